@@ -1,0 +1,19 @@
+/* The clock, the cores and the memory of this machine. */
+#ifndef TURBID_BASE_SYSTEM_H
+#define TURBID_BASE_SYSTEM_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Milliseconds on a monotonic clock. */
+double now_ms(void);
+/* The cores that this process may use: schedulers narrow them through the affinity mask. */
+int usable_cores(void);
+uint64_t physical_memory(void);
+
+typedef void ParallelTask(void *shared, size_t index);
+/* Calls task(shared, i) for every i < count on up to `threads` threads (0: all usable cores).
+ * The caller is one of them, so this succeeds even when no thread can be started. */
+void parallel_for(size_t count, int threads, ParallelTask *task, void *shared);
+
+#endif

@@ -1,0 +1,243 @@
+/* A validated simulation. Nothing downstream checks these values again or changes them.
+ * Lengths are in voxels and grid coordinates unless a comment gives another unit. */
+#ifndef TURBID_INPUT_SIMULATION_H
+#define TURBID_INPUT_SIMULATION_H
+
+#include "base/log.h"
+#include "kernels/names.h"
+
+#define LIGHT_SPEED 299792458000.0 /* mm/s */
+
+typedef struct {
+    double mua, mus; /* 1/mm */
+    double g, n;
+} Medium;
+
+typedef enum { PROPERTY_MUA, PROPERTY_MUS, PROPERTY_G, PROPERTY_N, PROPERTIES } Property;
+
+/* A plane cuts the voxel unless `upper` is 0. Volume.labels holds the other side's label. */
+typedef struct {
+    uint8_t upper;
+    uint8_t point[3];  /* from the voxel's corner, in 1/255 voxel */
+    uint8_t normal[3]; /* 2 byte / 255 - 1; it points to the upper side */
+} SplitVoxel;
+
+typedef struct {
+    uint8_t other;  /* the second label */
+    uint16_t share; /* its probability, of 32767 */
+} MixedVoxel;
+
+/* Every array has one entry a voxel, x fastest. At most one of property, mixed and split is used.
+ */
+typedef struct {
+    uint32_t size[3];
+    int label_bytes; /* 1, 2 or 4 */
+    void *labels;    /* 0 is the outside; formats without labels use 1 for all the rest */
+    float *property[PROPERTIES]; /* where not NULL, it replaces the label's value (same units) */
+    MixedVoxel *mixed;
+    SplitVoxel *split;
+    bool labelled; /* false for formats without labels, which have no per-medium columns */
+} Volume;
+
+typedef struct {
+    SourceType type;
+    double position[3];
+    double direction[3]; /* unit */
+    double focal_length; /* 0 collimated (+inf is stored as 0), NaN isotropic, -inf Lambertian */
+    double weight;
+    double param1[4], param2[4];
+} Source;
+
+typedef struct {
+    double position[3];
+    double radius;       /* negative: an exclusion ball */
+    double direction[3]; /* unit, pointing into the tissue; zeros if not given */
+    double aperture;     /* largest n sin(angle) of the exit ray from -direction, or from the exit
+                            face's normal when there is no direction; 0 accepts every angle */
+} Detector;
+
+typedef struct {
+    double *values;
+    size_t count; /* 0: none */
+} Table;
+
+enum { MIE_ANGLES = 2048 };
+/* The scattering matrix of one medium's spheres, at theta = pi i / (MIE_ANGLES - 1). */
+typedef struct {
+    float s12, s33, s43; /* each divided by S11 */
+    float cumulative;    /* the share of S11 sin(theta) below this angle: 0 at first, 1 at last */
+} MieEntry;
+
+typedef struct {
+    double mua, radius, density, sphere_index, medium_index; /* 1/mm, um, 1/um^3 */
+} Spheres;
+
+/* A photon to launch again. */
+typedef struct {
+    uint64_t number;
+    float weight;     /* exp(-sum of mua x path) */
+    float time;       /* s, from its partial paths */
+    uint32_t gate;    /* of `time` */
+    uint32_t channel; /* its detector from 0 when they are kept apart, otherwise 0 */
+} ReplayPhoton;
+
+/* The letters of -O. */
+typedef enum {
+    OUTPUT_FLUENCE_RATE = 'x',
+    OUTPUT_FLUENCE = 'f',
+    OUTPUT_ABSORPTION = 'e',
+    OUTPUT_PATHLENGTH = 'l',
+    OUTPUT_REPLAY_PATH = 'j',
+    OUTPUT_REPLAY_SCATTERS = 'p',
+    OUTPUT_REPLAY_MOMENTUM = 'm',
+    OUTPUT_REPLAY_TIMED_PATH = 't',
+    OUTPUT_REPLAY_TIMED_SCATTERS = 'b',
+    OUTPUT_REPLAY_PHASED_PATH = 'r',
+    OUTPUT_REPLAY_PHASED_SCATTERS = 's',
+    OUTPUT_ADJOINT_MUA = 'a',
+    OUTPUT_ADJOINT_DIFFUSION = 'd',
+    OUTPUT_ADJOINT_MUS = 'u',
+    OUTPUT_ADJOINT_REDUCED_MUS = 'v',
+    OUTPUT_ADJOINT_MUA_DIFFUSION = 'w',
+    OUTPUT_ADJOINT_MUA_REDUCED_MUS = 'q'
+} OutputType;
+
+typedef enum {
+    FORMAT_H5,
+    FORMAT_MC2,
+    FORMAT_NII,
+    FORMAT_HDR,
+    FORMAT_UBJ,
+    FORMAT_TX3,
+    FORMAT_JNII,
+    FORMAT_BNII
+} OutputFormat;
+
+/* In the order of -Z. */
+typedef enum { ZIP_ZLIB, ZIP_GZIP, ZIP_BASE64, ZIP_LZIP, ZIP_LZMA, ZIP_LZ4, ZIP_LZ4HC } Zip;
+
+typedef struct {
+    char *stem; /* Session.ID */
+    char *path; /* the stem under RootPath: add a suffix to name a file */
+    OutputFormat format;
+    Zip zip;
+    int normalize; /* 0 raw, 1 normalised, 2 normalised except for reflectance */
+} Output;
+
+typedef enum { PRECISION_FP32, PRECISION_FP16 } Precision;
+
+/* How to run. Apart from the arithmetic, nothing here changes a result. Zero or NULL: automatic. */
+typedef struct {
+    char *runtime; /* cuda, opencl, hip or cpu */
+    Precision precision;
+    char *devices; /* as typed after -G: a number, a mask or a list */
+    Table workload;
+    int cpu_threads;
+    uint32_t work_items, group_size; /* -t and -T, with autopilot off */
+    uint32_t gate_group;
+    bool strict_maths;
+    char *compiler_options;
+    char *kernel_source; /* the text of -k */
+    uint32_t shard, shards;
+    double checkpoint_seconds;
+    bool resume;
+    bool strict;
+} Execution;
+
+typedef struct {
+    double error;      /* relative standard error to reach; 0: none */
+    double peak_share; /* judged over the voxels above this share of the peak, */
+    uint32_t detector; /* or on this detector (from 1) if not 0 */
+} Target;
+
+typedef struct turbid_simulation {
+    uint64_t photons; /* with a positive repeat multiplied in */
+    int repeat;
+    uint64_t seed;
+    bool seed_from_clock;
+    uint64_t max_events; /* a photon is cut short after this many */
+
+    Volume volume;
+    double voxel_mm;
+    Medium *media; /* row 0 is the outside */
+    uint32_t media_count;
+    Table phase_table;        /* Domain.InverseCDF as given, without the end knots */
+    uint32_t isotropic_after; /* --gscatter; UINT32_MAX when off */
+    bool fresnel;             /* at interfaces inside the grid */
+    FaceRule faces[FACES];    /* with `_` resolved */
+    double min_weight;        /* roulette threshold; 0: off */
+
+    double time_start, gate_width; /* s */
+    uint32_t gates;
+
+    Source *sources; /* those that run: a selected one alone, or with the detectors appended */
+    uint32_t source_count;
+    uint32_t adjoint_sources; /* how many of them, at the end, stand for detectors */
+    int source_id;            /* Source.ID as given */
+    bool separate_sources;
+    float *pattern; /* pattern number fastest, then the source's first, second and third edge */
+    uint32_t pattern_size[3];
+    uint32_t pattern_count; /* above 1: the patterns share the photons */
+    Table angle_table;      /* theta / pi */
+    bool specular;
+    bool void_time;
+    uint32_t max_void_steps;
+    double frequency; /* Hz */
+
+    Spheres *spheres; /* polarised light: media_count - 1 rows, otherwise NULL */
+    MieEntry *mie;    /* MIE_ANGLES entries for each of those rows */
+    double wavelength_nm;
+    double stokes[4];
+
+    Detector *detectors;
+    uint32_t detector_count;
+    bool detecting_faces[FACES];
+    bool detect;         /* on, and something can detect */
+    bool stop_when_full; /* -d 3 */
+    unsigned columns;    /* COLUMN_ bits */
+    bool save_seeds;
+    uint64_t max_detected;
+
+    char *replay_file;     /* -E FILE, or NULL */
+    uint8_t *replay_seeds; /* or seeds from memory, 16 bytes each */
+    size_t replay_seed_count;
+    int replay_detector; /* -Y */
+    /* Set on a copy of the simulation when a replay starts: photon i is then replay[i]. */
+    const ReplayPhoton *replay;
+
+    bool save_volume;
+    OutputType output_type;
+    bool save_reflectance;
+    bool random_volume; /* -D R */
+    bool trajectories, trajectory_stokes;
+    uint64_t max_trajectory_points;
+    bool uncertainty;
+    Target target;
+
+    Output output;
+    Execution execution;
+    struct Provenance *provenance; /* what only the input module needs, to write the input back */
+} Simulation;
+
+static inline size_t volume_voxels(const Volume *volume) {
+    return (size_t)volume->size[0] * volume->size[1] * volume->size[2];
+}
+
+static inline uint32_t volume_label(const Volume *volume, size_t voxel) {
+    if (volume->label_bytes == 1)
+        return ((const uint8_t *)volume->labels)[voxel];
+    if (volume->label_bytes == 2)
+        return ((const uint16_t *)volume->labels)[voxel];
+    return ((const uint32_t *)volume->labels)[voxel];
+}
+
+static inline Medium voxel_medium(const Simulation *simulation, size_t voxel) {
+    float *const *own = simulation->volume.property;
+    Medium row = simulation->media[volume_label(&simulation->volume, voxel)];
+    return (Medium){own[PROPERTY_MUA] ? own[PROPERTY_MUA][voxel] : row.mua,
+                    own[PROPERTY_MUS] ? own[PROPERTY_MUS][voxel] : row.mus,
+                    own[PROPERTY_G] ? own[PROPERTY_G][voxel] : row.g,
+                    own[PROPERTY_N] ? own[PROPERTY_N][voxel] : row.n};
+}
+
+#endif

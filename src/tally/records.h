@@ -1,0 +1,34 @@
+/* Detected photons or trajectory points. Only the lowest keys are kept, which makes the kept
+ * subset unbiased and independent of the order of arrival. kernels/names.h has the layouts. */
+#ifndef TURBID_TALLY_RECORDS_H
+#define TURBID_TALLY_RECORDS_H
+
+#include "input/simulation.h"
+
+typedef struct {
+    uint32_t width; /* words in a row */
+    uint64_t limit; /* rows to keep */
+    size_t count, capacity;
+    size_t sorted; /* the first rows that are already in order */
+    uint32_t *words;
+} Records;
+
+/* Words that one COLUMN_ group takes in a detected photon's row, and where it starts there. */
+uint32_t column_width(const Simulation *simulation, unsigned column);
+uint32_t column_offset(const Simulation *simulation, unsigned column);
+Records records_for_detected(const Simulation *simulation);
+Records records_for_points(const Simulation *simulation);
+
+/* Rows may come in any order. */
+bool records_append(Records *records, const uint32_t *rows, size_t count, Log *log);
+/* Sorts the rows and drops those past the limit. */
+bool records_settle(Records *records, Log *log);
+/* No row of a photon above this number can be kept any more. */
+uint64_t records_last_wanted(const Records *records);
+void records_free(Records *records);
+
+static inline uint64_t record_number(const uint32_t *row) {
+    return (uint64_t)row[RECORD_NUMBER_HIGH] << 32 | row[RECORD_NUMBER_LOW];
+}
+
+#endif

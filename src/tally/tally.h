@@ -1,0 +1,71 @@
+/* Everything that photons leave behind, as integers. Integer sums do not depend on their order,
+ * so tallies from any split of the photons add up to the same bits. */
+#ifndef TURBID_TALLY_TALLY_H
+#define TURBID_TALLY_TALLY_H
+
+#include "input/simulation.h"
+#include "tally/records.h"
+
+__extension__ typedef __int128 Cell;
+
+/* With error bars, photon p belongs to batch (p / source_count) % TALLY_BATCHES. It always comes
+ * from source p % source_count. */
+enum { TALLY_BATCHES = 16 };
+
+/* The cells, in three sections:
+ *   volume    [batch][channel][gate][part][z][y][x]
+ *   accounts  [batch][emitter][Account]
+ *   readings  [batch][emitter][detector][reading]
+ * Light that escapes into a label-0 voxel is tallied in that voxel, as a positive value. */
+typedef struct {
+    uint32_t batches;
+    uint32_t emitters; /* separate sources or shared patterns, otherwise 1 */
+    uint32_t channels; /* emitters, or in a replay the detectors kept apart; 0 without a volume */
+    uint32_t gates;
+    uint32_t parts; /* 2 for real and imaginary */
+    size_t voxels;
+    uint32_t detectors; /* the balls, then one for all detecting faces; 0 with detection off */
+    uint32_t media;     /* labels with partial paths */
+    uint32_t readings;  /* READING_GATES + gates + media */
+    size_t first_account, first_reading, cells;
+    /* Cell x unit gives a weight, or a weight x voxel lengths (x s for the time-weighted replay
+     * outputs). Counts are plain integers. */
+    double weight_unit; /* accounts and readings */
+    double volume_unit;
+    double largest_weight; /* of any launch; the kernel's weights are relative to it */
+} TallyShape;
+
+typedef struct {
+    TallyShape shape;
+    uint64_t photons;
+    Cell *cells;
+    Records detected;
+    Records points;
+} Tally;
+
+TallyShape tally_shape(const Simulation *simulation);
+/* Empty. Pages of cells that nothing touches take no memory. */
+Tally *tally_new(const Simulation *simulation, Log *log);
+bool tally_add(Tally *total, const Tally *part, Log *log);
+void tally_free(Tally *tally);
+
+static inline Cell *tally_volume(const Tally *tally, size_t batch, size_t channel, size_t gate,
+                                 size_t part) {
+    const TallyShape *s = &tally->shape;
+    return tally->cells +
+           (((batch * s->channels + channel) * s->gates + gate) * s->parts + part) * s->voxels;
+}
+
+static inline Cell *tally_accounts(const Tally *tally, size_t batch, size_t emitter) {
+    const TallyShape *s = &tally->shape;
+    return tally->cells + s->first_account + (batch * s->emitters + emitter) * ACCOUNTS;
+}
+
+static inline Cell *tally_readings(const Tally *tally, size_t batch, size_t emitter,
+                                   size_t detector) {
+    const TallyShape *s = &tally->shape;
+    return tally->cells + s->first_reading +
+           ((batch * s->emitters + emitter) * s->detectors + detector) * s->readings;
+}
+
+#endif
