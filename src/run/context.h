@@ -1,0 +1,16 @@
+/* What a caller keeps between calls: the last error, the callbacks and the open devices. */
+#ifndef TURBID_RUN_CONTEXT_H
+#define TURBID_RUN_CONTEXT_H
+
+#include "base/log.h"
+
+struct turbid_context {
+    Log log;
+    turbid_progress_fn *on_progress;
+    void *progress_user;
+};
+
+/* Starts a public call: forgets the last error and returns the log, which is not strict. */
+Log *context_begin(turbid_context *context);
+
+#endif
