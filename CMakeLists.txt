@@ -1,0 +1,54 @@
+cmake_minimum_required(VERSION 3.22)
+project(turbid VERSION 1.0.0 LANGUAGES C
+        DESCRIPTION "Monte Carlo transport of light in voxel volumes")
+
+option(TURBID_WERROR "Treat compiler warnings as errors" OFF)
+option(TURBID_SANITIZE "Check the host code with ASan and UBSan" OFF)
+option(TURBID_TESTS "Build the tests (needs cmocka)" OFF)
+set(TURBID_BIN_DIR "${PROJECT_BINARY_DIR}/bin" CACHE PATH "Where the commands are built")
+
+include(GNUInstallDirs)
+include(cmake/compiler.cmake)
+include(cmake/dependencies.cmake)
+
+# ---- The library ----
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
+file(GLOB_RECURSE other_sources CONFIGURE_DEPENDS src/cli/*.c src/kernels/*.c src/mpi/*.c)
+list(REMOVE_ITEM library_sources ${other_sources})
+turbid_choose_instruction_sets(library_sources)
+
+file(GLOB_RECURSE kernel_headers CONFIGURE_DEPENDS src/kernels/*.h)
+add_custom_command(
+    OUTPUT kernel_source.c
+    COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}/src" -DOUTPUT=kernel_source.c
+            -P "${PROJECT_SOURCE_DIR}/cmake/embed_kernel.cmake"
+    DEPENDS cmake/embed_kernel.cmake ${kernel_headers}
+    VERBATIM)
+
+add_library(turbid_objects OBJECT ${library_sources} kernel_source.c)
+target_link_libraries(turbid_objects PUBLIC turbid_dependencies)
+
+# The commands link this one, so that each is a single file that runs from anywhere. The unit
+# tests link it to reach what the shared library hides.
+add_library(turbid_internal STATIC $<TARGET_OBJECTS:turbid_objects>)
+target_link_libraries(turbid_internal PUBLIC turbid_dependencies)
+
+add_library(turbid SHARED $<TARGET_OBJECTS:turbid_objects>)
+target_link_libraries(turbid PRIVATE turbid_dependencies)
+set_target_properties(turbid PROPERTIES VERSION ${PROJECT_VERSION}
+                                        SOVERSION ${PROJECT_VERSION_MAJOR})
+
+# ---- The command ----
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+if(EXISTS "${PROJECT_SOURCE_DIR}/src/cli/main.c")
+    add_executable(mcxcl ${cli_sources})
+    target_link_libraries(mcxcl PRIVATE turbid_internal)
+    set_target_properties(mcxcl PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${TURBID_BIN_DIR}")
+endif()
+
+include(cmake/mpi.cmake OPTIONAL)
+if(TURBID_TESTS)
+    include(cmake/tests.cmake)
+endif()
