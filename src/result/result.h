@@ -2,6 +2,7 @@
 #ifndef TURBID_RESULT_RESULT_H
 #define TURBID_RESULT_RESULT_H
 
+#include "engine/engine.h"
 #include "tally/tally.h"
 
 /* One row of the throughput table. Plain data, so that it can be sent between ranks. */
@@ -23,15 +24,102 @@ typedef struct {
     bool complete, reproducible;
     RunEnd end;
     double reached_error; /* the target's measure; NaN without a target */
+    /* The photons in the tally, which a replay needs for its weights. NULL: the first ones. */
+    const PhotonRange *ranges;
+    size_t range_count;
 } RunFacts;
 
-typedef struct turbid_result Result;
+/* A row-major array with named axes. An array named like its only axis labels that axis. */
+typedef struct {
+    const char *name; /* its path in the HDF5 file */
+    turbid_type type;
+    int rank;
+    size_t shape[TURBID_MAX_RANK];
+    const char *axes[TURBID_MAX_RANK]; /* NULL: unnamed */
+    const char *quantity, *units;      /* NULL: none */
+    void *data;
+    bool borrowed; /* the data belong to someone else */
+} Array;
 
-/* Copies what it needs from the tally and the facts. The simulation must outlive the result. */
+/* The energy balance of one emitter, or of all. Standard errors are NaN without error bars. */
+typedef struct {
+    double energy[COUNT_MISSED_RAYS]; /* indexed by Account */
+    double absorbed_fraction, absorbed_fraction_error;
+} Balance;
+
+/* One detector, over all emitters. */
+typedef struct {
+    int number; /* from 1; -1 for the detecting faces */
+    uint64_t count;
+    double weight, weight_error; /* shares of the launched energy */
+} DetectorTotal;
+
+typedef struct {
+    double ratio, encoded_ratio; /* bytes over raw bytes, before and after base64 */
+} Compression;
+
+enum { MAX_ARRAYS = 64, MAX_FILES = 4, MAX_COMPRESSIONS = 16 };
+
+/* What the last save wrote. */
+typedef struct {
+    char *files[MAX_FILES];
+    size_t file_count;
+    Compression compressions[MAX_COMPRESSIONS]; /* one for each JData array */
+    size_t compression_count;
+} Saved;
+
+typedef struct turbid_result {
+    const Simulation *simulation;
+    TallyShape shape;
+    uint64_t photons;
+    RunFacts facts; /* with its own copy of the devices, and without the ranges */
+
+    Balance total;
+    Balance *emitters; /* shape.emitters of them */
+    uint64_t missed_rays;
+    double *normalizers; /* raw value -> normalised value, for each channel */
+
+    DetectorTotal *detectors;
+    size_t detector_count;
+    uint64_t detected_count, point_count; /* true counts */
+    uint64_t detected_saved, points_saved;
+    Records detected, points; /* in voxels, as the legacy formats want them; empty for HDF5 */
+
+    Array arrays[MAX_ARRAYS];
+    size_t array_count;
+    /* The volumes that were asked for, in the order of the legacy formats. */
+    const Array *blocks[4];
+    size_t block_count;
+
+    Saved saved;
+    /* If set, result_free calls release(owned): for a simulation that only this result uses. */
+    void (*release)(void *owned);
+    void *owned;
+} Result;
+
+/* Copies what it needs from the tally, whose records must be settled, and from the facts. The
+ * simulation must outlive the result. */
 Result *result_new(const Simulation *simulation, const Tally *tally, const RunFacts *facts,
                    Log *log);
 void result_free(Result *result);
+/* Warns of lost records and of energy that was cut short. False if warnings are errors. */
+bool result_warn(const Result *result, Log *log);
+/* NULL if there is none of that name. */
+const Array *result_find(const Result *result, const char *name);
 /* The relative standard error that Simulation.target measures; infinite if there is no light. */
 double target_error(const Simulation *simulation, const Tally *tally);
+
+static inline size_t type_bytes(turbid_type type) {
+    if (type == TURBID_UINT8 || type == TURBID_UINT16)
+        return type == TURBID_UINT8 ? 1 : 2;
+    return type == TURBID_UINT64 || type == TURBID_FLOAT64 ? 8 : 4;
+}
+
+static inline size_t array_elements(const Array *array) {
+    size_t count = 1;
+    for (int axis = 0; axis < array->rank; axis++)
+        count *= array->shape[axis];
+    return count;
+}
 
 #endif

@@ -1,0 +1,189 @@
+#include "base/file.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { NAME_ATTEMPTS = 100 };
+
+static bool cannot_write(const NewFile *file, int error, Log *log) {
+    char buffer[128];
+    return fail(log, TURBID_FILE_ERROR, "cannot write %s: %s", file->path,
+                strerror_r(error, buffer, sizeof buffer));
+}
+
+static char *in_same_folder(const char *path, const char *name) {
+    const char *slash = strrchr(path, '/');
+    char *joined = NULL;
+    int folder_length = slash ? (int)(slash - path) + 1 : 0;
+    return asprintf(&joined, "%.*s%s", folder_length, path, name) < 0 ? NULL : joined;
+}
+
+static int open_folder_of(const char *path, int flags) {
+    char *folder = in_same_folder(path, ".");
+    int descriptor = folder ? open(folder, flags | O_CLOEXEC, 0666) : -1;
+    free(folder);
+    return descriptor;
+}
+
+/* Gives the nameless file `descriptor` a hidden name, or creates a hidden file if that is -1.
+ * Returns the descriptor, or -1 with errno set. */
+static int take_hidden_name(NewFile *file, int descriptor) {
+    char nameless[64];
+    (void)snprintf(nameless, sizeof nameless, "/proc/self/fd/%d", descriptor);
+    for (int attempt = 0; attempt < NAME_ATTEMPTS; attempt++) {
+        struct timespec now;
+        clock_gettime(CLOCK_REALTIME, &now);
+        char name[64];
+        (void)snprintf(name, sizeof name, ".turbid-%ld-%ld-%d.part", (long)getpid(), now.tv_nsec,
+                       attempt);
+        char *path = in_same_folder(file->target, name);
+        if (!path)
+            return -1;
+        int named = descriptor;
+        if (descriptor < 0)
+            named = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        else if (linkat(AT_FDCWD, nameless, AT_FDCWD, path, AT_SYMLINK_FOLLOW) != 0)
+            named = -1;
+        if (named >= 0) {
+            file->temporary = path;
+            return named;
+        }
+        free(path);
+        if (errno != EEXIST)
+            break;
+    }
+    return -1;
+}
+
+/* A file without a name leaves nothing behind even after kill -9. Not every file system has
+ * them. */
+static int open_out_of_sight(NewFile *file) {
+    int descriptor = -1;
+    if (access("/proc/self/fd", X_OK) == 0)
+        descriptor = open_folder_of(file->target, O_WRONLY | O_TMPFILE);
+    return descriptor >= 0 ? descriptor : take_hidden_name(file, -1);
+}
+
+/* A rename would replace anything at all, so refuse here what a plain write could not replace. */
+static bool find_target(NewFile *file, Log *log) {
+    struct stat existing;
+    if (stat(file->path, &existing) != 0) {
+        if (errno != ENOENT)
+            return cannot_write(file, errno, log);
+        file->target = strdup(file->path);
+    } else if (!S_ISREG(existing.st_mode)) {
+        return fail(log, TURBID_FILE_ERROR, "cannot write %s: it exists and is not a plain file",
+                    file->path);
+    } else if (access(file->path, W_OK) == 0) {
+        file->target = realpath(file->path, NULL);
+    }
+    return file->target || cannot_write(file, errno, log);
+}
+
+NewFile *file_set_add(FileSet *set, const char *stem, const char *suffix, Log *log) {
+    assert(set->count < FILE_SET_CAPACITY);
+    char *path = NULL;
+    if (asprintf(&path, "%s%s", stem, suffix) < 0) {
+        log_error(log, TURBID_NO_MEMORY, "out of memory for a file name");
+        return NULL;
+    }
+    NewFile *file = &set->files[set->count++];
+    *file = (NewFile){.path = path};
+    if (!find_target(file, log))
+        return NULL;
+    int descriptor = open_out_of_sight(file);
+    file->stream = descriptor < 0 ? NULL : fdopen(descriptor, "wb");
+    if (file->stream)
+        return file;
+    cannot_write(file, errno, log);
+    if (descriptor >= 0)
+        close(descriptor);
+    return NULL;
+}
+
+void file_write(NewFile *file, const void *data, size_t bytes) {
+    if (!file->error && bytes && fwrite(data, 1, bytes, file->stream) != bytes)
+        file->error = errno ? errno : EIO;
+}
+
+/* Network file systems may report a full disk as late as the close. */
+static bool finish(NewFile *file, bool durable, Log *log) {
+    int descriptor = fileno(file->stream);
+    if (!file->error && (fflush(file->stream) != 0 || (durable && fsync(descriptor) != 0) ||
+                         (!file->temporary && take_hidden_name(file, descriptor) < 0)))
+        file->error = errno;
+    if (fclose(file->stream) != 0 && !file->error)
+        file->error = errno;
+    file->stream = NULL;
+    return !file->error || cannot_write(file, file->error, log);
+}
+
+static void sync_folder_of(const char *path) {
+    int folder = open_folder_of(path, O_RDONLY | O_DIRECTORY);
+    if (folder >= 0) {
+        (void)fsync(folder); /* some file systems cannot, and the file is in place regardless */
+        close(folder);
+    }
+}
+
+bool file_set_publish(FileSet *set, Log *log) {
+    for (size_t i = 0; i < set->count; i++)
+        if (!finish(&set->files[i], set->durable, log))
+            return false;
+    for (size_t i = 0; i < set->count; i++) {
+        NewFile *file = &set->files[i];
+        if (rename(file->temporary, file->target) != 0) {
+            cannot_write(file, errno, log);
+            while (i--)
+                unlink(set->files[i].target);
+            return false;
+        }
+        free(file->temporary);
+        file->temporary = NULL;
+        if (set->durable)
+            sync_folder_of(file->target);
+    }
+    return true;
+}
+
+void file_set_free(FileSet *set) {
+    for (size_t i = 0; i < set->count; i++) {
+        NewFile *file = &set->files[i];
+        if (file->stream)
+            (void)fclose(file->stream);
+        if (file->temporary)
+            unlink(file->temporary);
+        free(file->temporary);
+        free(file->target);
+        free(file->path);
+    }
+    set->count = 0;
+}
+
+bool file_write_whole(const char *path, const void *data, size_t bytes, Log *log) {
+    FileSet set = {0};
+    NewFile *file = file_set_add(&set, path, "", log);
+    if (file)
+        file_write(file, data, bytes);
+    bool written = file && file_set_publish(&set, log);
+    file_set_free(&set);
+    return written;
+}
+
+bool file_check_writable(const char *stem, const char *suffix, Log *log) {
+    FileSet set = {0};
+    NewFile *file = file_set_add(&set, stem, suffix, log);
+    /* An empty file would fit on a full disk. */
+    static const char block[4096] = {1};
+    if (file)
+        file_write(file, block, sizeof block);
+    bool writable = file && finish(file, false, log);
+    file_set_free(&set);
+    return writable;
+}

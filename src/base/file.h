@@ -1,0 +1,41 @@
+/* Files that appear whole or not at all. They are written out of sight in their final folder and
+ * renamed into place once every byte of every file in the set has been accepted. */
+#ifndef TURBID_BASE_FILE_H
+#define TURBID_BASE_FILE_H
+
+#include "base/log.h"
+
+#include <stdio.h>
+
+typedef struct {
+    char *path;      /* as the user knows it */
+    char *target;    /* the same with symbolic links followed */
+    char *temporary; /* NULL while the file has no name */
+    FILE *stream;
+    int error; /* errno of the first failed write */
+} NewFile;
+
+enum { FILE_SET_CAPACITY = 4 };
+
+/* All zeros is an empty set. */
+typedef struct {
+    NewFile files[FILE_SET_CAPACITY];
+    size_t count;
+    bool durable; /* wait for the disk, so that the files survive a power cut */
+} FileSet;
+
+/* Starts the file <stem><suffix>. */
+NewFile *file_set_add(FileSet *set, const char *stem, const char *suffix, Log *log);
+/* A failure is remembered, and reported by file_set_publish. */
+void file_write(NewFile *file, const void *data, size_t bytes);
+/* Gives all the files their names, or none of them. */
+bool file_set_publish(FileSet *set, Log *log);
+/* Always call this last. It removes whatever was not published. */
+void file_set_free(FileSet *set);
+
+/* A set of one file. */
+bool file_write_whole(const char *path, const void *data, size_t bytes, Log *log);
+/* Tries to write <stem><suffix>, and leaves no trace. */
+bool file_check_writable(const char *stem, const char *suffix, Log *log);
+
+#endif

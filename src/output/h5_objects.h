@@ -1,0 +1,22 @@
+/* Datasets and attributes. Hold the HDF5 guard around these calls. */
+#ifndef TURBID_OUTPUT_H5_OBJECTS_H
+#define TURBID_OUTPUT_H5_OBJECTS_H
+
+#include "base/hdf5_guard.h"
+#include "result/result.h"
+
+/* Creates the groups on the way. Large arrays are compressed on `threads` threads (0: all), in
+ * chunks that are contiguous in memory; chunks of zeros take no space. */
+bool h5_write_array(hid_t parent, const Array *array, int threads, Log *log);
+/* A scalar dataset of UTF-8 text. */
+bool h5_write_text(hid_t parent, const char *name, const char *text);
+
+/* Scalar attributes of the object at `path` ("." for `parent` itself). */
+bool h5_set_text(hid_t parent, const char *path, const char *name, const char *text);
+bool h5_set_count(hid_t parent, const char *path, const char *name, uint64_t value);
+bool h5_set_real(hid_t parent, const char *path, const char *name, double value);
+
+/* Closes an identifier of any kind, and ignores a negative one. */
+void h5_close(hid_t id);
+
+#endif
