@@ -68,7 +68,16 @@ typedef struct {
     size_t compression_count;
 } Saved;
 
-typedef struct turbid_result {
+typedef struct turbid_result Result;
+
+/* Something that lives as long as the result, such as a simulation that nobody else owns. */
+typedef struct {
+    void *data;
+    void (*release)(void *data);
+    bool (*save)(void *data, Result *result, Log *log); /* if set, it replaces the writers */
+} ResultAttachment;
+
+struct turbid_result {
     const Simulation *simulation;
     TallyShape shape;
     uint64_t photons;
@@ -92,16 +101,19 @@ typedef struct turbid_result {
     size_t block_count;
 
     Saved saved;
-    /* If set, result_free calls release(owned): for a simulation that only this result uses. */
-    void (*release)(void *owned);
-    void *owned;
-} Result;
+    ResultAttachment attachment;
+};
 
 /* Copies what it needs from the tally, whose records must be settled, and from the facts. The
  * simulation must outlive the result. */
 Result *result_new(const Simulation *simulation, const Tally *tally, const RunFacts *facts,
                    Log *log);
 void result_free(Result *result);
+/* At most once. */
+void result_attach(Result *result, ResultAttachment attachment);
+/* Lists a written file in the summary. */
+bool result_note_file(Result *result, const char *path, Log *log);
+void result_forget_saved(Result *result);
 /* Warns of lost records and of energy that was cut short. False if warnings are errors. */
 bool result_warn(const Result *result, Log *log);
 /* NULL if there is none of that name. */
