@@ -5,6 +5,7 @@ project(turbid VERSION 1.0.0 LANGUAGES C
 option(TURBID_WERROR "Treat compiler warnings as errors" OFF)
 option(TURBID_SANITIZE "Check the host code with ASan and UBSan" OFF)
 option(TURBID_TESTS "Build the tests (needs cmocka)" OFF)
+option(TURBID_FUZZ "Build the libFuzzer targets (needs clang and TURBID_SANITIZE)" OFF)
 set(TURBID_BIN_DIR "${PROJECT_BINARY_DIR}/bin" CACHE PATH "Where the commands are built")
 
 include(GNUInstallDirs)
@@ -36,19 +37,30 @@ target_link_libraries(turbid_internal PUBLIC turbid_dependencies)
 
 add_library(turbid SHARED $<TARGET_OBJECTS:turbid_objects>)
 target_link_libraries(turbid PRIVATE turbid_dependencies)
+target_include_directories(turbid INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 set_target_properties(turbid PROPERTIES VERSION ${PROJECT_VERSION}
                                         SOVERSION ${PROJECT_VERSION_MAJOR})
 
 # ---- The command ----
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
-if(EXISTS "${PROJECT_SOURCE_DIR}/src/cli/main.c")
-    add_executable(mcxcl ${cli_sources})
-    target_link_libraries(mcxcl PRIVATE turbid_internal)
-    set_target_properties(mcxcl PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${TURBID_BIN_DIR}")
-endif()
+list(FILTER cli_sources EXCLUDE REGEX "/main\\.c$")
+add_library(mcxcl_objects OBJECT ${cli_sources})
+target_link_libraries(mcxcl_objects PUBLIC PkgConfig::CODECS)
 
+add_executable(mcxcl src/cli/main.c)
+target_link_libraries(mcxcl PRIVATE mcxcl_objects turbid_internal)
+set_target_properties(mcxcl PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${TURBID_BIN_DIR}")
+
+if(SKBUILD)
+    include(cmake/python.cmake)
+    return()
+endif()
 include(cmake/mpi.cmake OPTIONAL)
+include(cmake/install.cmake)
 if(TURBID_TESTS)
     include(cmake/tests.cmake)
+endif()
+if(TURBID_FUZZ)
+    include(cmake/fuzz.cmake)
 endif()

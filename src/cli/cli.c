@@ -1,0 +1,286 @@
+#include "cli/cli.h"
+
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/flags.h"
+#include "cli/help.h"
+#include "cli/report.h"
+#include "cli/selftest.h"
+#include "cli/signals.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct {
+    turbid_context *context;
+    Command command;
+    char *overrides; /* the command's, as text */
+    Console console;
+    bool follower;
+    double start_ms;
+} Job;
+
+/* Functions here return an exit status. */
+
+/* Reports the library's error. It speaks of keys, so name the flag that the user typed. */
+static int failure(Job *job) {
+    const char *message = turbid_error_message(job->context);
+    turbid_status status = turbid_error_status(job->context);
+    if (status == TURBID_STOPPED) {
+        console_message(&job->console, TURBID_WARNING, message);
+        return EXIT_STOPPED;
+    }
+    for (const Flag *flag = FLAGS; flag < FLAGS + FLAG_COUNT; flag++) {
+        if (flag->key && strstr(message, flag->key) && command_override(&job->command, flag->key)) {
+            console_error(&job->console, status, "%s (%s sets %s)", message, flag->name, flag->key);
+            return status;
+        }
+    }
+    console_error(&job->console, status, "%s", message);
+    return status;
+}
+
+/* Frees the text that the library returned. */
+static cJSON *parse_reply(char *text) {
+    cJSON *json = cJSON_Parse(text);
+    turbid_text_free(text);
+    return json;
+}
+
+static int list_devices(Job *job, FILE *out) {
+    cJSON *listing = parse_reply(turbid_devices(job->context));
+    if (!listing)
+        return failure(job);
+    report_devices(out, listing,
+                   cJSON_GetStringValue(command_override(&job->command, "Session.Runtime")));
+    cJSON_Delete(listing);
+    return 0;
+}
+
+/* ---- From the command line to a simulation ---- */
+
+static turbid_input *read_input(const Job *job) {
+    const Command *command = &job->command;
+    if (command->benchmark)
+        return turbid_input_from_benchmark(job->context, command->benchmark);
+    const char *input = command->input ? command->input : "-";
+    if (input[strspn(input, " \t\r\n")] == '{' && access(input, F_OK) != 0)
+        return turbid_input_from_json(job->context, input);
+    return turbid_input_from_file(job->context, input);
+}
+
+/* DebugFlag holds letters or bits; P is 4. */
+static bool asks_for_progress(const Job *job, const turbid_input *input) {
+    cJSON *flags = parse_reply(turbid_input_get(job->context, input, "Session.DebugFlag"));
+    const char *text = cJSON_GetStringValue(flags);
+    bool asked = text ? strpbrk(text, "Pp") || strtol(text, NULL, 10) & 4
+                      : cJSON_IsNumber(flags) && flags->valueint & 4;
+    cJSON_Delete(flags);
+    return asked;
+}
+
+static turbid_simulation *prepare(Job *job) {
+    const Command *command = &job->command;
+    const char *json = command->dump_without_json ? NULL : command->json;
+    turbid_simulation *simulation = NULL;
+    turbid_input *input = read_input(job);
+    if (input && (!json || turbid_input_merge(job->context, input, json)) &&
+        turbid_input_merge(job->context, input, job->overrides) &&
+        (!command->shapes || turbid_input_paint(job->context, input, command->shapes))) {
+        job->console.bar_wanted |= asks_for_progress(job, input);
+        simulation = turbid_simulation_new(job->context, input);
+    }
+    turbid_input_free(input);
+    return simulation;
+}
+
+/* ---- --dumpjson ---- */
+
+static bool write_line(const char *path, const char *text) {
+    FILE *file = fopen(path, "w");
+    if (!file)
+        return false;
+    bool written = fputs(text, file) >= 0 && fputc('\n', file) >= 0;
+    return fclose(file) == 0 && written;
+}
+
+/* The dump may replace the very input that it came from, so it appears whole or not at all. */
+static bool replace_file(const char *path, const char *text) {
+    struct stat facts;
+    if (lstat(path, &facts) == 0 && !S_ISREG(facts.st_mode))
+        return write_line(path, text); /* a pipe, a device or a link must stay one */
+    char *draft;
+    if (asprintf(&draft, "%s.%ld.part", path, (long)getpid()) < 0)
+        return false;
+    bool ok = write_line(draft, text) && rename(draft, path) == 0;
+    int cause = errno;
+    if (!ok)
+        remove(draft);
+    free(draft);
+    errno = cause;
+    return ok;
+}
+
+static int dump_json(Job *job, const turbid_simulation *simulation) {
+    const char *path = job->command.dump;
+    char *text = turbid_simulation_json(job->context, simulation);
+    if (!text)
+        return failure(job);
+    bool ok = strcmp(path, "-") == 0 ? puts(text) >= 0 : replace_file(path, text);
+    if (!ok)
+        console_error(&job->console, TURBID_FILE_ERROR, "--dumpjson cannot write %s: %s", path,
+                      strerror(errno));
+    turbid_text_free(text);
+    return ok ? 0 : TURBID_FILE_ERROR;
+}
+
+/* ---- Running ---- */
+
+static bool on_progress(void *user, uint64_t done, uint64_t total) {
+    console_progress(user, done, total);
+    return !stop_requested();
+}
+
+/* Saves, reports and frees the result, which is NULL if the run failed. */
+static int deliver(Job *job, turbid_result *result) {
+    if (!result)
+        return turbid_error_status(job->context) == TURBID_OK ? 0 : failure(job);
+    console_finish_progress(&job->console);
+    cJSON *summary = turbid_result_save(job->context, result)
+                         ? parse_reply(turbid_result_summary(job->context, result))
+                         : NULL;
+    int status = summary ? 0 : failure(job);
+    if (summary)
+        report_result(job->console.report, summary);
+    cJSON_Delete(summary);
+    turbid_result_free(result);
+    return status;
+}
+
+static int simulate(Job *job, const turbid_simulation *simulation) {
+    const Command *command = &job->command;
+    if (job->follower && (command->dump || command->mask == MASK_ONLY))
+        return 0;
+    if (command->dump)
+        return dump_json(job, simulation);
+    signals_defer();
+    if (!job->follower) {
+        if (command->mask && !turbid_simulation_save_mask(job->context, simulation))
+            return failure(job);
+        if (command->mask == MASK_ONLY)
+            return 0;
+        if (!turbid_simulation_check_output(job->context, simulation))
+            return failure(job);
+        fprintf(job->console.report, "Turbid %s\ninit complete : %.0f ms\n", turbid_version(),
+                console_clock_ms() - job->start_ms);
+        fflush(job->console.report);
+    }
+    turbid_checkpoint_on_stop(job->context, true);
+    turbid_on_progress(job->context, on_progress, &job->console);
+    return deliver(job, turbid_run(job->context, simulation));
+}
+
+static int run(Job *job) {
+    const Command *command = &job->command;
+    bool unnamed = !command->input && !command->benchmark;
+    /* MCX reads standard input here. A person, or a stray word, more likely forgot -f. */
+    if (unnamed && (isatty(STDIN_FILENO) || command->warning[0])) {
+        console_error(&job->console, TURBID_BAD_SYNTAX,
+                      "no input: give -f FILE, or try --bench cube60");
+        return TURBID_BAD_SYNTAX;
+    }
+    int status =
+        command->print_devices && !job->follower ? list_devices(job, job->console.report) : 0;
+    if (status)
+        return status;
+    turbid_simulation *simulation = prepare(job);
+    status = simulation ? simulate(job, simulation) : failure(job);
+    turbid_simulation_free(simulation);
+    return status;
+}
+
+static int merge(Job *job) {
+    const Command *command = &job->command;
+    job->console.bar_wanted = false;
+    turbid_result *result =
+        turbid_merge(job->context, command->shards, command->shard_count, job->overrides);
+    signals_defer();
+    return deliver(job, result);
+}
+
+/* ---- The command ---- */
+
+static int inform(Job *job) {
+    switch (job->command.task) {
+    case TASK_VERSION:
+        print_version();
+        return 0;
+    case TASK_LIST_DEVICES:
+        return list_devices(job, stdout);
+    case TASK_LIST_BENCHMARKS:
+        print_benchmarks();
+        return 0;
+    case TASK_LIST_LANGUAGES:
+        puts("Messages are in English only.");
+        return 0;
+    case TASK_SHOW_KERNEL:
+        fputs(turbid_kernel_source(), stdout);
+        return 0;
+    default:
+        print_help();
+        return 0;
+    }
+}
+
+static int perform(Job *job) {
+    const Command *command = &job->command;
+    if (job->follower && command->task != TASK_RUN)
+        return 0;
+    if (command->task >= TASK_HELP)
+        return inform(job);
+    if (command->dump)
+        job->console.report = stderr;
+    const char *stem = cJSON_GetStringValue(command_override(command, "Session.ID"));
+    if (command->log_to_file && !job->follower &&
+        !console_open_log(&job->console, stem ? stem : "unnamed"))
+        return TURBID_FILE_ERROR;
+    if (command->warning[0] && cJSON_IsTrue(command_override(command, "Session.Strict"))) {
+        console_error(&job->console, TURBID_BAD_SYNTAX, "%s", command->warning);
+        return TURBID_BAD_SYNTAX;
+    }
+    if (command->warning[0])
+        console_message(&job->console, TURBID_WARNING, command->warning);
+    if (command->task == TASK_SELFTEST)
+        return run_selftest(job->context, job->overrides) ? EXIT_SELFTEST_FAILED : 0;
+    return command->task == TASK_MERGE ? merge(job) : run(job);
+}
+
+int cli_main(int argc, char **argv, turbid_context *context, bool follower) {
+    Job job = {.context = context,
+               .console = console_new(follower),
+               .follower = follower,
+               .start_ms = console_clock_ms()};
+    signals_install();
+    turbid_on_message(context, console_message, &job.console);
+    int status = TURBID_BAD_SYNTAX;
+    if (command_parse(&job.command, argc - 1, (const char *const *)argv + 1)) {
+        job.overrides = cJSON_PrintUnformatted(job.command.overrides);
+        status = job.overrides ? perform(&job) : TURBID_NO_MEMORY;
+    } else {
+        console_error(&job.console, status, "%s", job.command.error);
+    }
+    bool prints_data = job.command.dump || job.command.task >= TASK_HELP;
+    if ((fflush(stdout) != 0 || ferror(stdout)) && prints_data && !status) {
+        status = TURBID_FILE_ERROR;
+        console_error(&job.console, status, "cannot write to standard output");
+    }
+    turbid_on_message(context, NULL, NULL);
+    turbid_on_progress(context, NULL, NULL);
+    console_close(&job.console);
+    cJSON_free(job.overrides);
+    command_free(&job.command);
+    return status;
+}

@@ -1,0 +1,345 @@
+#include "cli/command.h"
+
+#include "cli/flags.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+__attribute__((format(printf, 2, 3))) static void set_error(Command *command, const char *format,
+                                                            ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(command->error, sizeof command->error, format, arguments);
+    va_end(arguments);
+}
+#define refuse(command, ...) (set_error(command, __VA_ARGS__), false)
+
+static void note_ignored(Command *command, const char *word, const char *why) {
+    if (!command->warning[0])
+        snprintf(command->warning, sizeof command->warning, "\"%.200s\" was ignored: %s", word,
+                 why);
+}
+
+/* ---- Words to JSON values ---- */
+
+/* A finite decimal number that fills the first `length` characters. */
+static bool read_number(const char *text, size_t length, double *number) {
+    char *end;
+    *number = strtod(text, &end);
+    return length > 0 && strspn(text, "0123456789+-.eE") >= length && end == text + length &&
+           isfinite(*number);
+}
+
+/* cJSON's own printing may change the last bit. */
+static cJSON *exact_number(double number) {
+    char text[32];
+    snprintf(text, sizeof text, "%.17g", number);
+    cJSON *item = cJSON_CreateRaw(text);
+    if (item)
+        item->valuedouble = number;
+    return item;
+}
+
+static cJSON *read_numbers(const char *word) {
+    static const char separators[] = ",; ";
+    cJSON *list = cJSON_CreateArray();
+    while (*(word += strspn(word, separators))) {
+        size_t length = strcspn(word, separators);
+        double number;
+        if (!read_number(word, length, &number)) {
+            cJSON_Delete(list);
+            return NULL;
+        }
+        cJSON_AddItemToArray(list, exact_number(number));
+        word += length;
+    }
+    return list;
+}
+
+/* NULL if the word is not of the kind that the flag takes. */
+static cJSON *read_value(FlagValue takes, const char *word) {
+    double number;
+    bool numeric = read_number(word, strlen(word), &number);
+    bool whole = numeric && number == floor(number);
+    switch (takes) {
+    case TAKES_SWITCH:
+        return whole ? cJSON_CreateBool(number != 0) : NULL;
+    case TAKES_LEVEL:
+        return whole ? exact_number(number) : NULL;
+    case TAKES_NUMBER:
+        return numeric ? exact_number(number) : NULL;
+    case TAKES_CODE:
+        return numeric ? exact_number(number) : cJSON_CreateString(word);
+    case TAKES_NUMBERS:
+        return read_numbers(word);
+    default:
+        return cJSON_CreateString(word);
+    }
+}
+
+/* ---- The override ---- */
+
+/* The object that holds a dotted key, which is left pointing at its last part. */
+static cJSON *section_of(cJSON *object, const char **key, bool create) {
+    for (const char *dot; (dot = strchr(*key, '.')); *key = dot + 1) {
+        char name[32];
+        snprintf(name, sizeof name, "%.*s", (int)(dot - *key), *key);
+        cJSON *section = cJSON_GetObjectItem(object, name);
+        object = section || !create ? section : cJSON_AddObjectToObject(object, name);
+    }
+    return object;
+}
+
+const cJSON *command_override(const Command *command, const char *key) {
+    const cJSON *section = section_of(command->overrides, &key, false);
+    return cJSON_GetObjectItem(section, key);
+}
+
+static void unset(Command *command, const char *key) {
+    cJSON *section = section_of(command->overrides, &key, false);
+    cJSON_DeleteItemFromObject(section, key);
+}
+
+/* Takes over `value`. */
+static bool put(Command *command, const char *key, cJSON *value) {
+    unset(command, key);
+    cJSON *section = section_of(command->overrides, &key, true);
+    if (cJSON_AddItemToObject(section, key, value))
+        return true;
+    cJSON_Delete(value);
+    return refuse(command, "not enough memory for the command line");
+}
+
+static bool set(Command *command, const char *key, const cJSON *value) {
+    return put(command, key, cJSON_Duplicate(value, true));
+}
+
+static bool append_text(Command *command, const char *key, const char *text) {
+    const char *earlier = cJSON_GetStringValue(command_override(command, key));
+    if (!earlier)
+        return put(command, key, cJSON_CreateString(text));
+    char *joined;
+    if (asprintf(&joined, "%s %s", earlier, text) < 0)
+        return put(command, key, NULL);
+    bool ok = put(command, key, cJSON_CreateString(joined));
+    free(joined);
+    return ok;
+}
+
+/* ---- What each flag does ---- */
+
+static bool turn_detection_on(Command *command) {
+    const cJSON *level = command_override(command, "Session.DoPartialPath");
+    return (level && level->valuedouble != 0) ||
+           put(command, "Session.DoPartialPath", exact_number(1));
+}
+
+static bool choose_dump(Command *command, const char *word) {
+    bool level = word && word[0] >= '0' && word[0] <= '3' && !word[1];
+    command->dump = word && !level ? word : "-";
+    command->dump_without_json = level && word[0] >= '2';
+    if (level && word[0] == '0')
+        command->dump = NULL;
+    return true;
+}
+
+/* As in MCX, only the last one counts. */
+static bool replace_fragment(Command *command, const char **fragment, const char *word) {
+    if (*fragment)
+        note_ignored(command, *fragment, "only the last -j and the last -P count");
+    *fragment = word;
+    return true;
+}
+
+/* A request for information wins over work, wherever it stands. */
+static bool choose_task(Command *command, Task task) {
+    if (command->task < TASK_HELP)
+        command->task = task;
+    return true;
+}
+
+/* `word` is NULL when an optional value was left out. */
+static bool apply(Command *command, const Flag *flag, const char *word, const cJSON *value) {
+    switch (flag->action) {
+    case DO_SET:
+        return !flag->key || set(command, flag->key, value);
+    case DO_INPUT:
+        command->input = word ? word : "-";
+        return true;
+    case DO_BENCHMARK:
+        command->benchmark = word;
+        return word || choose_task(command, TASK_LIST_BENCHMARKS);
+    case DO_JSON:
+        return replace_fragment(command, &command->json, word);
+    case DO_SHAPES:
+        return replace_fragment(command, &command->shapes, word);
+    case DO_ROOT:
+        return set(command, flag->key, value) && set(command, "Domain.VolumeRoot", value);
+    case DO_ORIGIN: /* in MCX, -z 0 cannot undo the input's OriginType */
+        unset(command, flag->key);
+        return cJSON_IsFalse(value) || put(command, flag->key, exact_number(1));
+    case DO_SEED:
+        unset(command, "Session.ReplayFile");
+        return set(command, cJSON_IsString(value) ? "Session.ReplayFile" : flag->key, value);
+    case DO_ADD_COLUMNS:
+        return set(command, flag->key, value) &&
+               (cJSON_IsFalse(value) || turn_detection_on(command));
+    case DO_KERNEL: /* -k is the kernel in MCX-CL and the void time in MCX */
+        return set(command, cJSON_IsString(value) ? flag->key : "Session.VoidTime", value);
+    case DO_COMPILER_OPTION:
+        return append_text(command, flag->key, value->valuestring);
+    case DO_MASK:
+        if (value->valuedouble > MASK_THEN_RUN)
+            return refuse(command, "%s is %s; it must be 0, 1 or 2", flag->name, word);
+        command->mask = (MaskDump)value->valuedouble;
+        return true;
+    case DO_DUMP:
+        return choose_dump(command, word);
+    case DO_LOG:
+        command->log_to_file = value->valuedouble != 0;
+        return true;
+    case DO_MERGE:
+        return choose_task(command, TASK_MERGE);
+    case DO_SELFTEST:
+        return choose_task(command, TASK_SELFTEST);
+    case DO_HELP:
+        return choose_task(command, TASK_HELP);
+    case DO_VERSION:
+        return choose_task(command, TASK_VERSION);
+    case DO_LIST_DEVICES:
+        return choose_task(command, TASK_LIST_DEVICES);
+    case DO_PRINT_DEVICES:
+        command->print_devices = true;
+        return true;
+    case DO_SHOW_KERNEL:
+        return cJSON_IsFalse(value) || choose_task(command, TASK_SHOW_KERNEL);
+    case DO_LANGUAGE:
+        return word || choose_task(command, TASK_LIST_LANGUAGES);
+    case DO_REFUSE:
+        break;
+    }
+    return refuse(command, "%s: %s", flag->name, flag->help);
+}
+
+/* ---- The words ---- */
+
+static bool looks_like_flag(const char *word) { return word[0] == '-' && word[1]; }
+
+/* Word processors and PDF files turn hyphens into the dashes U+2010 to U+2015, or U+2212. */
+static bool starts_with_dash(const char *word) {
+    const unsigned char *byte = (const unsigned char *)word;
+    return byte[0] == 0xe2 && ((byte[1] == 0x80 && byte[2] >= 0x90 && byte[2] <= 0x95) ||
+                               (byte[1] == 0x88 && byte[2] == 0x92));
+}
+
+/* The flag that shares the longest start and end with a mistyped word, if that is most of it. */
+static const Flag *similar_flag(const char *word) {
+    word += strspn(word, "-");
+    size_t length = strlen(word), best_score = 2 * length / 3;
+    const Flag *best = NULL;
+    for (const Flag *flag = FLAGS; flag < FLAGS + FLAG_COUNT; flag++) {
+        const char *name = flag->name + 2;
+        size_t size = strlen(name), shorter = size < length ? size : length, head = 0, tail = 0;
+        while (head < shorter && name[head] == tolower((unsigned char)word[head]))
+            head++;
+        while (head + tail < shorter && name[size - 1 - tail] == word[length - 1 - tail])
+            tail++;
+        size_t score = head + tail + (size == length);
+        if (score > best_score && head + tail >= 3) {
+            best_score = score;
+            best = flag;
+        }
+    }
+    return best;
+}
+
+static bool refuse_unknown(Command *command, const char *word) {
+    char start[32];
+    int length = word[1] == '-' ? (int)strcspn(word, "= ") : 2;
+    snprintf(start, sizeof start, "%.*s", length, word);
+    const Flag *similar = similar_flag(word);
+    bool joined = find_flag(start) && (word[1] == '-' || !similar);
+    if (joined)
+        return refuse(command, "unknown flag %.200s; write %s and its value as separate words",
+                      word, start);
+    if (similar)
+        return refuse(command, "unknown flag %.200s; did you mean %s?", word, similar->name);
+    return refuse(command, "unknown flag %.200s; --help lists the flags", word);
+}
+
+/* How many of the `count` words that follow a flag are its own. */
+static int words_taken(FlagValue takes, int count, const char *const *words) {
+    int taken = 0;
+    switch (takes) {
+    case TAKES_NOTHING:
+        return 0;
+    case TAKES_SWITCH:
+    case TAKES_LEVEL:
+        return count > 0 && isdigit((unsigned char)words[0][0]);
+    case TAKES_OPTIONAL:
+        return count > 0 && !looks_like_flag(words[0]);
+    case TAKES_FILES:
+        while (taken < count && !looks_like_flag(words[taken]))
+            taken++;
+        return taken;
+    default:
+        return count > 0;
+    }
+}
+
+static bool parse_flag(Command *command, const Flag *flag, int taken, const char *const *words) {
+    bool is_switch = flag->takes == TAKES_SWITCH || flag->takes == TAKES_LEVEL;
+    if (!taken && !is_switch && flag->takes != TAKES_NOTHING && flag->takes != TAKES_OPTIONAL)
+        return refuse(command, "%s needs a value: %s %s", words[0], words[0], flag->value);
+    if (flag->takes == TAKES_FILES) {
+        command->shards = words + 1;
+        command->shard_count = taken;
+    }
+    const char *word = taken ? words[1] : is_switch ? "1" : NULL;
+    cJSON *value = read_value(flag->takes, word ? word : "");
+    if (!value)
+        return refuse(command, "%s is \"%.200s\"; it must be %s", words[0], taken ? words[1] : "",
+                      is_switch                      ? "a whole number, such as 0 or 1"
+                      : flag->takes == TAKES_NUMBERS ? "numbers with commas between them"
+                                                     : "a number, such as 10, 0.5 or 1e6");
+    bool ok = apply(command, flag, word, value);
+    cJSON_Delete(value);
+    return ok;
+}
+
+static bool check_combination(Command *command) {
+    if (command->task == TASK_RUN && command->input && command->benchmark)
+        return refuse(command, "-f and --bench both name the input; give one of them");
+    bool has_input = command->input || command->benchmark || command->json || command->shapes;
+    if (command->task == TASK_MERGE && (has_input || command->dump || command->mask))
+        return refuse(command, "--merge takes its input from the shards, so it cannot be "
+                               "combined with -f, --bench, -j, -P, -M or --dumpjson");
+    return true;
+}
+
+bool command_parse(Command *command, int count, const char *const *words) {
+    *command = (Command){.task = count ? TASK_RUN : TASK_HELP, .overrides = cJSON_CreateObject()};
+    for (int i = 0; i < count; i++) {
+        if (starts_with_dash(words[i]))
+            return refuse(command, "%.200s starts with a typographic dash; type it again with -",
+                          words[i]);
+        if (!looks_like_flag(words[i])) {
+            note_ignored(command, words[i], "it is neither a flag nor a flag's value");
+            continue;
+        }
+        const Flag *flag = find_flag(words[i]);
+        if (!flag)
+            return refuse_unknown(command, words[i]);
+        int taken = words_taken(flag->takes, count - i - 1, words + i + 1);
+        if (!parse_flag(command, flag, taken, words + i))
+            return false;
+        i += taken;
+    }
+    return check_combination(command);
+}
+
+void command_free(Command *command) { cJSON_Delete(command->overrides); }

@@ -1,0 +1,230 @@
+/* Lines that start in lower case, or with "MCX", are parsed by other programs: keep their form. */
+#include "cli/report.h"
+
+#include <math.h>
+#include <stdbool.h>
+#include <string.h>
+#include <strings.h>
+
+enum { LISTED_DETECTORS = 16, LISTED_DEVICES = 16 };
+
+static const cJSON *member(const cJSON *object, const char *key) {
+    return cJSON_GetObjectItemCaseSensitive(object, key);
+}
+
+/* NaN if there is none. */
+static double number(const cJSON *object, const char *key) {
+    return cJSON_GetNumberValue(member(object, key));
+}
+
+static const char *text(const cJSON *object, const char *key) {
+    const char *value = cJSON_GetStringValue(member(object, key));
+    return value ? value : "";
+}
+
+/* ---- A result ---- */
+
+static void report_counts(FILE *out, const cJSON *summary) {
+    fprintf(out, "kernel complete:  \t%.0f ms\n", number(summary, "transport_ms"));
+    const cJSON *points = member(summary, "trajectories"), *detected = member(summary, "detected");
+    if (points)
+        fprintf(out, "saved trajectory positions: %.0f, total: %.0f\n", number(points, "saved"),
+                number(points, "count"));
+    if (detected)
+        fprintf(out, "detected %.0f photons, total: %.0f\n", number(detected, "count"),
+                number(detected, "count"));
+    const cJSON *normalizer;
+    int source = 0;
+    cJSON_ArrayForEach (normalizer, member(summary, "normalizers"))
+        fprintf(out, "source %d, normalization factor alpha=%f\n", ++source,
+                cJSON_GetNumberValue(normalizer));
+}
+
+static void report_files(FILE *out, const cJSON *summary) {
+    const cJSON *item;
+    cJSON_ArrayForEach (item, member(summary, "compression"))
+        fprintf(out, "compressing data [%s] ...compression ratio: %.1f%%\tafter encoding: %.1f%%\n",
+                text(item, "method"), 100 * number(item, "ratio"),
+                100 * number(item, "encoded_ratio"));
+    cJSON_ArrayForEach (item, member(summary, "files"))
+        fprintf(out, "Saved %s\n", item->valuestring);
+}
+
+static void report_throughput(FILE *out, const cJSON *devices) {
+    const cJSON *device;
+    int listed = 0, count = cJSON_GetArraySize(devices);
+    fprintf(out, "\nDevices:\n");
+    cJSON_ArrayForEach (device, devices) {
+        if (listed++ == LISTED_DEVICES) {
+            fprintf(out, "  and %d more\n", count - LISTED_DEVICES);
+            break;
+        }
+        fprintf(out, "  %s (%s, %s)", text(device, "name"), text(device, "runtime"),
+                text(device, "precision"));
+        if (count > 1)
+            fprintf(out, " on %s", text(device, "host"));
+        fprintf(out, ": %.0f photons, %.2f photon/ms\n", number(device, "photons"),
+                number(device, "photons_per_ms"));
+    }
+}
+
+static void print_share(FILE *out, const char *label, double share) {
+    fprintf(out, "  %-16s%10.5f %%", label, 100 * share);
+}
+
+/* No label ends in a colon, which keeps `absorbed:` for the one line that scripts look for. */
+static void report_energy(FILE *out, const cJSON *summary) {
+    const cJSON *energy = member(summary, "energy");
+    double launched = number(energy, "launched");
+    if (launched == 0)
+        return;
+    fprintf(out, "Energy, as a share of what was launched:\n");
+    print_share(out, "absorbed", number(energy, "absorbed") / launched);
+    if (!isnan(number(summary, "absorbed_fraction_error")))
+        fprintf(out, " +- %.5f", 100 * number(summary, "absorbed_fraction_error"));
+    fputc('\n', out);
+
+    print_share(out, "escaped", number(energy, "escaped") / launched);
+    static const char *const faces[] = {"-x", "-y", "-z", "+x", "+y", "+z"};
+    for (int face = 0; face < 6; face++) {
+        double part =
+            cJSON_GetNumberValue(cJSON_GetArrayItem(member(energy, "escaped_faces"), face));
+        if (part != 0)
+            fprintf(out, "  %s %.2f", faces[face], 100 * part / launched);
+    }
+    if (number(energy, "escaped_inside") != 0)
+        fprintf(out, "  empty voxels %.2f", 100 * number(energy, "escaped_inside") / launched);
+    fputc('\n', out);
+
+    static const char *const rare[][2] = {{"out_of_time", "out of time"},
+                                          {"cut_short", "cut short"},
+                                          {"roulette_loss", "roulette loss"},
+                                          {"roulette_gain", "roulette gain"}};
+    for (size_t i = 0; i < sizeof rare / sizeof *rare; i++) {
+        if (number(energy, rare[i][0]) == 0)
+            continue;
+        print_share(out, rare[i][1], number(energy, rare[i][0]) / launched);
+        fputc('\n', out);
+    }
+    double spent = number(energy, "absorbed") + number(energy, "escaped") +
+                   number(energy, "out_of_time") + number(energy, "cut_short") +
+                   number(energy, "roulette_loss");
+    fprintf(out, "  %-16s%10.1e %%\n", "imbalance",
+            100 * (launched + number(energy, "roulette_gain") - spent) / launched);
+}
+
+static void report_detectors(FILE *out, const cJSON *detectors) {
+    const cJSON *detector;
+    int listed = 0, count = cJSON_GetArraySize(detectors);
+    double photons = 0, weight = 0;
+    if (count)
+        fprintf(out, "Detectors, with weights as a share of what was launched:\n");
+    cJSON_ArrayForEach (detector, detectors) {
+        photons += number(detector, "count");
+        weight += number(detector, "weight");
+        if (listed++ >= LISTED_DETECTORS)
+            continue;
+        if (number(detector, "detector") < 0)
+            fprintf(out, "  faces");
+        else
+            fprintf(out, "  %5.0f", number(detector, "detector"));
+        fprintf(out, " %12.0f photons  weight %.5e", number(detector, "count"),
+                number(detector, "weight"));
+        if (!isnan(number(detector, "weight_error")))
+            fprintf(out, " +- %.1e", number(detector, "weight_error"));
+        fputc('\n', out);
+    }
+    if (count > LISTED_DETECTORS)
+        fprintf(out, "  and %d more\n", count - LISTED_DETECTORS);
+    if (count > 1)
+        fprintf(out, "    all %12.0f photons  weight %.5e\n", photons, weight);
+}
+
+static void report_ending(FILE *out, const cJSON *summary) {
+    const char *end = text(summary, "end");
+    double missed = number(summary, "missed_rays"), photons = number(summary, "photons");
+    if (missed > 0)
+        fprintf(out, "%.3g %% of the source's rays missed the volume and were drawn again\n",
+                100 * missed / (missed + photons));
+    if (member(summary, "target_error"))
+        fprintf(out, "The target error of %g was %s: the relative error is %.3g\n",
+                number(summary, "target_error"),
+                strcmp(end, "target_reached") == 0 ? "reached" : "not reached within -n",
+                number(summary, "reached_error"));
+    if (strcmp(end, "buffer_full") == 0)
+        fprintf(out, "The run ended when the buffer of detected photons was full\n");
+    fprintf(out, "Seed %.0f%s\n\n", number(summary, "seed"),
+            cJSON_IsFalse(member(summary, "reproducible"))
+                ? "; devices of different kinds took part, so a rerun agrees only statistically"
+                : "");
+}
+
+static void print_absorbed(FILE *out, const cJSON *source) {
+    fprintf(out, "total simulated energy: %.2f\tabsorbed: %.5f%%\n",
+            number(source, "launched_energy"), 100 * number(source, "absorbed_fraction"));
+}
+
+static void report_totals(FILE *out, const cJSON *summary) {
+    fprintf(out, "simulated %.0f photons (%.0f) with %d devices (repeat x%.0f)\n",
+            number(summary, "photons"), number(summary, "photons"),
+            cJSON_GetArraySize(member(summary, "devices")), number(summary, "repeat"));
+    fprintf(out, "MCX simulation speed: %.2f photon/ms\n", number(summary, "photons_per_ms"));
+    if (!cJSON_IsTrue(member(summary, "shared_patterns"))) {
+        print_absorbed(out, summary);
+        return;
+    }
+    const cJSON *source;
+    int pattern = 0;
+    cJSON_ArrayForEach (source, member(summary, "sources")) {
+        fprintf(out, "source #%d ", ++pattern);
+        print_absorbed(out, source);
+    }
+}
+
+void report_result(FILE *out, const cJSON *summary) {
+    report_counts(out, summary);
+    report_files(out, summary);
+    report_throughput(out, member(summary, "devices"));
+    report_energy(out, summary);
+    report_detectors(out, member(summary, "detectors"));
+    report_ending(out, summary);
+    report_totals(out, summary);
+}
+
+/* ---- The devices ---- */
+
+static void report_device(FILE *out, const cJSON *device, double count) {
+    bool gpu = cJSON_IsTrue(member(device, "gpu"));
+    double units = number(device, "units"), group = number(device, "max_group_size");
+    fprintf(out, "Device %.0f of %.0f: %s\n", number(device, "number"), count,
+            text(device, "name"));
+    fprintf(out, "  Kind          : %s device %s\n", gpu ? "GPU" : "CPU",
+            text(device, "architecture"));
+    fprintf(out, "  Toolchain     : %s\n", text(device, "toolchain"));
+    if (*text(device, "bus_id"))
+        fprintf(out, "  Bus           : %s\n", text(device, "bus_id"));
+    fprintf(out, "  Precision     : fp32%s\n",
+            cJSON_IsTrue(member(device, "fp16")) ? ", fp16" : "");
+    fprintf(out, "  Compute units : %.0f\n", units);
+    fprintf(out, "  Global Memory : %.0f B\n", number(device, "memory"));
+    /* Nominal, for scripts that expect them: the real shape depends on the compiled kernel. */
+    fprintf(out, "  Auto-thread   : %.0f\n", gpu ? units * group : units);
+    fprintf(out, "  Auto-block    : %.0f\n", gpu ? group : 1);
+}
+
+void report_devices(FILE *out, const cJSON *listing, const char *only) {
+    const cJSON *runtimes = member(listing, "runtimes"), *runtime, *device;
+    bool narrowed = false;
+    cJSON_ArrayForEach (runtime, runtimes)
+        narrowed |= only && strcasecmp(only, text(runtime, "name")) == 0;
+    cJSON_ArrayForEach (runtime, runtimes) {
+        if (narrowed && strcasecmp(only, text(runtime, "name")) != 0)
+            continue;
+        fprintf(out, "== Runtime %s ==\n", text(runtime, "name"));
+        if (!cJSON_GetArraySize(member(runtime, "devices")))
+            fprintf(out, "None: %s\n", text(runtime, "reason"));
+        cJSON_ArrayForEach (device, member(runtime, "devices"))
+            report_device(out, device, number(listing, "count"));
+        fputc('\n', out);
+    }
+}

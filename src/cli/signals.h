@@ -1,0 +1,13 @@
+/* SIGINT, SIGTERM and SIGUSR1 stop the command. */
+#ifndef TURBID_CLI_SIGNALS_H
+#define TURBID_CLI_SIGNALS_H
+
+#include <stdbool.h>
+
+/* From now on they end the process at once, since there is nothing to save yet. */
+void signals_install(void);
+/* From now on they only ask. A second Ctrl-C still ends the process. */
+void signals_defer(void);
+bool stop_requested(void);
+
+#endif
