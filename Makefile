@@ -1,14 +1,86 @@
 # A thin front for CMake.
+#
+#   make            bin/mcxcl and build/libturbid.so
+#   make run        install what is missing, build, and run examples/benchmark1.json
+#   make test       install what is missing, build, and run the tests
+#   make install    into PREFIX
+#
+# For developers: test-slow, sanitize, fuzz, lint and format. .ci/run does them all.
+
 BUILD ?= build
+PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 CMAKE_OPTIONS ?=
-MAKEFLAGS += --no-print-directory
+CTEST_OPTIONS ?=
+FUZZ_SECONDS ?= 10
+# Name a Python that has test/requirements.txt already, and no .venv is made.
+PYTHON ?= $(CURDIR)/.venv/bin/python
+VENV = $(if $(filter file,$(origin PYTHON)),.venv/requirements.txt)
 
-.PHONY: all clean
+MAKEFLAGS += --no-print-directory
+.NOTPARALLEL:
+.PHONY: all run install test-build test test-slow sanitize fuzz lint format clean
+
+# $(call build,folder,CMake options,target)
+build = cmake -S . -B $(1) --log-level=WARNING $(2) $(CMAKE_OPTIONS) && \
+	cmake --build $(1) -j $(JOBS) --target $(3)
+ctest = "$(PYTHON)" test/run_ctest.py $(1) -j $(JOBS) $(2) $(CTEST_OPTIONS)
+IN_BIN = -DTURBID_BIN_DIR="$(CURDIR)/bin"
+WITH_TESTS = -DTURBID_TESTS=ON -DTURBID_PYTHON="$(PYTHON)"
+C_FILES = $(shell find src test examples benchmarks -name '*.[ch]')
 
 all:
-	@cmake -S . -B $(BUILD) -DTURBID_BIN_DIR="$(CURDIR)/bin" $(CMAKE_OPTIONS) >/dev/null
-	@cmake --build $(BUILD) -j $(JOBS)
+	@$(call build,$(BUILD),$(IN_BIN),all)
+
+# A few seconds of work: the file's own 1e8 photons on a GPU, fewer on a CPU.
+run:
+	@utils/setup.sh build
+	@$(MAKE) all
+	@millions=$$((5 * $$(nproc))); \
+	if [ $$millions -gt 100 ] || bin/mcxcl -L | grep -q 'GPU device'; then millions=100; fi; \
+	set -x; bin/mcxcl -f examples/benchmark1.json -n $${millions}e6
+
+install: all
+	cmake --install $(BUILD) --prefix "$(PREFIX)"
+
+.venv/requirements.txt: test/requirements.txt
+	@utils/setup.sh build test
+	@echo "Installing the packages of $< into .venv"
+	python3 -m venv .venv
+	.venv/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+	@cp $< $@
+
+test-build: $(VENV)
+	@utils/setup.sh build test
+	@$(call build,$(BUILD),$(IN_BIN) $(WITH_TESTS),all)
+
+test: test-build
+	@$(call ctest,$(BUILD),-LE slow)
+
+test-slow: test-build
+	@$(call ctest,$(BUILD),-L slow)
+
+# The host code under ASan and UBSan: the unit tests, and the tests of the command and its files.
+sanitize: $(VENV)
+	@$(call build,$(BUILD)-sanitize,$(WITH_TESTS) -DTURBID_SANITIZE=ON,all)
+	@$(call ctest,$(BUILD)-sanitize,-LE slow -R '^(unit|cli|input|output|run)/')
+
+fuzz:
+	@$(call build,$(BUILD)-fuzz,-DCMAKE_C_COMPILER=clang -DTURBID_SANITIZE=ON -DTURBID_FUZZ=ON \
+		-DTURBID_FUZZ_SECONDS=$(FUZZ_SECONDS),fuzz)
+
+lint: test-build
+	@utils/setup.sh lint
+	@clang-format --dry-run --Werror $(C_FILES)
+	"$(PYTHON)" -m ruff format --check
+	"$(PYTHON)" -m ruff check
+	"$(PYTHON)" -m mypy
+	run-clang-tidy -quiet -p $(BUILD) -j $(JOBS) '/(src|test)/.*\.c$$' >$(BUILD)/tidy.log 2>&1 || \
+		{ grep -v -e '^clang-tidy' -e 'generated\.$$' $(BUILD)/tidy.log; false; }
+
+format: $(VENV)
+	@clang-format -i $(C_FILES)
+	"$(PYTHON)" -m ruff format
 
 clean:
-	rm -rf $(BUILD) bin
+	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-fuzz bin

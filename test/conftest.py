@@ -11,6 +11,7 @@ ROOT = Path(__file__).resolve().parents[1]
 BINARY = Path(os.environ.get("TURBID_BINARY", ROOT / "bin" / "mcxcl")).resolve()
 BUILD = Path(os.environ.get("TURBID_BUILD", ROOT / "build")).resolve()
 RUNTIMES = ["cpu", "opencl", "cuda", "hip"]
+os.environ.setdefault("TURBID_LIBRARY", str(BUILD / "libturbid.so"))
 
 
 @pytest.fixture(scope="session", autouse=True)

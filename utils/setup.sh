@@ -1,0 +1,52 @@
+#!/usr/bin/env bash
+# setup.sh [build] [test] [lint] [ci]
+# Installs the Debian or Ubuntu packages that are missing for those purposes (default: build).
+set -euo pipefail
+
+wanted=()
+for purpose in "${@:-build}"; do
+    case $purpose in
+    build)
+        wanted+=(gcc libc6-dev make cmake pkg-config)
+        wanted+=(libcjson-dev libhdf5-dev zlib1g-dev liblzma-dev liblz4-dev)
+        ;;
+    test) wanted+=(libcmocka-dev python3 python3-venv) ;;
+    lint) wanted+=(clang-format clang-tidy) ;;
+    ci) # Without these, the tests of OpenCL, HIP and MPI skip, and nothing is fuzzed.
+        wanted+=(git clang libclang-rt-dev hdf5-tools man-db libopenmpi-dev openmpi-bin)
+        wanted+=(pocl-opencl-icd ocl-icd-opencl-dev oclgrind)
+        wanted+=(hipcc libamdhip64-dev rocm-device-libs clang-15 lld-15 llvm-15)
+        ;;
+    *)
+        echo "usage: $0 [build] [test] [lint] [ci]" >&2
+        exit 2
+        ;;
+    esac
+done
+
+if ! command -v apt-get >/dev/null; then
+    echo "This is not Debian or Ubuntu, so nothing is installed." \
+        "The equivalents of these packages are needed: ${wanted[*]}"
+    exit 0
+fi
+
+missing=()
+for package in "${wanted[@]}"; do
+    state=$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null || true)
+    [[ $state == installed* ]] || missing+=("$package")
+done
+[ ${#missing[@]} -gt 0 ] || exit 0
+
+echo "Installing missing packages with apt-get: ${missing[*]}"
+apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
+if [ "$(id -u)" != 0 ]; then
+    # On a cluster the libraries may come from modules instead, so let the build try.
+    if ! command -v sudo >/dev/null || ! { sudo -n true 2>/dev/null || sudo -v; }; then
+        echo "That needs root, so going on without them. An administrator can run:" >&2
+        echo "    apt-get install ${missing[*]}" >&2
+        exit 0
+    fi
+    apt=(sudo "${apt[@]}")
+fi
+"${apt[@]}" update || echo "Some package lists could not be refreshed; trying with the others." >&2
+"${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
