@@ -16,9 +16,11 @@ typedef struct Replay Replay;
 /* True with saved photons, or with an output type that only a replay can give. */
 bool replay_wanted(const Simulation *simulation);
 
-/* These take the place of engine_load, engine_collect and engine_report; engine_run is called as
- * ever. replay_collect refuses with TURBID_BAD_INPUT if a photon strayed from its saved record. */
+/* These take the place of the engine's functions of the same names. replay_run refuses with
+ * TURBID_BAD_INPUT if a photon strays from its saved record. */
 Replay *replay_load(Engine *engine, const Simulation *simulation, Log *log);
+bool replay_run(Replay *replay, PhotonRange range, EngineProgress *progress, void *user,
+                uint64_t *done, Log *log);
 Tally *replay_collect(Replay *replay, Log *log);
 EngineReport replay_report(const Replay *replay);
 void replay_free(Replay *replay);

@@ -8,8 +8,7 @@ typedef struct SavedPhotons {
     size_t count;
     ReplayPhoton *photons; /* by rising number; only the number is filled in */
     int32_t *detectors;    /* from 1, and -1 for a face; NULL if only seeds were given */
-    float *paths;          /* [photon][label from 1], or NULL */
-    double path_scale;     /* the unit of `paths` that one voxel length makes */
+    float *paths;          /* [photon][label from 1] in voxels, or NULL */
 } SavedPhotons;
 
 /* The last step of validating a simulation. Checks the replay settings; with replay_file or
@@ -17,5 +16,12 @@ typedef struct SavedPhotons {
  * photons, repeat and seed to match. */
 bool saved_photons_load(Simulation *simulation, Log *log);
 void saved_photons_free(SavedPhotons *saved);
+
+/* Whether partial paths tell a photon's time: they do not when n varies within a label. */
+bool paths_give_time(const Simulation *simulation);
+/* In s, without the flight before entry. */
+double time_from_paths(const Simulation *simulation, const float *paths);
+/* False if `time` lies outside the gates. */
+bool gate_of_time(const Simulation *simulation, double time, uint32_t *gate);
 
 #endif

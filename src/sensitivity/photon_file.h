@@ -1,0 +1,23 @@
+/* The columns that a replay needs, from any of our files of detected photons. */
+#ifndef TURBID_SENSITIVITY_PHOTON_FILE_H
+#define TURBID_SENSITIVITY_PHOTON_FILE_H
+
+#include "base/log.h"
+
+/* The run's seed, then the photon's number: two little-endian 64-bit words. */
+enum { SEED_BYTES = 16 };
+
+/* A column that the file lacks is NULL. */
+typedef struct {
+    size_t count;
+    uint8_t *seeds;
+    int32_t *detectors; /* from 1, and -1 for a face */
+    float *paths;       /* [photon][media], in voxels */
+    size_t media;
+} PhotonFile;
+
+/* Tells .h5, .mch and _detp.jdat apart by their content. Free `file` after a failure too. */
+bool photon_file_read(const char *path, PhotonFile *file, Log *log);
+void photon_file_free(PhotonFile *file);
+
+#endif

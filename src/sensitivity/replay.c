@@ -1,0 +1,275 @@
+#include "sensitivity/replay.h"
+
+#include "sensitivity/saved_photons.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Photons are traced, and then launched again, in lots of about these sizes. That bounds memory
+ * however many are detected, and still makes changing between the two kernels cheap. */
+enum { TRACED_AT_ONCE = 1 << 25, DEPOSITED_AT_ONCE = 1 << 22 };
+
+/* A window that outlasts any photon. */
+static const double FOREVER = 1e10; /* s */
+
+struct Replay {
+    Engine *engine;
+    const Simulation *simulation;
+    TallyShape shape;
+    Simulation tracer, depositor; /* shallow copies, for the two passes */
+    ReplayPhoton *waiting;        /* traced, and not yet deposited */
+    size_t waiting_count;
+    Tally *traced;              /* since the last collection, without records */
+    Tally *deposited;           /* likewise; NULL while empty */
+    double build_ms, kernel_ms; /* of the passes before the one that is loaded */
+};
+
+typedef struct {
+    EngineProgress *call;
+    void *user;
+    uint64_t before;
+    bool stopped;
+} Progress;
+
+bool replay_wanted(const Simulation *simulation) {
+    return simulation->replay_file || simulation->replay_seeds ||
+           strchr("jpmtbrs", (int)simulation->output_type);
+}
+
+static Simulation tracer_for(const Simulation *simulation) {
+    Simulation tracer = *simulation;
+    tracer.output_type = OUTPUT_FLUENCE_RATE;
+    tracer.frequency = 0;
+    tracer.save_volume = tracer.save_reflectance = tracer.random_volume = false;
+    tracer.trajectories = tracer.stop_when_full = false;
+    tracer.columns = COLUMN_DETECTOR | (simulation->volume.labelled ? COLUMN_PATH : 0);
+    tracer.max_detected = TRACED_AT_ONCE;
+    if (simulation->saved_photons) {
+        /* The baseline's window is unknown, and only a photon that strays may fail to arrive. */
+        tracer.replay = simulation->saved_photons->photons;
+        tracer.time_start = 0;
+        tracer.gate_width = FOREVER;
+        tracer.gates = 1;
+    }
+    return tracer;
+}
+
+Replay *replay_load(Engine *engine, const Simulation *simulation, Log *log) {
+    Replay *replay = allocate(log, 1, sizeof *replay, "a replay");
+    if (!replay)
+        return NULL;
+    *replay = (Replay){.engine = engine,
+                       .simulation = simulation,
+                       .shape = tally_shape(simulation),
+                       .tracer = tracer_for(simulation),
+                       .depositor = *simulation};
+    replay->depositor.stop_when_full = false;
+    replay->traced = tally_new(&replay->tracer, log);
+    if (replay->traced && engine_load(engine, &replay->tracer, log))
+        return replay;
+    replay_free(replay);
+    return NULL;
+}
+
+static const float *row_paths(const Replay *replay, const uint32_t *row) {
+    return (const float *)(row + column_offset(&replay->tracer, COLUMN_PATH));
+}
+
+static float row_float(const uint32_t *row, int word) {
+    float value;
+    memcpy(&value, row + word, sizeof value);
+    return value;
+}
+
+/* Whether saved photon `index` did again what it did then. If not, `how` says what it did. */
+static bool retraced(const Replay *replay, size_t index, const uint32_t *row, char *how,
+                     size_t room) {
+    const SavedPhotons *saved = replay->simulation->saved_photons;
+    if (!row || record_number(row) != saved->photons[index].number) {
+        snprintf(how, room, "reaches no detector");
+        return false;
+    }
+    int32_t detector = (int32_t)row[DETECTED_DETECTOR];
+    if (saved->detectors && detector != saved->detectors[index]) {
+        snprintf(how, room, "reaches detector %d instead of %d", detector, saved->detectors[index]);
+        return false;
+    }
+    uint32_t media = saved->paths ? column_width(&replay->tracer, COLUMN_PATH) : 0;
+    for (uint32_t medium = 0; medium < media; medium++) {
+        float now = row_paths(replay, row)[medium];
+        float then = saved->paths[index * media + medium];
+        /* The bits are equal, unless the path was rounded on its way to mm and back. */
+        if (!(fabsf(now - then) <= 2 * FLT_EPSILON * now)) {
+            snprintf(how, room, "travels %.8g voxels in medium %u instead of %.8g", now, medium + 1,
+                     then);
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool verify(const Replay *replay, PhotonRange range, const Records *records, Log *log) {
+    const Simulation *simulation = replay->simulation;
+    for (size_t i = 0; i < range.count; i++) {
+        const uint32_t *row = i < records->count ? records->words + i * records->width : NULL;
+        char how[128];
+        if (!retraced(replay, range.first + i, row, how, sizeof how))
+            return fail(log, TURBID_BAD_INPUT,
+                        "cannot replay %s: photon %" PRIu64 " now %s. A replay needs the "
+                        "baseline's input, runtime, precision and kind of device (now: %s); leave "
+                        "out the saved photons to run a new baseline",
+                        simulation->replay_file ? simulation->replay_file : "Session.Replay.Seeds",
+                        simulation->saved_photons->photons[range.first + i].number, how,
+                        engine_report(replay->engine).arithmetic);
+    }
+    return true;
+}
+
+/* False for a photon that -Y or the time window leaves out. */
+static bool describe(const Replay *replay, const uint32_t *row, ReplayPhoton *photon) {
+    const Simulation *simulation = replay->simulation;
+    int32_t detector = (int32_t)row[DETECTED_DETECTOR];
+    double arrival = row_float(row, DETECTED_TIME);
+    double time =
+        paths_give_time(simulation) ? time_from_paths(simulation, row_paths(replay, row)) : arrival;
+    if ((simulation->replay_detector > 0 && detector != simulation->replay_detector) ||
+        arrival >= simulation->time_start + simulation->gates * simulation->gate_width ||
+        !gate_of_time(simulation, time, &photon->gate))
+        return false;
+
+    photon->number = record_number(row);
+    photon->weight = (float)(row_float(row, DETECTED_WEIGHT) / replay->shape.largest_weight);
+    photon->time = (float)time;
+    photon->channel = simulation->separate_sources ? row[DETECTED_SOURCE] : 0;
+    if (simulation->replay_detector == -1) {
+        uint32_t detectors = replay->shape.detectors;
+        photon->channel *= detectors;
+        photon->channel += (detector > 0 ? (uint32_t)detector : detectors) - 1;
+    }
+    return true;
+}
+
+static bool enlist(Replay *replay, const Records *records, Log *log) {
+    size_t most = replay->waiting_count + records->count + 1;
+    ReplayPhoton *waiting = realloc(replay->waiting, most * sizeof *waiting);
+    if (!waiting)
+        return fail(log, TURBID_NO_MEMORY, "out of memory for %zu photons to replay", most);
+    replay->waiting = waiting;
+    for (size_t i = 0; i < records->count; i++)
+        if (describe(replay, records->words + i * records->width, waiting + replay->waiting_count))
+            replay->waiting_count++;
+    return true;
+}
+
+static bool pass_on_progress(void *user, uint64_t photons) {
+    Progress *progress = user;
+    if (progress->call && !progress->call(progress->user, progress->before + photons))
+        progress->stopped = true;
+    return !progress->stopped;
+}
+
+/* Shortens the range to what was run. */
+static bool trace(Replay *replay, PhotonRange *range, Progress *progress, Log *log) {
+    if (!engine_run(replay->engine, *range, pass_on_progress, progress, &range->count, log))
+        return false;
+    Tally *tally = engine_collect(replay->engine, log);
+    if (!tally)
+        return false;
+    bool ok = (!replay->tracer.replay || verify(replay, *range, &tally->detected, log)) &&
+              enlist(replay, &tally->detected, log);
+    tally->detected.count = tally->detected.sorted = 0;
+    ok = ok && tally_add(replay->traced, tally, log);
+    tally_free(tally);
+    return ok;
+}
+
+static bool load_pass(Replay *replay, const Simulation *pass, Log *log) {
+    EngineReport report = engine_report(replay->engine);
+    replay->build_ms += report.build_ms;
+    replay->kernel_ms += report.kernel_ms;
+    return engine_load(replay->engine, pass, log);
+}
+
+static bool deposit(Replay *replay, Log *log) {
+    if (replay->waiting_count == 0)
+        return true;
+    PhotonRange all = {0, replay->waiting_count};
+    replay->depositor.replay = replay->waiting;
+    replay->depositor.photons = all.count;
+    replay->waiting_count = 0;
+
+    Progress unwatched = {0};
+    uint64_t done = 0;
+    if (!load_pass(replay, &replay->depositor, log) ||
+        !engine_run(replay->engine, all, pass_on_progress, &unwatched, &done, log))
+        return false;
+    Tally *tally = engine_collect(replay->engine, log);
+    bool ok = tally && load_pass(replay, &replay->tracer, log);
+    if (ok && !replay->deposited) {
+        replay->deposited = tally;
+        return true;
+    }
+    ok = ok && tally_add(replay->deposited, tally, log);
+    tally_free(tally);
+    return ok;
+}
+
+bool replay_run(Replay *replay, PhotonRange range, EngineProgress *progress, void *user,
+                uint64_t *done, Log *log) {
+    Progress whole = {progress, user, 0, false};
+    while (whole.before < range.count && !whole.stopped) {
+        uint64_t left = range.count - whole.before;
+        PhotonRange lot = {range.first + whole.before,
+                           left < TRACED_AT_ONCE ? left : TRACED_AT_ONCE};
+        if (!trace(replay, &lot, &whole, log) ||
+            (replay->waiting_count >= DEPOSITED_AT_ONCE && !deposit(replay, log)))
+            return false;
+        whole.before += lot.count;
+    }
+    *done = whole.before;
+    return true;
+}
+
+/* A baseline's energy balance is that of all its photons, detected or not. */
+static void take_accounts(Tally *tally, const Tally *baseline) {
+    for (uint32_t batch = 0; batch < tally->shape.batches; batch++)
+        for (uint32_t emitter = 0; emitter < tally->shape.emitters; emitter++)
+            memcpy(tally_accounts(tally, batch, emitter), tally_accounts(baseline, batch, emitter),
+                   COUNT_TRAJECTORY_POINTS * sizeof(Cell));
+}
+
+Tally *replay_collect(Replay *replay, Log *log) {
+    if (!deposit(replay, log))
+        return NULL;
+    Tally *tally = replay->deposited ? replay->deposited : tally_new(replay->simulation, log);
+    replay->deposited = NULL;
+    if (!tally)
+        return NULL;
+    Tally *traced = replay->traced;
+    tally->photons = traced->photons;
+    if (!replay->simulation->saved_photons)
+        take_accounts(tally, traced);
+    traced->photons = 0;
+    memset(traced->cells, 0, traced->shape.cells * sizeof(Cell));
+    return tally;
+}
+
+EngineReport replay_report(const Replay *replay) {
+    EngineReport report = engine_report(replay->engine);
+    report.build_ms += replay->build_ms;
+    report.kernel_ms += replay->kernel_ms;
+    return report;
+}
+
+void replay_free(Replay *replay) {
+    if (!replay)
+        return;
+    tally_free(replay->traced);
+    tally_free(replay->deposited);
+    free(replay->waiting);
+    free(replay);
+}

@@ -1,0 +1,205 @@
+#include "sensitivity/saved_photons.h"
+
+#include "sensitivity/adjoint.h"
+#include "sensitivity/photon_file.h"
+#include "sensitivity/replay.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    uint64_t number;
+    size_t row;
+} Pick;
+
+bool paths_give_time(const Simulation *simulation) {
+    return simulation->volume.labelled && !simulation->volume.property[PROPERTY_N];
+}
+
+double time_from_paths(const Simulation *simulation, const float *paths) {
+    double optical_path = 0;
+    for (uint32_t label = 1; label < simulation->media_count; label++)
+        optical_path += simulation->media[label].n * paths[label - 1];
+    return optical_path * simulation->voxel_mm / LIGHT_SPEED;
+}
+
+bool gate_of_time(const Simulation *simulation, double time, uint32_t *gate) {
+    double index = floor((time - simulation->time_start) / simulation->gate_width);
+    if (!(index >= 0 && index < simulation->gates))
+        return false;
+    *gate = (uint32_t)index;
+    return true;
+}
+
+static bool has_detectors(const Simulation *simulation) {
+    bool found = simulation->detector_count > 0;
+    for (int face = 0; face < FACES; face++)
+        found |= simulation->detecting_faces[face];
+    return found;
+}
+
+static bool check_settings(const Simulation *simulation, Log *log) {
+    AdjointKind kinds[2];
+    if (adjoint_kinds(simulation->output_type, kinds))
+        return fail(log, TURBID_BAD_INPUT,
+                    "Session.OutputType '%c' is an adjoint Jacobian, which does not use saved "
+                    "photons; a replay gives x, f, e, l, j, p, m, t, b, r or s",
+                    simulation->output_type);
+    if (!has_detectors(simulation))
+        return fail(log, TURBID_BAD_INPUT,
+                    "a replay (Session.OutputType '%c') follows detected photons, but "
+                    "Optode.Detector is empty and no face detects",
+                    simulation->output_type);
+    if (simulation->replay_detector < -1 ||
+        simulation->replay_detector > (int64_t)simulation->detector_count)
+        return fail(log, TURBID_BAD_INPUT,
+                    "Session.ReplayDetector (-Y) is %d; it must be 0 (all together), -1 (each "
+                    "apart) or one of the %u detectors, counted from 1",
+                    simulation->replay_detector, simulation->detector_count);
+    if (simulation->pattern_count > 1)
+        return fail(log, TURBID_BAD_INPUT,
+                    "Optode.Source.SrcNum is %u, but a replay takes one pattern at a time",
+                    simulation->pattern_count);
+    return true;
+}
+
+static bool check_columns(const Simulation *simulation, const PhotonFile *file, Log *log) {
+    const char *path = simulation->replay_file;
+    bool labelled = simulation->volume.labelled;
+    if (file->count == 0)
+        return fail(log, TURBID_BAD_INPUT, "cannot replay %s: it holds no detected photons", path);
+    if (!file->seeds)
+        return fail(log, TURBID_BAD_INPUT,
+                    "cannot replay %s: it holds no seeds; run the baseline with -q 1", path);
+    if (!file->detectors || (labelled && !file->paths))
+        return fail(log, TURBID_BAD_INPUT,
+                    "cannot replay %s: it lacks the columns D and P; run the baseline with -w DP",
+                    path);
+    if (labelled && file->media != simulation->media_count - 1)
+        return fail(log, TURBID_BAD_INPUT,
+                    "cannot replay %s: it has paths in %zu media, but Domain.Media has %u after "
+                    "row 0",
+                    path, file->media, simulation->media_count - 1);
+    return true;
+}
+
+static uint64_t seed_word(const PhotonFile *file, size_t row, int word) {
+    uint64_t value;
+    memcpy(&value, file->seeds + row * SEED_BYTES + word * sizeof value, sizeof value);
+    return value;
+}
+
+/* A row that no run could have written is selected, so that the replay refuses it. */
+static bool is_selected(const Simulation *simulation, const PhotonFile *file, size_t row) {
+    if (file->detectors && simulation->replay_detector > 0 &&
+        file->detectors[row] != simulation->replay_detector)
+        return false;
+    if (!file->paths || !paths_give_time(simulation))
+        return true;
+    uint32_t gate;
+    double time = time_from_paths(simulation, file->paths + row * file->media);
+    return !isfinite(time) || time < 0 || gate_of_time(simulation, time, &gate);
+}
+
+static int by_number(const void *left, const void *right) {
+    uint64_t a = ((const Pick *)left)->number;
+    uint64_t b = ((const Pick *)right)->number;
+    return (a > b) - (a < b);
+}
+
+static bool pick(const Simulation *simulation, const PhotonFile *file, Pick *picks, size_t *count,
+                 Log *log) {
+    const char *name = simulation->replay_file ? simulation->replay_file : "Session.Replay.Seeds";
+    for (size_t row = 0; row < file->count; row++) {
+        if (seed_word(file, row, 0) != seed_word(file, 0, 0))
+            return fail(log, TURBID_BAD_INPUT,
+                        "cannot replay %s: its seeds are not those of one Turbid run, and other "
+                        "programs' seeds give other paths; leave them out to run a new baseline",
+                        name);
+        if (is_selected(simulation, file, row))
+            picks[(*count)++] = (Pick){seed_word(file, row, 1), row};
+    }
+    if (*count == 0)
+        return fail(log, TURBID_BAD_INPUT,
+                    "cannot replay %s: none of its %zu photons matches Session.ReplayDetector (%d) "
+                    "and the time window (%g to %g s)",
+                    name, file->count, simulation->replay_detector, simulation->time_start,
+                    simulation->time_start + simulation->gates * simulation->gate_width);
+    qsort(picks, *count, sizeof *picks, by_number);
+    for (size_t i = 1; i < *count; i++)
+        if (picks[i].number == picks[i - 1].number)
+            return fail(log, TURBID_BAD_INPUT,
+                        "cannot replay %s: it holds photon %" PRIu64 " twice", name,
+                        picks[i].number);
+    return true;
+}
+
+static bool copy_picks(const PhotonFile *file, const Pick *picks, SavedPhotons *saved, Log *log) {
+    const char *what = "the photons to replay";
+    size_t path_bytes = file->media * sizeof(float);
+    if (!(saved->photons = allocate(log, saved->count, sizeof *saved->photons, what)) ||
+        (file->detectors &&
+         !(saved->detectors = allocate(log, saved->count, sizeof(int32_t), what))) ||
+        (file->paths && !(saved->paths = allocate(log, saved->count, path_bytes, what))))
+        return false;
+    for (size_t i = 0; i < saved->count; i++) {
+        saved->photons[i].number = picks[i].number;
+        if (file->detectors)
+            saved->detectors[i] = file->detectors[picks[i].row];
+        if (file->paths)
+            memcpy(saved->paths + i * file->media, file->paths + picks[i].row * file->media,
+                   path_bytes);
+    }
+    return true;
+}
+
+static bool adopt(Simulation *simulation, const PhotonFile *file, Log *log) {
+    SavedPhotons *saved = allocate(log, 1, sizeof *saved, "the photons to replay");
+    simulation->saved_photons = saved;
+    Pick *picks =
+        saved ? allocate(log, file->count + 1, sizeof *picks, "the photons' order") : NULL;
+    bool ok = picks && pick(simulation, file, picks, &saved->count, log) &&
+              copy_picks(file, picks, saved, log);
+    free(picks);
+    if (!ok)
+        return false;
+    simulation->photons = saved->count;
+    simulation->repeat = 1;
+    simulation->seed = seed_word(file, 0, 0);
+    simulation->seed_from_clock = false;
+    simulation->stop_when_full = false;
+    return true;
+}
+
+bool saved_photons_load(Simulation *simulation, Log *log) {
+    if (!replay_wanted(simulation)) {
+        simulation->replay_detector = 0;
+        return true;
+    }
+    if (!check_settings(simulation, log))
+        return false;
+    simulation->detect = true; /* the detectors' readings normalise a replay */
+
+    if (simulation->replay_seeds) {
+        PhotonFile given = {simulation->replay_seed_count, simulation->replay_seeds, NULL, NULL, 0};
+        return adopt(simulation, &given, log);
+    }
+    if (!simulation->replay_file)
+        return true;
+    PhotonFile file;
+    bool ok = photon_file_read(simulation->replay_file, &file, log) &&
+              check_columns(simulation, &file, log) && adopt(simulation, &file, log);
+    photon_file_free(&file);
+    return ok;
+}
+
+void saved_photons_free(SavedPhotons *saved) {
+    if (!saved)
+        return;
+    free(saved->photons);
+    free(saved->detectors);
+    free(saved->paths);
+    free(saved);
+}
