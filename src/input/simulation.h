@@ -201,7 +201,8 @@ typedef struct turbid_simulation {
     char *replay_file;     /* -E FILE, or NULL */
     uint8_t *replay_seeds; /* or seeds from memory, 16 bytes each */
     size_t replay_seed_count;
-    int replay_detector; /* -Y */
+    int replay_detector;                /* -Y */
+    struct SavedPhotons *saved_photons; /* those of the file or the seeds that are selected */
     /* Set on a copy of the simulation when a replay starts: photon i is then replay[i]. */
     const ReplayPhoton *replay;
 

@@ -3,6 +3,7 @@
 #include "base/hdf5_guard.h"
 #include "base/system.h"
 #include "jdata/array.h"
+#include "kernels/names.h"
 
 #include <errno.h>
 #include <stdio.h>
