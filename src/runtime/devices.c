@@ -185,6 +185,15 @@ static const Device *choose_number(DeviceCatalog *catalog, const RuntimeDevices 
     return NULL;
 }
 
+/* Scripts pass MCX's default, -G 1, to whichever runtime: it means that one's first device. */
+static const Device *choose_first(DeviceCatalog *catalog, const RuntimeDevices *named) {
+    if (named->count == 1)
+        return &named->devices[0];
+    devices_list(catalog);
+    const Device *first = with_number(catalog, named, 1);
+    return first ? first : &named->devices[0];
+}
+
 static bool check_fp16(DeviceCatalog *catalog, const Device *device, Log *log) {
     if (device->has_fp16)
         return true;
@@ -216,7 +225,7 @@ int devices_choose(DeviceCatalog *catalog, const Execution *execution, int turn,
         if (selection.count == 0)
             chosen[i] = named ? in_turn(named, turn) : choose_best(catalog, turn, log);
         else if (named && count == 1 && selection.numbers[0] == 1)
-            chosen[i] = &named->devices[0]; /* scripts pass MCX's default, -G 1, to any runtime */
+            chosen[i] = choose_first(catalog, named);
         else
             chosen[i] = choose_number(catalog, named, selection.numbers[i], log);
         if (!chosen[i] ||

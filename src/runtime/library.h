@@ -1,0 +1,26 @@
+/* Vendor libraries, loaded at run time so that one binary starts on any machine. They are never
+ * unloaded: drivers leave threads and exit handlers behind. */
+#ifndef TURBID_RUNTIME_LIBRARY_H
+#define TURBID_RUNTIME_LIBRARY_H
+
+#include "base/log.h"
+
+typedef struct {
+    void *handle;
+    const char *missing; /* the first entry point that was not found */
+    char error[256];     /* why a file that exists could not be loaded */
+} Library;
+
+/* Where a toolkit is installed when the dynamic loader does not know of it. */
+typedef enum { TOOLKIT_CUDA, TOOLKIT_ROCM } Toolkit;
+
+/* Tries the dynamic loader's own path, then the toolkit's folders. */
+bool library_open(Library *library, const char *name, Toolkit toolkit);
+/* Loads `name` from the folder of `library`, for a dependency that it opens by bare name. */
+void library_open_beside(const Library *library, const char *name);
+/* Stores the entry point in the function pointer at `slot`, or notes that it is missing. */
+void library_bind(Library *library, void *slot, const char *name);
+/* Tells builds apart that report the same version. */
+uint64_t library_file_size(const Library *library);
+
+#endif
