@@ -1,0 +1,156 @@
+"""The `turbid` command: plot, preview and compare."""
+
+import argparse
+import os
+import sys
+import tempfile
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from . import _pictures
+from ._comparison import (
+    PILOT_PHOTONS,
+    Comparison,
+    common_volume,
+    compare,
+    pilot_noise,
+    stored_noise,
+)
+from ._errors import FileError, InputError, TurbidError
+from ._request import make_request
+from ._results import Result, load
+from ._simulation import resolve
+
+# As diff's and cmp's.
+SAME, DIFFERENT, TROUBLE = 0, 1, 2
+INTERRUPTED = 130
+
+
+def save(figure: Figure, path: Path) -> None:
+    """The picture appears whole or not at all."""
+    formats = ("png", "pdf", "svg", "jpg")
+    if path.suffix[1:].lower() not in formats:
+        raise InputError(f"--output is {path}, but must end in one of: {', '.join(formats)}")
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".turbid") as folder:
+            draft = Path(folder, path.name)
+            figure.savefig(draft)
+            os.replace(draft, path)
+    except OSError as error:
+        raise FileError(f"cannot write {path}: {error.strerror}") from error
+    print(f"saved {path}")
+
+
+def plot_command(options: argparse.Namespace) -> int:
+    if not 0 < options.decades <= 30:
+        raise InputError(f"--decades is {options.decades:g}, but must be above 0 and at most 30")
+    choices = options.array, options.source, options.gate, options.decades
+    figure = _pictures.plot(load(options.file), options.file.name, *choices)
+    save(figure, options.output or Path(options.file.stem + ".png"))
+    return SAME
+
+
+def preview_command(options: argparse.Namespace) -> int:
+    # Many inputs leave the photon count to -n, and it does not show in the picture.
+    document, labels = resolve(make_request(options.file, {"nphoton": 1e6}))
+    figure = _pictures.preview(document, labels, options.file.name)
+    save(figure, options.output or Path(options.file.stem + "_preview.png"))
+    return SAME
+
+
+def describe_place(comparison: Comparison, result: Result) -> None:
+    array, cells = result[comparison.name], comparison.cells
+    spans, worst = [], []
+    for axis, dimension in reversed(list(enumerate(map(str, array.dims)))):
+        if array.shape[axis] > 1:
+            scale, unit = {"time": (1e9, " ns")}.get(dimension, (1, " mm" if axis > 1 else ""))
+            places = array[dimension].values * scale
+            hit = places[cells.any(axis=tuple(set(range(cells.ndim)) - {axis}))]
+            spans.append(f"{dimension} {hit[0]:g} to {hit[-1]:g}{unit}")
+            worst.append(f"{dimension} {places[comparison.worst[axis]]:g}{unit}")
+    change, score = comparison.relative[comparison.worst], comparison.scores[comparison.worst]
+    print(f"  they lie within {', '.join(spans)}")
+    print(f"  clearest at {', '.join(worst)}: {change:+.1%} ({abs(score):.1f} standard errors)")
+
+
+def describe(comparison: Comparison, first: Result, second: Result) -> str:
+    a, b = first.attrs["absorbed_fraction"], second.attrs["absorbed_fraction"]
+    print(
+        f"absorbed: {a:.4%} and {b:.4%}, {abs(comparison.absorbed_score):.1f} standard errors apart"
+    )
+    judged = ~np.isnan(comparison.scores)
+    light = np.abs(first[comparison.name].values.astype(float))
+    share = light[judged].sum() / (light.sum() or 1)
+    print(f"{comparison.name}: {judged.sum():,} cells have the photons to be judged", end=" ")
+    print(f"({share:.1%} of the light); {comparison.cells.sum():,} of them differ")
+    if comparison.cells.any():
+        describe_place(comparison, first)
+    return "differ by more than noise" if comparison.differs else "agree within noise"
+
+
+def compare_command(options: argparse.Namespace) -> int:
+    first, second = load(options.first), load(options.second)
+    name = common_volume(first, second)
+    if np.array_equal(first[name].values, second[name].values):
+        print(f"The runs have identical {name}.")
+        return SAME
+    noises = [noise for result in (first, second) if (noise := stored_noise(result, name))]
+    if not noises:
+        photons = min(first.attrs["photons"], PILOT_PHOTONS)
+        print(f"Neither run had --uncertainty, so {photons:,} photons will measure the noise.")
+        noises = [pilot_noise(first, name, photons)]
+    comparison = compare(first, second, name, noises)
+    verdict = describe(comparison, first, second)
+    print(f"The runs {verdict}.")
+    if options.output:
+        title = f"{options.first.name} and {options.second.name} {verdict}"
+        save(_pictures.differences(comparison, first, title), options.output)
+    return DIFFERENT if comparison.differs else SAME
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="turbid", description="Look at mcxcl's inputs and results."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND", dest="command")
+
+    def command(name: str, summary: str, picture: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=summary)
+        added.add_argument("-o", "--output", type=Path, metavar="PICTURE", help=picture)
+        return added
+
+    plot = command("plot", "draw slices, time curves and errors", "default: STEM.png")
+    plot.add_argument("file", type=Path, help="an HDF5 result")
+    plot.add_argument("--array", help="such as fluence or reflectance (default: the main one)")
+    plot.add_argument("--source", type=int, default=1, help="which volume of several, from 1")
+    plot.add_argument("--gate", type=int, help="one time gate, from 1 (default: all together)")
+    plot.add_argument("--decades", type=float, default=6, help="the colours' range (default: 6)")
+    plot.set_defaults(action=plot_command)
+
+    preview = command("preview", "draw an input without running it", "default: STEM_preview.png")
+    preview.add_argument("file", type=Path, help="a JSON or .inp input")
+    preview.set_defaults(action=preview_command)
+
+    summary = "tell whether two results agree within noise (status 0) or not (status 1)"
+    both = command("compare", summary, "also draw the differences")
+    both.add_argument("first", type=Path, help="an HDF5 result")
+    both.add_argument("second", type=Path, help="another on the same grid")
+    both.set_defaults(action=compare_command)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = make_parser().parse_args(arguments)
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda text, *_: print(f"turbid: warning: {text}", file=sys.stderr)
+        try:
+            return int(options.action(options))
+        except TurbidError as error:
+            print(f"turbid: {error}", file=sys.stderr)
+            return TROUBLE
+        except KeyboardInterrupt:
+            return INTERRUPTED

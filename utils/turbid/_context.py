@@ -1,0 +1,122 @@
+"""Calls into the library: contexts that are kept between runs, callbacks and Ctrl-C."""
+
+import atexit
+import contextlib
+import ctypes
+import functools
+import json
+import logging
+import os
+import queue
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from ._errors import ERRORS, TurbidError, TurbidWarning
+from ._library import WARNING_LEVEL, MessageFunction, ProgressFunction, library
+
+T = TypeVar("T")
+Progress = Callable[[int, int], object]
+
+
+class Context:
+    """A turbid_context. It owns the open devices and their compiled kernels."""
+
+    def __init__(self) -> None:
+        self.handle = library().turbid_context_new()
+        if not self.handle:
+            raise MemoryError
+
+    def call(self, name: str, *arguments: object) -> Any:
+        """Calls a function that can fail, and raises its error."""
+        value = getattr(library(), name)(self.handle, *arguments)
+        if not value:
+            kind = ERRORS.get(library().turbid_error_status(self.handle), TurbidError)
+            raise kind(library().turbid_error_message(self.handle).decode(errors="replace"))
+        return value
+
+    def call_for_json(self, name: str, *arguments: object) -> Any:
+        text = self.call(name, *arguments)
+        try:
+            return json.loads(ctypes.string_at(text).decode(errors="surrogateescape"))
+        finally:
+            library().turbid_text_free(text)
+
+
+# A context serves one thread at a time, so there are as many as there have been calls at once.
+idle_contexts: list[Context] = []
+# A child of fork() cannot use its parent's devices, nor free them.
+os.register_at_fork(after_in_child=idle_contexts.clear)
+
+
+@atexit.register
+def free_contexts() -> None:
+    while idle_contexts:
+        library().turbid_context_free(idle_contexts.pop().handle)
+
+
+@contextlib.contextmanager
+def borrowed_context() -> Iterator[Context]:
+    try:
+        context = idle_contexts.pop()
+    except IndexError:
+        context = Context()
+    try:
+        yield context
+    finally:
+        idle_contexts.append(context)
+
+
+def show_message(level: int, text: str) -> None:
+    if level == WARNING_LEVEL:
+        warnings.warn(text, TurbidWarning, stacklevel=5)  # the caller of run() or mcxlab()
+    else:
+        logging.getLogger("turbid").info("%s", text)
+
+
+def with_context(work: Callable[[Context], T], progress: Progress | None = None) -> T:
+    """Does the work on a thread of its own, while this one relays its messages and progress.
+
+    Python runs signal handlers on the main thread, and drops an exception that is raised inside a
+    C callback. So Ctrl-C is reliable only if the calling thread stays out of the library.
+    """
+    events: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
+    outcome: Future[T] = Future()
+    stop = threading.Event()
+
+    def on_message(_: object, level: int, text: bytes) -> None:
+        events.put(functools.partial(show_message, level, text.decode(errors="replace")))
+
+    def on_progress(_: object, done: int, total: int) -> bool:
+        if progress is not None:
+            events.put(functools.partial(progress, done, total))
+        return not stop.is_set()
+
+    def serve() -> None:
+        message_hook, progress_hook = MessageFunction(on_message), ProgressFunction(on_progress)
+        try:
+            with borrowed_context() as context:
+                library().turbid_on_message(context.handle, message_hook, None)
+                library().turbid_on_progress(context.handle, progress_hook, None)
+                try:
+                    outcome.set_result(work(context))
+                finally:
+                    library().turbid_on_message(context.handle, MessageFunction(), None)
+                    library().turbid_on_progress(context.handle, ProgressFunction(), None)
+        except BaseException as error:
+            outcome.set_exception(error)
+        finally:
+            events.put(None)
+
+    worker = threading.Thread(target=serve, name="turbid")
+    try:
+        worker.start()
+        while (event := events.get()) is not None:
+            event()
+    finally:
+        stop.set()
+        if worker.is_alive():
+            worker.join()
+    return outcome.result()

@@ -1,0 +1,184 @@
+"""The figures of `turbid plot`, `turbid preview` and `turbid compare`."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap, LogNorm, Normalize
+from matplotlib.figure import Figure, SubFigure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from ._comparison import Comparison
+from ._errors import InputError
+from ._results import Result, tallied_volume, volume_names
+from ._scene import DETECTOR_COLOUR, SOURCE_COLOUR, Array, Scene
+
+PANEL_INCHES = 3.6
+LEGEND_ENTRIES = 12
+
+
+def new_figure(title: str, scene: Scene, rows: int) -> tuple[Figure, list[SubFigure]]:
+    size = (max(2, len(scene.views)) * PANEL_INCHES + 1.2, rows * PANEL_INCHES + 0.3)
+    figure = Figure(figsize=size, dpi=110, layout="constrained")
+    figure.suptitle(title, parse_math=False)
+    return figure, list(figure.subfigures(rows, squeeze=False).ravel())
+
+
+def slices(
+    row: SubFigure, scene: Scene, voxel: Array, volume: Array, label: str | None, **style: Any
+) -> None:
+    """A row of slices through a voxel, with a colour bar if there is a label for it."""
+    panels = row.subplots(1, len(scene.views), squeeze=False)[0]
+    images = [
+        scene.show(axes, view, voxel, view.cut(volume, voxel), **style)
+        for axes, view in zip(panels, scene.views, strict=True)
+    ]
+    if label is not None:
+        row.colorbar(images[0], ax=list(panels), label=label, shrink=0.85)
+
+
+def choose(count: int, number: int, option: str) -> int:
+    if not 1 <= number <= count:
+        raise InputError(f"{option} is {number}, but this file has 1 to {count}")
+    return number - 1
+
+
+def magnitude(result: Result, name: str, source: int, gate: int | None) -> tuple[Array, str]:
+    """One volume, of a gate or of all of them together, and its colour bar's label."""
+    array = result[name]
+    quantity, units = array.attrs["quantity"], array.attrs["units"]
+    gates = slice(None) if gate is None else slice(gate, gate + 1)
+    volume = array.values[source, gates].sum(axis=0, dtype=float)
+    if name + "_imag" in result:
+        volume = np.hypot(volume, result[name + "_imag"].values[source, gates].sum(axis=0))
+        quantity = f"amplitude of {quantity}"
+    elif volume.min() < 0:
+        volume, quantity = np.abs(volume), f"magnitude of {quantity}"
+    if gate is None and array.shape[1] > 1 and result.attrs["output_type"] == "x":
+        volume, quantity = volume / array.shape[1], f"{quantity}, mean of the gates"
+    return volume, quantity if units == "1" else f"{quantity} ({units})"
+
+
+def log_curve(axes: Axes, result: Result, values: Array, **style: Any) -> None:
+    edges = result.attrs["time_start"] + result.attrs["gate_width"] * np.arange(len(values) + 1)
+    if np.any(values > 0):
+        axes.stairs(np.where(values > 0, values, np.nan), edges * 1e9, baseline=None, **style)
+        axes.set_yscale("log")
+    axes.set_xlabel("time (ns)")
+
+
+def time_curves(row: SubFigure, result: Result, name: str | None, source: int) -> None:
+    readings = result.readings
+    panels = list(row.subplots(1, (name is not None) + (readings is not None), squeeze=False)[0])
+    if name is not None:
+        axes, array = panels.pop(0), result[name]
+        log_curve(axes, result, np.abs(array.values[source].mean(axis=(1, 2, 3), dtype=float)))
+        axes.set_ylabel(f"{array.attrs['quantity']} ({array.attrs['units']})")
+        axes.set_title("Mean over the grid", fontsize="medium")
+    if readings is not None:
+        axes, curves = panels.pop(0), readings["time_of_flight"]
+        chosen = curves.values[min(source, len(curves) - 1)]
+        for number, curve in zip(curves["detector"].values, chosen, strict=True):
+            log_curve(axes, result, curve, label=f"detector {number}" if number > 0 else "faces")
+        axes.set_ylabel("share of the launched light in each gate")
+        axes.set_title("Time of flight", fontsize="medium")
+        if 0 < len(axes.patches) <= LEGEND_ENTRIES:
+            axes.legend(fontsize="small")
+
+
+def error_map(result: Result, name: str, source: int, gate: int | None) -> tuple[Array, str]:
+    """The gates' errors are correlated and do not add up, so each voxel shows one gate's."""
+    errors, values = result["relative_error"].values[source], np.abs(result[name].values[source])
+    shown = values.argmax(axis=0)[None] if gate is None else np.full((1, 1, 1, 1), gate)
+    percent = 100 * np.take_along_axis(np.where(values > 0, errors, np.nan), shown, axis=0)[0]
+    several = gate is None and len(values) > 1
+    return percent, "standard error (%)" + (" in the brightest gate" if several else "")
+
+
+def plot(
+    result: Result, title: str, name: str | None, source: int, gate: int | None, decades: float
+) -> Figure:
+    """Slices, then time curves and the error map where the file has them. Numbers are from 1."""
+    names = volume_names(result)
+    if name is not None and name not in names:
+        raise InputError(f"--array is {name}, but this file has: {', '.join(names) or 'none'}")
+    name = name or next(iter(names), None)
+    gated = result.arrays.sizes.get("time", 1) > 1
+    gated_name = name if gated and name is not None and "time" in result[name].dims else None
+    curves = gated and (gated_name is not None or result.readings is not None)
+    errors = "relative_error" in result and name == tallied_volume(result)
+    if name is None and not curves:
+        raise InputError("this file has no volume and no time curves to draw")
+
+    scene = Scene(result.input, result["labels"].values)
+    title += f": {result.attrs['photons']:,} photons"
+    title += f", {result.attrs['absorbed_fraction']:.2%} absorbed"
+    figure, rows = new_figure(title, scene, (name is not None) + errors + curves)
+    if name is None:
+        assert result.readings is not None
+        source = choose(len(result.readings["weight"]), source, "--source")
+    else:
+        source = choose(result[name].shape[0], source, "--source")
+        gate = None if gate is None else choose(result[name].shape[1], gate, "--gate")
+        volume, label = magnitude(result, name, source, gate)
+        if not (peak := volume.max()) > 0:
+            raise InputError(f"{name} is zero everywhere")
+        voxel = scene.entry_voxel(scene.sources[source * len(scene.sources) // len(result[name])])
+        if name == "reflectance":  # it lies in the empty voxels beside the tissue
+            voxel = np.array(np.unravel_index(volume.argmax(), volume.shape)[::-1])
+        scale = LogNorm(max(peak * 10**-decades, min(volume[volume > 0].min(), peak / 10)), peak)
+        colours = colormaps["inferno"].with_extremes(bad="black")
+        slices(rows.pop(0), scene, voxel, volume, label, norm=scale, cmap=colours)
+        if errors:
+            percent, label = error_map(result, name, source, gate)
+            slices(rows.pop(0), scene, voxel, percent, label, norm=LogNorm(0.1, 100))
+    if curves:
+        time_curves(rows.pop(0), result, gated_name, source)
+    return figure
+
+
+def preview(document: dict[str, Any], labels: Array, title: str) -> Figure:
+    scene = Scene(document, labels)
+    title += ": {} x {} x {} voxels of {:g} mm".format(*scene.size, scene.voxel_mm)
+    figure, (row,) = new_figure(title, scene, 1)
+    voxel = scene.entry_voxel(scene.sources[0])
+    tints = [colormaps["Set3"](index) for index in (1, 0, 2, 5, 6, 7, 9, 4, 11, 3)]
+    present = np.unique(np.concatenate([view.cut(labels, voxel).ravel() for view in scene.views]))
+    colours = [tints[(int(label) - 1) % len(tints)] if label else "white" for label in present]
+    style = {"cmap": ListedColormap(colours), "norm": Normalize(-0.5, len(present) - 0.5)}
+    for axes, view in zip(
+        row.subplots(1, len(scene.views), squeeze=False)[0], scene.views, strict=True
+    ):
+        scene.show(axes, view, voxel, np.searchsorted(present, view.cut(labels, voxel)), **style)
+        for number, (position, radius) in enumerate(scene.detectors[:LEGEND_ENTRIES], 1):
+            if view is scene.views[-1]:
+                across, up = view.project(position) + 0.8 * radius
+                axes.annotate(str(number), (across, up), color=DETECTOR_COLOUR, weight="bold")
+    keys: list[Any] = [
+        Patch(facecolor=colour, edgecolor="0.6", label=f"label {label}" if label else "outside")
+        for label, colour in zip(present[:LEGEND_ENTRIES], colours, strict=False)
+    ]
+    keys.append(Line2D([], [], color=SOURCE_COLOUR, label=document["Optode"]["Source"]["Type"]))
+    if scene.detectors:
+        keys.append(Patch(fill=False, color=DETECTOR_COLOUR, label="detector"))
+    axes.legend(handles=keys, loc="center left", bbox_to_anchor=(1.03, 0.5), fontsize="small")
+    return figure
+
+
+def differences(comparison: Comparison, result: Result, title: str) -> Figure:
+    """Slices through the largest difference or, if the runs agree, through the source."""
+    scene = Scene(result.input, result["labels"].values)
+    figure, rows = new_figure(title, scene, 2)
+    source, gate, *zyx = comparison.worst
+    voxel = np.array(zyx[::-1]) if comparison.cells.any() else scene.entry_voxel(scene.sources[0])
+    colours = colormaps["RdBu_r"].with_extremes(bad="0.85")
+    percent = 100 * comparison.relative[source, gate]
+    limit = np.nanpercentile(np.abs(percent), 99) or 1
+    for row, volume, label, scale in [
+        (rows[0], percent, "second - first (% of their mean)", Normalize(-limit, limit)),
+        (rows[1], comparison.scores[source, gate], "the same in standard errors", Normalize(-8, 8)),
+    ]:
+        slices(row, scene, voxel, volume, label, norm=scale, cmap=colours)
+    return figure
