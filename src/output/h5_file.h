@@ -2,18 +2,17 @@
 #ifndef TURBID_OUTPUT_H5_FILE_H
 #define TURBID_OUTPUT_H5_FILE_H
 
-#include "base/file.h"
+#include "output/h5_image.h"
 #include "output/h5_objects.h"
 
 /* Raised only if a reader of the old layout would misread the new one. */
 enum { H5_FORMAT_VERSION = 1 };
 
-/* Adds the caller's own objects to the file. The HDF5 guard is held. */
-typedef bool H5Extra(hid_t file, void *user, Log *log);
-
-/* `extra` may be NULL. */
-bool h5_write_result(NewFile *file, const Result *result, H5Extra *extra, void *user, Log *log);
+/* `extra`, which may be NULL, adds the caller's own objects. */
+bool h5_write_result(NewFile *file, const Result *result, H5Content *extra, void *user, Log *log);
 /* Writes one file, whole or not at all, that survives a power cut: a shard or a checkpoint. */
-bool h5_save_durably(const char *path, const Result *result, H5Extra *extra, void *user, Log *log);
+bool h5_save_durably(const char *path, const Result *result, H5Content *extra, void *user,
+                     Log *log);
+bool h5_write_mask(NewFile *file, const Simulation *simulation, const uint8_t *marks, Log *log);
 
 #endif

@@ -2,7 +2,6 @@
 #ifndef TURBID_RESULT_RESULT_H
 #define TURBID_RESULT_RESULT_H
 
-#include "engine/engine.h"
 #include "tally/tally.h"
 
 /* One row of the throughput table. Plain data, so that it can be sent between ranks. */
@@ -24,9 +23,6 @@ typedef struct {
     bool complete, reproducible;
     RunEnd end;
     double reached_error; /* the target's measure; NaN without a target */
-    /* The photons in the tally, which a replay needs for its weights. NULL: the first ones. */
-    const PhotonRange *ranges;
-    size_t range_count;
 } RunFacts;
 
 /* A row-major array with named axes. An array named like its only axis labels that axis. */
@@ -59,6 +55,7 @@ typedef struct {
 } Compression;
 
 enum { MAX_ARRAYS = 64, MAX_FILES = 4, MAX_COMPRESSIONS = 16 };
+enum { SEED_BYTES = 16 }; /* Simulation.seed, then the photon number */
 
 /* What the last save wrote. */
 typedef struct {
@@ -81,12 +78,14 @@ struct turbid_result {
     const Simulation *simulation;
     TallyShape shape;
     uint64_t photons;
-    RunFacts facts; /* with its own copy of the devices, and without the ranges */
+    RunFacts facts; /* with its own copy of the devices */
 
     Balance total;
     Balance *emitters; /* shape.emitters of them */
     uint64_t missed_rays;
-    double *normalizers; /* raw value -> normalised value, for each channel */
+    double *normalizers; /* from raw to normalised values, for each volume */
+    size_t volume_count; /* the length of the volumes' first axis */
+    bool normalized;
 
     DetectorTotal *detectors;
     size_t detector_count;
@@ -118,8 +117,25 @@ void result_forget_saved(Result *result);
 bool result_warn(const Result *result, Log *log);
 /* NULL if there is none of that name. */
 const Array *result_find(const Result *result, const char *name);
+Array labels_array(const Volume *volume);
 /* The relative standard error that Simulation.target measures; infinite if there is no light. */
 double target_error(const Simulation *simulation, const Tally *tally);
+
+/* Their names in the summary and in the HDF5 file. Those of the escapes through faces are NULL. */
+extern const char *const ENERGY_NAMES[COUNT_MISSED_RAYS];
+extern const char *const END_NAMES[];
+
+/* Through the faces and into label 0. */
+static inline double balance_escaped(const Balance *balance) {
+    double sum = 0;
+    for (int account = ENERGY_ESCAPED; account <= ENERGY_ESCAPED_INSIDE; account++)
+        sum += balance->energy[account];
+    return sum;
+}
+
+static inline double photons_per_ms(uint64_t photons, double ms) {
+    return ms > 0 ? (double)photons / ms : 0;
+}
 
 static inline size_t type_bytes(turbid_type type) {
     if (type == TURBID_UINT8 || type == TURBID_UINT16)

@@ -1,0 +1,107 @@
+#include "output/legacy.h"
+
+#include "base/system.h"
+#include "sensitivity/adjoint.h"
+
+enum { TASK_VALUES = 1 << 16 };
+
+typedef struct {
+    const float *block, *reflectance; /* [pattern][value]; the second may be NULL */
+    size_t patterns, values;
+    float *out; /* [value][pattern] */
+} Interleaving;
+
+static void interleave(void *shared, size_t task) {
+    const Interleaving *job = shared;
+    size_t first = task * TASK_VALUES;
+    size_t end = first + TASK_VALUES < job->values ? first + TASK_VALUES : job->values;
+    for (size_t pattern = 0; pattern < job->patterns; pattern++)
+        for (size_t i = first; i < end; i++) {
+            size_t from = pattern * job->values + i;
+            float value = job->block[from] - (job->reflectance ? job->reflectance[from] : 0);
+            if (value != 0)
+                job->out[i * job->patterns + pattern] = value;
+        }
+}
+
+bool legacy_sequence(const Result *result, Sequence *sequence, Log *log) {
+    const Simulation *simulation = result->simulation;
+    const Array *first = result->blocks[0];
+    AdjointKind kinds[2];
+    bool adjoint = adjoint_kinds(simulation->output_type, kinds) > 0;
+    const Array *reflectance = adjoint ? NULL : result_find(result, "reflectance");
+    size_t patterns = simulation->pattern_count > 1 && !adjoint ? simulation->pattern_count : 1;
+    size_t block_values = array_elements(first);
+    *sequence = (Sequence){
+        .shape = {patterns, first->shape[1], first->shape[0] / patterns * result->block_count},
+        .values = first->data,
+        .count = block_values * result->block_count};
+    if (patterns == 1 && !reflectance && result->block_count == 1)
+        return true;
+
+    sequence->values = sequence->copy = allocate(log, sequence->count, sizeof(float), "the volume");
+    for (size_t b = 0; sequence->copy && b < result->block_count; b++) {
+        Interleaving job = {.block = result->blocks[b]->data,
+                            .reflectance = reflectance && b == 0 ? reflectance->data : NULL,
+                            .patterns = patterns,
+                            .values = block_values / patterns,
+                            .out = sequence->copy + b * block_values};
+        parallel_for((job.values + TASK_VALUES - 1) / TASK_VALUES,
+                     simulation->execution.cpu_threads, interleave, &job);
+    }
+    return sequence->copy;
+}
+
+static PhotonHeader common_header(const Result *result) {
+    const Simulation *simulation = result->simulation;
+    PhotonHeader header = {.media = column_width(simulation, COLUMN_PATH),
+                           .detectors = simulation->detector_count,
+                           .photons = result->photons,
+                           .voxel_mm = simulation->voxel_mm,
+                           .normalizer = result->volume_count ? result->normalizers[0] : 1,
+                           .repeat = simulation->repeat < 0 ? simulation->repeat : 1,
+                           .patterns = simulation->pattern_count ? simulation->pattern_count : 1,
+                           .sources = simulation->source_count};
+    /* Readers multiply the two again, which a run that stopped early may not allow. */
+    if (simulation->repeat > 1 && result->photons % (uint64_t)simulation->repeat == 0) {
+        header.repeat = simulation->repeat;
+        header.photons /= (uint64_t)simulation->repeat;
+    }
+    return header;
+}
+
+PhotonHeader detected_header(const Result *result) {
+    const Simulation *simulation = result->simulation;
+    PhotonHeader header = common_header(result);
+    /* Readers take a mask of 0 for an older layout. */
+    header.column_mask = simulation->columns ? simulation->columns : COLUMN_DETECTOR;
+    header.columns =
+        result->detected.width - DETECTED_COLUMNS + (header.column_mask & COLUMN_DETECTOR);
+    header.detected = result->detected_count;
+    header.saved = result->detected_saved;
+    header.seed_bytes = simulation->save_seeds ? SEED_BYTES : 0;
+    return header;
+}
+
+PhotonHeader trajectory_header(const Result *result) {
+    PhotonHeader header = common_header(result);
+    /* With the bit for partial paths, readers would scale some coordinates by the voxel size. */
+    header.column_mask = COLUMN_DETECTOR;
+    header.columns = result->simulation->trajectory_stokes ? 10 : 6;
+    header.saved = result->points_saved;
+    return header;
+}
+
+int64_t legacy_detector(const Simulation *simulation, const uint32_t *row) {
+    int64_t source = simulation->source_count > 1 ? row[DETECTED_SOURCE] + 1 : 0;
+    return (int32_t)row[DETECTED_DETECTOR] + SOURCE_STRIDE * source;
+}
+
+uint32_t legacy_point_source(const Simulation *simulation, const uint32_t *row) {
+    return simulation->source_count > 1 ? row[POINT_SOURCE] + 1 : 0;
+}
+
+const void *legacy_seeds(const Result *result) {
+    const Array *seeds = result_find(result, "detected/seed");
+    return seeds ? seeds->data : NULL;
+}

@@ -1,0 +1,138 @@
+/* Which files each format consists of, and the public calls that write them. */
+#include "output/h5_file.h"
+#include "output/writers.h"
+#include "run/context.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    const char *detected_suffix, *trajectory_suffix;
+    PhotonWriter *write_detected, *write_trajectories;
+    bool (*check)(const Simulation *simulation, Log *log);
+} PhotonFormat;
+
+static const PhotonFormat MCH = {".mch", ".mct", write_mch, write_mct, check_mch};
+static const PhotonFormat JDAT = {"_detp.jdat", "_traj.jdat", write_detected_jdat,
+                                  write_trajectory_jdat, NULL};
+
+enum { VOLUME_FILES = 2 };
+
+typedef struct {
+    struct {
+        const char *suffix;
+        VolumeWriter *write;
+    } volume[VOLUME_FILES];
+    bool (*check)(const Simulation *simulation, Log *log);
+    const PhotonFormat *photons;
+    const char *mask_suffix;
+    MaskWriter *write_mask;
+} Format;
+
+static bool write_mask_h5(const Writing *job, NewFile *file, const uint8_t *marks) {
+    return h5_write_mask(file, job->simulation, marks, job->log);
+}
+
+/* HDF5 holds the whole result in one file, so it has no separate writers. */
+static const Format FORMATS[] = {
+    [FORMAT_H5] = {{{NULL}}, NULL, NULL, "_vol.h5", write_mask_h5},
+    [FORMAT_MC2] = {{{".mc2", write_raw}}, NULL, &MCH, "_vol.nii", write_mask_nii},
+    [FORMAT_NII] = {{{".nii", write_nii}}, check_nifti, &MCH, "_vol.nii", write_mask_nii},
+    [FORMAT_HDR] =
+        {{{".hdr", write_hdr}, {".img", write_raw}}, check_nifti, &MCH, "_vol.nii", write_mask_nii},
+    [FORMAT_UBJ] = {{{".ubj", write_raw}}, NULL, &MCH, "_vol.nii", write_mask_nii},
+    [FORMAT_TX3] = {{{".tx3", write_tx3}}, NULL, &MCH, "_vol.nii", write_mask_nii},
+    [FORMAT_JNII] = {{{".jnii", write_jnii}}, NULL, &JDAT, "_vol.jnii", write_mask_jnii},
+    [FORMAT_BNII] = {{{".bnii", write_bnii}}, NULL, &JDAT, "_vol.bnii", write_mask_bnii},
+};
+
+static bool check_limits(const Simulation *simulation, const Format *format, Log *log) {
+    if (simulation->detect && simulation->source_count > 1 &&
+        simulation->detector_count >= SOURCE_STRIDE - 1)
+        return fail(log, TURBID_BAD_INPUT,
+                    "Session.OutputFormat: with several sources this format can tell %d detectors "
+                    "apart, and there are %u; choose h5",
+                    SOURCE_STRIDE - 2, simulation->detector_count);
+    return (!format->check || format->check(simulation, log)) &&
+           (!format->photons->check || format->photons->check(simulation, log));
+}
+
+bool turbid_simulation_check_output(turbid_context *context, const turbid_simulation *simulation) {
+    Log *log = context_begin(context);
+    const char *path = simulation->output.path;
+    if (simulation->output.format == FORMAT_H5)
+        return file_check_writable(path, ".h5", log);
+    const Format *format = &FORMATS[simulation->output.format];
+    for (int i = 0; simulation->save_volume && i < VOLUME_FILES && format->volume[i].suffix; i++)
+        if (!file_check_writable(path, format->volume[i].suffix, log))
+            return false;
+    const PhotonFormat *photons = format->photons;
+    return check_limits(simulation, format, log) &&
+           (!simulation->detect || file_check_writable(path, photons->detected_suffix, log)) &&
+           (!simulation->trajectories ||
+            file_check_writable(path, photons->trajectory_suffix, log));
+}
+
+static bool write_volume(const Writing *job, const Format *format, FileSet *files) {
+    Sequence sequence;
+    bool ok = legacy_sequence(job->result, &sequence, job->log);
+    for (int i = 0; ok && i < VOLUME_FILES && format->volume[i].suffix; i++) {
+        NewFile *file =
+            file_set_add(files, job->simulation->output.path, format->volume[i].suffix, job->log);
+        ok = file && format->volume[i].write(job, file, &sequence);
+    }
+    free(sequence.copy);
+    return ok;
+}
+
+static bool write_photons(const Writing *job, const char *suffix, PhotonWriter *write,
+                          FileSet *files) {
+    NewFile *file = file_set_add(files, job->simulation->output.path, suffix, job->log);
+    return file && write(job, file);
+}
+
+static bool write_files(Result *result, FileSet *files, Log *log) {
+    const Simulation *simulation = result->simulation;
+    if (simulation->output.format == FORMAT_H5) {
+        NewFile *file = file_set_add(files, simulation->output.path, ".h5", log);
+        return file && h5_write_result(file, result, NULL, NULL, log);
+    }
+    const Format *format = &FORMATS[simulation->output.format];
+    const PhotonFormat *photons = format->photons;
+    Writing job = {simulation, result, &result->saved, log};
+    return check_limits(simulation, format, log) &&
+           (!result->block_count || write_volume(&job, format, files)) &&
+           (!result->detector_count ||
+            write_photons(&job, photons->detected_suffix, photons->write_detected, files)) &&
+           (!simulation->trajectories ||
+            write_photons(&job, photons->trajectory_suffix, photons->write_trajectories, files));
+}
+
+bool turbid_result_save(turbid_context *context, turbid_result *result) {
+    Log *log = context_begin(context);
+    result_forget_saved(result);
+    if (result->attachment.save)
+        return result->attachment.save(result->attachment.data, result, log);
+    FileSet files = {0};
+    bool ok = write_files(result, &files, log);
+    for (size_t i = 0; ok && i < files.count; i++)
+        ok = result_note_file(result, files.files[i].path, log);
+    ok = ok && file_set_publish(&files, log);
+    file_set_free(&files);
+    if (!ok)
+        result_forget_saved(result);
+    return ok;
+}
+
+bool turbid_simulation_save_mask(turbid_context *context, const turbid_simulation *simulation) {
+    Log *log = context_begin(context);
+    const Format *format = &FORMATS[simulation->output.format];
+    Saved saved = {0};
+    Writing job = {simulation, NULL, &saved, log};
+    FileSet files = {0};
+    NewFile *file = file_set_add(&files, simulation->output.path, format->mask_suffix, log);
+    uint8_t *marks = file ? detector_marks(simulation, log) : NULL;
+    bool ok = marks && format->write_mask(&job, file, marks) && file_set_publish(&files, log);
+    free(marks);
+    file_set_free(&files);
+    return ok;
+}

@@ -1,0 +1,203 @@
+#include "output/tree.h"
+
+#include "jdata/codec.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char REPLACEMENT[] = "\xef\xbf\xbd";
+
+static void put(Tree *tree, const char *text) { file_write(tree->file, text, strlen(text)); }
+
+static void put_binary_integer(Tree *tree, int64_t value) {
+    bool byte = value >= 0 && value <= UINT8_MAX, word = value == (int32_t)value;
+    put(tree, byte ? "U" : word ? "l" : "L");
+    file_write(tree->file, &value, byte ? 1 : word ? 4 : 8);
+}
+
+/* The bytes of the UTF-8 character at `text`; 0 if it is malformed (RFC 3629, section 4). */
+static size_t character_bytes(const char *text) {
+    const uint8_t *byte = (const uint8_t *)text;
+    if (byte[0] < 0x80)
+        return 1;
+    if (byte[0] < 0xc2 || byte[0] > 0xf4)
+        return 0;
+    size_t count = byte[0] < 0xe0 ? 2 : byte[0] < 0xf0 ? 3 : 4;
+    uint8_t lowest = byte[0] == 0xe0 ? 0xa0 : byte[0] == 0xf0 ? 0x90 : 0x80;
+    uint8_t highest = byte[0] == 0xed ? 0x9f : byte[0] == 0xf4 ? 0x8f : 0xbf;
+    if (byte[1] < lowest || byte[1] > highest)
+        return 0;
+    for (size_t i = 2; i < count; i++)
+        if ((byte[i] & 0xc0) != 0x80)
+            return 0;
+    return count;
+}
+
+static int64_t repaired_length(const char *text) {
+    size_t length = 0;
+    while (*text) {
+        size_t bytes = character_bytes(text);
+        length += bytes ? bytes : strlen(REPLACEMENT);
+        text += bytes ? bytes : 1;
+    }
+    return (int64_t)length;
+}
+
+static void put_string(Tree *tree, const char *text) {
+    if (tree->binary)
+        put_binary_integer(tree, repaired_length(text));
+    else
+        put(tree, "\"");
+    while (*text) {
+        size_t bytes = character_bytes(text);
+        if (!bytes) {
+            put(tree, REPLACEMENT);
+        } else if (!tree->binary && ((uint8_t)*text < ' ' || *text == '"' || *text == '\\')) {
+            char escape[8];
+            (void)snprintf(escape, sizeof escape, "\\u%04x", (uint8_t)*text);
+            put(tree, escape);
+        } else {
+            file_write(tree->file, text, bytes);
+        }
+        text += bytes ? bytes : 1;
+    }
+    if (!tree->binary)
+        put(tree, "\"");
+}
+
+static void new_line(Tree *tree) {
+    put(tree, "\n");
+    for (int level = 0; level < tree->depth; level++)
+        put(tree, "\t");
+}
+
+static void begin_member(Tree *tree, const char *key) {
+    if (!tree->binary && tree->has_member)
+        put(tree, key ? "," : ", ");
+    if (!tree->binary && key)
+        new_line(tree);
+    if (key)
+        put_string(tree, key);
+    if (!tree->binary && key)
+        put(tree, ":\t");
+    tree->has_member = true;
+}
+
+void tree_open(Tree *tree, const char *key, char bracket) {
+    begin_member(tree, key);
+    file_write(tree->file, &bracket, 1);
+    tree->depth++;
+    tree->has_member = false;
+}
+
+void tree_close(Tree *tree, char bracket) {
+    tree->depth--;
+    if (!tree->binary && bracket == '}')
+        new_line(tree);
+    file_write(tree->file, &bracket, 1);
+    if (!tree->binary && !tree->depth)
+        put(tree, "\n");
+    tree->has_member = true;
+}
+
+void tree_text(Tree *tree, const char *key, const char *text) {
+    begin_member(tree, key);
+    if (tree->binary)
+        put(tree, "S");
+    put_string(tree, text);
+}
+
+void tree_integer(Tree *tree, const char *key, int64_t value) {
+    begin_member(tree, key);
+    if (tree->binary) {
+        put_binary_integer(tree, value);
+        return;
+    }
+    char digits[24];
+    (void)snprintf(digits, sizeof digits, "%" PRId64, value);
+    put(tree, digits);
+}
+
+void tree_real(Tree *tree, const char *key, double value) {
+    begin_member(tree, key);
+    if (tree->binary) {
+        put(tree, "D");
+        file_write(tree->file, &value, sizeof value);
+        return;
+    }
+    char digits[32];
+    (void)snprintf(digits, sizeof digits, "%.15g", value);
+    /* The program that we are part of may have chosen a locale with a decimal comma. */
+    char *comma = strchr(digits, ',');
+    if (comma)
+        *comma = '.';
+    put(tree, digits);
+}
+
+void tree_sizes(Tree *tree, const char *key, const size_t *sizes, int count) {
+    tree_open(tree, key, '[');
+    for (int i = 0; i < count; i++)
+        tree_integer(tree, NULL, (int64_t)sizes[i]);
+    tree_close(tree, ']');
+}
+
+/* In pieces, so that the text of a large array is never in memory at once. */
+static bool put_base64(Tree *tree, Bytes bytes) {
+    enum { PIECE = 3 << 18 };
+    put(tree, "\"");
+    for (size_t done = 0; done < bytes.size; done += PIECE) {
+        Bytes text;
+        size_t left = bytes.size - done;
+        if (!base64_encode(bytes.data + done, left < PIECE ? left : PIECE, &text, tree->job->log))
+            return false;
+        file_write(tree->file, text.data, text.size);
+        free(text.data);
+    }
+    put(tree, "\"");
+    return true;
+}
+
+static bool put_payload(Tree *tree, Bytes packed) {
+    begin_member(tree, "_ArrayZipData_");
+    if (!tree->binary)
+        return put_base64(tree, packed);
+    put(tree, "[$U#");
+    put_binary_integer(tree, (int64_t)packed.size);
+    file_write(tree->file, packed.data, packed.size);
+    return true;
+}
+
+static void note_compression(Saved *saved, size_t plain, size_t packed) {
+    assert(saved->compression_count < MAX_COMPRESSIONS);
+    size_t encoded = (packed + 2) / 3 * 4;
+    saved->compressions[saved->compression_count++] =
+        plain ? (Compression){(double)packed / (double)plain, (double)encoded / (double)plain}
+              : (Compression){1, 1};
+}
+
+bool tree_array(Tree *tree, const char *key, const TreeArray *array) {
+    size_t count = 1;
+    for (int axis = 0; axis < array->rank; axis++)
+        count *= array->shape[axis];
+    size_t bytes = count * type_bytes(array->type);
+    Zip zip = tree->job->simulation->output.zip;
+    Bytes packed;
+    if (!zip_encode(zip, array->data, bytes, &packed, tree->job->log))
+        return false;
+    note_compression(tree->job->saved, bytes, packed.size);
+
+    tree_open(tree, key, '{');
+    const char *integer_name = array->type == TURBID_UINT8 ? "uint8" : "uint32";
+    tree_text(tree, "_ArrayType_", array->type == TURBID_FLOAT32 ? "single" : integer_name);
+    tree_sizes(tree, "_ArraySize_", array->shape, array->rank);
+    if (array->column_major)
+        tree_text(tree, "_ArrayOrder_", "c");
+    tree_text(tree, "_ArrayZipType_", ZIP_NAMES[zip]);
+    tree_integer(tree, "_ArrayZipSize_", (int64_t)count);
+    bool ok = put_payload(tree, packed);
+    tree_close(tree, '}');
+    free(packed.data);
+    return ok;
+}

@@ -1,0 +1,34 @@
+/* The writers of MCX's formats. Each fills a file that has been started for it. */
+#ifndef TURBID_OUTPUT_WRITERS_H
+#define TURBID_OUTPUT_WRITERS_H
+
+#include "base/file.h"
+#include "output/legacy.h"
+
+typedef struct {
+    const Simulation *simulation;
+    const Result *result; /* NULL for the mask */
+    Saved *saved;         /* receives the compression ratios */
+    Log *log;
+} Writing;
+
+typedef bool VolumeWriter(const Writing *job, NewFile *file, const Sequence *sequence);
+VolumeWriter write_raw, write_tx3, write_nii, write_jnii, write_bnii;
+/* The header alone; the values go to an .img file. */
+VolumeWriter write_hdr;
+
+typedef bool PhotonWriter(const Writing *job, NewFile *file);
+PhotonWriter write_mch, write_mct, write_detected_jdat, write_trajectory_jdat;
+
+/* `marks` has a byte for each voxel, x fastest. */
+typedef bool MaskWriter(const Writing *job, NewFile *file, const uint8_t *marks);
+MaskWriter write_mask_nii, write_mask_jnii, write_mask_bnii;
+
+/* These refuse, before a run, what the format has no room for. */
+bool check_nifti(const Simulation *simulation, Log *log);
+bool check_mch(const Simulation *simulation, Log *log);
+
+/* Which surface voxels the detectors cover. Release it with free(). */
+uint8_t *detector_marks(const Simulation *simulation, Log *log);
+
+#endif

@@ -1,0 +1,39 @@
+/* Sums over a tally, kept apart by batch, and the standard errors that follow from them. */
+#ifndef TURBID_RESULT_BATCHES_H
+#define TURBID_RESULT_BATCHES_H
+
+#include "tally/tally.h"
+
+/* In place of an emitter or a detector: the sum over all of them. */
+#define EVERY UINT32_MAX
+
+typedef struct {
+    uint32_t count;
+    Cell batch[TALLY_BATCHES];
+    Cell total;
+} Batched;
+
+/* What a sum is divided by: the launched energy, or in a replay the detected weight. */
+typedef struct {
+    double total;                /* in cells */
+    double share[TALLY_BATCHES]; /* of the total */
+    double correction;           /* B / (B - 1) for the B batches with photons; 0 if B < 2 */
+} Divisor;
+
+Batched sum_account(const Tally *tally, uint32_t emitter, Account account);
+Batched sum_reading(const Tally *tally, uint32_t emitter, uint32_t detector, uint32_t reading);
+Divisor divisor_of(Batched sum);
+
+/* The variance of sum / divisor, times the divisor squared; infinite with under two batches. */
+double batch_variance(const Batched *sum, const Divisor *divisor);
+/* 0 if the divisor is. */
+double ratio(const Batched *sum, const Divisor *divisor);
+/* NaN for a tally without batches. */
+double ratio_error(const Batched *sum, const Divisor *divisor);
+
+/* Nearly every cell fits one word, whose conversion is many times quicker and rounds alike. */
+static inline double cell_value(Cell cell) {
+    return cell == (int64_t)cell ? (double)(int64_t)cell : (double)cell;
+}
+
+#endif

@@ -1,0 +1,49 @@
+#include "result/channel.h"
+
+#include "result/parts.h"
+
+#include <math.h>
+#include <string.h>
+
+bool is_replay_type(OutputType type) { return strchr("jpmtbrs", (int)type); }
+
+static bool detectors_apart(const TallyShape *shape) { return shape->channels > shape->emitters; }
+
+size_t channel_count(const Simulation *simulation, const TallyShape *shape) {
+    if (detectors_apart(shape))
+        return (size_t)shape->emitters * used_detectors(simulation, shape);
+    return shape->channels;
+}
+
+Channel channel_at(const Simulation *simulation, const Tally *tally, size_t index) {
+    const TallyShape *shape = &tally->shape;
+    uint32_t emitter = (uint32_t)index, detector = EVERY;
+    if (detectors_apart(shape)) {
+        uint32_t detectors = used_detectors(simulation, shape);
+        emitter = (uint32_t)(index / detectors);
+        detector = (uint32_t)(index % detectors);
+        index = (size_t)emitter * shape->detectors + detector;
+    }
+    /* In a replay the readings hold the replayed photons and no others. */
+    Batched divisor = is_replay_type(simulation->output_type)
+                          ? sum_reading(tally, emitter, detector, READING_WEIGHT)
+                          : sum_account(tally, emitter, ENERGY_LAUNCHED);
+    return (Channel){
+        .cells = tally_volume(tally, 0, index, 0, 0),
+        .batch_stride = (size_t)shape->channels * shape->gates * shape->parts * shape->voxels,
+        .voxels = shape->voxels,
+        .batches = shape->batches,
+        .parts = shape->parts,
+        .divisor = divisor_of(divisor),
+    };
+}
+
+double voxel_error(const Channel *channel, const VoxelSum *sum) {
+    double variance = 0, square = 0;
+    for (uint32_t part = 0; part < channel->parts; part++) {
+        double value = cell_value(sum->part[part].total);
+        variance += batch_variance(&sum->part[part], &channel->divisor);
+        square += value * value;
+    }
+    return square > 0 ? sqrt(variance / square) : 0;
+}

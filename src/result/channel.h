@@ -1,0 +1,49 @@
+/* One volume of a tally, read voxel by voxel across its batches. */
+#ifndef TURBID_RESULT_CHANNEL_H
+#define TURBID_RESULT_CHANNEL_H
+
+#include "result/batches.h"
+
+typedef struct {
+    const Cell *cells; /* of the first batch */
+    size_t batch_stride, voxels;
+    uint32_t batches, parts;
+    Divisor divisor;
+} Channel;
+
+/* The real and the imaginary part, in cells. */
+typedef struct {
+    Batched part[2];
+} VoxelSum;
+
+/* Whether the output type is one of those that only a replay gives. */
+bool is_replay_type(OutputType type);
+/* The volumes that users see: one for each emitter, and for each detector if those are apart. */
+size_t channel_count(const Simulation *simulation, const TallyShape *shape);
+Channel channel_at(const Simulation *simulation, const Tally *tally, size_t index);
+
+/* The standard error over the magnitude; 0 where the sum is. */
+double voxel_error(const Channel *channel, const VoxelSum *sum);
+
+/* False, and quickly, if no photon came there. */
+static inline bool read_voxel(const Channel *channel, size_t gate, size_t voxel, VoxelSum *sum) {
+    bool lit = false;
+    for (uint32_t part = 0; part < channel->parts; part++) {
+        const Cell *cell =
+            channel->cells + (gate * channel->parts + part) * channel->voxels + voxel;
+        Cell total = 0;
+        for (uint32_t b = 0; b < channel->batches; b++)
+            total += sum->part[part].batch[b] = cell[b * channel->batch_stride];
+        sum->part[part].count = channel->batches;
+        sum->part[part].total = total;
+        lit |= total != 0;
+    }
+    return lit;
+}
+
+/* What is tallied in such a voxel is light that has escaped. */
+static inline bool voxel_is_outside(const Volume *volume, size_t voxel) {
+    return volume_label(volume, voxel) == 0 && !(volume->split && volume->split[voxel].upper);
+}
+
+#endif

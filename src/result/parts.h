@@ -1,0 +1,28 @@
+/* The steps that build a result, in the order in which they run. */
+#ifndef TURBID_RESULT_PARTS_H
+#define TURBID_RESULT_PARTS_H
+
+#include "result/result.h"
+
+bool add_balance(Result *result, const Tally *tally, Log *log);
+bool add_readings(Result *result, const Tally *tally, Log *log);
+bool add_volumes(Result *result, const Tally *tally, Log *log);
+bool add_detected(Result *result, const Tally *tally, Log *log);
+bool add_trajectories(Result *result, const Tally *tally, Log *log);
+
+/* Adds an array as described, with zeroed data unless it is borrowed, and returns the data. */
+void *result_add(Result *result, Array array, Log *log);
+/* Axes that hold 1, 2, ..., the gates' centres, and the detectors' numbers. */
+bool add_counting_axis(Result *result, const char *name, size_t count, Log *log);
+bool add_time_axis(Result *result, const char *name, Log *log);
+bool add_detector_axis(Result *result, const char *name, Log *log);
+
+/* The balls, and one more if any face detects. */
+uint32_t used_detectors(const Simulation *simulation, const TallyShape *shape);
+
+/* Shared patterns see the same photons, so only the first of them counts those. */
+static inline uint32_t counting_emitters(const Simulation *simulation, const TallyShape *shape) {
+    return simulation->pattern_count > 1 ? 1 : shape->emitters;
+}
+
+#endif

@@ -1,0 +1,168 @@
+/* Detected photons and trajectories: from rows of words to an array for each quantity. */
+#include "base/system.h"
+#include "result/parts.h"
+
+#include <string.h>
+
+typedef enum { AS_IS, COUNT_FROM_ONE, VOXELS_TO_MM, SEED } Treatment;
+
+typedef struct {
+    const char *name;
+    turbid_type type;
+    uint32_t offset, words; /* in a row */
+    Treatment treatment;
+    const char *axis; /* the second one, if any */
+    const char *quantity, *units;
+} Column;
+
+enum { MAX_COLUMNS = 12 };
+
+typedef struct {
+    const Simulation *simulation;
+    const Records *records;
+    Column columns[MAX_COLUMNS];
+    void *data[MAX_COLUMNS];
+    size_t count;
+} Columns;
+
+static void copy_column(void *shared, size_t index) {
+    const Columns *table = shared;
+    const Column *column = &table->columns[index];
+    uint32_t *out = table->data[index];
+    uint64_t seed = table->simulation->seed;
+    for (size_t i = 0; i < table->records->count; i++) {
+        const uint32_t *row = table->records->words + i * table->records->width;
+        if (column->treatment == SEED) {
+            *out++ = (uint32_t)seed;
+            *out++ = (uint32_t)(seed >> 32);
+        }
+        for (uint32_t w = 0; w < column->words; w++, out++) {
+            *out = row[column->offset + w] + (column->treatment == COUNT_FROM_ONE);
+            if (column->treatment == VOXELS_TO_MM) {
+                float length;
+                memcpy(&length, out, sizeof length);
+                length = (float)(length * table->simulation->voxel_mm);
+                memcpy(out, &length, sizeof length);
+            }
+        }
+    }
+}
+
+static bool add_columns(Result *result, Columns *table, const char *row_axis, Log *log) {
+    for (size_t i = 0; i < table->count; i++) {
+        const Column *column = &table->columns[i];
+        Array array = {.name = column->name,
+                       .type = column->type,
+                       .rank = column->axis ? 2 : 1,
+                       .shape = {table->records->count,
+                                 column->treatment == SEED ? SEED_BYTES : column->words},
+                       .axes = {row_axis, column->axis},
+                       .quantity = column->quantity,
+                       .units = column->units};
+        if (!(table->data[i] = result_add(result, array, log)))
+            return false;
+    }
+    parallel_for(table->count, result->simulation->execution.cpu_threads, copy_column, table);
+    return true;
+}
+
+/* Converting millimetres back to voxels would not give the same bits. */
+static bool keep_for_legacy(const Result *result, const Records *records, Records *copy, Log *log) {
+    if (result->simulation->output.format == FORMAT_H5)
+        return true;
+    *copy = *records;
+    copy->capacity = records->count;
+    size_t words = records->count * records->width;
+    copy->words = allocate(log, words, sizeof *copy->words, "the saved photons");
+    if (copy->words && words)
+        memcpy(copy->words, records->words, words * sizeof *copy->words);
+    return copy->words;
+}
+
+static void add_group(Columns *table, unsigned group, Column column) {
+    if (!(table->simulation->columns & group))
+        return;
+    column.offset = column_offset(table->simulation, group);
+    column.words = column_width(table->simulation, group);
+    if (column.words)
+        table->columns[table->count++] = column;
+}
+
+static void add_chosen_groups(Columns *table) {
+    static const struct {
+        unsigned group;
+        Column column;
+    } groups[] = {
+        {COLUMN_SCATTERS,
+         {"detected/scatters", TURBID_UINT32, 0, 0, AS_IS, "medium", "scatterings", "1"}},
+        {COLUMN_PATH,
+         {"detected/path", TURBID_FLOAT32, 0, 0, VOXELS_TO_MM, "medium", "partial path", "mm"}},
+        {COLUMN_MOMENTUM,
+         {"detected/momentum", TURBID_FLOAT32, 0, 0, AS_IS, "medium", "momentum transfer", "1"}},
+        {COLUMN_POSITION,
+         {"detected/position", TURBID_FLOAT32, 0, 0, VOXELS_TO_MM, "xyz", "exit point", "mm"}},
+        {COLUMN_DIRECTION,
+         {"detected/direction", TURBID_FLOAT32, 0, 0, AS_IS, "xyz", "exit direction", "1"}},
+        {COLUMN_STOKES,
+         {"detected/stokes", TURBID_FLOAT32, 0, 0, AS_IS, "iquv", "Stokes vector", "1"}},
+    };
+    static const Column weight = {
+        "detected/launch_weight", TURBID_FLOAT32, 0, 0, AS_IS, NULL, "weight at launch", "1"};
+    static const Column pixel = {"detected/pixel",       TURBID_UINT32, 0, 0, AS_IS, NULL,
+                                 "launch pixel, from 0", NULL};
+    for (size_t i = 0; i < sizeof groups / sizeof *groups; i++)
+        add_group(table, groups[i].group, groups[i].column);
+    add_group(table, COLUMN_LAUNCH_WEIGHT, table->simulation->pattern_count > 1 ? pixel : weight);
+}
+
+bool add_detected(Result *result, const Tally *tally, Log *log) {
+    const Simulation *simulation = result->simulation;
+    if (!result->detector_count)
+        return true;
+    Columns table = {.simulation = simulation,
+                     .records = &tally->detected,
+                     .columns = {{"detected/photon", TURBID_UINT64, RECORD_NUMBER_LOW, 2, AS_IS,
+                                  NULL, "photon number, from 0", NULL},
+                                 {"detected/source", TURBID_UINT32, DETECTED_SOURCE, 1,
+                                  COUNT_FROM_ONE, NULL, "source, from 1", NULL},
+                                 {"detected/detector", TURBID_INT32, DETECTED_DETECTOR, 1, AS_IS,
+                                  NULL, "detector, from 1; -1 is a face", NULL},
+                                 {"detected/weight", TURBID_FLOAT32, DETECTED_WEIGHT, 1, AS_IS,
+                                  NULL, "weight at the exit", "1"},
+                                 {"detected/time", TURBID_FLOAT32, DETECTED_TIME, 1, AS_IS, NULL,
+                                  "time of flight", "s"}},
+                     .count = 5};
+    add_chosen_groups(&table);
+    if (simulation->save_seeds)
+        table.columns[table.count++] =
+            (Column){"detected/seed",          TURBID_UINT8, RECORD_NUMBER_LOW, 2, SEED, "byte",
+                     "seed and photon number", NULL};
+    result->detected_saved = tally->detected.count;
+    bool per_medium = tally->shape.media &&
+                      simulation->columns & (COLUMN_SCATTERS | COLUMN_PATH | COLUMN_MOMENTUM);
+    return add_columns(result, &table, "photon", log) &&
+           (!per_medium || add_counting_axis(result, "detected/medium", tally->shape.media, log)) &&
+           keep_for_legacy(result, &tally->detected, &result->detected, log);
+}
+
+bool add_trajectories(Result *result, const Tally *tally, Log *log) {
+    const Simulation *simulation = result->simulation;
+    if (!simulation->trajectories)
+        return true;
+    Columns table = {.simulation = simulation,
+                     .records = &tally->points,
+                     .columns = {{"trajectories/photon", TURBID_UINT64, RECORD_NUMBER_LOW, 2, AS_IS,
+                                  NULL, "photon number, from 0", NULL},
+                                 {"trajectories/source", TURBID_UINT32, POINT_SOURCE, 1,
+                                  COUNT_FROM_ONE, NULL, "source, from 1", NULL},
+                                 {"trajectories/position", TURBID_FLOAT32, POINT_POSITION, 3,
+                                  VOXELS_TO_MM, "xyz", "position", "mm"},
+                                 {"trajectories/weight", TURBID_FLOAT32, POINT_WEIGHT, 1, AS_IS,
+                                  NULL, "weight", "1"},
+                                 {"trajectories/stokes", TURBID_FLOAT32, POINT_STOKES, 4, AS_IS,
+                                  "iquv", "Stokes vector", "1"}},
+                     .count = simulation->trajectory_stokes ? 5 : 4};
+    result->points_saved = tally->points.count;
+    return add_columns(result, &table, "point", log) &&
+           keep_for_legacy(result, &tally->points, &result->points, log);
+}

@@ -1,0 +1,230 @@
+#include "result/result.h"
+
+#include "result/channel.h"
+#include "result/parts.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+               "arrays and files take the bytes in memory for little-endian");
+
+/* A larger share of the energy cut short by Session.MaxEvents is worth a warning. */
+#define NEGLIGIBLE_CUT 1e-4
+
+void *result_add(Result *result, Array array, Log *log) {
+    assert(result->array_count < MAX_ARRAYS);
+    if (!array.borrowed)
+        array.data = allocate(log, array_elements(&array), type_bytes(array.type), array.name);
+    if (array.data)
+        result->arrays[result->array_count++] = array;
+    return array.data;
+}
+
+static void *add_axis(Result *result, const char *name, turbid_type type, size_t count,
+                      const char *units, Log *log) {
+    const char *slash = strrchr(name, '/');
+    Array array = {.name = name,
+                   .type = type,
+                   .rank = 1,
+                   .shape = {count},
+                   .axes = {slash ? slash + 1 : name},
+                   .units = units};
+    return result_add(result, array, log);
+}
+
+bool add_counting_axis(Result *result, const char *name, size_t count, Log *log) {
+    uint32_t *numbers = add_axis(result, name, TURBID_UINT32, count, NULL, log);
+    for (size_t i = 0; numbers && i < count; i++)
+        numbers[i] = (uint32_t)i + 1;
+    return numbers;
+}
+
+bool add_detector_axis(Result *result, const char *name, Log *log) {
+    int32_t *numbers = add_axis(result, name, TURBID_INT32, result->detector_count, NULL, log);
+    for (size_t i = 0; numbers && i < result->detector_count; i++)
+        numbers[i] = result->detectors[i].number;
+    return numbers;
+}
+
+static bool add_centres(Result *result, const char *name, size_t count, double start, double step,
+                        const char *units, Log *log) {
+    double *centres = add_axis(result, name, TURBID_FLOAT64, count, units, log);
+    for (size_t i = 0; centres && i < count; i++)
+        centres[i] = start + ((double)i + 0.5) * step;
+    return centres;
+}
+
+bool add_time_axis(Result *result, const char *name, Log *log) {
+    const Simulation *simulation = result->simulation;
+    return add_centres(result, name, simulation->gates, simulation->time_start,
+                       simulation->gate_width, "s", log);
+}
+
+Array labels_array(const Volume *volume) {
+    turbid_type wide = volume->label_bytes == 2 ? TURBID_UINT16 : TURBID_UINT32;
+    return (Array){.name = "labels",
+                   .type = volume->label_bytes == 1 ? TURBID_UINT8 : wide,
+                   .rank = 3,
+                   .shape = {volume->size[2], volume->size[1], volume->size[0]},
+                   .axes = {"z", "y", "x"},
+                   .quantity = "label; 0 is the outside",
+                   .data = volume->labels,
+                   .borrowed = true};
+}
+
+static bool add_domain(Result *result, Log *log) {
+    _Static_assert(sizeof(Medium) == PROPERTIES * sizeof(double), "a medium is a row of the table");
+    const Simulation *simulation = result->simulation;
+    const Volume *volume = &simulation->volume;
+    static const char *const axes[] = {"x", "y", "z"};
+    for (int axis = 0; axis < 3; axis++)
+        if (!add_centres(result, axes[axis], volume->size[axis], 0, simulation->voxel_mm, "mm",
+                         log))
+            return false;
+    Array media = {.name = "media",
+                   .type = TURBID_FLOAT64,
+                   .rank = 2,
+                   .shape = {simulation->media_count, PROPERTIES},
+                   .axes = {"label", "property"},
+                   .quantity = "mua (1/mm), mus (1/mm), g and n of each label",
+                   .data = simulation->media,
+                   .borrowed = true};
+    return result_add(result, labels_array(volume), log) && result_add(result, media, log);
+}
+
+static bool copy_facts(Result *result, const RunFacts *facts, Log *log) {
+    DeviceRow *devices = allocate(log, facts->device_count, sizeof *devices, "the device table");
+    for (size_t i = 0; devices && i < facts->device_count; i++)
+        devices[i] = facts->devices[i];
+    result->facts = *facts;
+    result->facts.devices = devices;
+    return devices;
+}
+
+Result *result_new(const Simulation *simulation, const Tally *tally, const RunFacts *facts,
+                   Log *log) {
+    Result *result = allocate(log, 1, sizeof *result, "the result");
+    if (!result)
+        return NULL;
+    result->simulation = simulation;
+    result->shape = tally->shape;
+    result->photons = tally->photons;
+    if (copy_facts(result, facts, log) && add_balance(result, tally, log) &&
+        add_readings(result, tally, log) && add_volumes(result, tally, log) &&
+        add_detected(result, tally, log) && add_trajectories(result, tally, log) &&
+        add_domain(result, log))
+        return result;
+    result_free(result);
+    return NULL;
+}
+
+void result_free(Result *result) {
+    if (!result)
+        return;
+    for (size_t i = 0; i < result->array_count; i++)
+        if (!result->arrays[i].borrowed)
+            free(result->arrays[i].data);
+    result_forget_saved(result);
+    free(result->detected.words);
+    free(result->points.words);
+    free(result->detectors);
+    free(result->normalizers);
+    free(result->emitters);
+    free((void *)result->facts.devices);
+    if (result->attachment.release)
+        result->attachment.release(result->attachment.data);
+    free(result);
+}
+
+void result_attach(Result *result, ResultAttachment attachment) {
+    assert(!result->attachment.release && !result->attachment.save);
+    result->attachment = attachment;
+}
+
+bool result_note_file(Result *result, const char *path, Log *log) {
+    assert(result->saved.file_count < MAX_FILES);
+    char *copy = strdup(path);
+    if (!copy)
+        return fail(log, TURBID_NO_MEMORY, "out of memory for a file name");
+    result->saved.files[result->saved.file_count++] = copy;
+    return true;
+}
+
+void result_forget_saved(Result *result) {
+    for (size_t i = 0; i < result->saved.file_count; i++)
+        free(result->saved.files[i]);
+    result->saved = (Saved){0};
+}
+
+const Array *result_find(const Result *result, const char *name) {
+    for (size_t i = 0; i < result->array_count; i++)
+        if (strcmp(result->arrays[i].name, name) == 0)
+            return &result->arrays[i];
+    return NULL;
+}
+
+static bool warn_of_lost_records(const Result *result, Log *log) {
+    if (result->detected_count > result->detected_saved && !result->simulation->stop_when_full &&
+        !warn(log,
+              "%" PRIu64 " photons were detected and only the first %" PRIu64
+              " are saved; raise -H (Session.MaxDetPhoton) to keep all. The detector readings "
+              "count every one",
+              result->detected_count, result->detected_saved))
+        return false;
+    return result->point_count <= result->points_saved ||
+           warn(log,
+                "the trajectories have %" PRIu64 " points and only the first %" PRIu64
+                " are saved; raise --maxjumpdebug (Session.MaxJumpDebug) to keep all",
+                result->point_count, result->points_saved);
+}
+
+static bool warn_of_dark_volumes(const Result *result, Log *log) {
+    size_t dark = 0, first = 0;
+    for (size_t i = 0; i < result->volume_count; i++)
+        if (result->normalizers[i] == 0 && !dark++)
+            first = i;
+    if (!dark)
+        return true;
+    bool replay = is_replay_type(result->simulation->output_type);
+    return warn(log, "%zu of %zu volumes (the first is number %zu) are left as zeros: %s", dark,
+                result->volume_count, first + 1,
+                replay ? "no replayed photon reached their detector"
+                       : "their launched energy, by which they are normalised, is 0; -U 0 gives "
+                         "the raw values");
+}
+
+bool result_warn(const Result *result, Log *log) {
+    const double *energy = result->total.energy;
+    if (fabs(energy[ENERGY_CUT_SHORT]) > NEGLIGIBLE_CUT * fabs(energy[ENERGY_LAUNCHED]) &&
+        !warn(log,
+              "%.3g %% of the launched energy was cut short after %" PRIu64
+              " events; raise Session.MaxEvents, or shorten Forward.T1",
+              100 * energy[ENERGY_CUT_SHORT] / energy[ENERGY_LAUNCHED],
+              result->simulation->max_events))
+        return false;
+    return warn_of_lost_records(result, log) && warn_of_dark_volumes(result, log);
+}
+
+const char *turbid_result_name(const turbid_result *result, size_t index) {
+    return index < result->array_count ? result->arrays[index].name : NULL;
+}
+
+const void *turbid_result_array(const turbid_result *result, const char *name, turbid_type *type,
+                                int *rank, size_t *shape) {
+    const Array *array = result_find(result, name + (name[0] == '/'));
+    if (!array)
+        return NULL;
+    if (type)
+        *type = array->type;
+    if (rank)
+        *rank = array->rank;
+    for (int axis = 0; shape && axis < array->rank; axis++)
+        shape[axis] = array->shape[axis];
+    return array->data;
+}
+
+void turbid_result_free(turbid_result *result) { result_free(result); }

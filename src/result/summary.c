@@ -1,0 +1,175 @@
+/* The result's figures as JSON. doc/output.md lists the keys. */
+#include "jdata/codec.h"
+#include "result/result.h"
+#include "run/context.h"
+
+#include <cjson/cJSON.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+const char *const ENERGY_NAMES[COUNT_MISSED_RAYS] = {
+    [ENERGY_LAUNCHED] = "launched",           [ENERGY_ROULETTE_GAIN] = "roulette_gain",
+    [ENERGY_ABSORBED] = "absorbed",           [ENERGY_ESCAPED_INSIDE] = "escaped_inside",
+    [ENERGY_OUT_OF_TIME] = "out_of_time",     [ENERGY_CUT_SHORT] = "cut_short",
+    [ENERGY_ROULETTE_LOSS] = "roulette_loss",
+};
+
+const char *const END_NAMES[] = {
+    [END_ALL_PHOTONS] = "all_photons",
+    [END_TARGET_REACHED] = "target_reached",
+    [END_BUFFER_FULL] = "buffer_full",
+    [END_STOPPED] = "stopped",
+};
+
+/* An object or a list, and the flag that is raised if anything could not be added. */
+typedef struct {
+    cJSON *json;
+    bool *failed;
+} Node;
+
+/* `key` is NULL in a list. */
+static Node put(Node parent, const char *key, cJSON *item) {
+    if (key ? cJSON_AddItemToObject(parent.json, key, item)
+            : cJSON_AddItemToArray(parent.json, item))
+        return (Node){item, parent.failed};
+    cJSON_Delete(item);
+    *parent.failed = true;
+    return (Node){NULL, parent.failed};
+}
+
+static void put_real(Node parent, const char *key, double value) {
+    put(parent, key, cJSON_CreateNumber(value));
+}
+
+/* A double cannot hold every seed. */
+static void put_count(Node parent, const char *key, uint64_t value) {
+    char digits[24];
+    (void)snprintf(digits, sizeof digits, "%" PRIu64, value);
+    put(parent, key, cJSON_CreateRaw(digits));
+}
+
+static void put_text(Node parent, const char *key, const char *text) {
+    put(parent, key, cJSON_CreateString(text));
+}
+
+static void put_run(Node root, const Result *result) {
+    const Simulation *simulation = result->simulation;
+    const RunFacts *facts = &result->facts;
+    put_count(root, "photons", result->photons);
+    put_count(root, "photons_requested", simulation->photons);
+    put_real(root, "repeat", simulation->repeat);
+    put_count(root, "seed", simulation->seed);
+    put(root, "complete", cJSON_CreateBool(facts->complete));
+    put(root, "reproducible", cJSON_CreateBool(facts->reproducible));
+    put_text(root, "end", END_NAMES[facts->end]);
+    if (simulation->target.error > 0) {
+        put_real(root, "target_error", simulation->target.error);
+        put_real(root, "reached_error", facts->reached_error);
+    }
+    put_real(root, "setup_ms", facts->setup_ms);
+    put_real(root, "transport_ms", facts->transport_ms);
+    put_real(root, "photons_per_ms", photons_per_ms(result->photons, facts->transport_ms));
+    put_real(root, "voxel_mm", simulation->voxel_mm);
+}
+
+static void put_absorption(Node node, const Result *result, const Balance *balance) {
+    put_real(node, "launched_energy", balance->energy[ENERGY_LAUNCHED]);
+    put_real(node, "absorbed_fraction", balance->absorbed_fraction);
+    if (result->shape.batches > 1)
+        put_real(node, "absorbed_fraction_error", balance->absorbed_fraction_error);
+}
+
+static void put_energy(Node root, const Result *result) {
+    const Balance *total = &result->total;
+    put_absorption(root, result, total);
+    put_count(root, "missed_rays", result->missed_rays);
+    Node energy = put(root, "energy", cJSON_CreateObject());
+    for (int account = 0; account < COUNT_MISSED_RAYS; account++)
+        if (ENERGY_NAMES[account])
+            put_real(energy, ENERGY_NAMES[account], total->energy[account]);
+    put_real(energy, "escaped", balance_escaped(total));
+    put(energy, "escaped_faces", cJSON_CreateDoubleArray(total->energy + ENERGY_ESCAPED, FACES));
+
+    put(root, "shared_patterns", cJSON_CreateBool(result->simulation->pattern_count > 1));
+    Node sources = put(root, "sources", cJSON_CreateArray());
+    for (uint32_t e = 0; e < result->shape.emitters; e++)
+        put_absorption(put(sources, NULL, cJSON_CreateObject()), result, &result->emitters[e]);
+    Node normalizers = put(root, "normalizers", cJSON_CreateArray());
+    for (size_t i = 0; i < result->volume_count; i++)
+        put_real(normalizers, NULL, result->normalizers[i]);
+    if (result->block_count)
+        put_text(root, "volume", result->blocks[0]->name);
+}
+
+static void put_records(Node root, const char *key, uint64_t count, uint64_t saved) {
+    Node records = put(root, key, cJSON_CreateObject());
+    put_count(records, "count", count);
+    put_count(records, "saved", saved);
+}
+
+static void put_detectors(Node root, const Result *result) {
+    put_records(root, "detected", result->detected_count, result->detected_saved);
+    Node list = put(root, "detectors", cJSON_CreateArray());
+    for (size_t i = 0; i < result->detector_count; i++) {
+        const DetectorTotal *total = &result->detectors[i];
+        Node row = put(list, NULL, cJSON_CreateObject());
+        put_real(row, "detector", total->number);
+        put_count(row, "count", total->count);
+        put_real(row, "weight", total->weight);
+        if (result->shape.batches > 1)
+            put_real(row, "weight_error", total->weight_error);
+    }
+}
+
+static void put_devices(Node root, const RunFacts *facts) {
+    Node list = put(root, "devices", cJSON_CreateArray());
+    for (size_t i = 0; i < facts->device_count; i++) {
+        const DeviceRow *device = &facts->devices[i];
+        Node row = put(list, NULL, cJSON_CreateObject());
+        put_text(row, "host", device->host);
+        put_text(row, "name", device->name);
+        put_text(row, "runtime", device->runtime);
+        put_text(row, "precision", device->precision);
+        put_text(row, "arithmetic", device->arithmetic);
+        put_count(row, "photons", device->photons);
+        put_real(row, "kernel_ms", device->kernel_ms);
+        put_real(row, "photons_per_ms", photons_per_ms(device->photons, device->kernel_ms));
+        put_real(row, "build_ms", device->build_ms);
+        put_count(row, "groups", device->groups);
+        put_count(row, "group_size", device->group_size);
+        put_count(row, "registers", device->registers);
+    }
+}
+
+static void put_saved(Node root, const Result *result) {
+    const Saved *saved = &result->saved;
+    Node files = put(root, "files", cJSON_CreateArray());
+    for (size_t i = 0; i < saved->file_count; i++)
+        put_text(files, NULL, saved->files[i]);
+    Node list = put(root, "compression", cJSON_CreateArray());
+    for (size_t i = 0; i < saved->compression_count; i++) {
+        Node row = put(list, NULL, cJSON_CreateObject());
+        put_text(row, "method", ZIP_NAMES[result->simulation->output.zip]);
+        put_real(row, "ratio", saved->compressions[i].ratio);
+        put_real(row, "encoded_ratio", saved->compressions[i].encoded_ratio);
+    }
+}
+
+char *turbid_result_summary(turbid_context *context, const turbid_result *result) {
+    Log *log = context_begin(context);
+    bool failed = false;
+    Node root = {cJSON_CreateObject(), &failed};
+    put_run(root, result);
+    put_energy(root, result);
+    if (result->detector_count)
+        put_detectors(root, result);
+    if (result->simulation->trajectories)
+        put_records(root, "trajectories", result->point_count, result->points_saved);
+    put_devices(root, &result->facts);
+    put_saved(root, result);
+    char *text = failed ? NULL : cJSON_PrintUnformatted(root.json);
+    cJSON_Delete(root.json);
+    if (!text)
+        log_error(log, TURBID_NO_MEMORY, "out of memory for the result's summary");
+    return text;
+}
