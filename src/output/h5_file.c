@@ -59,7 +59,8 @@ static bool write_energy(hid_t file, const Result *result) {
     return ok && h5_set_real(file, ".", "launched_energy", total->energy[ENERGY_LAUNCHED]) &&
            h5_set_real(file, ".", "absorbed_fraction", total->absorbed_fraction) &&
            (result->shape.batches < 2 ||
-            h5_set_real(file, ".", "absorbed_fraction_error", total->absorbed_fraction_error));
+            (h5_set_real(file, ".", "absorbed_fraction_error", total->absorbed_fraction_error) &&
+             h5_set_count(file, ".", "batches", result->shape.batches)));
 }
 
 typedef struct {

@@ -70,6 +70,8 @@ static void put_run(Node root, const Result *result) {
     put_real(root, "transport_ms", facts->transport_ms);
     put_real(root, "photons_per_ms", photons_per_ms(result->photons, facts->transport_ms));
     put_real(root, "voxel_mm", simulation->voxel_mm);
+    put_text(root, "output_type", (char[]){(char)simulation->output_type, 0});
+    put_count(root, "source_count", simulation->source_count);
 }
 
 static void put_absorption(Node node, const Result *result, const Balance *balance) {
@@ -101,14 +103,16 @@ static void put_energy(Node root, const Result *result) {
         put_text(root, "volume", result->blocks[0]->name);
 }
 
-static void put_records(Node root, const char *key, uint64_t count, uint64_t saved) {
+static Node put_records(Node root, const char *key, uint64_t count, uint64_t saved) {
     Node records = put(root, key, cJSON_CreateObject());
     put_count(records, "count", count);
     put_count(records, "saved", saved);
+    return records;
 }
 
 static void put_detectors(Node root, const Result *result) {
-    put_records(root, "detected", result->detected_count, result->detected_saved);
+    Node detected = put_records(root, "detected", result->detected_count, result->detected_saved);
+    put_count(detected, "columns", result->simulation->columns);
     Node list = put(root, "detectors", cJSON_CreateArray());
     for (size_t i = 0; i < result->detector_count; i++) {
         const DetectorTotal *total = &result->detectors[i];
