@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "runtime/host.h"
 #include "runtime/module.h"
 
 #define BIND_SHARED(name, cuda, hip, parameters) library_bind(&library, (void *)&table->name, #hip);
@@ -33,6 +34,10 @@ static bool load(Driver *table, Compiler *compiler, Log *log) {
     for (size_t i = 0; i < sizeof releases / sizeof *releases; i++) {
         if (!library_open(&library, releases[i].runtime, TOOLKIT_ROCM))
             continue;
+        if (hip_would_clash())
+            return fail(log, TURBID_NO_DEVICE,
+                        "this system's ROCm cannot start after its OpenCL in one process: name "
+                        "--runtime hip in a run of its own");
         MODULE_FUNCTIONS(BIND_SHARED)
         HIP_FUNCTIONS(BIND_OWN)
         if (library.missing)

@@ -1,6 +1,7 @@
 #include "runtime/host.h"
 
 #include "base/system.h"
+#include "runtime/library.h"
 
 static const int kept_signals[KEPT_SIGNALS] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1};
 
@@ -19,6 +20,16 @@ void signals_restore(const SignalHandlers *kept) {
         if (sigaction(kept_signals[i], NULL, &now) == 0 && (now.sa_flags & SA_ONSTACK))
             (void)sigaction(kept_signals[i], &kept->actions[i], NULL);
     }
+}
+
+static bool has_debians_comgr(void) { return library_is_loaded("*-linux-gnu/libamd_comgr.so.2"); }
+static bool has_shared_clang(void) { return library_is_loaded("*/libclang-cpp.so.15"); }
+
+bool opencl_would_clash(void) { return has_debians_comgr() && !has_shared_clang(); }
+
+bool hip_would_clash(void) {
+    return has_shared_clang() && !has_debians_comgr() &&
+           library_is_loaded("*-linux-gnu/libamdhip64.so.5");
 }
 
 enum { PAGE = 4096, STRETCH = 4 << 20 };

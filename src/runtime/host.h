@@ -3,6 +3,7 @@
 #define TURBID_RUNTIME_HOST_H
 
 #include <signal.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 /* A compiler built on LLVM takes over these signals when it first runs, and swallows SIGUSR1,
@@ -14,6 +15,11 @@ typedef struct {
 
 SignalHandlers signals_keep(void);
 void signals_restore(const SignalHandlers *kept);
+
+/* Debian 12 builds ROCm 5's compiler and PoCL's on one LLVM, and the second to load aborts the
+ * process. These say whether that would happen; `hip` is asked once HIP's library is open. */
+bool opencl_would_clash(void);
+bool hip_would_clash(void);
 
 /* For memory that a large read is about to overwrite. A driver's copy would fault fresh pages in
  * one by one, which takes longer than the transfer. */

@@ -1,6 +1,7 @@
 #include "runtime/library.h"
 
 #include <dlfcn.h>
+#include <fnmatch.h>
 #include <glob.h>
 #include <limits.h>
 #include <link.h>
@@ -82,3 +83,10 @@ uint64_t library_file_size(const Library *library) {
     struct stat status;
     return stat(path_of(library), &status) == 0 ? (uint64_t)status.st_size : 0;
 }
+
+static int matches(struct dl_phdr_info *loaded, size_t size, void *pattern) {
+    (void)size;
+    return fnmatch(pattern, loaded->dlpi_name, 0) == 0;
+}
+
+bool library_is_loaded(const char *pattern) { return dl_iterate_phdr(matches, (void *)pattern); }

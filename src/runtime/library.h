@@ -23,4 +23,7 @@ void library_bind(Library *library, void *slot, const char *name);
 /* Tells builds apart that report the same version. */
 uint64_t library_file_size(const Library *library);
 
+/* Whether this process holds a library whose path matches the pattern. */
+bool library_is_loaded(const char *pattern);
+
 #endif

@@ -14,6 +14,10 @@ enum { MAX_PLATFORMS = 16, MAX_HANDLES = 128, PCI_NVIDIA = 0x10de, PCI_AMD = 0x1
 #define BIND(result, name, parameters) library_bind(&library, (void *)&cl->name, #name);
 
 static bool load(OpenCL *cl, Log *log) {
+    if (opencl_would_clash())
+        return fail(log, TURBID_NO_DEVICE,
+                    "this system's OpenCL cannot start after its ROCm in one process: name "
+                    "--runtime opencl in a run of its own");
     /* Tools such as Oclgrind preload their own OpenCL. */
     Library library = {.handle = dlopen(NULL, RTLD_LAZY)};
     if (!dlsym(library.handle, "clGetPlatformIDs") &&

@@ -36,12 +36,14 @@ constexpr bool same_call(R (*)(Ours...), S (*)(Theirs...)) {
 
 // A header renames a function by a macro when a newer symbol has replaced it.
 #define QUOTED(name) #name
-#define CHECK_CALL(result, symbol, text, parameters) \
-    static_assert(std::string_view(text) == QUOTED(symbol), text " has a newer symbol"); \
-    static_assert(same_call(static_cast<result(*) parameters>(nullptr), \
-                            static_cast<decltype(&symbol)>(nullptr)), text " is declared otherwise");
+#define CHECK_CALL(result, symbol, text, parameters)                                               \
+    static_assert(std::string_view(text) == QUOTED(symbol), text " has a newer symbol");           \
+    static_assert(same_call(static_cast<result(*) parameters>(nullptr),                            \
+                            static_cast<decltype(&symbol)>(nullptr)),                              \
+                  text " is declared otherwise");
 #define CHECK_OWN(result, symbol, parameters) CHECK_CALL(result, symbol, #symbol, parameters)
-#define CHECK_VALUE(ours, theirs, value) static_assert((long)ours == (long)theirs, #ours " has another value");
+#define CHECK_VALUE(ours, theirs, value)                                                           \
+    static_assert((long)ours == (long)theirs, #ours " has another value");
 
 #if defined(CHECK_CUDA)
 #include <cuda.h>
@@ -66,8 +68,8 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t *, int);
 #endif
 #define CHECK_SHARED(name, cuda, hip, parameters) CHECK_CALL(int, hip, #hip, parameters)
 #define CHECK_SHARED_VALUE(name, cuda, hip, value) CHECK_VALUE(name, hip, value)
-#define CHECK_FIELD(name) \
-    static_assert(offsetof(HipProperties, name) == offsetof(hipDeviceProp_t, name) && \
+#define CHECK_FIELD(name)                                                                          \
+    static_assert(offsetof(HipProperties, name) == offsetof(hipDeviceProp_t, name) &&              \
                   std::is_same_v<decltype(HipProperties::name), decltype(hipDeviceProp_t::name)>);
 HIP_FUNCTIONS(CHECK_OWN)
 static_assert(hipSuccess == 0 && HIPRTC_SUCCESS == 0);

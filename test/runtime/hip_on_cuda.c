@@ -33,7 +33,8 @@ hipError_t hipGetDeviceCount(int *count) {
 hipError_t hipGetDeviceProperties(hipDeviceProp_t *card, int device) {
     *card = (hipDeviceProp_t){
         .gcnArchName = "gfx900:xnack-",
-        .sharedMemPerBlock = (size_t)attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, device),
+        .sharedMemPerBlock =
+            (size_t)attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, device),
         .maxThreadsPerBlock = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, device),
         .multiProcessorCount = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device),
         .pciDomainID = attribute(CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID, device),
@@ -83,12 +84,17 @@ hipError_t hipMemcpyDtoHAsync(void *dst, hipDeviceptr_t src, size_t sizeBytes, h
 }
 
 hipError_t hipStreamCreateWithFlags(hipStream_t *stream, unsigned flags) {
-    return PASS(cuStreamCreate((CUstream *)stream, flags == hipStreamNonBlocking ? CU_STREAM_NON_BLOCKING : 0));
+    return PASS(cuStreamCreate((CUstream *)stream,
+                               flags == hipStreamNonBlocking ? CU_STREAM_NON_BLOCKING : 0));
 }
 
 hipError_t hipStreamDestroy(hipStream_t stream) { return PASS(cuStreamDestroy((CUstream)stream)); }
-hipError_t hipStreamSynchronize(hipStream_t stream) { return PASS(cuStreamSynchronize((CUstream)stream)); }
-hipError_t hipModuleLoadData(hipModule_t *module, const void *image) { return PASS(cuModuleLoadData((CUmodule *)module, image)); }
+hipError_t hipStreamSynchronize(hipStream_t stream) {
+    return PASS(cuStreamSynchronize((CUstream)stream));
+}
+hipError_t hipModuleLoadData(hipModule_t *module, const void *image) {
+    return PASS(cuModuleLoadData((CUmodule *)module, image));
+}
 hipError_t hipModuleUnload(hipModule_t module) { return PASS(cuModuleUnload((CUmodule)module)); }
 
 hipError_t hipModuleGetFunction(hipFunction_t *function, hipModule_t module, const char *kname) {
@@ -98,25 +104,39 @@ hipError_t hipModuleGetFunction(hipFunction_t *function, hipModule_t module, con
 hipError_t hipFuncGetAttribute(int *value, hipFunction_attribute attrib, hipFunction_t hfunc) {
     if (attrib != HIP_FUNC_ATTRIBUTE_NUM_REGS && attrib != HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)
         return hipErrorInvalidValue;
-    return PASS(cuFuncGetAttribute(value, attrib == HIP_FUNC_ATTRIBUTE_NUM_REGS ? CU_FUNC_ATTRIBUTE_NUM_REGS : CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, (CUfunction)hfunc));
+    return PASS(cuFuncGetAttribute(value,
+                                   attrib == HIP_FUNC_ATTRIBUTE_NUM_REGS
+                                       ? CU_FUNC_ATTRIBUTE_NUM_REGS
+                                       : CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
+                                   (CUfunction)hfunc));
 }
 
-hipError_t hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(int *numBlocks, hipFunction_t f, int blockSize, size_t dynSharedMemPerBlk) {
-    return PASS(cuOccupancyMaxActiveBlocksPerMultiprocessor(numBlocks, (CUfunction)f, blockSize, dynSharedMemPerBlk));
+hipError_t hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(int *numBlocks, hipFunction_t f,
+                                                              int blockSize,
+                                                              size_t dynSharedMemPerBlk) {
+    return PASS(cuOccupancyMaxActiveBlocksPerMultiprocessor(numBlocks, (CUfunction)f, blockSize,
+                                                            dynSharedMemPerBlk));
 }
 
-hipError_t hipModuleLaunchKernel(hipFunction_t f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ, unsigned blockDimX, unsigned blockDimY, unsigned blockDimZ, unsigned sharedMemBytes, hipStream_t stream, void **kernelParams, void **extra) {
+hipError_t hipModuleLaunchKernel(hipFunction_t f, unsigned gridDimX, unsigned gridDimY,
+                                 unsigned gridDimZ, unsigned blockDimX, unsigned blockDimY,
+                                 unsigned blockDimZ, unsigned sharedMemBytes, hipStream_t stream,
+                                 void **kernelParams, void **extra) {
     if (kernelParams || !extra || extra[0] != HIP_LAUNCH_PARAM_BUFFER_POINTER ||
         extra[2] != HIP_LAUNCH_PARAM_BUFFER_SIZE || extra[4] != HIP_LAUNCH_PARAM_END)
         return hipErrorInvalidValue;
-    void *block[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, extra[1], CU_LAUNCH_PARAM_BUFFER_SIZE, extra[3], CU_LAUNCH_PARAM_END};
-    return PASS(cuLaunchKernel((CUfunction)f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, (CUstream)stream, NULL, block));
+    void *block[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, extra[1], CU_LAUNCH_PARAM_BUFFER_SIZE,
+                     extra[3], CU_LAUNCH_PARAM_END};
+    return PASS(cuLaunchKernel((CUfunction)f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY,
+                               blockDimZ, sharedMemBytes, (CUstream)stream, NULL, block));
 }
 
 hiprtcResult hiprtcVersion(int *major, int *minor) { return PASS_RTC(nvrtcVersion(major, minor)); }
 
-hiprtcResult hiprtcCreateProgram(hiprtcProgram *prog, const char *src, const char *name, int numHeaders, const char **headers, const char **includeNames) {
-    return PASS_RTC(nvrtcCreateProgram((nvrtcProgram *)prog, src, name, numHeaders, headers, includeNames));
+hiprtcResult hiprtcCreateProgram(hiprtcProgram *prog, const char *src, const char *name,
+                                 int numHeaders, const char **headers, const char **includeNames) {
+    return PASS_RTC(
+        nvrtcCreateProgram((nvrtcProgram *)prog, src, name, numHeaders, headers, includeNames));
 }
 
 hiprtcResult hiprtcCompileProgram(hiprtcProgram prog, int numOptions, const char **options) {
@@ -137,8 +157,18 @@ hiprtcResult hiprtcCompileProgram(hiprtcProgram prog, int numOptions, const char
     return PASS_RTC(nvrtcCompileProgram((nvrtcProgram)prog, numOptions, translated));
 }
 
-hiprtcResult hiprtcDestroyProgram(hiprtcProgram *prog) { return PASS_RTC(nvrtcDestroyProgram((nvrtcProgram *)prog)); }
-hiprtcResult hiprtcGetProgramLogSize(hiprtcProgram prog, size_t *logSizeRet) { return PASS_RTC(nvrtcGetProgramLogSize((nvrtcProgram)prog, logSizeRet)); }
-hiprtcResult hiprtcGetProgramLog(hiprtcProgram prog, char *log) { return PASS_RTC(nvrtcGetProgramLog((nvrtcProgram)prog, log)); }
-hiprtcResult hiprtcGetCodeSize(hiprtcProgram prog, size_t *codeSizeRet) { return PASS_RTC(nvrtcGetCUBINSize((nvrtcProgram)prog, codeSizeRet)); }
-hiprtcResult hiprtcGetCode(hiprtcProgram prog, char *code) { return PASS_RTC(nvrtcGetCUBIN((nvrtcProgram)prog, code)); }
+hiprtcResult hiprtcDestroyProgram(hiprtcProgram *prog) {
+    return PASS_RTC(nvrtcDestroyProgram((nvrtcProgram *)prog));
+}
+hiprtcResult hiprtcGetProgramLogSize(hiprtcProgram prog, size_t *logSizeRet) {
+    return PASS_RTC(nvrtcGetProgramLogSize((nvrtcProgram)prog, logSizeRet));
+}
+hiprtcResult hiprtcGetProgramLog(hiprtcProgram prog, char *log) {
+    return PASS_RTC(nvrtcGetProgramLog((nvrtcProgram)prog, log));
+}
+hiprtcResult hiprtcGetCodeSize(hiprtcProgram prog, size_t *codeSizeRet) {
+    return PASS_RTC(nvrtcGetCUBINSize((nvrtcProgram)prog, codeSizeRet));
+}
+hiprtcResult hiprtcGetCode(hiprtcProgram prog, char *code) {
+    return PASS_RTC(nvrtcGetCUBIN((nvrtcProgram)prog, code));
+}

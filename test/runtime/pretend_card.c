@@ -1,6 +1,7 @@
 /* A driver with one card that does everything except run a kernel, so that the real compilers can
  * be driven without a GPU. PRETEND_ARCHITECTURE names the card. It stands in for libcuda.so.1 or,
- * with -DPRETEND_HIP=version, for libamdhip64. Like a real driver, it refuses calls without a context. */
+ * with -DPRETEND_HIP=version, for libamdhip64. Like a real driver, it refuses calls without a
+ * context. */
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,29 +41,34 @@ static int give_handle(void **slot) {
 }
 
 int NAME(cuDeviceGetCount, hipGetDeviceCount)(int *count) { return answer(count, 1); }
-int NAME(cuDriverGetVersion, hipRuntimeGetVersion)(int *version) { return answer(version, NAME(13000, PRETEND_HIP)); }
+int NAME(cuDriverGetVersion, hipRuntimeGetVersion)(int *version) {
+    return answer(version, NAME(13000, PRETEND_HIP));
+}
 int NAME(cuMemGetInfo_v2, hipMemGetInfo)(size_t *unused, size_t *total) {
     *unused = *total = MEMORY;
     return outcome();
 }
 int NAME(cuMemAlloc_v2, hipMalloc)(void **memory, size_t bytes) {
-    *memory = malloc(bytes);
-    return outcome();
+    *memory = bytes <= MEMORY ? malloc(bytes) : NULL;
+    return *memory ? outcome() : MODULE_OUT_OF_MEMORY;
 }
 int NAME(cuMemFree_v2, hipFree)(void *memory) {
     free(memory);
     return outcome();
 }
-int NAME(cuMemsetD32Async, hipMemsetD32Async)(unsigned *words, unsigned value, size_t count, void *stream) {
+int NAME(cuMemsetD32Async, hipMemsetD32Async)(unsigned *words, unsigned value, size_t count,
+                                              void *stream) {
     for (size_t i = 0; i < count; i++)
         words[i] = value;
     return stream ? outcome() : INVALID_VALUE;
 }
-int NAME(cuMemcpyHtoDAsync_v2, hipMemcpyHtoDAsync)(void *to, const void *from, size_t bytes, void *stream) {
+int NAME(cuMemcpyHtoDAsync_v2, hipMemcpyHtoDAsync)(void *to, const void *from, size_t bytes,
+                                                   void *stream) {
     memcpy(to, from, bytes);
     return stream ? outcome() : INVALID_VALUE;
 }
-int NAME(cuMemcpyDtoHAsync_v2, hipMemcpyDtoHAsync)(void *to, const void *from, size_t bytes, void *stream) {
+int NAME(cuMemcpyDtoHAsync_v2, hipMemcpyDtoHAsync)(void *to, const void *from, size_t bytes,
+                                                   void *stream) {
     return NAME(cuMemcpyHtoDAsync_v2, hipMemcpyHtoDAsync)(to, from, bytes, stream);
 }
 int NAME(cuStreamCreate, hipStreamCreateWithFlags)(void **stream) { return give_handle(stream); }
@@ -75,7 +81,10 @@ int NAME(cuModuleLoadData, hipModuleLoadData)(void **module, const char *code) {
 int NAME(cuModuleUnload, hipModuleUnload)(void) { return outcome(); }
 int NAME(cuModuleGetFunction, hipModuleGetFunction)(void **kernel) { return give_handle(kernel); }
 int NAME(cuFuncGetAttribute, hipFuncGetAttribute)(void) { return INVALID_VALUE; }
-int NAME(cuOccupancyMaxActiveBlocksPerMultiprocessor, hipModuleOccupancyMaxActiveBlocksPerMultiprocessor)(void) { return INVALID_VALUE; }
+int NAME(cuOccupancyMaxActiveBlocksPerMultiprocessor,
+         hipModuleOccupancyMaxActiveBlocksPerMultiprocessor)(void) {
+    return INVALID_VALUE;
+}
 int NAME(cuLaunchKernel, hipModuleLaunchKernel)(void) { return LAUNCH_FAILED; }
 
 #ifdef PRETEND_HIP
@@ -83,25 +92,37 @@ const char *hipGetErrorString(void) { return FAILURE; }
 int hipGetDevice(int *device) { return answer(device, 0); }
 int hipSetDevice(int device) { return device == 0 ? 0 : INVALID_VALUE; }
 int hipGetDeviceProperties(HipProperties *card) {
-    *card = (HipProperties){.name = "Pretend card", .totalGlobalMem = MEMORY, .sharedMemPerBlock = 65536, .maxThreadsPerBlock = 1024, .multiProcessorCount = 4};
+    *card = (HipProperties){.name = "Pretend card",
+                            .totalGlobalMem = MEMORY,
+                            .sharedMemPerBlock = 65536,
+                            .maxThreadsPerBlock = 1024,
+                            .multiProcessorCount = 4};
     (void)snprintf(card->gcnArchName, sizeof card->gcnArchName, "%s", architecture());
     return 0;
 }
 #else
 int cuInit(void) { return 0; }
+/* NVRTC asks any driver that it finds for this. */
+int cuGetExportTable(void) { return INVALID_VALUE; }
 int cuGetErrorString(int error, const char **text) {
     *text = error == LAUNCH_FAILED ? FAILURE : "misuse";
     return 0;
 }
 int cuDeviceGet(int *device, int index) { return answer(device, index); }
-int cuDeviceGetName(char *name, int size) { return snprintf(name, (size_t)size, "Pretend card") < 0; }
+int cuDeviceGetName(char *name, int size) {
+    return snprintf(name, (size_t)size, "Pretend card") < 0;
+}
 int cuDeviceTotalMem_v2(size_t *bytes) {
     *bytes = MEMORY;
     return 0;
 }
 int cuDeviceGetAttribute(int *value, int which) {
     int capability = (int)strtol(architecture() + strcspn(architecture(), "123456789"), NULL, 10);
-    const int values[128] = {[CUDA_MAX_GROUP_SIZE] = 1024, [CUDA_UNITS] = 4, [CUDA_MAJOR] = capability / 10, [CUDA_MINOR] = capability % 10, [CUDA_GROUP_MEMORY_OPT_IN] = 232448};
+    const int values[128] = {[CUDA_MAX_GROUP_SIZE] = 1024,
+                             [CUDA_UNITS] = 4,
+                             [CUDA_MAJOR] = capability / 10,
+                             [CUDA_MINOR] = capability % 10,
+                             [CUDA_GROUP_MEMORY_OPT_IN] = 232448};
     return answer(value, values[which]);
 }
 int cuDevicePrimaryCtxRetain(void **primary) {

@@ -7,9 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <cmocka.h>
-
 #include "runtime/devices.h"
+
+#undef fail /* cmocka has its own */
+#include <cmocka.h>
 
 static int card_count;
 
@@ -17,7 +18,10 @@ static int list_cards(const Runtime *runtime, Device *devices) {
     for (int i = 0; i < card_count; i++) {
         /* OpenCL sees them in the other order. */
         int card = runtime == &cuda_runtime ? i : card_count - 1 - i;
-        devices[i] = (Device){.runtime = runtime, .vendor = VENDOR_NVIDIA, .is_gpu = true, .has_fp16 = runtime == &cuda_runtime};
+        devices[i] = (Device){.runtime = runtime,
+                              .vendor = VENDOR_NVIDIA,
+                              .is_gpu = true,
+                              .has_fp16 = runtime == &cuda_runtime};
         (void)snprintf(devices[i].name, sizeof devices[i].name, "%c", 'A' + card);
         (void)snprintf(devices[i].bus_id, sizeof devices[i].bus_id, "0000:0%d:00", card);
     }
@@ -27,7 +31,8 @@ static int list_cards(const Runtime *runtime, Device *devices) {
 static int list_none(Device *devices, int capacity, Log *log) {
     (void)devices;
     (void)capacity;
-    return fail(log, TURBID_NO_DEVICE, "no driver");
+    log_error(log, TURBID_NO_DEVICE, "no driver");
+    return 0;
 }
 
 static int list_cuda(Device *devices, int capacity, Log *log) {
@@ -91,16 +96,20 @@ static void choices(void **state) {
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         card_count = cases[i].cards;
         DeviceCatalog *catalog = calloc(1, sizeof *catalog);
-        Execution execution = {.runtime = cases[i].runtime, .devices = cases[i].devices, .precision = cases[i].precision};
+        Execution execution = {.runtime = cases[i].runtime,
+                               .devices = cases[i].devices,
+                               .precision = cases[i].precision};
         const Device *chosen[MAX_DEVICES];
         Log log = {0};
         int count = devices_choose(catalog, &execution, cases[i].turn, chosen, &log);
         char names[256] = "";
         for (int d = 0; d < count; d++)
-            (void)snprintf(names + strlen(names), sizeof names - strlen(names), "%s:%.9s ", chosen[d]->runtime->name, chosen[d]->name);
+            (void)snprintf(names + strlen(names), sizeof names - strlen(names), "%s:%.9s ",
+                           chosen[d]->runtime->name, chosen[d]->name);
         free(catalog);
         const char *outcome = cases[i].outcome;
-        if (outcome[0] == '!' ? count || !strstr(log.error, outcome + 1) : strcmp(names, outcome) != 0 || log.status)
+        if (outcome[0] == '!' ? count || !strstr(log.error, outcome + 1)
+                              : strcmp(names, outcome) != 0 || log.status)
             fail_msg("case %zu gives \"%s%s\", not \"%s\"", i, names, log.error, outcome);
     }
 }
@@ -110,9 +119,11 @@ static void only_the_runtimes_that_are_needed_start(void **state) {
     card_count = 2;
     DeviceCatalog *catalog = calloc(1, sizeof *catalog);
     const Device *chosen[MAX_DEVICES];
-    assert_int_equal(devices_choose(catalog, &(Execution){.runtime = "cpu"}, 0, chosen, &(Log){0}), 1);
+    assert_int_equal(devices_choose(catalog, &(Execution){.runtime = "cpu"}, 0, chosen, &(Log){0}),
+                     1);
     assert_false(catalog->runtimes[0].asked);
-    assert_int_equal(devices_choose(catalog, &(Execution){.devices = "11"}, 0, chosen, &(Log){0}), 2);
+    assert_int_equal(devices_choose(catalog, &(Execution){.devices = "11"}, 0, chosen, &(Log){0}),
+                     2);
     assert_false(catalog->runtimes[1].asked || catalog->runtimes[2].asked);
     devices_list(catalog);
     assert_int_equal(catalog->numbered, 4);
@@ -121,6 +132,7 @@ static void only_the_runtimes_that_are_needed_start(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(choices), cmocka_unit_test(only_the_runtimes_that_are_needed_start)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(choices),
+                                       cmocka_unit_test(only_the_runtimes_that_are_needed_start)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,6 +3,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -155,6 +156,11 @@ static void only_our_own_unused_entries_are_removed(void **state) {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, enter_empty_folder, remove_folder)
 
 int main(void) {
-    const struct CMUnitTest tests[] = {TEST(every_part_of_the_key_counts), TEST(any_damage_is_a_miss), TEST(readers_never_see_half_an_entry), TEST(the_variables_choose_the_folder), TEST(kernels_that_read_other_files_are_not_kept), TEST(only_our_own_unused_entries_are_removed)};
+    const struct CMUnitTest tests[] = {TEST(every_part_of_the_key_counts),
+                                       TEST(any_damage_is_a_miss),
+                                       TEST(readers_never_see_half_an_entry),
+                                       TEST(the_variables_choose_the_folder),
+                                       TEST(kernels_that_read_other_files_are_not_kept),
+                                       TEST(only_our_own_unused_entries_are_removed)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

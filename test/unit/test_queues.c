@@ -8,9 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <cmocka.h>
-
 #include "runtime/runtime.h"
+
+#undef fail /* cmocka has its own */
+#include <cmocka.h>
 
 static const char SOURCE[] =
     "#ifdef __OPENCL_VERSION__\n"
@@ -107,7 +108,8 @@ static void launches_in_order(void **state) {
     /* The last words of all the on-chip memory that the device offers. */
     uint32_t slot = b->runtime == &opencl_runtime ? 0 : b->device.group_memory / 4 - GROUP_SIZE;
     uint32_t parameters[] = {3, 100, slot};
-    Launch launch = {"scale", GROUPS, GROUP_SIZE, b->device.group_memory, parameters, sizeof parameters, buffers, 2};
+    Launch launch = {"scale",           GROUPS,  GROUP_SIZE, b->device.group_memory, parameters,
+                     sizeof parameters, buffers, 2};
     KernelFacts facts;
     expect(b, b->runtime->describe(b->queue, program, &launch, &facts, &b->log));
     assert_in_range(facts.max_group_size, GROUP_SIZE, b->device.max_group_size);
@@ -160,13 +162,19 @@ static void two_threads_start_opencl_at_once(void **state) {
     assert_int_equal(counts[0], counts[1]);
 }
 
-#define ON(runtime, test) {#runtime ": " #test, test, set_up, tear_down, (void *)&runtime##_runtime}
-#define ALL_ON(runtime) ON(runtime, moves_memory), ON(runtime, launches_in_order), ON(runtime, reports_a_failed_build_and_keeps_signals), ON(runtime, refuses_too_much_memory)
+#define ON(runtime, test)                                                                          \
+    { #runtime ": " #test, test, set_up, tear_down, (void *)&runtime##_runtime }
+#define ALL_ON(runtime)                                                                            \
+    ON(runtime, moves_memory), ON(runtime, launches_in_order),                                     \
+        ON(runtime, reports_a_failed_build_and_keeps_signals),                                     \
+        ON(runtime, refuses_too_much_memory)
 
 int main(void) {
     setenv("TURBID_CACHE_DIR", "", 0);
     setenv("POCL_KERNEL_CACHE", "0", 0);
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = note_signal}, NULL);
-    const struct CMUnitTest tests[] = {cmocka_unit_test(two_threads_start_opencl_at_once), ALL_ON(cuda), ALL_ON(hip), ALL_ON(opencl)};
+    const struct CMUnitTest tests[] = {ALL_ON(cuda), ALL_ON(hip),
+                                       cmocka_unit_test(two_threads_start_opencl_at_once),
+                                       ALL_ON(opencl)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
