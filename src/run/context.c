@@ -2,15 +2,20 @@
 
 #include <stdlib.h>
 
-#ifndef TURBID_VERSION
-#define TURBID_VERSION "0.1.0"
-#endif
-
 const char *turbid_version(void) { return TURBID_VERSION; }
 
-turbid_context *turbid_context_new(void) { return calloc(1, sizeof(turbid_context)); }
+turbid_context *turbid_context_new(void) {
+    turbid_context *context = calloc(1, sizeof *context);
+    if (context)
+        context->team.size = context->team.node_size = 1;
+    return context;
+}
 
-void turbid_context_free(turbid_context *context) { free(context); }
+void turbid_context_free(turbid_context *context) {
+    if (context)
+        pool_close(&context->pool);
+    free(context);
+}
 
 Log *context_begin(turbid_context *context) {
     context->log.status = TURBID_OK;
@@ -29,8 +34,16 @@ void turbid_on_progress(turbid_context *context, turbid_progress_fn *call, void 
     context->progress_user = user;
 }
 
+void turbid_checkpoint_on_stop(turbid_context *context, bool save) {
+    context->checkpoint_on_stop = save;
+}
+
 turbid_status turbid_error_status(const turbid_context *context) { return context->log.status; }
 
 const char *turbid_error_message(const turbid_context *context) { return context->log.error; }
 
 void turbid_text_free(char *text) { free(text); }
+
+char *turbid_devices(turbid_context *context) {
+    return pool_describe(&context->pool, context_begin(context));
+}

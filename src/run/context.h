@@ -3,11 +3,16 @@
 #define TURBID_RUN_CONTEXT_H
 
 #include "base/log.h"
+#include "run/pool.h"
+#include "run/team.h"
 
 struct turbid_context {
     Log log;
     turbid_progress_fn *on_progress;
     void *progress_user;
+    bool checkpoint_on_stop;
+    Team team;
+    Pool pool;
 };
 
 /* Starts a public call: forgets the last error and returns the log, which is not strict. */

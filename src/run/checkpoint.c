@@ -1,0 +1,169 @@
+#include "run/checkpoint.h"
+
+#include "base/file.h"
+#include "input/load.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static char *path_with(const Simulation *simulation, const char *suffix, Log *log) {
+    char shard[32] = "", *path = NULL;
+    if (simulation->execution.shards)
+        (void)snprintf(shard, sizeof shard, ".shard%" PRIu32, simulation->execution.shard);
+    if (asprintf(&path, "%s%s%s", simulation->output.path, shard, suffix) >= 0)
+        return path;
+    log_error(log, TURBID_NO_MEMORY, "out of memory for a file name");
+    return NULL;
+}
+
+char *checkpoint_path(const Simulation *simulation, Log *log) {
+    return path_with(simulation, ".checkpoint", log);
+}
+
+char *shard_path(const Simulation *simulation, Log *log) {
+    return path_with(simulation, ".h5", log);
+}
+
+/* ---- Beginning ---- */
+
+/* Takes on this shard's part of the photons that the job has gained. When a job is extended, each
+ * shard keeps what it has and they divide the new photons among them. */
+static bool extend(State *state, uint64_t photons, Log *log) {
+    StateHeader *header = &state->header;
+    uint64_t parts = header->shards ? header->shards : 1, gained = photons - header->photons;
+    uint64_t each = gained / parts, over = gained % parts, shard = header->shard;
+    PhotonRange range = {header->photons + each * shard + (shard < over ? shard : over),
+                         each + (shard < over)};
+    header->photons = photons;
+    return ranges_add(&state->assigned, range, log);
+}
+
+static bool check_same_job(const Simulation *simulation, const StateHeader *stored,
+                           const char *path, Log *log) {
+    static const char advice[] = "give the same input, or run without --resume to start afresh";
+    if (stored->seed != simulation->seed)
+        return fail(log, TURBID_BAD_INPUT,
+                    "cannot resume: %s has the seed %" PRIu64 ", not %" PRIu64 "; %s", path,
+                    stored->seed, simulation->seed, advice);
+    if (stored->shard != simulation->execution.shard ||
+        stored->shards != simulation->execution.shards)
+        return fail(log, TURBID_BAD_INPUT,
+                    "cannot resume: %s is of shard %" PRIu64 "/%" PRIu64 "; %s", path,
+                    stored->shard, stored->shards, advice);
+    if (stored->fingerprint != simulation_fingerprint(simulation) ||
+        stored->stop_when_full != simulation->stop_when_full)
+        return fail(log, TURBID_BAD_INPUT,
+                    "cannot resume: %s is of a different input (the volume, media, optodes, times "
+                    "or what is tallied; see its /input); %s",
+                    path, advice);
+    return true;
+}
+
+static bool check_photons(const Simulation *simulation, const State *state, const RangeSet *done,
+                          const char *path, Log *log) {
+    uint64_t least = state->header.shards ? state->header.photons : ranges_end(done);
+    return simulation->photons >= least ||
+           fail(log, TURBID_BAD_INPUT,
+                "cannot resume: Session.Photons (-n) is %" PRIu64 ", but %s needs %" PRIu64
+                " or more; photons cannot be taken out of a tally",
+                simulation->photons, path, least);
+}
+
+static bool resume(Simulation *simulation, State *state, const char *path, Log *log) {
+    StateFile *file = state_open(path, STATE_CHECKPOINT, &state->header, log);
+    if (file && simulation->seed_from_clock)
+        simulation->seed = state->header.seed;
+    RangeSet done = {0};
+    bool good = file && check_same_job(simulation, &state->header, path, log) &&
+                state_read_ranges(file, &state->assigned, &done, log) &&
+                check_photons(simulation, state, &done, path, log) &&
+                state_add_tally(file, simulation, &state->harvest, log);
+    state_close(file);
+    if (good)
+        notice(log, "resuming from %s, which holds %" PRIu64 " photons", path, ranges_total(&done));
+    ranges_free(&done);
+    if (good && simulation->photons < state->header.photons) {
+        ranges_clip(&state->assigned, simulation->photons);
+        state->header.photons = simulation->photons;
+    }
+    return good;
+}
+
+static bool begin_at(Simulation *simulation, State *state, const char *path, Log *log) {
+    const Execution *execution = &simulation->execution;
+    bool exists = access(path, F_OK) == 0 || errno != ENOENT;
+    if (!file_check_writable(path, "", log))
+        return false;
+    if (exists && execution->resume)
+        return resume(simulation, state, path, log);
+    if (exists)
+        notice(log, "starting afresh and replacing %s; --resume would carry on from it", path);
+    else if (execution->resume)
+        notice(log, "there is no %s to resume from: starting afresh", path);
+    return true;
+}
+
+bool checkpoint_begin(Simulation *simulation, State *state, Log *log) {
+    const Execution *execution = &simulation->execution;
+    state->header = (StateHeader){.kind = STATE_CHECKPOINT,
+                                  .seed = simulation->seed,
+                                  .shard = execution->shard,
+                                  .shards = execution->shards,
+                                  .stop_when_full = simulation->stop_when_full};
+    if (execution->resume || execution->checkpoint_seconds > 0) {
+        char *path = checkpoint_path(simulation, log);
+        bool begun = path && begin_at(simulation, state, path, log);
+        free(path);
+        if (!begun)
+            return false;
+    }
+    return extend(state, simulation->photons, log);
+}
+
+/* ---- Saving ---- */
+
+bool checkpoint_save(const Simulation *simulation, const State *state, const RunFacts *facts,
+                     Log *log) {
+    /* Whatever the format of the finished result, this one is laid out for HDF5. */
+    Simulation as_h5 = *simulation;
+    as_h5.output.format = FORMAT_H5;
+    State stamped = *state;
+    stamped.header.fingerprint = simulation_fingerprint(simulation);
+    /* What a partial result would warn of is said once, of the finished one. */
+    Log quiet = {0};
+    char *path = checkpoint_path(simulation, &quiet);
+    Result *result = path ? result_new(&as_h5, state->harvest.tally, facts, &quiet) : NULL;
+    bool saved = result && state_save(path, result, &stamped, &quiet);
+    result_free(result);
+    free(path);
+    return saved || fail(log, quiet.status, "the checkpoint was not saved: %s", quiet.error);
+}
+
+static void *save_in_background(void *argument) {
+    Saver *saver = argument;
+    checkpoint_save(saver->simulation, saver->state, &saver->facts, &saver->log);
+    saver->busy = false;
+    return NULL;
+}
+
+void saver_start(Saver *saver, const Simulation *simulation, const State *state,
+                 const RunFacts *facts) {
+    saver->simulation = simulation;
+    saver->state = state;
+    saver->facts = *facts;
+    saver->busy = true;
+    saver->has_thread = pthread_create(&saver->thread, NULL, save_in_background, saver) == 0;
+    if (!saver->has_thread)
+        save_in_background(saver);
+}
+
+bool saver_wait(Saver *saver, Log *log) {
+    if (saver->has_thread)
+        pthread_join(saver->thread, NULL);
+    saver->has_thread = false;
+    bool saved = saver->log.status == TURBID_OK;
+    saver->log.status = TURBID_OK;
+    return saved || warn(log, "%s", saver->log.error);
+}

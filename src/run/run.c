@@ -1,0 +1,143 @@
+/* turbid_run: what comes before a job's first photon and after its last. */
+#include "base/file.h"
+#include "input/load.h"
+#include "run/checkpoint.h"
+#include "run/job.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* Lives as long as the result. */
+typedef struct {
+    Simulation simulation; /* the caller's, with the seed of the checkpoint or of rank 0 */
+    State state;           /* kept after the run only for a shard's file */
+} Run;
+
+static void run_free(void *data) {
+    Run *run = data;
+    state_free(&run->state);
+    free(run);
+}
+
+/* ---- Before ---- */
+
+static bool check_shard(const Simulation *simulation, Log *log) {
+    uint32_t shards = simulation->execution.shards;
+    if (shards == 0)
+        return true;
+    if (simulation->photons < shards)
+        return fail(log, TURBID_BAD_INPUT,
+                    "Session.Shard (--shard) asks for %" PRIu32
+                    " shards, but there are only %" PRIu64 " photons",
+                    shards, simulation->photons);
+    char *path = shard_path(simulation, log);
+    bool writable = path && file_check_writable(path, "", log);
+    free(path);
+    return writable;
+}
+
+/* Each rank has read the input for itself, perhaps from a disk of its own. */
+static bool agree_on_input(const Team *team, Simulation *simulation, Log *log) {
+    if (team->size == 1)
+        return true;
+    team_broadcast(team, &simulation->seed, sizeof simulation->seed);
+    uint64_t own = simulation_fingerprint(simulation), first = own;
+    team_broadcast(team, &first, sizeof first);
+    return own == first || fail(log, TURBID_BAD_INPUT,
+                                "rank %d has read a different input from rank 0", team->rank);
+}
+
+static bool prepare(const Team *team, Run *run, Log *log) {
+    Simulation *simulation = &run->simulation;
+    if (team->rank == 0 &&
+        !(check_shard(simulation, log) && engine_check_precision(simulation, log) &&
+          checkpoint_begin(simulation, &run->state, log)))
+        return false;
+    return agree_on_input(team, simulation, log);
+}
+
+/* ---- After ---- */
+
+static bool keeps_checkpoint(const Simulation *simulation) {
+    return simulation->execution.checkpoint_seconds > 0 || simulation->execution.resume;
+}
+
+static void report_stop(const Run *run, const RunFacts *facts, bool save, Log *log) {
+    const State *state = &run->state;
+    uint64_t done = ranges_total(&state->harvest.photons), total = ranges_total(&state->assigned);
+    if (!save || done == 0) {
+        log_error(log, TURBID_STOPPED, "stopped after %" PRIu64 " of %" PRIu64 " photons", done,
+                  total);
+        return;
+    }
+    char *path = checkpoint_path(&run->simulation, log);
+    if (path && checkpoint_save(&run->simulation, state, facts, log))
+        log_error(log, TURBID_STOPPED,
+                  "stopped after %" PRIu64 " of %" PRIu64
+                  " photons, which are saved in %s; the same command with --resume carries on",
+                  done, total, path);
+    free(path);
+}
+
+/* The last checkpoint is what a larger -n extends. Failing to write it must not lose the result. */
+static bool save_last_checkpoint(const Run *run, const RunFacts *facts, Log *log) {
+    Log saving = {0};
+    return !keeps_checkpoint(&run->simulation) ||
+           checkpoint_save(&run->simulation, &run->state, facts, &saving) ||
+           warn(log, "%s", saving.error);
+}
+
+static bool save_shard(void *data, Result *result, Log *log) {
+    Run *run = data;
+    run->state.header.kind = STATE_SHARD;
+    run->state.header.fingerprint = simulation_fingerprint(&run->simulation);
+    char *path = shard_path(&run->simulation, log);
+    bool saved =
+        path && state_save(path, result, &run->state, log) && result_note_file(result, path, log);
+    free(path);
+    return saved;
+}
+
+static Result *finish(Run *run, const RunFacts *facts, Log *log) {
+    Simulation *simulation = &run->simulation;
+    bool shard = simulation->execution.shards > 0;
+    if (!save_last_checkpoint(run, facts, log))
+        return NULL;
+    if (shard)
+        simulation->output.format = FORMAT_H5;
+    Result *result = result_new(simulation, run->state.harvest.tally, facts, log);
+    if (!result || !result_warn(result, log)) {
+        result_free(result);
+        return NULL;
+    }
+    if (!shard)
+        state_free(&run->state);
+    result_attach(result, (ResultAttachment){run, run_free, shard ? save_shard : NULL});
+    return result;
+}
+
+/* On ranks other than 0, success is NULL with the status TURBID_OK. */
+turbid_result *turbid_run(turbid_context *context, const turbid_simulation *simulation) {
+    Log *log = context_begin(context);
+    log->strict = simulation->execution.strict;
+    const Team *team = &context->team;
+    if (team->rank > 0)
+        turbid_on_message(context, team->on_message, team->link);
+    Run *run = allocate(log, 1, sizeof *run, "a run");
+    if (!run)
+        return NULL;
+    run->simulation = *simulation;
+    RunFacts facts;
+    Result *result = NULL;
+    if (prepare(team, run, log) && job_run(context, &run->simulation, &run->state, &facts) &&
+        team->rank == 0) {
+        if (facts.end == END_STOPPED)
+            report_stop(run, &facts, context->checkpoint_on_stop || keeps_checkpoint(simulation),
+                        log);
+        else
+            result = finish(run, &facts, log);
+    }
+    if (!result)
+        run_free(run);
+    return result;
+}

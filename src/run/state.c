@@ -1,0 +1,332 @@
+#include "run/state.h"
+
+#include "output/h5_file.h"
+#include "run/seal.h"
+
+#include <hdf5_hl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a cell is stored low word first");
+
+enum { BLOCK_BYTES = 1 << 22, CHUNK_CACHE_BYTES = 1 << 25 };
+
+static const char *const KIND_NAMES[] = {"checkpoint", "shard"};
+
+static const struct {
+    const char *name;
+    size_t offset;
+} COUNTS[] = {{"kind", offsetof(StateHeader, kind)},
+              {"fingerprint", offsetof(StateHeader, fingerprint)},
+              {"seed", offsetof(StateHeader, seed)},
+              {"job_photons", offsetof(StateHeader, photons)},
+              {"shard", offsetof(StateHeader, shard)},
+              {"shards", offsetof(StateHeader, shards)},
+              {"stop_when_full", offsetof(StateHeader, stop_when_full)}};
+
+static uint64_t *header_count(StateHeader *header, size_t index) {
+    return (uint64_t *)((char *)header + COUNTS[index].offset);
+}
+
+static void insert_text(hid_t row, const char *name, size_t offset, size_t bytes) {
+    hid_t text = H5Tcopy(H5T_C_S1);
+    H5Tset_size(text, bytes);
+    H5Tinsert(row, name, offset, text);
+    h5_close(text);
+}
+
+static hid_t device_row_type(void) {
+    DeviceRow sample;
+    hid_t row = H5Tcreate(H5T_COMPOUND, sizeof sample);
+    insert_text(row, "host", offsetof(DeviceRow, host), sizeof sample.host);
+    insert_text(row, "name", offsetof(DeviceRow, name), sizeof sample.name);
+    insert_text(row, "runtime", offsetof(DeviceRow, runtime), sizeof sample.runtime);
+    insert_text(row, "precision", offsetof(DeviceRow, precision), sizeof sample.precision);
+    insert_text(row, "arithmetic", offsetof(DeviceRow, arithmetic), sizeof sample.arithmetic);
+    H5Tinsert(row, "photons", offsetof(DeviceRow, photons), H5T_NATIVE_UINT64);
+    H5Tinsert(row, "kernel_ms", offsetof(DeviceRow, kernel_ms), H5T_NATIVE_DOUBLE);
+    H5Tinsert(row, "build_ms", offsetof(DeviceRow, build_ms), H5T_NATIVE_DOUBLE);
+    H5Tinsert(row, "groups", offsetof(DeviceRow, groups), H5T_NATIVE_UINT32);
+    H5Tinsert(row, "group_size", offsetof(DeviceRow, group_size), H5T_NATIVE_UINT32);
+    H5Tinsert(row, "registers", offsetof(DeviceRow, registers), H5T_NATIVE_UINT32);
+    return row;
+}
+
+/* ---- Writing ---- */
+
+typedef struct {
+    const State *state;
+    int threads;
+} Writing;
+
+static bool write_rows(hid_t file, const Writing *writing, const char *name, turbid_type type,
+                       size_t rows, size_t width, void *data, Log *log) {
+    Array array = {.name = name, .type = type, .rank = 2, .shape = {rows, width}, .data = data};
+    return rows == 0 || h5_write_array(file, &array, writing->threads, log);
+}
+
+static bool write_header(hid_t file, const State *state) {
+    StateHeader header = state->header;
+    const TallyShape *shape = &state->harvest.tally->shape;
+    for (size_t i = 0; i < sizeof COUNTS / sizeof *COUNTS; i++)
+        if (!h5_set_count(file, "state", COUNTS[i].name, *header_count(&header, i)))
+            return false;
+    return h5_set_count(file, "state", "format_version", STATE_FORMAT_VERSION) &&
+           h5_set_real(file, "state", "transport_ms", header.transport_ms) &&
+           h5_set_real(file, "state", "weight_unit", shape->weight_unit) &&
+           h5_set_real(file, "state", "volume_unit", shape->volume_unit);
+}
+
+static bool write_devices(hid_t file, const Harvest *harvest) {
+    hid_t type = device_row_type();
+    hsize_t count = harvest->device_count;
+    bool written = H5LTmake_dataset(file, "state/devices", 1, &count, type, harvest->devices) >= 0;
+    h5_close(type);
+    return written;
+}
+
+static bool write_state(hid_t file, void *user, Log *log) {
+    const Writing *writing = user;
+    const State *state = writing->state;
+    const RangeSet *assigned = &state->assigned, *done = &state->harvest.photons;
+    const Tally *tally = state->harvest.tally;
+    const Records *detected = &tally->detected, *points = &tally->points;
+    if (!write_rows(file, writing, "state/cells", TURBID_UINT64, tally->shape.cells, 2,
+                    tally->cells, log) ||
+        !write_rows(file, writing, "state/detected", TURBID_UINT32, detected->count,
+                    detected->width, detected->words, log) ||
+        !write_rows(file, writing, "state/points", TURBID_UINT32, points->count, points->width,
+                    points->words, log) ||
+        !write_rows(file, writing, "state/assigned", TURBID_UINT64, assigned->count, 2,
+                    assigned->items, log) ||
+        !write_rows(file, writing, "state/done", TURBID_UINT64, done->count, 2, done->items, log))
+        return false;
+    return (write_header(file, state) && write_devices(file, &state->harvest)) ||
+           fail(log, TURBID_FILE_ERROR, "HDF5 cannot store the state of the run");
+}
+
+bool state_save(const char *path, const Result *result, const State *state, Log *log) {
+    FileSet set = {.durable = true};
+    NewFile *file = file_set_add(&set, path, "", log);
+    Writing writing = {state, result->simulation->execution.cpu_threads};
+    bool saved = file && h5_write_result(file, result, write_state, &writing, log);
+    if (saved)
+        seal_file(file);
+    saved = saved && file_set_publish(&set, log);
+    file_set_free(&set);
+    return saved;
+}
+
+void state_free(State *state) {
+    ranges_free(&state->assigned);
+    harvest_free(&state->harvest);
+}
+
+/* ---- Reading ---- */
+
+/* Holds the HDF5 guard while it is open. */
+struct StateFile {
+    const char *path;
+    Hdf5Guard guard;
+    hid_t id;
+};
+
+static bool unreadable(const StateFile *file, const char *part, Log *log) {
+    return fail(log, TURBID_BAD_SYNTAX, "%s is damaged: %s is missing or does not fit the input",
+                file->path, part);
+}
+
+static bool read_attribute(const StateFile *file, const char *name, hid_t type, void *value,
+                           Log *log) {
+    hid_t attribute = H5Aopen_by_name(file->id, "state", name, H5P_DEFAULT, H5P_DEFAULT);
+    hid_t space = H5Aget_space(attribute);
+    bool read = H5Sget_simple_extent_npoints(space) == 1 && H5Aread(attribute, type, value) >= 0;
+    h5_close(space);
+    h5_close(attribute);
+    return read || unreadable(file, name, log);
+}
+
+static bool read_header(const StateFile *file, StateKind kind, StateHeader *header, Log *log) {
+    uint64_t version = 0;
+    if (!read_attribute(file, "format_version", H5T_NATIVE_UINT64, &version, log))
+        return false;
+    if (version > STATE_FORMAT_VERSION)
+        return fail(log, TURBID_BAD_SYNTAX,
+                    "%s has format version %" PRIu64 ", and Turbid %s reads up to version %d: use "
+                    "the newer Turbid that wrote it",
+                    file->path, version, turbid_version(), STATE_FORMAT_VERSION);
+    for (size_t i = 0; i < sizeof COUNTS / sizeof *COUNTS; i++)
+        if (!read_attribute(file, COUNTS[i].name, H5T_NATIVE_UINT64, header_count(header, i), log))
+            return false;
+    if (header->kind != kind)
+        return fail(log, TURBID_BAD_INPUT, "%s is a %s, not a %s", file->path, KIND_NAMES[!kind],
+                    KIND_NAMES[kind]);
+    if (header->shards > UINT32_MAX ||
+        ((header->shards || kind == STATE_SHARD) && header->shard >= header->shards))
+        return unreadable(file, "the shard's number", log);
+    return read_attribute(file, "transport_ms", H5T_NATIVE_DOUBLE, &header->transport_ms, log);
+}
+
+StateFile *state_open(const char *path, StateKind kind, StateHeader *header, Log *log) {
+    if (!seal_check(path, KIND_NAMES[kind], log))
+        return NULL;
+    StateFile *file = allocate(log, 1, sizeof *file, "a file");
+    if (!file)
+        return NULL;
+    *file = (StateFile){.path = path, .guard = hdf5_enter()};
+    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    /* These files never change in place, and many cluster file systems have no locks. */
+    H5Pset_file_locking(access, false, true);
+    H5Pset_cache(access, 0, 521, CHUNK_CACHE_BYTES, 1);
+    file->id = H5Fopen(path, H5F_ACC_RDONLY, access);
+    h5_close(access);
+    if (read_header(file, kind, header, log))
+        return file;
+    state_close(file);
+    return NULL;
+}
+
+void state_close(StateFile *file) {
+    if (!file)
+        return;
+    h5_close(file->id);
+    hdf5_leave(file->guard);
+    free(file);
+}
+
+char *state_read_input(StateFile *file, Log *log) {
+    hid_t set = H5Dopen2(file->id, "input", H5P_DEFAULT);
+    hid_t type = H5Dget_type(set), space = H5Dget_space(set);
+    char *stored = NULL;
+    if (H5Tis_variable_str(type) > 0 && H5Sget_simple_extent_npoints(space) == 1)
+        H5Dread(set, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, &stored);
+    char *text = stored ? strdup(stored) : NULL;
+    H5free_memory(stored);
+    h5_close(space);
+    h5_close(type);
+    h5_close(set);
+    if (!text)
+        unreadable(file, "/input", log);
+    return text;
+}
+
+/* Takes `count` rows, the first of which is row `first` of the dataset. */
+typedef bool TakeRows(void *user, size_t first, size_t count, const void *rows, Log *log);
+
+typedef struct {
+    const char *name;
+    hid_t type;
+    size_t width, fewest, most;
+    TakeRows *take;
+    void *user;
+} Rows;
+
+static bool read_block(hid_t set, hid_t type, size_t first, size_t count, size_t width,
+                       void *block) {
+    hsize_t start[2] = {first, 0}, size[2] = {count, width};
+    hid_t stored = H5Dget_space(set), wanted = H5Screate_simple(2, size, NULL);
+    bool read = H5Sselect_hyperslab(stored, H5S_SELECT_SET, start, NULL, size, NULL) >= 0 &&
+                H5Dread(set, type, wanted, stored, H5P_DEFAULT, block) >= 0;
+    h5_close(wanted);
+    h5_close(stored);
+    return read;
+}
+
+static bool read_rows(const StateFile *file, Rows rows, Log *log) {
+    if (H5Lexists(file->id, rows.name, H5P_DEFAULT) == 0 && rows.fewest == 0)
+        return true;
+    hid_t set = H5Dopen2(file->id, rows.name, H5P_DEFAULT), space = H5Dget_space(set);
+    hsize_t size[2] = {0};
+    bool good = (H5Sget_simple_extent_ndims(space) == 2 &&
+                 H5Sget_simple_extent_dims(space, size, NULL) >= 0 && size[0] >= rows.fewest &&
+                 size[0] <= rows.most && size[1] == rows.width && rows.width > 0) ||
+                unreadable(file, rows.name, log);
+    size_t row_bytes = rows.width * H5Tget_size(rows.type);
+    size_t step = good ? 1 + (BLOCK_BYTES - 1) / row_bytes : 0;
+    void *block = good ? allocate(log, step, row_bytes, "reading a tally") : NULL;
+    good = block != NULL;
+    for (size_t first = 0; good && first < size[0]; first += step) {
+        size_t count = size[0] - first < step ? size[0] - first : step;
+        good = (read_block(set, rows.type, first, count, rows.width, block) ||
+                unreadable(file, rows.name, log)) &&
+               rows.take(rows.user, first, count, block, log);
+    }
+    free(block);
+    h5_close(space);
+    h5_close(set);
+    return good;
+}
+
+static bool take_ranges(void *user, size_t first, size_t count, const void *rows, Log *log) {
+    (void)first;
+    return ranges_add_all(user, &(RangeSet){(PhotonRange *)rows, count, count}, log);
+}
+
+static bool take_cells(void *user, size_t first, size_t count, const void *rows, Log *log) {
+    (void)log;
+    Cell *total = (Cell *)user + first;
+    const Cell *cells = rows;
+    for (size_t i = 0; i < count; i++)
+        if (cells[i] != 0) /* untouched pages take no memory */
+            total[i] += cells[i];
+    return true;
+}
+
+static bool take_records(void *user, size_t first, size_t count, const void *rows, Log *log) {
+    (void)first;
+    return records_append(user, rows, count, log);
+}
+
+static bool read_ranges(const StateFile *file, const char *name, RangeSet *set, Log *log) {
+    return read_rows(file, (Rows){name, H5T_NATIVE_UINT64, 2, 1, SIZE_MAX, take_ranges, set}, log);
+}
+
+bool state_read_ranges(StateFile *file, RangeSet *assigned, RangeSet *done, Log *log) {
+    return read_ranges(file, "state/assigned", assigned, log) &&
+           read_ranges(file, "state/done", done, log);
+}
+
+static bool add_records(const StateFile *file, const char *name, Records *records, Log *log) {
+    Rows rows = {name, H5T_NATIVE_UINT32, records->width, 0, records->limit, take_records, records};
+    return read_rows(file, rows, log) && records_settle(records, log);
+}
+
+static bool add_devices(const StateFile *file, Harvest *harvest, Log *log) {
+    hid_t set = H5Dopen2(file->id, "state/devices", H5P_DEFAULT);
+    hid_t space = H5Dget_space(set), type = device_row_type();
+    hssize_t count = H5Sget_simple_extent_npoints(space);
+    DeviceRow *rows = count > 0 ? calloc((size_t)count, sizeof *rows) : NULL;
+    bool good = (rows && H5Dread(set, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, rows) >= 0)
+                    ? harvest_append_devices(harvest, rows, (size_t)count, log)
+                    : unreadable(file, "state/devices", log);
+    free(rows);
+    h5_close(type);
+    h5_close(space);
+    h5_close(set);
+    return good;
+}
+
+static bool check_units(const StateFile *file, const TallyShape *shape, Log *log) {
+    double weight = 0, volume = 0;
+    return read_attribute(file, "weight_unit", H5T_NATIVE_DOUBLE, &weight, log) &&
+           read_attribute(file, "volume_unit", H5T_NATIVE_DOUBLE, &volume, log) &&
+           ((weight == shape->weight_unit && volume == shape->volume_unit) ||
+            fail(log, TURBID_BAD_INPUT, "%s was tallied in other units than this input needs",
+                 file->path));
+}
+
+bool state_add_tally(StateFile *file, const Simulation *simulation, Harvest *harvest, Log *log) {
+    if (!harvest->tally && !(harvest->tally = tally_new(simulation, log)))
+        return false;
+    Tally *tally = harvest->tally;
+    size_t count = tally->shape.cells;
+    Rows cells = {"state/cells", H5T_NATIVE_UINT64, 2, count, count, take_cells, tally->cells};
+    bool good = check_units(file, &tally->shape, log) && read_rows(file, cells, log) &&
+                add_records(file, "state/detected", &tally->detected, log) &&
+                add_records(file, "state/points", &tally->points, log) &&
+                read_ranges(file, "state/done", &harvest->photons, log) &&
+                add_devices(file, harvest, log);
+    tally->photons = ranges_total(&harvest->photons);
+    return good;
+}

@@ -1,0 +1,117 @@
+#include "run/worker.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct HeldMessage {
+    HeldMessage *next;
+    turbid_level level;
+    char text[];
+};
+
+static void hold_message(void *user, turbid_level level, const char *text) {
+    HeldMessage *message = malloc(sizeof *message + strlen(text) + 1);
+    if (!message)
+        return;
+    message->next = NULL;
+    message->level = level;
+    memcpy(message->text, text, strlen(text) + 1);
+    HeldMessage **last = &((Worker *)user)->held;
+    while (*last)
+        last = &(*last)->next;
+    *last = message;
+}
+
+void worker_speak(Worker *worker, const Log *log) {
+    while (worker->held) {
+        HeldMessage *message = worker->held;
+        worker->held = message->next;
+        if (log->on_message)
+            log->on_message(log->user, message->level, message->text);
+        free(message);
+    }
+}
+
+/* An engine that gets past an error may leave it in the log, so only the outcome counts. */
+static bool settle(Worker *worker, bool succeeded) {
+    if (succeeded)
+        worker->log.status = TURBID_OK;
+    else if (!worker_failed(worker))
+        log_error(&worker->log, TURBID_DEVICE_ERROR, "the device failed without giving a cause");
+    return succeeded;
+}
+
+void worker_load(Worker *worker, const Member *member, const Simulation *simulation, bool strict) {
+    *worker = (Worker){.member = *member,
+                       .log = {.strict = strict, .on_message = hold_message, .user = worker}};
+    if (!*member->engine)
+        *member->engine = engine_open(member->device, &worker->log);
+    Engine *engine = *member->engine;
+    if (engine && replay_wanted(simulation)) {
+        worker->replay = replay_load(engine, simulation, &worker->log);
+        settle(worker, worker->replay != NULL);
+    } else {
+        settle(worker, engine && engine_load(engine, simulation, &worker->log));
+    }
+}
+
+uint64_t worker_run(Worker *worker, PhotonRange range, EngineProgress *progress, void *user) {
+    uint64_t done = 0;
+    bool ran = engine_run(*worker->member.engine, range, progress, user, &done, &worker->log) &&
+               ranges_add(&worker->tallied, (PhotonRange){range.first, done}, &worker->log);
+    return settle(worker, ran) ? done : 0;
+}
+
+static DeviceRow take_row(Worker *worker, const Simulation *simulation) {
+    const Device *device = worker->member.device;
+    EngineReport report =
+        worker->replay ? replay_report(worker->replay) : engine_report(*worker->member.engine);
+    DeviceRow row = {.photons = ranges_total(&worker->tallied),
+                     .kernel_ms = report.kernel_ms - worker->seen.kernel_ms,
+                     .build_ms = report.build_ms - worker->seen.build_ms,
+                     .groups = report.groups,
+                     .group_size = report.group_size,
+                     .registers = report.registers};
+    (void)gethostname(row.host, sizeof row.host - 1);
+    (void)snprintf(row.name, sizeof row.name, "%s", device->name);
+    (void)snprintf(row.runtime, sizeof row.runtime, "%s", device->runtime->name);
+    (void)snprintf(row.precision, sizeof row.precision, "%s",
+                   simulation->execution.precision == PRECISION_FP16 ? "fp16" : "fp32");
+    (void)snprintf(row.arithmetic, sizeof row.arithmetic, "%s", report.arithmetic);
+    worker->seen = report;
+    return row;
+}
+
+bool worker_collect(Worker *worker, const Simulation *simulation, Harvest *harvest, Log *log) {
+    Tally *tally = NULL;
+    if (worker->tallied.count > 0) {
+        tally = worker->replay ? replay_collect(worker->replay, &worker->log)
+                               : engine_collect(*worker->member.engine, &worker->log);
+        if (!settle(worker, tally != NULL))
+            return true;
+    }
+    DeviceRow row = take_row(worker, simulation);
+    bool good = harvest_take_tally(harvest, tally, log) &&
+                ranges_add_all(&harvest->photons, &worker->tallied, log) &&
+                harvest_append_devices(harvest, &row, 1, log);
+    ranges_free(&worker->tallied);
+    return good;
+}
+
+void worker_drop(Worker *worker) {
+    worker_free(worker);
+    if (*worker->member.engine)
+        engine_close(*worker->member.engine);
+    *worker->member.engine = NULL;
+    worker->dropped = true;
+}
+
+void worker_free(Worker *worker) {
+    worker_speak(worker, &(Log){0});
+    if (worker->replay)
+        replay_free(worker->replay);
+    worker->replay = NULL;
+    ranges_free(&worker->tallied);
+}
