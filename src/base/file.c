@@ -47,7 +47,7 @@ static int take_hidden_name(NewFile *file, int descriptor) {
             return -1;
         int named = descriptor;
         if (descriptor < 0)
-            named = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+            named = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
         else if (linkat(AT_FDCWD, nameless, AT_FDCWD, path, AT_SYMLINK_FOLLOW) != 0)
             named = -1;
         if (named >= 0) {
@@ -66,7 +66,7 @@ static int take_hidden_name(NewFile *file, int descriptor) {
 static int open_out_of_sight(NewFile *file) {
     int descriptor = -1;
     if (access("/proc/self/fd", X_OK) == 0)
-        descriptor = open_folder_of(file->target, O_WRONLY | O_TMPFILE);
+        descriptor = open_folder_of(file->target, O_RDWR | O_TMPFILE);
     return descriptor >= 0 ? descriptor : take_hidden_name(file, -1);
 }
 

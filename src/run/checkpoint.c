@@ -52,8 +52,10 @@ static bool check_same_job(const Simulation *simulation, const StateHeader *stor
         return fail(log, TURBID_BAD_INPUT,
                     "cannot resume: %s is of shard %" PRIu64 "/%" PRIu64 "; %s", path,
                     stored->shard, stored->shards, advice);
-    if (stored->fingerprint != simulation_fingerprint(simulation) ||
-        stored->stop_when_full != simulation->stop_when_full)
+    uint64_t fingerprint = simulation_fingerprint(simulation, log);
+    if (!fingerprint)
+        return false;
+    if (stored->fingerprint != fingerprint || stored->stop_when_full != simulation->stop_when_full)
         return fail(log, TURBID_BAD_INPUT,
                     "cannot resume: %s is of a different input (the volume, media, optodes, times "
                     "or what is tallied; see its /input); %s",
@@ -129,13 +131,11 @@ bool checkpoint_save(const Simulation *simulation, const State *state, const Run
     /* Whatever the format of the finished result, this one is laid out for HDF5. */
     Simulation as_h5 = *simulation;
     as_h5.output.format = FORMAT_H5;
-    State stamped = *state;
-    stamped.header.fingerprint = simulation_fingerprint(simulation);
     /* What a partial result would warn of is said once, of the finished one. */
     Log quiet = {0};
     char *path = checkpoint_path(simulation, &quiet);
     Result *result = path ? result_new(&as_h5, state->harvest.tally, facts, &quiet) : NULL;
-    bool saved = result && state_save(path, result, &stamped, &quiet);
+    bool saved = result && state_save(path, result, state, &quiet);
     result_free(result);
     free(path);
     return saved || fail(log, quiet.status, "the checkpoint was not saved: %s", quiet.error);

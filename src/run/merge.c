@@ -25,12 +25,12 @@ static bool load_simulation(Merge *merge, StateFile *file, const char *overrides
     if (!simulation)
         return false;
     log->strict = simulation->execution.strict;
-    simulation->execution.shard = simulation->execution.shards = 0;
-    simulation->execution.checkpoint_seconds = 0;
-    simulation->execution.resume = false;
+    uint64_t fingerprint = simulation_fingerprint(simulation, log);
+    if (!fingerprint)
+        return false;
     const StateHeader *header = &merge->state.header;
-    if (simulation_fingerprint(simulation) != header->fingerprint ||
-        simulation->seed != header->seed || simulation->photons != header->photons)
+    if (fingerprint != header->fingerprint || simulation->execution.shards ||
+        simulation->photons != header->photons)
         return fail(log, TURBID_BAD_INPUT,
                     "a merge cannot change the input that %s was run with; only the output's name, "
                     "folder, format, compression and normalisation may be given",

@@ -41,7 +41,9 @@ static bool agree_on_input(const Team *team, Simulation *simulation, Log *log) {
     if (team->size == 1)
         return true;
     team_broadcast(team, &simulation->seed, sizeof simulation->seed);
-    uint64_t own = simulation_fingerprint(simulation), first = own;
+    uint64_t own = simulation_fingerprint(simulation, log), first = own;
+    if (!own)
+        return false;
     team_broadcast(team, &first, sizeof first);
     return own == first || fail(log, TURBID_BAD_INPUT,
                                 "rank %d has read a different input from rank 0", team->rank);
@@ -90,7 +92,6 @@ static bool save_last_checkpoint(const Run *run, const RunFacts *facts, Log *log
 static bool save_shard(void *data, Result *result, Log *log) {
     Run *run = data;
     run->state.header.kind = STATE_SHARD;
-    run->state.header.fingerprint = simulation_fingerprint(&run->simulation);
     char *path = shard_path(&run->simulation, log);
     bool saved =
         path && state_save(path, result, &run->state, log) && result_note_file(result, path, log);
@@ -121,8 +122,8 @@ turbid_result *turbid_run(turbid_context *context, const turbid_simulation *simu
     Log *log = context_begin(context);
     log->strict = simulation->execution.strict;
     const Team *team = &context->team;
-    if (team->rank > 0)
-        turbid_on_message(context, team->on_message, team->link);
+    if (team->assemble)
+        team->assemble(team->link);
     Run *run = allocate(log, 1, sizeof *run, "a run");
     if (!run)
         return NULL;

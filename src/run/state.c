@@ -1,5 +1,6 @@
 #include "run/state.h"
 
+#include "input/load.h"
 #include "output/h5_file.h"
 #include "run/seal.h"
 
@@ -107,9 +108,13 @@ static bool write_state(hid_t file, void *user, Log *log) {
 }
 
 bool state_save(const char *path, const Result *result, const State *state, Log *log) {
+    State stamped = *state;
+    stamped.header.fingerprint = simulation_fingerprint(result->simulation, log);
+    if (!stamped.header.fingerprint)
+        return false;
     FileSet set = {.durable = true};
     NewFile *file = file_set_add(&set, path, "", log);
-    Writing writing = {state, result->simulation->execution.cpu_threads};
+    Writing writing = {&stamped, result->simulation->execution.cpu_threads};
     bool saved = file && h5_write_result(file, result, write_state, &writing, log);
     if (saved)
         seal_file(file);

@@ -13,7 +13,7 @@ typedef enum { STATE_CHECKPOINT, STATE_SHARD } StateKind;
 
 typedef struct {
     uint64_t kind;
-    uint64_t fingerprint; /* of the physics */
+    uint64_t fingerprint; /* of the physics; state_save fills it in */
     uint64_t seed;
     uint64_t photons;       /* of the whole job, as asked for */
     uint64_t shard, shards; /* 0 and 0 without shards */

@@ -39,7 +39,9 @@ uint64_t buffer_next_stage(const Simulation *simulation, const Harvest *so_far) 
 uint64_t buffer_filled_at(const Simulation *simulation, const Harvest *so_far,
                           const Harvest *part) {
     uint64_t missing = simulation->max_detected - detected(so_far);
-    if (missing == 0 || detected(part) < missing)
+    if (missing == 0) /* a buffer of no rows is full with the first photon */
+        return 1;
+    if (detected(part) < missing)
         return 0;
     const Records *records = &part->tally->detected;
     return record_number(records->words + (missing - 1) * records->width) + 1;

@@ -16,8 +16,7 @@ typedef struct {
     int cores;                /* this rank's part of the cores that it may use; 0: all */
     void (*send)(void *link, int rank, const void *data, size_t bytes);
     void (*receive)(void *link, int rank, void *data, size_t bytes);
-    /* Ranks other than 0 say here what only they can know, such as a device's failure. */
-    turbid_message_fn *on_message;
+    void (*assemble)(void *link); /* called first in every run; it may change the fields above */
     void *link;
 } Team;
 

@@ -1,0 +1,120 @@
+/* mcxcl-mpi: the command, with the ranks of an MPI job as the team that shares its run. */
+#include "cli/cli.h"
+#include "run/context.h"
+
+#include <mpi.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <sysexits.h>
+
+typedef struct {
+    turbid_context *context;
+    int rank, size;
+    char host[MPI_MAX_PROCESSOR_NAME];
+    bool assembled;
+} Link;
+
+/* MPI's own errors end the job, as its default error handler does. */
+static void send_bytes(void *link, int rank, const void *data, size_t bytes) {
+    (void)link;
+    MPI_Send(data, (int)bytes, MPI_BYTE, rank, 0, MPI_COMM_WORLD);
+}
+
+static void receive_bytes(void *link, int rank, void *data, size_t bytes) {
+    (void)link;
+    MPI_Recv(data, (int)bytes, MPI_BYTE, rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+static void say(const Link *link, const char *text) {
+    (void)fprintf(stderr, "mcxcl-mpi: rank %d on %s: %s\n", link->rank, link->host, text);
+}
+
+static void pass_on_warning(void *link, turbid_level level, const char *text) {
+    if (level == TURBID_WARNING)
+        say(link, text);
+}
+
+/* Every rank comes here once: when it starts to run, or else when it leaves. */
+static int count_runners(Link *link, int running) {
+    int runners = 0;
+    MPI_Allreduce(&running, &runners, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    link->assembled = true;
+    return runners;
+}
+
+/* Ranks that were not bound to cores of their own divide the ones they share. */
+static int share_of_cores(MPI_Comm node, const Team *team) {
+    cpu_set_t own, other;
+    if (sched_getaffinity(0, sizeof own, &own) != 0)
+        CPU_ZERO(&own);
+    int sharers = 0;
+    for (int rank = 0; rank < team->node_size; rank++) {
+        other = own;
+        MPI_Bcast(&other, sizeof other, MPI_BYTE, rank, node);
+        sharers += CPU_EQUAL(&own, &other) != 0;
+    }
+    if (sharers < 2)
+        return 0;
+    return CPU_COUNT(&own) > sharers ? CPU_COUNT(&own) / sharers : 1;
+}
+
+static void assemble(void *argument) {
+    Link *link = argument;
+    if (link->assembled)
+        return;
+    int runners = count_runners(link, 1);
+    if (runners == 1 && link->rank == 0)
+        return; /* a task that the followers leave to rank 0, such as --selftest */
+    if (runners < link->size) {
+        say(link, "not every rank was given a simulation to run");
+        MPI_Abort(MPI_COMM_WORLD, TURBID_BAD_INPUT);
+    }
+    Team *team = &link->context->team;
+    team->rank = link->rank;
+    team->size = link->size;
+    MPI_Comm node;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, link->rank, MPI_INFO_NULL, &node);
+    MPI_Comm_rank(node, &team->node_rank);
+    MPI_Comm_size(node, &team->node_size);
+    team->cores = share_of_cores(node, team);
+    MPI_Comm_free(&node);
+    /* Warnings about the input are rank 0's to give. From here on they concern this rank alone. */
+    if (link->rank > 0)
+        turbid_on_message(link->context, pass_on_warning, link);
+}
+
+static int run_command(int argc, char **argv, Link *link) {
+    link->context = turbid_context_new();
+    if (!link->context) {
+        say(link, "not enough memory");
+        return TURBID_NO_MEMORY;
+    }
+    Team *team = &link->context->team;
+    team->send = send_bytes;
+    team->receive = receive_bytes;
+    team->assemble = assemble;
+    team->link = link;
+    int status = cli_main(argc, argv, link->context, link->rank > 0);
+    turbid_context_free(link->context);
+    return status;
+}
+
+int main(int argc, char **argv) {
+    int threading = 0, length = 0;
+    Link link = {0};
+    MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &threading);
+    MPI_Comm_rank(MPI_COMM_WORLD, &link.rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &link.size);
+    MPI_Get_processor_name(link.host, &length);
+    int status = run_command(argc, argv, &link);
+    /* The others may be waiting for this rank, so an error ends them all. A stop they agree on. */
+    if (status != 0 && status != EX_TEMPFAIL && link.size > 1) {
+        say(&link, "failed, which ends the job");
+        MPI_Abort(MPI_COMM_WORLD, status);
+    }
+    if (!link.assembled)
+        count_runners(&link, 0);
+    MPI_Finalize();
+    return status;
+}
