@@ -59,8 +59,11 @@ void worker_load(Worker *worker, const Member *member, const Simulation *simulat
 
 uint64_t worker_run(Worker *worker, PhotonRange range, EngineProgress *progress, void *user) {
     uint64_t done = 0;
-    bool ran = engine_run(*worker->member.engine, range, progress, user, &done, &worker->log) &&
-               ranges_add(&worker->tallied, (PhotonRange){range.first, done}, &worker->log);
+    Log *log = &worker->log;
+    bool ran = worker->replay
+                   ? replay_run(worker->replay, range, progress, user, &done, log)
+                   : engine_run(*worker->member.engine, range, progress, user, &done, log);
+    ran = ran && ranges_add(&worker->tallied, (PhotonRange){range.first, done}, log);
     return settle(worker, ran) ? done : 0;
 }
 
