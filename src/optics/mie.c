@@ -111,7 +111,8 @@ static void tabulate(const Series *series, MieEntry *table) {
     for (int i = 0; i < MIE_ANGLES; i++) {
         Amplitudes s = amplitudes(series, i * step);
         double s11 = intensity(s);
-        double complex cross = s.perpendicular * conj(s.parallel);
+        /* Conjugated, because the series is written for the time factor exp(-i omega t). */
+        double complex cross = conj(s.perpendicular) * s.parallel;
         table[i] =
             (MieEntry){.s12 = (float)((squared(s.parallel) - squared(s.perpendicular)) / (2 * s11)),
                        .s33 = (float)(creal(cross) / s11),
