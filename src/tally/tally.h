@@ -43,6 +43,15 @@ typedef struct {
     Records points;
 } Tally;
 
+/* Whether the volume holds one of the outputs that only a replay gives. */
+bool tallies_replay(const Simulation *simulation);
+
+/* The largest weight and time among the replayed photons; the kernel's are relative to them. */
+typedef struct {
+    double weight, time;
+} ReplayScale;
+ReplayScale replay_scale(const Simulation *simulation);
+
 TallyShape tally_shape(const Simulation *simulation);
 /* Empty. Pages of cells that nothing touches take no memory. */
 Tally *tally_new(const Simulation *simulation, Log *log);

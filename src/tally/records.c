@@ -1,0 +1,106 @@
+#include "tally/records.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+uint32_t column_width(const Simulation *simulation, unsigned column) {
+    if (!(simulation->columns & column))
+        return 0;
+    if (column & (COLUMN_SCATTERS | COLUMN_PATH | COLUMN_MOMENTUM))
+        return simulation->volume.labelled ? simulation->media_count - 1 : 0;
+    if (column & (COLUMN_POSITION | COLUMN_DIRECTION))
+        return 3;
+    return column == COLUMN_STOKES ? 4 : 1;
+}
+
+uint32_t column_offset(const Simulation *simulation, unsigned column) {
+    if (column == COLUMN_DETECTOR)
+        return DETECTED_DETECTOR;
+    uint32_t offset = DETECTED_COLUMNS;
+    for (unsigned earlier = COLUMN_SCATTERS; earlier < column; earlier *= 2)
+        offset += column_width(simulation, earlier);
+    return offset;
+}
+
+Records records_for_detected(const Simulation *simulation) {
+    return (Records){.width = column_offset(simulation, COLUMN_STOKES) +
+                              column_width(simulation, COLUMN_STOKES),
+                     .limit = simulation->detect ? simulation->max_detected : 0};
+}
+
+Records records_for_points(const Simulation *simulation) {
+    return (Records){.width = POINT_STOKES + (simulation->trajectory_stokes ? 4 : 0),
+                     .limit = simulation->trajectories ? simulation->max_trajectory_points : 0};
+}
+
+static size_t row_bytes(const Records *records) { return records->width * sizeof(uint32_t); }
+
+static uint32_t *row_at(const Records *records, size_t row) {
+    return records->words + row * records->width;
+}
+
+bool records_append(Records *records, const uint32_t *rows, size_t count, Log *log) {
+    if (!count)
+        return true;
+    size_t needed = records->count + count;
+    if (needed > records->capacity) {
+        size_t capacity = needed + needed / 2;
+        uint32_t *words = realloc(records->words, capacity * row_bytes(records));
+        if (!words)
+            return fail(log, TURBID_NO_MEMORY, "out of memory for %zu photon records", needed);
+        records->words = words;
+        records->capacity = capacity;
+    }
+    memcpy(row_at(records, records->count), rows, count * row_bytes(records));
+    records->count = needed;
+    return true;
+}
+
+static int compare_rows(const void *first, const void *second) {
+    const uint32_t *a = first;
+    const uint32_t *b = second;
+    if (record_number(a) != record_number(b))
+        return record_number(a) < record_number(b) ? -1 : 1;
+    return (a[RECORD_ORDER] > b[RECORD_ORDER]) - (a[RECORD_ORDER] < b[RECORD_ORDER]);
+}
+
+bool records_settle(Records *records, Log *log) {
+    size_t old = records->sorted;
+    size_t fresh = records->count - old;
+    if (!fresh)
+        return true;
+    uint32_t *rows = allocate(log, fresh, row_bytes(records), "sorting the photon records");
+    if (!rows)
+        return false;
+    memcpy(rows, row_at(records, old), fresh * row_bytes(records));
+    qsort(rows, fresh, row_bytes(records), compare_rows);
+
+    /* Merging from the back leaves the old rows in place when the new ones all come later. */
+    while (fresh) {
+        const uint32_t *next = rows + (fresh - 1) * records->width;
+        uint32_t *place = row_at(records, old + fresh - 1);
+        if (old && compare_rows(row_at(records, old - 1), next) > 0)
+            next = row_at(records, --old);
+        else
+            fresh--;
+        memcpy(place, next, row_bytes(records));
+    }
+    free(rows);
+    if (records->count > records->limit)
+        records->count = records->limit;
+    records->sorted = records->count;
+    return true;
+}
+
+uint64_t records_last_wanted(const Records *records) {
+    if (!records->limit)
+        return 0;
+    if (records->sorted < records->limit)
+        return UINT64_MAX;
+    return record_number(row_at(records, records->limit - 1));
+}
+
+void records_free(Records *records) {
+    free(records->words);
+    *records = (Records){.width = records->width, .limit = records->limit};
+}
