@@ -72,6 +72,8 @@ static void put_run(Node root, const Result *result) {
     put_real(root, "voxel_mm", simulation->voxel_mm);
     put_text(root, "output_type", (char[]){(char)simulation->output_type, 0});
     put_count(root, "source_count", simulation->source_count);
+    if (result->shape.batches > 1)
+        put_count(root, "batches", result->shape.batches);
 }
 
 static void put_absorption(Node node, const Result *result, const Balance *balance) {
