@@ -11,6 +11,7 @@
 typedef struct {
     Simulation simulation; /* the caller's, with the seed of the checkpoint or of rank 0 */
     State state;           /* kept after the run only for a shard's file */
+    bool resumed;
 } Run;
 
 static void run_free(void *data) {
@@ -55,13 +56,14 @@ static bool prepare(const Team *team, Run *run, Log *log) {
         !(check_shard(simulation, log) && engine_check_precision(simulation, log) &&
           checkpoint_begin(simulation, &run->state, log)))
         return false;
+    run->resumed = run->state.harvest.tally != NULL;
     return agree_on_input(team, simulation, log);
 }
 
 /* ---- After ---- */
 
-static bool keeps_checkpoint(const Simulation *simulation) {
-    return simulation->execution.checkpoint_seconds > 0 || simulation->execution.resume;
+static bool saves_on_stop(const turbid_context *context, const Execution *execution) {
+    return context->checkpoint_on_stop || execution->checkpoint_seconds > 0 || execution->resume;
 }
 
 static void report_stop(const Run *run, const RunFacts *facts, bool save, Log *log) {
@@ -84,7 +86,7 @@ static void report_stop(const Run *run, const RunFacts *facts, bool save, Log *l
 /* The last checkpoint is what a larger -n extends. Failing to write it must not lose the result. */
 static bool save_last_checkpoint(const Run *run, const RunFacts *facts, Log *log) {
     Log saving = {0};
-    return !keeps_checkpoint(&run->simulation) ||
+    return !(run->simulation.execution.checkpoint_seconds > 0 || run->resumed) ||
            checkpoint_save(&run->simulation, &run->state, facts, &saving) ||
            warn(log, "%s", saving.error);
 }
@@ -133,8 +135,7 @@ turbid_result *turbid_run(turbid_context *context, const turbid_simulation *simu
     if (prepare(team, run, log) && job_run(context, &run->simulation, &run->state, &facts) &&
         team->rank == 0) {
         if (facts.end == END_STOPPED)
-            report_stop(run, &facts, context->checkpoint_on_stop || keeps_checkpoint(simulation),
-                        log);
+            report_stop(run, &facts, saves_on_stop(context, &simulation->execution), log);
         else
             result = finish(run, &facts, log);
     }

@@ -1,0 +1,162 @@
+"""However a run is stopped, killed or extended, it ends with the bits of one plain run."""
+
+import json
+import random
+import signal
+import time
+
+import h5py
+import numpy as np
+import pytest
+
+from cluster.jobs import (
+    SCENE,
+    STOPPED,
+    assert_identical,
+    assert_refused,
+    attribute,
+    devices,
+    finish,
+    scene,
+    start,
+    wait_until,
+)
+
+
+def names(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+def test_a_run_stopped_by_each_signal_resumes(mcxcl, binary, tmp_path, long_run):
+    words = (*long_run.words, "-s", "job", "--resume")
+    saved = [0]
+    for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1):
+        process = start([binary, *words, "-n", "1e12"], tmp_path)
+        process.send_signal(stop)
+        status, output = finish(process)
+        assert status == STOPPED, output
+        assert "job.checkpoint" in output and "--resume" in output
+        assert names(tmp_path) == ["job.checkpoint"]
+        saved.append(attribute(tmp_path / "job.checkpoint", "photons"))
+        assert saved[-1] > saved[-2]
+    photons = saved[-1] + 1001
+    mcxcl(*words, "-n", photons)
+    mcxcl(*long_run.words, "-n", photons, "-s", "one")
+    assert_identical(tmp_path / "job.h5", tmp_path / "one.h5")
+    assert devices(tmp_path / "job.h5")["photons"].tolist() == [photons]
+
+
+def test_a_checkpoint_reads_as_the_run_of_its_photons(mcxcl, binary, tmp_path):
+    process = start([binary, *scene("1e12", "-s", "job", "-F", "mc2")], tmp_path)
+    process.terminate()
+    assert finish(process)[0] == STOPPED
+    checkpoint = tmp_path / "job.checkpoint"
+    assert not attribute(checkpoint, "complete")
+    mcxcl(*scene(attribute(checkpoint, "photons"), "-s", "one"))
+    assert_identical(checkpoint, tmp_path / "one.h5", ignore=["@complete", "@end"])
+
+
+def test_a_run_killed_at_random_moments_resumes(mcxcl, binary, tmp_path, long_run):
+    words = (*long_run.words, "-s", "job", "--resume", "--checkpoint", 0.01)
+    checkpoint, moments, saved = tmp_path / "job.checkpoint", random.Random(5), [0]
+
+    def version():
+        return checkpoint.stat().st_mtime_ns if checkpoint.exists() else 0
+
+    for attempt in range(6):
+        before = version()
+        process = start([binary, *words], tmp_path)
+        if attempt % 2 == 0:
+            wait_until(lambda p=process, b=before: version() != b or p.poll() is not None)
+        time.sleep(moments.uniform(0, 0.15))
+        process.kill()
+        finish(process)
+        saved.append(attribute(checkpoint, "photons"))
+    assert saved == sorted(saved) and 0 < saved[1] < long_run.photons
+    mcxcl(*words)
+    assert_identical(tmp_path / "job.h5", long_run.path)
+
+
+def test_a_larger_count_extends_a_finished_run(mcxcl, tmp_path):
+    mcxcl(*scene(4001, "-s", "job", "--checkpoint", 100, "-F", "mc2"))
+    (tmp_path / "moved").mkdir()
+    (tmp_path / "job.checkpoint").rename(tmp_path / "moved" / "new.checkpoint")
+    words = scene(9000, "-s", "new", "--resume", "--threads", 2)
+    resumed = mcxcl(*words, cwd=tmp_path / "moved")
+    assert "holds 4001 photons" in resumed.stdout + resumed.stderr
+    mcxcl(*scene(9000, "-s", "one"))
+    assert_identical(tmp_path / "moved" / "new.h5", tmp_path / "one.h5")
+
+    (tmp_path / "moved" / "new.h5").unlink()
+    mcxcl(*words, cwd=tmp_path / "moved")
+    assert_identical(tmp_path / "moved" / "new.h5", tmp_path / "one.h5")
+
+
+def test_nothing_to_resume_starts_afresh(mcxcl, tmp_path):
+    mcxcl(*scene(2000, "-s", "job", "--resume"))
+    mcxcl(*scene(2000, "-s", "one"))
+    assert_identical(tmp_path / "job.h5", tmp_path / "one.h5")
+    assert names(tmp_path) == ["job.h5", "one.h5"]
+
+
+def test_a_seed_from_the_clock_is_kept(mcxcl, tmp_path):
+    mcxcl(*scene(1000, "-s", "job", "-E", -1, "--checkpoint", 100))
+    seed = attribute(tmp_path / "job.h5", "seed")
+    mcxcl(*scene(3000, "-s", "job", "-E", -1, "--resume"))
+    mcxcl(*scene(3000, "-s", "one", "-E", seed))
+    assert_identical(tmp_path / "job.h5", tmp_path / "one.h5")
+
+
+def test_changed_physics_is_refused(mcxcl, tmp_path):
+    labels = np.ones(12 * 12 * 10, np.uint8)
+    labels.tofile(tmp_path / "v.bin")
+    labels.tofile(tmp_path / "same.bin")
+    document = {key: value for key, value in SCENE.items() if key != "Shapes"}
+    document["Domain"] = {**SCENE["Domain"], "VolumeFile": "v.bin", "Dim": [12, 12, 10]}
+    words = scene(1000, "-f", json.dumps(document), "-s", "job", "--checkpoint", 100, "--resume")
+    mcxcl(*words)
+    before = (tmp_path / "job.checkpoint").read_bytes()
+
+    def refused(*change, phrase="different input"):
+        assert_refused(mcxcl(*words, *change, check=False), "cannot resume", phrase)
+        assert (tmp_path / "job.checkpoint").read_bytes() == before
+
+    refused("-E", 8, phrase="seed 7, not 8")
+    refused("-n", 999, phrase="needs 1000 or more")
+    for change in [("-b", 0), ("-u", 0.5), ("-H", 10), ("-d", 3), ("--uncertainty",)]:
+        refused(*change)
+    refused("-j", '{"Optode": {"Source": {"Pos": [6, 6.001, 1]}}}')
+    labels[777] = 2
+    labels.tofile(tmp_path / "v.bin")
+    refused()
+    mcxcl(*words, "-j", '{"Domain": {"VolumeFile": "same.bin"}}', "-n", 1500)
+    assert attribute(tmp_path / "job.h5", "photons") == 1500
+
+
+def test_damage_anywhere_is_refused(mcxcl, tmp_path):
+    words = scene(1000, "-s", "job", "--checkpoint", 100, "--resume")
+    mcxcl(*words)
+    (tmp_path / "job.h5").unlink()
+    checkpoint = tmp_path / "job.checkpoint"
+    whole = checkpoint.read_bytes()
+    places = [0, len(whole) - 2, *random.Random(3).sample(range(len(whole)), 8)]
+    flipped = [whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1 :] for at in places]
+    for damaged in [b"", whole[: len(whole) // 2], whole[:-1], *flipped]:
+        checkpoint.write_bytes(damaged)
+        assert_refused(mcxcl(*words, check=False), "job.checkpoint", "damaged")
+        assert names(tmp_path) == ["job.checkpoint"]
+
+
+def test_an_unwritable_checkpoint_is_refused_before_the_run(mcxcl, tmp_path):
+    (tmp_path / "job.checkpoint").mkdir()
+    done = mcxcl(*scene("1e12", "-s", "job", "--checkpoint", 1000), check=False, timeout=60)
+    assert_refused(done, "cannot write", "job.checkpoint")
+
+
+def test_another_runtime_resumes_and_says_so(mcxcl, tmp_path, need_runtime):
+    mcxcl(*scene(2000, "-s", "job", "--checkpoint", 100))
+    mcxcl(*scene(3000, "-s", "job", "--resume", "--runtime", need_runtime("opencl")))
+    with h5py.File(tmp_path / "job.h5") as file:
+        assert not file.attrs["reproducible"]
+        assert file["devices"]["photons"].tolist() == [2000, 1000]
+        assert file.attrs["launched_energy"] == pytest.approx(3000)

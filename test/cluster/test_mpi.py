@@ -1,0 +1,107 @@
+"""mcxcl-mpi under a real mpirun, with all its ranks on this machine."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+
+import pytest
+
+from cluster.jobs import STOPPED, assert_identical, attribute, devices, finish, scene, start
+
+OPEN_MPI = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+    "OMPI_MCA_mpi_yield_when_idle": "1",
+}
+
+
+@pytest.fixture
+def ranks(binary, monkeypatch):
+    """ranks(2, words...) is the part of an mpirun command that starts two ranks."""
+    program = binary.with_name("mcxcl-mpi")
+    if not program.exists() or not shutil.which("mpirun"):
+        pytest.skip("mcxcl-mpi or mpirun is missing")
+    for name, value in OPEN_MPI.items():
+        monkeypatch.setenv(name, value)
+    return lambda count, *words: ["-n", str(count), str(program), *map(str, words)]
+
+
+def mpirun(folder, *words):
+    process = subprocess.Popen(
+        ["mpirun", *words],
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    return finish(process)
+
+
+@pytest.mark.parametrize("count", [2, 4])
+def test_ranks_give_the_bits_of_one_run(mcxcl, ranks, tmp_path, count):
+    words = scene(20011, "--uncertainty", "-H", 200, "-D", "M", "--maxjumpdebug", 5000)
+    status, output = mpirun(tmp_path, *ranks(count, *words, "-s", "job"))
+    assert status == 0, output
+    assert output.count("absorbed:") == 1
+    assert [path.name for path in tmp_path.iterdir()] == ["job.h5"]
+    mcxcl(*words, "-s", "one")
+    assert_identical(tmp_path / "job.h5", tmp_path / "one.h5")
+    table = devices(tmp_path / "job.h5")
+    assert table["host"].tolist() == [socket.gethostname().encode()[:63]] * count
+    assert table["photons"].min() > 0 and table["photons"].sum() == 20011
+
+
+@pytest.mark.parametrize("rule", [("-d", 3, "-H", 500), ("--target-error", 0.2)])
+def test_ranks_agree_on_a_clock_seed_and_a_stopping_rule(mcxcl, ranks, tmp_path, rule):
+    status, output = mpirun(tmp_path, *ranks(3, *scene(40000, *rule, "-E", -1, "-s", "job")))
+    assert status == 0, output
+    mcxcl(*scene(40000, *rule, "-E", attribute(tmp_path / "job.h5", "seed"), "-s", "one"))
+    assert_identical(tmp_path / "job.h5", tmp_path / "one.h5")
+
+
+def children(process):
+    listing = subprocess.run(["pgrep", "-P", str(process.pid)], capture_output=True, text=True)
+    return [int(pid) for pid in listing.stdout.split()]
+
+
+def test_a_signal_to_one_rank_stops_all_and_other_ranks_resume(ranks, tmp_path, long_run):
+    words = (*long_run.words, "-s", "job", "--resume", "--checkpoint", 0.1)
+    process = start(["mpirun", *ranks(2, *words)], tmp_path)
+    os.kill(children(process)[0], signal.SIGUSR1)
+    status, output = finish(process)
+    assert status == STOPPED, output
+    assert 0 < attribute(tmp_path / "job.checkpoint", "photons") < long_run.photons
+    status, output = mpirun(tmp_path, *ranks(3, *words))
+    assert status == 0, output
+    assert_identical(tmp_path / "job.h5", long_run.path)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        ((), ("-f", "absent.json"), "absent.json"),
+        ((), ("-G", 64), "device 64"),
+        ((), ("-b", 0), "different input"),
+        ((), ("--version",), "not every rank"),
+        (("-s", "/dev/null/job"), (), "/dev/null"),
+    ],
+)
+def test_an_error_on_any_rank_ends_the_job(ranks, tmp_path, first, second, message):
+    parts = [*ranks(1, *scene("1e12", *first)), ":", *ranks(1, *scene("1e12", *second))]
+    status, output = mpirun(tmp_path, *parts)
+    assert status not in (0, STOPPED)
+    assert message in output, output
+    assert not list(tmp_path.iterdir())
+
+
+def test_plain_mcxcl_does_not_link_mpi(binary):
+    libraries = subprocess.run(["ldd", binary], capture_output=True, text=True, check=True).stdout
+    assert "libhdf5" in libraries and "libmpi" not in libraries

@@ -1,0 +1,102 @@
+"""Shards add up to the bits of one run, and a merge refuses any set that would not."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from cluster.jobs import SCENE, assert_identical, assert_refused, attribute, devices, scene
+
+PHOTONS = 20011
+
+
+def run_shards(mcxcl, words, count, stem="job"):
+    for shard in range(count):
+        mcxcl(*words, "--shard", f"{shard}/{count}", "-s", stem)
+    return [f"{stem}.shard{shard}.h5" for shard in range(count)]
+
+
+def test_seven_shards_equal_one_run(mcxcl, tmp_path):
+    words = scene(PHOTONS, "--uncertainty", "-H", 200, "-D", "M", "--maxjumpdebug", 5000)
+    mcxcl(*words, "-s", "one")
+    files = run_shards(mcxcl, words, 7)
+    assert not (tmp_path / "job.h5").exists()
+    assert not attribute(tmp_path / files[0], "complete")
+    merged = mcxcl("--merge", *files[3:], *files[:3], "-s", "merged")
+    assert_identical(tmp_path / "merged.h5", tmp_path / "one.h5")
+    assert "-H" in merged.stderr
+    assert sorted(set(devices(tmp_path / "merged.h5")["photons"])) == [2858, 2859]
+
+
+@pytest.mark.parametrize(("form", "suffixes"), [("mc2", [".mc2", ".mch"]), ("nii", [".nii"])])
+def test_a_merge_writes_any_format(mcxcl, tmp_path, form, suffixes):
+    mcxcl(*scene(3000), "-F", form, "-s", "one")
+    files = run_shards(mcxcl, scene(3000, "-F", "jnii"), 2)
+    mcxcl("--merge", *files, "-F", form, "-s", "merged")
+    for suffix in suffixes:
+        merged, one = (tmp_path / (stem + suffix) for stem in ("merged", "one"))
+        assert merged.read_bytes() == one.read_bytes()
+
+
+def test_a_merge_needs_no_volume_file(mcxcl, tmp_path):
+    np.random.default_rng(1).integers(1, 3, 12 * 12 * 10, np.uint8).tofile(tmp_path / "v.bin")
+    document = {key: value for key, value in SCENE.items() if key != "Shapes"}
+    document["Domain"] = {**SCENE["Domain"], "VolumeFile": "v.bin", "Dim": [12, 12, 10]}
+    words = scene(3000, "-f", json.dumps(document))
+    mcxcl(*words, "-s", "one")
+    files = run_shards(mcxcl, words, 2)
+    (tmp_path / "v.bin").unlink()
+    mcxcl("--merge", *files, "-s", "merged")
+    assert_identical(tmp_path / "merged.h5", tmp_path / "one.h5")
+
+
+def test_extended_shards_equal_one_longer_run(mcxcl, tmp_path):
+    mcxcl(*scene(9001), "-s", "one")
+    run_shards(mcxcl, scene(4000, "--checkpoint", 100), 3)
+    files = run_shards(mcxcl, scene(9001, "--resume"), 3)
+    mcxcl("--merge", *files, "-s", "merged")
+    assert_identical(tmp_path / "merged.h5", tmp_path / "one.h5")
+
+    mcxcl(*scene(9001), "--shard", "1/3", "-s", "job")
+    assert_refused(mcxcl("--merge", *files, "-s", "no", check=False), "another shard holds too")
+
+
+def test_wrong_sets_are_refused(mcxcl, tmp_path):
+    files = run_shards(mcxcl, scene(600, "--checkpoint", 100), 6)
+
+    def refused(paths, *phrases):
+        assert_refused(mcxcl("--merge", *paths, "-s", "merged", check=False), *phrases)
+        assert not (tmp_path / "merged.h5").exists()
+
+    refused([files[1], files[5]], "missing shards 0,2-4 (4 of 6)")
+    shutil.copy(tmp_path / files[2], tmp_path / "copy.h5")
+    refused([*files, "copy.h5"], "duplicate", files[2], "copy.h5")
+    refused([*files[1:], "job.shard0.checkpoint"], "is a checkpoint, not a shard")
+    refused([*files, "absent.h5"], "absent.h5")
+    refused([*files, "-b", "0"], "cannot change the input")
+    for change, phrase in [
+        (("-E", 8), "the seed"),
+        (("-n", 601), "the photon count"),
+        (("-u", 0.5), "compare their /input"),
+        (("--shard", "5/7"), "the number of shards"),
+    ]:
+        mcxcl(*scene(600, "--shard", "5/6", *change), "-s", "other")
+        refused([*files[:5], "other.shard5.h5"], "different inputs", phrase)
+    mcxcl(*scene(600), "-s", "plain")
+    refused(["plain.h5"], "not a shard")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("--shard", "0/2", "-E", -1),
+        ("--shard", "0/2", "-d", 3),
+        ("--shard", "0/2", "--target-error", 0.1),
+        ("--shard", "2/2"),
+        ("--shard", "0/101"),
+    ],
+)
+def test_shards_that_could_not_add_up_are_refused(mcxcl, tmp_path, words):
+    assert_refused(mcxcl(*scene(100, *words), check=False), "hard")
+    assert not list(tmp_path.iterdir())
