@@ -8,9 +8,7 @@ bool harvest_take_tally(Harvest *harvest, Tally *tally, Log *log) {
         harvest->tally = tally;
         return true;
     }
-    Tally *total = harvest->tally;
-    bool added = !tally || (tally_add(total, tally, log) && records_settle(&total->detected, log) &&
-                            records_settle(&total->points, log));
+    bool added = !tally || tally_add(harvest->tally, tally, log);
     tally_free(tally);
     return added;
 }

@@ -161,14 +161,13 @@ static void the_photons_of_a_failed_device_go_to_the_others(void **unused) {
     const Card faults[] = {{"open", 100, 0, "b"},
                            {"load", 100, 0, "b"},
                            {"at once", 100, 1, "b"},
-                           {"after some ranges", 10, 1100, "b"},
+                           {"after a whole range", 5000, 21, "b"},
                            {"collect", 1000, 0, "b"}};
     for (size_t i = 0; i < 2 * sizeof faults / sizeof *faults; i++) {
         Rank rank;
-        const Card cards[] = {faults[i / 2], {"sound", i / 2 == 3 ? 200 : 5000, 0, "a"}};
+        const Card cards[] = {faults[i / 2], {"sound", 2000, 0, "a"}};
         set_up(&rank, 400000, cards, 2);
-        if (i % 2)
-            rank.simulation.execution.workload = (Table){(double[]){1, 1}, 2};
+        rank.simulation.execution.workload = (Table){(double[]){1, 1}, i % 2 ? 2 : 0};
         run(&rank);
         assert_each_photon_once(&rank, 400000);
         assert_int_equal(rank.warnings, 1);
