@@ -159,14 +159,10 @@ static bool put_base64(Tree *tree, Bytes bytes) {
     return true;
 }
 
-static bool put_payload(Tree *tree, Bytes packed) {
-    begin_member(tree, "_ArrayZipData_");
-    if (!tree->binary)
-        return put_base64(tree, packed);
-    put(tree, "[$U#");
-    put_binary_integer(tree, (int64_t)packed.size);
-    file_write(tree->file, packed.data, packed.size);
-    return true;
+static void put_typed_list(Tree *tree, turbid_type type, const void *data, size_t count) {
+    put(tree, type == TURBID_UINT8 ? "[$U#" : type == TURBID_UINT32 ? "[$m#" : "[$d#");
+    put_binary_integer(tree, (int64_t)count);
+    file_write(tree->file, data, count * type_bytes(type));
 }
 
 static void note_compression(Saved *saved, size_t plain, size_t packed) {
@@ -177,27 +173,42 @@ static void note_compression(Saved *saved, size_t plain, size_t packed) {
               : (Compression){1, 1};
 }
 
+static bool put_values(Tree *tree, const TreeArray *array, size_t count) {
+    const Writing *job = tree->job;
+    size_t bytes = count * type_bytes(array->type);
+    Zip zip = job->simulation->output.zip;
+    /* A binary file has no use for base64, and readers would try to decode it. */
+    if (tree->binary && zip == ZIP_BASE64) {
+        begin_member(tree, "_ArrayData_");
+        put_typed_list(tree, array->type, array->data, count);
+        note_compression(job->saved, bytes, bytes);
+        return true;
+    }
+    Bytes packed;
+    if (!zip_encode(zip, array->data, bytes, &packed, job->log))
+        return false;
+    note_compression(job->saved, bytes, packed.size);
+    tree_text(tree, "_ArrayZipType_", ZIP_NAMES[zip]);
+    tree_integer(tree, "_ArrayZipSize_", (int64_t)count);
+    begin_member(tree, "_ArrayZipData_");
+    if (tree->binary)
+        put_typed_list(tree, TURBID_UINT8, packed.data, packed.size);
+    bool ok = tree->binary || put_base64(tree, packed);
+    free(packed.data);
+    return ok;
+}
+
 bool tree_array(Tree *tree, const char *key, const TreeArray *array) {
     size_t count = 1;
     for (int axis = 0; axis < array->rank; axis++)
         count *= array->shape[axis];
-    size_t bytes = count * type_bytes(array->type);
-    Zip zip = tree->job->simulation->output.zip;
-    Bytes packed;
-    if (!zip_encode(zip, array->data, bytes, &packed, tree->job->log))
-        return false;
-    note_compression(tree->job->saved, bytes, packed.size);
-
     tree_open(tree, key, '{');
     const char *integer_name = array->type == TURBID_UINT8 ? "uint8" : "uint32";
     tree_text(tree, "_ArrayType_", array->type == TURBID_FLOAT32 ? "single" : integer_name);
     tree_sizes(tree, "_ArraySize_", array->shape, array->rank);
     if (array->column_major)
         tree_text(tree, "_ArrayOrder_", "c");
-    tree_text(tree, "_ArrayZipType_", ZIP_NAMES[zip]);
-    tree_integer(tree, "_ArrayZipSize_", (int64_t)count);
-    bool ok = put_payload(tree, packed);
+    bool ok = put_values(tree, array, count);
     tree_close(tree, '}');
-    free(packed.data);
     return ok;
 }

@@ -5,8 +5,6 @@
 #include <math.h>
 #include <string.h>
 
-bool is_replay_type(OutputType type) { return strchr("jpmtbrs", (int)type); }
-
 static bool detectors_apart(const TallyShape *shape) { return shape->channels > shape->emitters; }
 
 size_t channel_count(const Simulation *simulation, const TallyShape *shape) {
@@ -25,7 +23,7 @@ Channel channel_at(const Simulation *simulation, const Tally *tally, size_t inde
         index = (size_t)emitter * shape->detectors + detector;
     }
     /* In a replay the readings hold the replayed photons and no others. */
-    Batched divisor = is_replay_type(simulation->output_type)
+    Batched divisor = tallies_replay(simulation)
                           ? sum_reading(tally, emitter, detector, READING_WEIGHT)
                           : sum_account(tally, emitter, ENERGY_LAUNCHED);
     return (Channel){
@@ -36,6 +34,17 @@ Channel channel_at(const Simulation *simulation, const Tally *tally, size_t inde
         .parts = shape->parts,
         .divisor = divisor_of(divisor),
     };
+}
+
+bool stretch_is_dark(const Channel *channel, size_t gate, size_t first, size_t end) {
+    for (uint32_t b = 0; b < channel->batches; b++)
+        for (uint32_t part = 0; part < channel->parts; part++) {
+            const Cell *cells = channel->cells + b * channel->batch_stride +
+                                (gate * channel->parts + part) * channel->voxels + first;
+            if (cells[0] || memcmp(cells, cells + 1, (end - first - 1) * sizeof *cells) != 0)
+                return false;
+        }
+    return true;
 }
 
 double voxel_error(const Channel *channel, const VoxelSum *sum) {

@@ -16,8 +16,6 @@ typedef struct {
     Batched part[2];
 } VoxelSum;
 
-/* Whether the output type is one of those that only a replay gives. */
-bool is_replay_type(OutputType type);
 /* The volumes that users see: one for each emitter, and for each detector if those are apart. */
 size_t channel_count(const Simulation *simulation, const TallyShape *shape);
 Channel channel_at(const Simulation *simulation, const Tally *tally, size_t index);
@@ -25,7 +23,10 @@ Channel channel_at(const Simulation *simulation, const Tally *tally, size_t inde
 /* The standard error over the magnitude; 0 where the sum is. */
 double voxel_error(const Channel *channel, const VoxelSum *sum);
 
-/* False, and quickly, if no photon came there. */
+/* Whether no photon came to the voxels from `first` to before `end`: a quick test for a stretch. */
+bool stretch_is_dark(const Channel *channel, size_t gate, size_t first, size_t end);
+
+/* False if no photon came there. */
 static inline bool read_voxel(const Channel *channel, size_t gate, size_t voxel, VoxelSum *sum) {
     bool lit = false;
     for (uint32_t part = 0; part < channel->parts; part++) {

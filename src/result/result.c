@@ -1,6 +1,5 @@
 #include "result/result.h"
 
-#include "result/channel.h"
 #include "result/parts.h"
 
 #include <assert.h>
@@ -189,7 +188,7 @@ static bool warn_of_dark_volumes(const Result *result, Log *log) {
             first = i;
     if (!dark)
         return true;
-    bool replay = is_replay_type(result->simulation->output_type);
+    bool replay = tallies_replay(result->simulation);
     return warn(log, "%zu of %zu volumes (the first is number %zu) are left as zeros: %s", dark,
                 result->volume_count, first + 1,
                 replay ? "no replayed photon reached their detector"

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-enum { TASK_VOXELS = 1 << 15 };
+enum { TASK_VOXELS = 1 << 12 };
 
 /* The normalised value is raw x factor / divisor. */
 typedef struct {
@@ -50,7 +50,7 @@ static Quantity replay_quantity(OutputType type, double voxel_mm) {
 /* A complex weight always deposits fluence, and adjoint Jacobians are made from it. */
 static Quantity quantity_of(const Simulation *simulation, bool phased, bool adjoint) {
     OutputType type = simulation->output_type;
-    if (is_replay_type(type))
+    if (tallies_replay(simulation))
         return replay_quantity(type, simulation->voxel_mm);
     if (type == OUTPUT_ABSORPTION && !phased)
         return (Quantity){"absorption", NULL, "absorbed fraction", "1", "1", 1, "1"};
@@ -85,6 +85,8 @@ static void convert_voxels(void *shared, size_t task) {
 
     size_t first = task % job->tasks_per_gate * TASK_VOXELS;
     size_t end = first + TASK_VOXELS < shape->voxels ? first + TASK_VOXELS : shape->voxels;
+    if (stretch_is_dark(&channel, gate, first, end))
+        return;
     for (size_t voxel = first; voxel < end; voxel++) {
         VoxelSum sum;
         if (!read_voxel(&channel, gate, voxel, &sum))

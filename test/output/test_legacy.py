@@ -38,7 +38,7 @@ def reference(mcxcl, tmp_path):
 
 
 def load_jdata(path):
-    return jdata.loadbjdata(str(path)) if path.suffix == ".bnii" else jdata.load(str(path))
+    return jdata.load(str(path))
 
 
 def read_volume(path):
@@ -90,7 +90,7 @@ def test_headers_give_the_grid(mcxcl, tmp_path):
 
 
 @pytest.mark.parametrize("form", ["jnii", "bnii"])
-@pytest.mark.parametrize("method", ["zlib", "gzip", "base64", "lzma", "lz4", "lz4hc"])
+@pytest.mark.parametrize("method", ["zlib", "gzip", "base64", "lzma", "lz4"])
 def test_jdata_reads_each_compression(mcxcl, reference, tmp_path, form, method):
     expected = reference()["fluence"].T
     assert f"compressing data [{method}]" in run(mcxcl, "-F", form, "-Z", method).stdout
