@@ -1,0 +1,121 @@
+"""Adjoint Jacobians against their definitions, replay and finite differences."""
+
+import numpy as np
+import pytest
+
+from advanced.scenes import SIGMAS, centres, scene, two_layers
+
+
+def definitions(result):
+    """a, d, u and v as [pair, z, y, x], for two sources and two detectors."""
+    voxel = result.attrs["voxel_mm"]
+    fluence = result.whole("fluence").sum(1) * result.attrs["gate_width"]
+    gradient = np.stack(np.gradient(fluence, voxel, axis=(1, 2, 3), edge_order=2), -1)
+    _, mus, g, _ = np.moveaxis(result["media"][result["labels"]], -1, 0)
+    pairs = [(0, 2), (0, 3), (1, 2), (1, 3)]
+    a = np.stack([-(voxel**3) * fluence[i] * fluence[k] for i, k in pairs])
+    d = np.stack([-(voxel**3) * (gradient[i] * gradient[k]).sum(-1) for i, k in pairs])
+    return {"a": a, "d": d, "u": -d / (3 * (1 - g) * mus**2), "v": -d / (3 * (mus * (1 - g)) ** 2)}
+
+
+@pytest.mark.parametrize("frequency", [0, 2e9])
+@pytest.mark.parametrize("letter", "aduvwq")
+def test_each_output_follows_its_definition(simulate, letter, frequency):
+    document = two_layers(OutputType=letter)
+    document["Optode"]["Source"].update(Pos=[[4.5, 5.5, 0], [7.5, 2.5, 0]], Frequency=frequency)
+    result = simulate(document)
+    expected = definitions(result)
+    kinds = {"w": "ad", "q": "av"}.get(letter, letter)
+    assert ("second_jacobian" in result) == (len(kinds) == 2)
+    for name, kind in zip(("jacobian", "second_jacobian"), kinds, strict=False):
+        found = result.whole(name)[:, 0]
+        assert np.iscomplexobj(found) == (frequency > 0)
+        assert np.allclose(found, expected[kind], rtol=1e-3, atol=1e-6 * np.abs(found).max())
+        assert result.units[name] == ("1/mm^3" if kind == "d" else "1/mm")
+
+
+def test_a_surface_inside_the_grid_is_an_edge_too(simulate):
+    bare = simulate(two_layers(), "-O", "d")["jacobian"]
+    padded = two_layers()
+    padded["Shapes"] = [{"Grid": {"Size": [14, 11, 10], "Tag": 0}}, {"ZLayers": [1, 2, 1]}]
+    padded["Shapes"].append({"ZLayers": [3, 8, 2]})
+    found = simulate(padded, "-O", "d", "-X", 1)["jacobian"]
+    assert not found[:, :, 8:].any()
+    assert np.allclose(found[:, :, :8], bare, rtol=1e-4, atol=0)
+
+
+def test_a_detector_needs_a_direction(refusal):
+    document = two_layers()
+    del document["Optode"]["Detector"][1]["Dir"]
+    assert "Dir" in refusal(document, "-O", "a")
+
+
+@pytest.mark.parametrize("n", [1, 1.37])
+def test_the_mua_jacobian_matches_replay(simulate, effort, n):
+    runtime, times = effort
+    size, source, detector, radius = (28, 20, 14), [9, 10, 0], [19, 10, 0], 2
+    document = scene(
+        size,
+        [[0.01, 1, 0, n]],
+        {"Pos": source},
+        detectors=[{"Pos": detector, "R": radius, "Dir": [0, 0, 1, "-_Inf_"]}],
+    )
+    adjoint = simulate(document, "-O", "a", "-n", 6e5 * times, "--runtime", runtime)
+    replay = simulate(document, "-O", "j", "-n", 3e6 * times, "--runtime", runtime, "-H", 1)
+    product, path = -adjoint.whole("jacobian")[0, 0], replay.whole("jacobian")[0, 0]
+
+    point = centres(size)
+    if n == 1:  # by reciprocity, the detector reads 4 x the light that leaves each mm^2
+        reading = 4 * replay["readings/weight"].sum() / (np.pi * radius**2)
+    else:  # the source's fluence in the voxels that the detector covers
+        covered = np.linalg.norm(point[0] - detector - [0, 0, 0.5], axis=-1) < radius
+        reading = adjoint.whole("fluence")[0, 0, 0][covered].mean() * adjoint.attrs["gate_width"]
+
+    far = np.linalg.norm(point - source, axis=-1) > 3
+    far &= np.linalg.norm(point - detector, axis=-1) > 3 + radius
+    block = (point // [7, 20, 3] @ [1, 0, 4]).astype(int)[far]
+    expected, found = np.bincount(block, path[far]), np.bincount(block, product[far]) / reading
+    bright = expected > 0.02 * expected.sum()
+    print(np.round(found[bright] / expected[bright], 3))
+    assert bright.sum() >= 8
+    assert np.allclose(found[bright], expected[bright], rtol=0.1)
+
+
+def test_the_scattering_jacobians_match_finite_differences(simulate, effort):
+    """To the 15 % that diffusion theory earns two transport lengths from the optodes."""
+    runtime, times = effort
+    mus, g, step = 2.5, 0.2, 0.25  # the step is in ln(mus)
+
+    def slab(block_mus, seed):
+        return scene(
+            (16, 16, 22),
+            [[0.02, mus, g, 1], [0.02, block_mus, g, 1]],
+            {"Type": "isotropic", "Pos": [8, 8, 6.5]},
+            shapes=[{"Box": {"O": [3, 3, 9], "Size": [10, 10, 4], "Tag": 2}}],
+            detectors=[{"Pos": [8, 8, 15.5], "R": 2, "Dir": [0, 0, 1, "_NaN_"]}],
+            voxel=0.5,
+            RNGSeed=seed,
+        )
+
+    def reading(result):
+        """Over the detector's disk; the voxels' errors are added as if they moved together."""
+        fine = centres((160, 160, 1))[0, ..., :2] / 10
+        share = (np.linalg.norm(fine - 8, axis=-1) < 2).reshape(16, 10, 16, 10).mean((1, 3))
+        part = result.whole("fluence")[0, 0, 15] * share / share.sum()
+        return part.sum(), (part * result["relative_error"][0, 0, 15]).sum()
+
+    flags = ("--runtime", runtime, "-d", 0, "-n", 1e6 * times, "-O", "f", "--uncertainty")
+    (low, low_error), (high, high_error) = (
+        reading(simulate(slab(mus * np.exp(s), seed), *flags))
+        for s, seed in ((-step, 1), (step, 2))
+    )
+    difference = (high - low) / (2 * step)
+    error = np.hypot(low_error, high_error) / (2 * step)
+    assert SIGMAS * error < 0.25 * abs(difference)
+
+    reduced = mus * (1 - g)
+    for letter, slope in {"d": -1 / (3 * reduced), "u": mus, "v": reduced}.items():
+        result = simulate(slab(mus, 3), "--runtime", runtime, "-n", 2e5 * times, "-O", letter)
+        derivative = slope * result.whole("jacobian")[0, 0][result["labels"] == 2].sum()
+        print(f"{letter}: {derivative:.5g}, difference {difference:.5g} +- {error:.2g}")
+        assert abs(derivative - difference) < 0.15 * abs(difference) + SIGMAS * error

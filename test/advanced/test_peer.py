@@ -1,0 +1,142 @@
+"""Each mode beside pmcxcl, run as a black box on the first OpenCL device."""
+
+import ctypes
+
+import numpy as np
+import pytest
+
+from advanced.scenes import assert_mean, split_ball, suspension, two_layers, with_volume
+
+pytestmark = pytest.mark.optional
+
+SEEDS = range(1, 17)
+FREQUENCY = 3e9
+
+
+@pytest.fixture(scope="module")
+def peer():
+    """Runs one of our documents, given its labels as [z, y, x]."""
+    # The wheel's own copy of the C++ library would otherwise break PoCL's compiler.
+    ctypes.CDLL("libstdc++.so.6", ctypes.RTLD_GLOBAL)
+    pmcxcl = pytest.importorskip("pmcxcl")
+
+    def run(document, labels, **settings):
+        source, detectors = document["Optode"]["Source"], document["Optode"]["Detector"]
+        if detectors:
+            settings["detpos"] = [[*each["Pos"], each["R"]] for each in detectors]
+        return pmcxcl.run(
+            nphoton=document["Session"]["Photons"],
+            vol=np.asfortranarray(labels.T),
+            prop=document["Domain"]["Media"],
+            unitinmm=document["Domain"]["LengthUnit"],
+            srcpos=source["Pos"],
+            srcdir=source["Dir"],
+            issrcfrom0=1,
+            isreflect=1,
+            tstart=0,
+            tend=document["Forward"]["T1"],
+            tstep=document["Forward"]["Dt"],
+            omega=2 * np.pi * source.get("Frequency", 0),
+            **settings,
+        )
+
+    return run
+
+
+def steady(frequency=0):
+    """In one long gate, and with the labels that MCX-CL reads properly after a reflection."""
+    document = two_layers()
+    document["Forward"] = {"T0": 0, "T1": 5e-9, "Dt": 5e-9}
+    document["Domain"]["Media"].append(document["Domain"]["Media"][2])
+    document["Optode"]["Source"]["Frequency"] = frequency
+    return document
+
+
+def layers(volume):
+    """Of [..., z, y, x]: the sums over the two layers, with any imaginary parts after them."""
+    sums = np.array([volume[..., :2, :, :].sum(), volume[..., 2:, :, :].sum()])
+    return np.concatenate([sums.real, sums.imag]) if np.iscomplexobj(sums) else sums
+
+
+def assert_agree(pairs, finest=0.1):
+    """Of [seed, (ours, theirs), quantity]."""
+    ours, theirs = np.transpose(pairs, (1, 2, 0))
+    for mine, other in zip(ours, theirs, strict=True):
+        assert_mean(other / mine.mean() - mine / mine.mean(), 0, finest=finest)
+
+
+@pytest.mark.parametrize(
+    ("letter", "name"),
+    list(zip("jpmtbrs", ["jacobian", "nscat", "wm", "wltof", "wptof", "rf", "rfmus"], strict=True)),
+)
+def test_replay(simulate, peer, letter, name):
+    pairs = []
+    for seed in SEEDS:
+        document = steady(FREQUENCY * (letter in "rs"))
+        ours = simulate(document, "-O", letter, "-E", seed)
+        baseline = peer(steady(), ours["labels"], seed=seed, issaveseed=1)
+        saved = {"seed": baseline["seeds"], "detphotons": baseline["detp"]}
+        theirs = peer(document, ours["labels"], outputtype=name, **saved)["flux"].T
+        theirs = theirs[0] + 1j * theirs[1] if letter in "rs" else theirs
+        pairs.append([layers(ours.whole("jacobian")), layers(theirs)])
+    assert_agree(pairs)
+
+
+def test_frequency(simulate, peer):
+    pairs = []
+    for seed in SEEDS:
+        ours = simulate(steady(FREQUENCY), "-O", "f", "-E", seed)
+        theirs = peer(steady(FREQUENCY), ours["labels"], outputtype="fluence", seed=seed)
+        pairs.append([layers(ours.whole("fluence")), layers(theirs["flux"].T)])
+    assert_agree(pairs, finest=0.03)
+
+
+@pytest.mark.parametrize(
+    ("letter", "name", "key", "factor"),
+    [
+        ("a", "adjoint", "jmua", 1),
+        ("d", "adjoint_dcoeff", "jd", 1),
+        ("u", "adjoint_mus", "jmus", 1),
+        ("v", "adjoint_musp", "jmusp", 1),
+    ],
+)
+def test_adjoint(simulate, peer, letter, name, key, factor):
+    pairs = []
+    for seed in SEEDS:
+        ours = simulate(steady(), "-O", letter, "-E", seed)
+        detdir = [[0, 0, 1, 0]] * 2
+        theirs = peer(steady(), ours["labels"], outputtype=name, detdir=detdir, seed=seed)[key]
+        pairs.append([layers(ours.whole("jacobian")), factor * layers(theirs.T)])
+    assert_agree(pairs, finest=0.2)
+
+
+def test_polarised_light(simulate, peer):
+    def moments(direction, stokes):
+        x, y, z = direction.T
+        _, q, u, v = stokes.T
+        return np.mean([z < 0, q * (x * x - y * y), u * x * y, v * (z > 0), v * (z < 0)], axis=1)
+
+    stokes = [1, 0.6, 0, 0.8]
+    document = suspension(0.2, 1, stokes=stokes, BCFlags="aaaaaa111111", SaveDataMask="DVI")
+    settings = {"polprop": [[0, 0.2, 1, 1.59, 1]], "lambda": 632.8, "srciquv": stokes}
+    pairs = []
+    for seed in SEEDS:
+        ours = simulate(document, "-E", seed)
+        rows = peer(
+            document, ours["labels"], bc="aaaaaa111111", savedetflag="dpvwi", seed=seed, **settings
+        )["detp"].T
+        mine = moments(ours["detected/direction"], ours["detected/stokes"])
+        pairs.append([mine, moments(rows[:, 2:5], rows[:, -4:])])
+    assert_agree(pairs, finest=0.3)
+
+
+def test_split_voxels(simulate, peer, tmp_path):
+    records = split_ball((14, 11, 8), [6, 5, 4], 3, 1, 2)
+    document = with_volume(steady(), tmp_path / "ball.bin", records, "svmc")
+    document["Optode"]["Detector"] = []
+    pairs = []
+    for seed in SEEDS:
+        ours = simulate(document, "-O", "e", "-E", seed)
+        theirs = peer(document, records.view(np.int8), outputtype="energy", seed=seed)["flux"]
+        pairs.append([layers(ours.whole("absorption")), layers(theirs.T)])
+    assert_agree(pairs, finest=0.03)

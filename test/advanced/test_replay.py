@@ -1,0 +1,282 @@
+"""Replay against the saved photons' own columns and against finite differences."""
+
+import copy
+import re
+
+import h5py
+import numpy as np
+import pytest
+
+from advanced.scenes import LIGHT_SPEED, SIGMAS, scene, two_layers, with_volume
+
+FREQUENCY = 3e9
+
+
+def by_medium(result, volume):
+    """Sums [..., z, y, x] to [..., medium]."""
+    labels = result["labels"]
+    return np.stack([volume[..., labels == m].sum(-1) for m in range(1, labels.max() + 1)], -1)
+
+
+def mean_paths(baseline):
+    return np.average(baseline["detected/path"], axis=0, weights=baseline["detected/weight"])
+
+
+def assert_weighted_means(simulate, letter, *flags):
+    document = two_layers(SaveDataMask="DSPM")
+    baseline = simulate(document, "-q", 1, *flags)
+    document["Optode"]["Source"]["Frequency"] = FREQUENCY
+    replay = simulate(document, "-E", baseline.path, "-O", letter, *flags)
+
+    path, scatters, momentum = (
+        baseline[f"detected/{name}"].astype(float) for name in ("path", "scatters", "momentum")
+    )
+    mua, _, _, n = baseline["media"][1:].T
+    weight, time = np.exp(-path @ mua), (path @ n / LIGHT_SPEED)[:, None]
+    phase = np.exp(2j * np.pi * FREQUENCY * time)
+    values = {"j": path, "p": scatters, "m": momentum, "t": time * path, "b": time * scatters}
+    values |= {"r": -phase * path, "s": phase * scatters}
+    in_gate = time // baseline.attrs["gate_width"] == np.arange(4)
+    expected = in_gate.T @ (weight[:, None] * values[letter]) / weight.sum()
+
+    assert len(weight) > 1000
+    for name in ("photon", "detector", "path"):
+        assert np.array_equal(replay[f"detected/{name}"], baseline[f"detected/{name}"])
+    found = by_medium(replay, replay.whole("jacobian"))[0]
+    assert np.iscomplexobj(found) == (letter in "rs")
+    assert np.allclose(found, expected, rtol=1e-4, atol=1e-6 * np.abs(expected).max())
+    return replay
+
+
+@pytest.mark.parametrize(
+    ("letter", "units"),
+    [("j", "mm"), ("p", "1"), ("m", "1"), ("t", "mm s"), ("b", "s"), ("r", "mm"), ("s", "1")],
+)
+def test_each_output_sums_to_its_weighted_mean(simulate, letter, units):
+    assert assert_weighted_means(simulate, letter).units["jacobian"] == units
+
+
+def test_every_runtime_replays_its_own_photons(simulate, runtime):
+    assert_weighted_means(simulate, "r", "--runtime", runtime)
+
+
+@pytest.mark.parametrize(
+    ("form", "file"), [("h5", "base.h5"), ("mc2", "base.mch"), ("jnii", "base_detp.jdat")]
+)
+def test_every_file_gives_what_one_step_gives(simulate, launch, form, file):
+    document = two_layers(SaveDataMask="DSPX")
+    document["Domain"]["LengthUnit"] = 0.37  # paths in mm are then rounded
+    launch(document, "base", "-q", 1, "-F", form)
+    one_step = simulate(document, "-O", "j", "-H", 10)
+    document["Session"].update(RNGSeed=-1, Photons=5)
+    replay = simulate(document, "-E", file, "-O", "j")
+    assert replay["jacobian"].any()
+    assert np.array_equal(replay["jacobian"], one_step["jacobian"])
+    assert replay.attrs["seed"] == one_step.attrs["seed"]
+
+
+def test_one_step_reports_the_whole_baseline(simulate):
+    baseline, replay = simulate(two_layers()), simulate(two_layers(), "-O", "j")
+    for name in ("photons", "launched_energy", "absorbed_fraction"):
+        assert replay.attrs[name] == baseline.attrs[name]
+    assert np.array_equal(replay["readings/time_of_flight"], baseline["readings/time_of_flight"])
+
+
+def test_detectors_apart_equal_each_alone(simulate):
+    baseline = simulate(two_layers(), "-q", 1)
+    apart = simulate(two_layers(), "-E", baseline.path, "-O", "j", "-Y", -1)["jacobian"]
+    assert len(apart) == 2
+    for detector in (1, 2):
+        alone = simulate(two_layers(), "-E", baseline.path, "-O", "j", "-Y", detector)
+        assert alone.attrs["photons"] == np.sum(baseline["detected/detector"] == detector)
+        assert np.array_equal(alone["jacobian"][0], apart[detector - 1])
+
+
+@pytest.mark.parametrize(("form", "file"), [("mc2", "base.mch"), ("jnii", "base_detp.jdat")])
+def test_two_sources_with_two_detectors_and_a_face(simulate, launch, form, file):
+    document = two_layers(BCFlags="______000001")
+    document["Optode"]["Source"].update(Pos=[[4.5, 5.5, 0], [7.5, 2.5, 0, 3]], ID=-1)
+    baseline = simulate(document)
+    launch(document, "base", "-q", 1, "-F", form)
+    replay = simulate(document, "-E", file, "-O", "j", "-Y", -1)
+    found = by_medium(replay, replay.whole("jacobian").sum(1)).reshape(2, 3, 2)
+    assert np.allclose(found, baseline["readings/mean_path"], rtol=1e-4)
+
+
+def test_a_short_window_keeps_the_photons_inside_it(simulate):
+    baseline = simulate(two_layers(), "-q", 1)
+    document = two_layers()
+    document["Forward"].update(T0=5e-11, T1=1e-10)
+    replay = simulate(document, "-E", baseline.path, "-O", "j")
+    time = baseline["detected/time"]
+    inside = baseline["detected/photon"][(time >= 5e-11) & (time < 1e-10)]
+    assert 0 < len(inside) < len(time)
+    assert np.array_equal(replay["detected/photon"], inside)
+    assert replay.attrs["photons"] == len(inside)
+    assert np.array_equal(replay["jacobian"], simulate(document, "-O", "j")["jacobian"])
+
+
+def test_launch_weights_and_roulette_gains_count(simulate):
+    document = two_layers(MinEnergy=0.4)
+    document["Optode"]["Source"].update(
+        Type="fourier", Pos=[2, 1, -3, 2], Param1=[10, 0, 0, 1], Param2=[0, 9, 0, 0]
+    )
+    baseline, replay = simulate(document), simulate(document, "-O", "j")
+    assert baseline["detected/weight"].max() > 2
+    found = by_medium(replay, replay.whole("jacobian").sum((0, 1)))
+    assert np.allclose(found, mean_paths(baseline), rtol=1e-4)
+
+
+def test_media_without_labels(simulate, tmp_path):
+    records = np.random.default_rng(1).uniform([0.01, 1], [0.1, 4], (8, 11, 14, 2))
+    document = with_volume(two_layers(), tmp_path / "v.bin", records.astype("f4"), "muamus_float")
+    baseline = simulate(document, "-q", 1)
+    replay = simulate(document, "-E", baseline.path, "-O", "j")
+    weight = baseline["detected/weight"].astype(float)
+    found = (replay["jacobian"] * records[..., 0]).sum()
+    assert found == pytest.approx(np.average(-np.log(weight), weights=weight), rel=1e-4)
+
+
+def test_absorption_of_the_replayed_photons(simulate):
+    baseline = simulate(two_layers(), "-q", 1)
+    replay = simulate(two_layers(), "-E", baseline.path, "-O", "e")
+    expected = 1 - baseline["detected/weight"].mean(dtype=float)
+    assert replay.whole("absorption").sum() == pytest.approx(expected, rel=1e-4)
+
+
+def slab_with_block(mua=0.05, mus=2, **session):
+    return scene(
+        (10, 8, 4),
+        [[0.05, 2, 0.5, 1.37], [mua, mus, 0.5, 1.37]],
+        {"Pos": [3.5, 4, 0]},
+        shapes=[{"Box": {"O": [2, 2, 0], "Size": [4, 4, 2], "Tag": 2}}],
+        detectors=[{"Pos": [4, 4, 4], "R": 3.5}],
+        **session,
+    )
+
+
+def log_signal(result):
+    return np.log(result["readings/weight"].sum())
+
+
+def test_mua_sensitivity_equals_a_finite_difference(simulate):
+    """mua moves no path, so the difference has no noise; its error is (step x path)^2 / 6."""
+    step = 1e-3
+    uniform = slab_with_block()
+    block = simulate(uniform)["labels"] == 2
+    del uniform["Shapes"][1]
+    jacobian = simulate(uniform, "-O", "j").whole("jacobian")[0, 0]
+    low, high = (log_signal(simulate(slab_with_block(mua=0.05 + s))) for s in (-step, step))
+    assert (low - high) / (2 * step) == pytest.approx(jacobian[block].sum(), rel=1e-3)
+
+
+def test_mus_sensitivity_equals_a_finite_difference(simulate, effort):
+    runtime, times = effort
+    flags = ("--runtime", runtime, "-n", 1e6 * times)
+    step = 0.15  # of ln(mus)
+    low, high = (
+        simulate(slab_with_block(mus=2 * np.exp(s), RNGSeed=seed), *flags, "-S", 0, "-H", 1)
+        for s, seed in ((-step, 1), (step, 2))
+    )
+    difference = (log_signal(high) - log_signal(low)) / (2 * step)
+
+    scatters, path = (
+        simulate(slab_with_block(SaveDataMask="DSP"), *flags, "-O", letter) for letter in "pj"
+    )
+    block = path["labels"] == 2
+    derivative = (scatters.whole("jacobian") - 2 * path.whole("jacobian"))[0, 0][block].sum()
+
+    weight = path["detected/weight"] / path["detected/weight"].mean()
+    score = path["detected/scatters"][:, 1] - 2 * path["detected/path"][:, 1] - derivative
+    variance = np.mean((weight * score) ** 2) + 2 * np.mean(weight**2) / (2 * step) ** 2
+    error = (variance / path["readings/count"].sum()) ** 0.5
+    print(f"difference {difference:.4f}, replay {derivative:.4f}, standard error {error:.4f}")
+    assert SIGMAS * error < 0.25 * abs(derivative)
+    # step^2 / 6 of the third derivative, which is no larger than the first for a power-like law
+    assert abs(difference - derivative) < SIGMAS * error + step**2 / 6 * abs(derivative)
+
+
+def test_mua_may_change_but_no_path(simulate, refusal):
+    baseline = simulate(two_layers(), "-q", 1)
+    darker = two_layers()
+    darker["Domain"]["Media"][2][0] = 0.3
+    replay = simulate(darker, "-E", baseline.path, "-O", "j")
+    assert np.array_equal(replay["jacobian"], simulate(darker, "-O", "j")["jacobian"])
+
+    other = copy.deepcopy(darker)
+    other["Domain"]["Media"][2][1] *= 1.00001
+    assert "cannot replay" in refusal(other, "-E", baseline.path, "-O", "j")
+    darker["Optode"]["Detector"].reverse()
+    assert "instead of" in refusal(darker, "-E", baseline.path, "-O", "j")
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("path", lambda rows: rows[-1] * 1.00001, "voxels in medium 1 instead of"),
+        ("path", lambda rows: np.nan, "voxels in medium 1 instead of nan"),
+        ("detector", lambda rows: 3 - rows[-1], "reaches detector"),
+        ("seed", lambda rows: rows[-1] + np.eye(16, dtype="u1")[13], "photon"),
+        ("seed", lambda rows: rows[-1] ^ 85, "not those of one Turbid run"),
+        ("seed", lambda rows: rows[0], "twice"),
+    ],
+)
+def test_one_altered_photon_is_refused(simulate, refusal, name, change, message):
+    baseline = simulate(two_layers(), "-q", 1)
+    with h5py.File(baseline.path, "r+") as file:
+        file["detected"][name][-1] = change(baseline[f"detected/{name}"])
+    assert message in refusal(two_layers(), "-E", baseline.path, "-O", "j")
+
+
+@pytest.mark.parametrize(
+    ("form", "file"), [("h5", "base.h5"), ("mc2", "base.mch"), ("jnii", "base_detp.jdat")]
+)
+def test_unfit_files_are_refused(launch, refusal, tmp_path, form, file):
+    def message(document):
+        return refusal(document, "-E", file, "-O", "j")
+
+    assert file in message(two_layers())
+    launch(two_layers(), "base", "-F", form)
+    assert "-q 1" in message(two_layers())
+    launch(two_layers(), "base", "-F", form, "-q", 1, "-w", "DX")
+    assert "-w DP" in message(two_layers())
+
+    launch(two_layers(), "base", "-F", form, "-q", 1)
+    more_media, late = two_layers(), two_layers()
+    more_media["Domain"]["Media"].append([0, 1, 0, 1])
+    assert "Domain.Media" in message(more_media)
+    late["Forward"] = {"T0": 1e-9, "T1": 2e-9, "Dt": 1e-9}
+    assert "time window" in message(late)
+
+    whole = (tmp_path / file).read_bytes()
+    for length in (0, 30, len(whole) // 2):
+        (tmp_path / file).write_bytes(whole[:length])
+        assert file in message(two_layers())
+
+
+def test_impossible_settings_are_refused(refusal):
+    assert "ReplayDetector" in refusal(two_layers(), "-O", "j", "-Y", 3)
+    blind = two_layers()
+    blind["Optode"]["Detector"] = []
+    assert "Optode.Detector" in refusal(blind, "-O", "j")
+
+
+@pytest.mark.parametrize(
+    ("form", "file"), [("h5", "base.h5"), ("mc2", "base.mch"), ("jnii", "base_detp.jdat")]
+)
+def test_a_replay_never_overwrites_its_seeds(launch, tmp_path, form, file):
+    launch(two_layers(), "base", "-q", 1, "-F", form)
+    before = (tmp_path / file).read_bytes()
+    done = launch(two_layers(), "base", "-E", file, "-O", "j", "-Y", 1, "-F", form, check=False)
+    assert (done.returncode == 0) == (form != "h5")
+    assert (tmp_path / file).read_bytes() == before
+
+
+def test_what_the_scripts_of_mcx_expect(mcxcl):
+    common = ("--bench", "cube60", "-F", "jnii", "-S", 0, "-n", 2e5, "--runtime", "cpu")
+    baseline = mcxcl(*common, "-q", 1, "-s", "replaytest").stdout
+    detected = re.search(r"detected (\d+) photons", baseline)[1]
+    replay = mcxcl(*common, "-E", "replaytest_detp.jdat").stdout
+    assert f"detected {detected} photons" in replay
+    assert f"simulated {detected} photons" in replay
+    assert re.search(r"absorbed:.*3[0-8]\.[0-9]+%", replay)
