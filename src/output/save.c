@@ -2,6 +2,7 @@
 #include "output/h5_file.h"
 #include "output/writers.h"
 #include "run/context.h"
+#include "sensitivity/saved_photons.h"
 
 #include <stdlib.h>
 
@@ -56,11 +57,19 @@ static bool check_limits(const Simulation *simulation, const Format *format, Log
            (!format->photons->check || format->photons->check(simulation, log));
 }
 
+static bool check_seeds_survive(const Simulation *simulation, Log *log) {
+    return !is_replay_file(simulation, ".h5") ||
+           fail(log, TURBID_BAD_INPUT,
+                "the result would replace %s, which is being replayed; give it another name with "
+                "Session.ID (-s)",
+                simulation->replay_file);
+}
+
 bool turbid_simulation_check_output(turbid_context *context, const turbid_simulation *simulation) {
     Log *log = context_begin(context);
     const char *path = simulation->output.path;
     if (simulation->output.format == FORMAT_H5)
-        return file_check_writable(path, ".h5", log);
+        return check_seeds_survive(simulation, log) && file_check_writable(path, ".h5", log);
     const Format *format = &FORMATS[simulation->output.format];
     for (int i = 0; simulation->save_volume && i < VOLUME_FILES && format->volume[i].suffix; i++)
         if (!file_check_writable(path, format->volume[i].suffix, log))
@@ -94,14 +103,15 @@ static bool write_files(Result *result, FileSet *files, Log *log) {
     const Simulation *simulation = result->simulation;
     if (simulation->output.format == FORMAT_H5) {
         NewFile *file = file_set_add(files, simulation->output.path, ".h5", log);
-        return file && h5_write_result(file, result, NULL, NULL, log);
+        return file && check_seeds_survive(simulation, log) &&
+               h5_write_result(file, result, NULL, NULL, log);
     }
     const Format *format = &FORMATS[simulation->output.format];
     const PhotonFormat *photons = format->photons;
     Writing job = {simulation, result, &result->saved, log};
     return check_limits(simulation, format, log) &&
            (!result->block_count || write_volume(&job, format, files)) &&
-           (!result->detector_count ||
+           (!result->detector_count || is_replay_file(simulation, photons->detected_suffix) ||
             write_photons(&job, photons->detected_suffix, photons->write_detected, files)) &&
            (!simulation->trajectories ||
             write_photons(&job, photons->trajectory_suffix, photons->write_trajectories, files));

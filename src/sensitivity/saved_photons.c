@@ -5,9 +5,12 @@
 #include "sensitivity/replay.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 typedef struct {
     uint64_t number;
@@ -202,4 +205,14 @@ void saved_photons_free(SavedPhotons *saved) {
     free(saved->detectors);
     free(saved->paths);
     free(saved);
+}
+
+bool is_replay_file(const Simulation *simulation, const char *suffix) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s%s", simulation->output.path, suffix);
+    struct stat input;
+    struct stat output;
+    return simulation->replay_file && stat(simulation->replay_file, &input) == 0 &&
+           stat(path, &output) == 0 && input.st_dev == output.st_dev &&
+           input.st_ino == output.st_ino;
 }

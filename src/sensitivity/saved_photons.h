@@ -16,6 +16,8 @@ typedef struct SavedPhotons {
  * photons, repeat and seed to match. */
 bool saved_photons_load(Simulation *simulation, Log *log);
 void saved_photons_free(SavedPhotons *saved);
+/* Whether the output file with this suffix is the very file that the photons came from. */
+bool is_replay_file(const Simulation *simulation, const char *suffix);
 
 /* Whether partial paths tell a photon's time: they do not when n varies within a label. */
 bool paths_give_time(const Simulation *simulation);
