@@ -153,7 +153,6 @@ static bool describe_device(const OpenCL *cl, void *handle, int index, Device *d
     Answer answer;
     const char *extensions = text(cl, handle, OPENCL_DEVICE_EXTENSIONS, &answer);
     device->has_fp16 = strstr(extensions, "cl_khr_fp16") != NULL;
-    bool has_atomics = strstr(extensions, "cl_khr_int64_base_atomics") != NULL;
     /* The vendor stands for the compiler's dialect, which other drivers of its cards lack. */
     uint64_t vendor = device->is_gpu ? number(cl, handle, OPENCL_DEVICE_VENDOR_ID) : 0;
     if (vendor == PCI_NVIDIA && strstr(extensions, "cl_nv_compiler_options"))
@@ -163,8 +162,8 @@ static bool describe_device(const OpenCL *cl, void *handle, int index, Device *d
     find_names(cl, handle, device);
     if (device->is_gpu)
         find_bus_id(cl, handle, device);
-    if (strcmp(text(cl, handle, OPENCL_DEVICE_VERSION, &answer), "OpenCL 1.2") < 0 || !has_atomics)
-        return fail(log, TURBID_NO_DEVICE, "%s lacks OpenCL 1.2 or 64-bit atomics", device->name);
+    if (strcmp(text(cl, handle, OPENCL_DEVICE_VERSION, &answer), "OpenCL 1.2") < 0)
+        return fail(log, TURBID_NO_DEVICE, "%s lacks OpenCL 1.2", device->name);
     return (number(cl, handle, OPENCL_DEVICE_AVAILABLE) &&
             number(cl, handle, OPENCL_DEVICE_COMPILER_AVAILABLE)) ||
            fail(log, TURBID_NO_DEVICE, "%s is unavailable or has no compiler", device->name);
