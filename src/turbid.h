@@ -84,11 +84,15 @@ TURBID_API bool turbid_input_merge(turbid_context *context, turbid_input *input,
 /* Paints {"Shapes": [...]} over the volume. */
 TURBID_API bool turbid_input_paint(turbid_context *context, turbid_input *input, const char *json);
 /* Copies an array in place of `key`: "Shapes" (the volume, [x, y, z] or [x, y, z, channel]),
- * "Optode.Source.Pattern" or "Session.Replay.Seeds". Strides are in bytes. */
+ * "Optode.Source.Pattern" (up to [first edge, second, third, pattern]) or "Session.Replay.Seeds"
+ * ([photon, 16]). Strides are in bytes. */
 TURBID_API bool turbid_input_set_array(turbid_context *context, turbid_input *input,
                                        const char *key, turbid_type type, int rank,
                                        const size_t *shape, const ptrdiff_t *strides,
                                        const void *data);
+/* The JSON text of a key such as "Session.Photons", or NULL if the input lacks it. */
+TURBID_API char *turbid_input_get(turbid_context *context, const turbid_input *input,
+                                  const char *key);
 TURBID_API void turbid_input_free(turbid_input *input);
 
 /* ---- Simulation ---- */

@@ -31,7 +31,7 @@ typedef struct {
  */
 typedef struct {
     uint32_t size[3];
-    int label_bytes; /* 1, 2 or 4 */
+    int label_bytes; /* 1, or 2 if there are labels above 255 */
     void *labels;    /* 0 is the outside; formats without labels use 1 for all the rest */
     float *property[PROPERTIES]; /* where not NULL, it replaces the label's value (same units) */
     MixedVoxel *mixed;
@@ -52,6 +52,7 @@ typedef struct {
     double position[3];
     double radius;       /* negative: an exclusion ball */
     double direction[3]; /* unit, pointing into the tissue; zeros if not given */
+    double focal_length; /* of the source that stands for it in an adjoint run */
     double aperture;     /* largest n sin(angle) of the exit ray from -direction, or from the exit
                             face's normal when there is no direction; 0 accepts every angle */
 } Detector;
@@ -227,9 +228,7 @@ static inline size_t volume_voxels(const Volume *volume) {
 static inline uint32_t volume_label(const Volume *volume, size_t voxel) {
     if (volume->label_bytes == 1)
         return ((const uint8_t *)volume->labels)[voxel];
-    if (volume->label_bytes == 2)
-        return ((const uint16_t *)volume->labels)[voxel];
-    return ((const uint32_t *)volume->labels)[voxel];
+    return ((const uint16_t *)volume->labels)[voxel];
 }
 
 static inline Medium voxel_medium(const Simulation *simulation, size_t voxel) {

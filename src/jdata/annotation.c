@@ -25,7 +25,7 @@ static bool refuse(const cJSON *item, const char *name, const char *key, const c
                 json_excerpt(cJSON_GetObjectItem(item, key)).text, allowed);
 }
 
-static bool read_shape(const cJSON *sizes, Array *array) {
+static bool read_shape(const cJSON *sizes, Tensor *array) {
     bool listed = cJSON_IsArray(sizes);
     for (const cJSON *item = listed ? sizes->child : sizes; item;
          item = listed ? item->next : NULL) {
@@ -38,11 +38,11 @@ static bool read_shape(const cJSON *sizes, Array *array) {
     return array->rank > 0;
 }
 
-bool jdata_read_header(const cJSON *item, const char *name, Array *array, Log *log) {
+bool jdata_read_header(const cJSON *item, const char *name, Tensor *array, Log *log) {
     static const char *const orders[] = {"r", "row", "c", "col", "column", "f", NULL};
     static const char *const unsupported[] = {"_ArrayIsComplex_", "_ArrayIsSparse_", "_ArrayShape_",
                                               "_ArrayChunks_", "_ArrayShuffle_"};
-    *array = (Array){.type = ELEMENT_DOUBLE};
+    *array = (Tensor){.type = ELEMENT_DOUBLE};
     if (cJSON_IsArray(item)) {
         for (; cJSON_IsArray(item) && array->rank < TURBID_MAX_RANK; item = item->child)
             array->shape[array->rank++] = (size_t)cJSON_GetArraySize(item);
@@ -93,7 +93,7 @@ static bool store(Element type, double value, uint8_t *to) {
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the rank
-static bool read_list(const cJSON *list, const size_t *shape, int rank, Array *array, size_t *done,
+static bool read_list(const cJSON *list, const size_t *shape, int rank, Tensor *array, size_t *done,
                       const char *name, Log *log) {
     if (!cJSON_IsArray(list) || (size_t)cJSON_GetArraySize(list) != *shape)
         return fail(log, TURBID_BAD_INPUT, "%s has a list of %d values where %zu are expected",
@@ -115,7 +115,7 @@ static bool read_list(const cJSON *list, const size_t *shape, int rank, Array *a
     return true;
 }
 
-static bool read_lists(const cJSON *list, const size_t *shape, int rank, Array *array,
+static bool read_lists(const cJSON *list, const size_t *shape, int rank, Tensor *array,
                        const char *name, Log *log) {
     if (array_count(array) > JSON_MAX_VALUES)
         return fail(log, TURBID_BAD_INPUT, "%s lists fewer than the %zu values expected", name,
@@ -125,7 +125,7 @@ static bool read_lists(const cJSON *list, const size_t *shape, int rank, Array *
     return array->data && read_list(list, shape, rank, array, &done, name, log);
 }
 
-static bool read_packed(const char *text, Zip zip, Array *array, const char *name, Log *log) {
+static bool read_packed(const char *text, Zip zip, Tensor *array, const char *name, Log *log) {
     size_t size = array_count(array) * element_bytes(array->type);
     Bytes packed = {0};
     Bytes plain = {0};
@@ -142,7 +142,7 @@ static bool read_packed(const char *text, Zip zip, Array *array, const char *nam
     return true;
 }
 
-static bool read_data(const cJSON *item, const char *name, Array *array, Log *log) {
+static bool read_data(const cJSON *item, const char *name, Tensor *array, Log *log) {
     if (cJSON_IsArray(item))
         return read_lists(item, array->shape, array->rank, array, name, log);
     const cJSON *plain = cJSON_GetObjectItem(item, "_ArrayData_");
@@ -163,7 +163,7 @@ static bool read_data(const cJSON *item, const char *name, Array *array, Log *lo
     return read_packed(packed->valuestring, (Zip)zip, array, name, log);
 }
 
-bool jdata_read(const cJSON *item, const char *name, Array *array, Log *log) {
+bool jdata_read(const cJSON *item, const char *name, Tensor *array, Log *log) {
     if (jdata_read_header(item, name, array, log) && array_fits(array, name, log) &&
         read_data(item, name, array, log))
         return true;
@@ -172,7 +172,7 @@ bool jdata_read(const cJSON *item, const char *name, Array *array, Log *log) {
     return false;
 }
 
-cJSON *jdata_write(const Array *array, Zip zip, Log *log) {
+cJSON *jdata_write(const Tensor *array, Zip zip, Log *log) {
     Bytes packed = {0};
     Bytes text = {0};
     bool encoded = zip_encode(zip, array->data, array_count(array) * element_bytes(array->type),

@@ -56,14 +56,14 @@ double element_value(Element type, const void *data, size_t index) {
 #undef RETURN_AS
 }
 
-size_t array_count(const Array *array) {
+size_t array_count(const Tensor *array) {
     size_t count = 1;
     for (int axis = 0; axis < array->rank; axis++)
         count *= array->shape[axis];
     return count;
 }
 
-bool array_fits(const Array *array, const char *name, Log *log) {
+bool array_fits(const Tensor *array, const char *name, Log *log) {
     double bytes = (double)element_bytes(array->type);
     for (int axis = 0; axis < array->rank; axis++)
         bytes *= (double)array->shape[axis];

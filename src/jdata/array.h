@@ -33,19 +33,19 @@ typedef struct {
     size_t shape[TURBID_MAX_RANK];
     bool column_major; /* the first index is the fastest */
     uint8_t *data;     /* release with free() */
-} Array;
+} Tensor;
 
-size_t array_count(const Array *array);
+size_t array_count(const Tensor *array);
 /* False, with an error, if the array would not fit in this machine's memory. */
-bool array_fits(const Array *array, const char *name, Log *log);
+bool array_fits(const Tensor *array, const char *name, Log *log);
 /* Copies four axes with any strides (in bytes) to `to`, the first axis fastest. */
 void gather(void *to, const void *from, size_t bytes, const size_t shape[4],
             const ptrdiff_t strides[4]);
 
 bool is_jdata_array(const cJSON *item);
 /* Fills in all but the data, of an annotated array or of plain nested lists. */
-bool jdata_read_header(const cJSON *item, const char *name, Array *array, Log *log);
-bool jdata_read(const cJSON *item, const char *name, Array *array, Log *log);
-cJSON *jdata_write(const Array *array, Zip zip, Log *log);
+bool jdata_read_header(const cJSON *item, const char *name, Tensor *array, Log *log);
+bool jdata_read(const cJSON *item, const char *name, Tensor *array, Log *log);
+cJSON *jdata_write(const Tensor *array, Zip zip, Log *log);
 
 #endif

@@ -81,8 +81,8 @@ static bool read_mch(FILE *stream, size_t size, const char *path, PhotonFile *fi
 }
 
 /* Leaves `array` empty if the column is absent. */
-static bool read_jdata_column(const cJSON *columns, const char *key, const char *path, Array *array,
-                              Log *log) {
+static bool read_jdata_column(const cJSON *columns, const char *key, const char *path,
+                              Tensor *array, Log *log) {
     const cJSON *item = cJSON_GetObjectItem(columns, key);
     if (!item)
         return true;
@@ -93,7 +93,7 @@ static bool read_jdata_column(const cJSON *columns, const char *key, const char 
             damaged(path, "its columns are not row-major tables", log));
 }
 
-static bool take_jdata_columns(const Array *seeds, const Array *detectors, const Array *paths,
+static bool take_jdata_columns(const Tensor *seeds, const Tensor *detectors, const Tensor *paths,
                                const char *path, PhotonFile *file, Log *log) {
     file->count = seeds->data ? seeds->shape[0] : detectors->shape[0];
     file->media = paths->shape[1];
@@ -119,9 +119,9 @@ static bool read_jdata_document(const cJSON *document, const char *path, PhotonF
         cJSON_GetObjectItem(cJSON_GetObjectItem(document, "MCXData"), "PhotonData");
     if (!columns)
         return damaged(path, "it has no MCXData.PhotonData", log);
-    Array seeds = {0};
-    Array detectors = {0};
-    Array paths = {0};
+    Tensor seeds = {0};
+    Tensor detectors = {0};
+    Tensor paths = {0};
     bool ok = read_jdata_column(columns, "seed", path, &seeds, log) &&
               read_jdata_column(columns, "detid", path, &detectors, log) &&
               read_jdata_column(columns, "ppath", path, &paths, log) &&

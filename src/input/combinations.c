@@ -1,0 +1,144 @@
+/* Settings that depend on each other: what one implies for another, and what cannot be right. */
+#include "input/reader.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+static bool is_replay(const Simulation *simulation) {
+    return simulation->replay_file || simulation->replay_seeds ||
+           is_replay_output(simulation->output_type);
+}
+
+static bool can_detect(const Simulation *simulation) {
+    bool can = simulation->detector_count > 0;
+    for (int face = 0; face < FACES; face++)
+        can |= simulation->detecting_faces[face];
+    return can;
+}
+
+/* A forward run with a Frequency tallies the complex fluence and nothing else. */
+static bool settle_frequency(Simulation *simulation, Log *log) {
+    OutputType type = simulation->output_type;
+    if (simulation->frequency == 0)
+        return true;
+    /* With nothing to replay, `r` is how MCX's inputs ask for both parts. */
+    if (type == OUTPUT_REPLAY_PHASED_PATH && !can_detect(simulation))
+        simulation->output_type = OUTPUT_FLUENCE_RATE;
+    if (is_replay(simulation) || (type != OUTPUT_ABSORPTION && type != OUTPUT_PATHLENGTH))
+        return true;
+    simulation->output_type = OUTPUT_FLUENCE_RATE;
+    return warn(log,
+                "with Optode.Source.Frequency the output is the complex fluence rate, not "
+                "OutputType %c",
+                (char)type);
+}
+
+bool settle_outputs(Reader *reader) {
+    Simulation *simulation = reader->simulation;
+    if (!settle_frequency(simulation, reader->log))
+        return false;
+    simulation->detect = (simulation->detect || is_replay(simulation)) && can_detect(simulation);
+    simulation->stop_when_full &= simulation->detect;
+    simulation->save_seeds &= simulation->detect;
+    simulation->save_reflectance &= simulation->save_volume;
+    simulation->trajectory_stokes &= simulation->trajectories && simulation->spheres;
+    if (simulation->spheres)
+        simulation->columns |=
+            COLUMN_PATH | COLUMN_DIRECTION | COLUMN_LAUNCH_WEIGHT | COLUMN_STOKES;
+    else
+        simulation->columns &= ~(unsigned)COLUMN_STOKES;
+    return true;
+}
+
+typedef struct {
+    bool used;
+    const char *name;
+} Feature;
+
+static bool check_features(const Simulation *s, Log *log) {
+    const Volume *volume = &s->volume;
+    const Feature polarised = {s->spheres != NULL, "polarised light (Domain.MieScatter)"};
+    const Feature half = {s->execution.precision == PRECISION_FP16, "Precision fp16"};
+    const Feature split = {volume->split != NULL, "split voxels (MediaFormat svmc)"};
+    const Feature mixed = {volume->mixed != NULL, "mixed labels (MediaFormat mixlabel)"};
+    const Feature per_voxel = {s->provenance->format > MEDIA_INTEGER,
+                               "a Domain.MediaFormat other than byte, short or integer"};
+    const Feature replay = {is_replay(s), "replay (a ReplayFile, or OutputType j p m t b r s)"};
+    const Feature adjoint = {s->adjoint_sources > 0, "an adjoint run"};
+    const Feature shard = {s->execution.shards > 0, "Session.Shard (--shard)"};
+    const Feature target = {s->target.error > 0, "Session.TargetError (--target-error)"};
+    const Feature until_full = {s->stop_when_full, "DoPartialPath 3 (-d 3)"};
+    const Feature sharing = {s->pattern_count > 1, "shared patterns (SrcNum above 1)"};
+    const Feature phase_table = {s->phase_table.count > 0, "Domain.InverseCDF"};
+    const Feature angle_table = {s->angle_table.count > 0, "Optode.Source.AngleInverseCDF"};
+    const Feature similarity = {s->isotropic_after != UINT32_MAX, "Session.GScatter"};
+    const Feature clashes[][2] = {{polarised, per_voxel},  {polarised, phase_table},
+                                  {polarised, similarity}, {half, polarised},
+                                  {half, split},           {half, mixed},
+                                  {half, replay},          {shard, target},
+                                  {shard, until_full},     {adjoint, sharing},
+                                  {adjoint, angle_table},  {adjoint, replay}};
+    for (size_t i = 0; i < sizeof clashes / sizeof *clashes; i++)
+        if (clashes[i][0].used && clashes[i][1].used)
+            return complain(log, "%s cannot be combined with %s", clashes[i][0].name,
+                            clashes[i][1].name);
+    return true;
+}
+
+static bool check_target(const Simulation *simulation, Log *log) {
+    const Target *target = &simulation->target;
+    if (target->error == 0)
+        return true;
+    uint32_t detectors = simulation->detect ? simulation->detector_count : 0;
+    if (target->detector > detectors)
+        return complain(log, "Session.TargetDetector is %u, but %u detectors are recording",
+                        target->detector, detectors);
+    if (!target->detector && !simulation->save_volume)
+        return complain(log, "Session.TargetError has nothing to measure: save the volume, or give "
+                             "Session.TargetDetector");
+    return true;
+}
+
+/* A draw no heavier than MinEnergy is drawn again, so some draw must be heavier. */
+static bool check_launch_weights(const Simulation *simulation, Log *log) {
+    const uint32_t *size = simulation->pattern_size;
+    double brightest = simulation->pattern && simulation->pattern_count == 1 ? 0 : 1;
+    if (brightest == 0)
+        for (size_t i = 0; i < (size_t)size[0] * size[1] * size[2]; i++)
+            brightest = fmax(brightest, fabsf(simulation->pattern[i]));
+    for (uint32_t i = 0; i < simulation->source_count; i++) {
+        const Source *source = &simulation->sources[i];
+        double weight = fabs(source->weight) * (source->type == SOURCE_DISK ? 1 : brightest);
+        if (weight <= simulation->min_weight)
+            return complain(log,
+                            "Session.MinEnergy is %g; it must be below the launch weight of source "
+                            "%u, which is at most %g",
+                            simulation->min_weight, i + 1, weight);
+    }
+    return true;
+}
+
+bool check_combinations(Reader *reader) {
+    Simulation *simulation = reader->simulation;
+    Log *log = reader->log;
+    if (!simulation->volume.labelled)
+        simulation->columns &= ~(unsigned)(COLUMN_SCATTERS | COLUMN_PATH | COLUMN_MOMENTUM);
+    if (!simulation->columns)
+        simulation->columns = COLUMN_DETECTOR;
+
+    bool from_seeds = simulation->replay_file || simulation->replay_seeds;
+    if (simulation->execution.shards && simulation->seed_from_clock && !from_seeds)
+        return complain(log,
+                        "Session.Shard (--shard) needs a fixed seed, so that all shards belong "
+                        "to one run: give Session.RNGSeed (-E) above 0");
+    if (simulation->photons < simulation->source_count && !from_seeds)
+        return complain(log,
+                        "Session.Photons is %" PRIu64 "; it must be at least %u, one for each "
+                        "source",
+                        simulation->photons, simulation->source_count);
+    if (is_adjoint_output(simulation->output_type) && !simulation->save_volume)
+        return complain(log, "OutputType %c is made from volumes, but DoSaveVolume is off",
+                        (char)simulation->output_type);
+    return check_features(simulation, log) && check_target(simulation, log) &&
+           check_launch_weights(simulation, log);
+}

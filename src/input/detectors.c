@@ -1,0 +1,146 @@
+/* Optode.Detector, and the checks that optodes suit the volume. */
+#include "input/reader.h"
+
+#include <math.h>
+#include <string.h>
+
+static void read_detector(Field field, double origin, Detector *detector) {
+    double values[4] = {0};
+    if (cJSON_IsArray(field.json)) {
+        (void)vector(field, 4, 4, ANY_SIZE, values);
+    } else {
+        check_keys(field, DETECTOR_KEYS);
+        Field radius = child(field, "R");
+        if (vector(child(field, "Pos"), 3, 4, ANY_SIZE, values) < 4 || radius.json)
+            values[3] = number(radius, ANY_SIZE);
+        Field direction = child(field, "Dir");
+        if (!is_empty(direction.json))
+            read_direction(direction, detector->direction, &detector->focal_length);
+        detector->aperture = number_or(child(field, "NA"), BETWEEN(0, 5), 0);
+    }
+    for (int axis = 0; axis < 3; axis++)
+        detector->position[axis] = values[axis] - origin;
+    detector->radius = values[3];
+}
+
+bool read_detectors(Reader *reader) {
+    Simulation *simulation = reader->simulation;
+    Field list = child(reader->optode, "Detector");
+    if (is_empty(list.json))
+        return true;
+    const cJSON *first = list.json->child;
+    bool alone = cJSON_IsObject(list.json) || cJSON_IsNumber(first);
+    if (!alone && first && !first->next && is_empty(first))
+        return true;
+    size_t count = alone ? 1 : list_length(list, 1, MAX_DETECTORS, "detectors");
+    Detector *detectors = count ? allocate(reader->log, count, sizeof *detectors, list.path) : NULL;
+    if (!detectors)
+        return false;
+    simulation->detectors = detectors;
+    simulation->detector_count = (uint32_t)count;
+    if (alone)
+        read_detector(list, reader->origin, detectors);
+    for (size_t i = 0; !alone && first && all_well(reader->log); first = first->next, i++)
+        read_detector(entry(list, first, i), reader->origin, &detectors[i]);
+    return all_well(reader->log);
+}
+
+static bool is_outside(const Volume *volume, const int64_t at[3]) {
+    size_t voxel = 0;
+    for (int axis = 2; axis >= 0; axis--) {
+        if (at[axis] < 0 || at[axis] >= volume->size[axis])
+            return true;
+        voxel = voxel * volume->size[axis] + (size_t)at[axis];
+    }
+    return volume_label(volume, voxel) == 0;
+}
+
+/* Whether light can leave this voxel within the detector's ball. */
+static bool has_exit_within(const Volume *volume, const int64_t at[3], const Detector *detector) {
+    const double *centre = detector->position;
+    double gap[3];
+    for (int axis = 0; axis < 3; axis++)
+        gap[axis] =
+            fmax(0, fmax((double)at[axis] - centre[axis], centre[axis] - (double)at[axis] - 1));
+    double slack =
+        detector->radius * detector->radius - gap[0] * gap[0] - gap[1] * gap[1] - gap[2] * gap[2];
+    if (slack <= 0)
+        return false;
+    if (is_outside(volume, at)) {
+        size_t voxel = (size_t)((at[2] * volume->size[1] + at[1]) * volume->size[0] + at[0]);
+        return volume->split && volume->split[voxel].upper;
+    }
+    for (int face = 0; face < FACES; face++) {
+        int axis = face % 3;
+        int64_t next[3] = {at[0], at[1], at[2]};
+        next[axis] += face < 3 ? -1 : 1;
+        double distance = (double)at[axis] + (face >= 3) - centre[axis];
+        if (distance * distance - gap[axis] * gap[axis] < slack && is_outside(volume, next))
+            return true;
+    }
+    return false;
+}
+
+/* True as well once the budget of voxels is spent: a warning is not worth a long wait. */
+static bool touches_surface(const Volume *volume, const Detector *detector, int64_t *budget) {
+    int64_t low[3];
+    int64_t high[3];
+    for (int axis = 0; axis < 3; axis++) {
+        low[axis] = (int64_t)fmax(0, floor(detector->position[axis] - detector->radius));
+        high[axis] =
+            (int64_t)fmin(volume->size[axis], ceil(detector->position[axis] + detector->radius));
+        if (low[axis] >= high[axis])
+            return false;
+    }
+    for (int64_t z = low[2]; z < high[2]; z++)
+        for (int64_t y = low[1]; y < high[1]; y++)
+            for (int64_t x = low[0]; x < high[0]; x++)
+                if (--*budget < 0 || has_exit_within(volume, (int64_t[]){x, y, z}, detector))
+                    return true;
+    return false;
+}
+
+static bool check_detectors(const Reader *reader) {
+    enum { MOST_NAMED = 5 };
+    const Simulation *simulation = reader->simulation;
+    int64_t budget = 20000000;
+    uint32_t idle = 0;
+    for (uint32_t i = 0; simulation->detect && i < simulation->detector_count; i++) {
+        const Detector *detector = &simulation->detectors[i];
+        const double *at = detector->position;
+        if (detector->radius < 0 || touches_surface(&simulation->volume, detector, &budget))
+            continue;
+        if (++idle <= MOST_NAMED &&
+            !warn(
+                reader->log,
+                "detector %u, at (%g, %g, %g) with R %g, touches no surface of the volume and will "
+                "detect nothing (with this OriginType, the grid's corner is at %g)",
+                i + 1, at[0] + reader->origin, at[1] + reader->origin, at[2] + reader->origin,
+                detector->radius, reader->origin))
+            return false;
+    }
+    return idle <= MOST_NAMED ||
+           warn(reader->log, "%u more detectors touch no surface", idle - MOST_NAMED);
+}
+
+static bool check_flat_domain(const Simulation *simulation, Log *log) {
+    const uint32_t *size = simulation->volume.size;
+    if ((size[0] == 1) + (size[1] == 1) + (size[2] == 1) != 1)
+        return true;
+    int flat = size[0] == 1 ? 0 : size[1] == 1 ? 1 : 2;
+    if (simulation->spheres)
+        return complain(log, "polarised light (Domain.MieScatter) cannot run in a 2-D domain");
+    uint32_t own = simulation->source_count - simulation->adjoint_sources;
+    for (uint32_t i = 0; i < simulation->source_count; i++)
+        if (simulation->sources[i].direction[flat] != 0)
+            return complain(log,
+                            "Optode.%s.Dir has %g along %c; it must have 0, because the domain is "
+                            "one voxel thick there and so is 2-D",
+                            i < own ? "Source" : "Detector", simulation->sources[i].direction[flat],
+                            "xyz"[flat]);
+    return true;
+}
+
+bool check_geometry(Reader *reader) {
+    return check_flat_domain(reader->simulation, reader->log) && check_detectors(reader);
+}

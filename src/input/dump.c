@@ -1,0 +1,332 @@
+/* A Simulation written back as a document. Keys come in MCX's order, which scripts rely on. */
+#include "input/load.h"
+
+#include "input/volume.h"
+#include "sensitivity/saved_photons.h"
+
+#include <lzma.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    const Simulation *simulation;
+    cJSON *document;
+    bool physics_only; /* for the fingerprint, which takes large arrays directly */
+    bool failed;
+    Log *log;
+} Writer;
+
+/* Appends to a list when `key` is NULL. */
+static cJSON *put(Writer *w, cJSON *parent, const char *key, cJSON *value) {
+    if (key ? cJSON_AddItemToObject(parent, key, value) : cJSON_AddItemToArray(parent, value))
+        return value;
+    cJSON_Delete(value);
+    w->failed = true;
+    return NULL;
+}
+
+static void put_number(Writer *w, cJSON *parent, const char *key, double value) {
+    (void)put(w, parent, key, cJSON_CreateNumber(value));
+}
+
+static void put_unless(Writer *w, cJSON *parent, const char *key, double value, double usual) {
+    if (value != usual)
+        put_number(w, parent, key, value);
+}
+
+static void put_flag(Writer *w, cJSON *parent, const char *key, bool value) {
+    (void)put(w, parent, key, cJSON_CreateBool(value));
+}
+
+/* A switch that has further settings above 1. */
+static void put_level(Writer *w, cJSON *parent, const char *key, int level) {
+    (void)put(w, parent, key, level > 1 ? cJSON_CreateNumber(level) : cJSON_CreateBool(level));
+}
+
+static void put_text(Writer *w, cJSON *parent, const char *key, const char *text) {
+    if (text)
+        (void)put(w, parent, key, cJSON_CreateString(text));
+}
+
+static void put_vector(Writer *w, cJSON *parent, const char *key, const double *values,
+                       size_t count) {
+    if (count)
+        (void)put(w, parent, key, cJSON_CreateDoubleArray(values, (int)count));
+}
+
+static void put_xyzw(Writer *w, cJSON *parent, const char *key, const double xyz[3], double fourth,
+                     bool with_fourth) {
+    put_vector(w, parent, key, (double[]){xyz[0], xyz[1], xyz[2], fourth}, with_fourth ? 4 : 3);
+}
+
+static void put_array(Writer *w, cJSON *parent, const char *key, const Tensor *array) {
+    (void)put(w, parent, key, jdata_write(array, w->simulation->output.zip, w->log));
+}
+
+static void write_faces(Writer *w, cJSON *session) {
+    const Simulation *s = w->simulation;
+    char flags[2 * FACES + 1] = "";
+    bool usual = true;
+    for (int face = 0; face < FACES; face++) {
+        bool implied = s->faces[face] == (s->fresnel ? FACE_FRESNEL : FACE_ABSORB);
+        flags[face] = implied ? '_' : "armc"[s->faces[face]];
+        flags[FACES + face] = s->detecting_faces[face] ? '1' : '0';
+        usual &= implied && !s->detecting_faces[face];
+    }
+    put_text(w, session, "BCFlags", usual ? NULL : flags);
+}
+
+static void write_execution(Writer *w, cJSON *session) {
+    const Execution *e = &w->simulation->execution;
+    put_text(w, session, "Runtime", e->runtime);
+    put_text(w, session, "Precision", e->precision ? PRECISION_NAMES[e->precision] : NULL);
+    put_unless(w, session, "Threads", e->cpu_threads, 0);
+    put_text(w, session, "Devices", e->devices);
+    put_vector(w, session, "Workload", e->workload.values, e->workload.count);
+    put_unless(w, session, "WorkItems", e->work_items, 0);
+    put_unless(w, session, "GroupSize", e->group_size, 0);
+    put_unless(w, session, "GateGroup", e->gate_group, 0);
+    put_unless(w, session, "OptLevel", !e->strict_maths, 1);
+    put_text(w, session, "CompilerOptions", e->compiler_options);
+    put_text(w, session, "KernelFile", w->simulation->provenance->kernel_file);
+    char shard[32];
+    (void)snprintf(shard, sizeof shard, "%u/%u", e->shard, e->shards);
+    put_text(w, session, "Shard", e->shards ? shard : NULL);
+    put_unless(w, session, "Checkpoint", e->checkpoint_seconds, 0);
+    put_unless(w, session, "Resume", e->resume, 0);
+    put_unless(w, session, "Strict", e->strict, 0);
+}
+
+/* The keys that leave each photon's part in the tally as it is. */
+static void write_run(Writer *w, cJSON *session, int repeat) {
+    const Simulation *s = w->simulation;
+    put_unless(w, session, "Repeat", repeat, 1);
+    put_text(w, session, "Compression", s->output.zip ? ZIP_NAMES[s->output.zip] : NULL);
+    put_unless(w, session, "TargetError", s->target.error, 0);
+    put_unless(w, session, "TargetPeakShare", s->target.peak_share, 0.01);
+    put_unless(w, session, "TargetDetector", s->target.detector, 0);
+    put_text(w, session, "ReplayFile", s->replay_file);
+    if (s->replay_seeds)
+        put_array(w, put(w, session, "Replay", cJSON_CreateObject()), "Seeds",
+                  &(Tensor){ELEMENT_UINT8, 2, {s->replay_seed_count, 16}, false, s->replay_seeds});
+    write_execution(w, session);
+}
+
+static void write_session(Writer *w) {
+    static const char *const not_physics[] = {"ID",       "Photons",      "DoNormalize",
+                                              "RootPath", "DoAutoThread", "OutputFormat"};
+    const Simulation *s = w->simulation;
+    cJSON *session = put(w, w->document, "Session", cJSON_CreateObject());
+    int repeat = s->repeat < 0 || (s->repeat && s->photons % s->repeat == 0) ? s->repeat : 1;
+    put_text(w, session, "ID", s->output.stem);
+    put_number(w, session, "Photons", (double)s->photons / (repeat > 0 ? repeat : 1));
+    put_number(w, session, "RNGSeed", (double)s->seed);
+    put_flag(w, session, "DoMismatch", s->fresnel);
+    put_flag(w, session, "DoSaveVolume", s->save_volume);
+    put_level(w, session, "DoNormalize", s->output.normalize);
+    put_level(w, session, "DoPartialPath", s->stop_when_full ? 3 : s->detect);
+    put_flag(w, session, "DoSaveRef", s->save_reflectance);
+    put_flag(w, session, "DoSaveExit",
+             (s->columns & COLUMN_POSITION) && (s->columns & COLUMN_DIRECTION));
+    put_flag(w, session, "DoSaveSeed", s->save_seeds);
+    put_flag(w, session, "DoAutoThread", !s->execution.work_items && !s->execution.group_size);
+    put_flag(w, session, "DoDCS", s->columns & COLUMN_MOMENTUM);
+    put_flag(w, session, "DoSpecular", s->specular);
+    put_text(w, session, "RootPath", s->provenance->root_path);
+    put_number(w, session, "DebugFlag", s->random_volume + 2 * s->trajectories);
+    put_number(w, session, "SaveDataMask", s->columns);
+    put_text(w, session, "OutputFormat", OUTPUT_FORMAT_NAMES[s->output.format]);
+    put_text(w, session, "OutputType", (char[]){(char)s->output_type, 0});
+
+    write_faces(w, session);
+    put_unless(w, session, "MaxDetPhoton", (double)s->max_detected, 1e6);
+    put_unless(w, session, "MinEnergy", s->min_weight, 0);
+    put_unless(w, session, "MaxEvents", (double)s->max_events, 1e7);
+    put_unless(w, session, "GScatter", s->isotropic_after, UINT32_MAX);
+    put_unless(w, session, "VoidTime", s->void_time, 1);
+    put_unless(w, session, "MaxVoidStep", s->max_void_steps, 1000);
+    put_unless(w, session, "MaxJumpDebug", (double)s->max_trajectory_points, 1e7);
+    put_unless(w, session, "TrajStokes", s->trajectory_stokes, 0);
+    put_unless(w, session, "ReplayDetector", s->replay_detector, 0);
+    put_unless(w, session, "Uncertainty", s->uncertainty, 0);
+    if (!w->physics_only)
+        write_run(w, session, repeat);
+    for (size_t i = 0; w->physics_only && i < sizeof not_physics / sizeof *not_physics; i++)
+        cJSON_DeleteItemFromObject(session, not_physics[i]);
+}
+
+static void write_time(Writer *w) {
+    const Simulation *s = w->simulation;
+    cJSON *forward = put(w, w->document, "Forward", cJSON_CreateObject());
+    put_number(w, forward, "T0", s->time_start);
+    put_number(w, forward, "T1", s->time_start + s->gates * s->gate_width);
+    put_number(w, forward, "Dt", s->gate_width);
+}
+
+static void put_row(Writer *w, cJSON *list, const char *const *keys, const double *values) {
+    cJSON *row = put(w, list, NULL, cJSON_CreateObject());
+    for (size_t i = 0; keys[i]; i++)
+        put_number(w, row, keys[i], values[i]);
+}
+
+static void write_domain(Writer *w) {
+    const Simulation *s = w->simulation;
+    const Provenance *given = s->provenance;
+    const uint32_t *size = s->volume.size;
+    cJSON *domain = put(w, w->document, "Domain", cJSON_CreateObject());
+    MediaFormat labels = s->volume.label_bytes == 1 ? MEDIA_BYTE : MEDIA_SHORT;
+    put_text(w, domain, "MediaFormat",
+             MEDIA_FORMAT_NAMES[given->records.data ? given->format : labels]);
+    put_number(w, domain, "LengthUnit", s->voxel_mm);
+    cJSON *media = put(w, domain, "Media", cJSON_CreateArray());
+    for (uint32_t i = 0; i < s->media_count; i++) {
+        Medium m = (given->media ? given->media : s->media)[i];
+        put_row(w, media, MEDIUM_KEYS, (double[]){m.mua, m.mus, m.g, m.n});
+    }
+    put_vector(w, domain, "Dim", (double[]){size[0], size[1], size[2]}, 3);
+    put_number(w, domain, "OriginType", 1);
+    put_vector(w, domain, "InverseCDF", s->phase_table.values, s->phase_table.count);
+    cJSON *rows = s->spheres ? put(w, domain, "MieScatter", cJSON_CreateArray()) : NULL;
+    for (uint32_t i = 0; rows && i + 1 < s->media_count; i++) {
+        Spheres m = s->spheres[i];
+        put_row(w, rows, SPHERES_KEYS,
+                (double[]){m.mua, m.radius, m.density, m.sphere_index, m.medium_index});
+    }
+}
+
+static size_t pattern_values(const Simulation *s) {
+    return (size_t)s->pattern_size[0] * s->pattern_size[1] * s->pattern_size[2] * s->pattern_count;
+}
+
+static void write_pattern(Writer *w, cJSON *source) {
+    enum { LONGEST_LIST = 4096 };
+    const Simulation *s = w->simulation;
+    size_t count = pattern_values(s);
+    if (count > LONGEST_LIST) {
+        put_array(w, source, "Pattern",
+                  &(Tensor){ELEMENT_SINGLE, 1, {count}, false, (uint8_t *)s->pattern});
+        return;
+    }
+    cJSON *pattern = put(w, source, "Pattern", cJSON_CreateObject());
+    for (int axis = 0; axis < 3; axis++)
+        put_number(w, pattern, PATTERN_KEYS[axis], s->pattern_size[axis]);
+    (void)put(w, pattern, "Data", cJSON_CreateFloatArray(s->pattern, (int)count));
+}
+
+static void write_source(Writer *w, cJSON *optode) {
+    static const char *const vectors[] = {"Pos", "Dir", "Param1", "Param2"};
+    const Simulation *s = w->simulation;
+    const Provenance *given = s->provenance;
+    cJSON *object = put(w, optode, "Source", cJSON_CreateObject());
+    put_text(w, object, "Type", SOURCE_NAMES[given->sources[0].type]);
+    bool several = given->source_count > 1;
+    cJSON *homes[4];
+    const char *keys[4];
+    for (int i = 0; i < 4; i++) {
+        homes[i] = several ? put(w, object, vectors[i], cJSON_CreateArray()) : object;
+        keys[i] = several ? NULL : vectors[i];
+    }
+    for (const Source *one = given->sources; one < given->sources + given->source_count; one++) {
+        put_xyzw(w, homes[0], keys[0], one->position, one->weight, several || one->weight != 1);
+        put_xyzw(w, homes[1], keys[1], one->direction, one->focal_length, true);
+        put_vector(w, homes[2], keys[2], one->param1, 4);
+        put_vector(w, homes[3], keys[3], one->param2, 4);
+    }
+    put_number(w, object, "SrcNum", s->pattern_count);
+    if (s->pattern && !w->physics_only)
+        write_pattern(w, object);
+    put_unless(w, object, "ID", s->source_id, 0);
+    put_unless(w, object, "Frequency", s->frequency, 0);
+    put_unless(w, object, "WaveLength", s->wavelength_nm, 0);
+    put_vector(w, object, "IQUV", s->stokes, s->spheres ? 4 : 0);
+    put_vector(w, object, "AngleInverseCDF", s->angle_table.values, s->angle_table.count);
+}
+
+static void write_optodes(Writer *w) {
+    const Simulation *s = w->simulation;
+    cJSON *optode = put(w, w->document, "Optode", cJSON_CreateObject());
+    write_source(w, optode);
+    cJSON *list = put(w, optode, "Detector", cJSON_CreateArray());
+    for (uint32_t i = 0; i < s->detector_count; i++) {
+        const Detector *one = &s->detectors[i];
+        cJSON *object = put(w, list, NULL, cJSON_CreateObject());
+        put_vector(w, object, "Pos", one->position, 3);
+        put_number(w, object, "R", one->radius);
+        if (one->direction[0] != 0 || one->direction[1] != 0 || one->direction[2] != 0)
+            put_xyzw(w, object, "Dir", one->direction, one->focal_length, one->focal_length != 0);
+        put_unless(w, object, "NA", one->aperture, 0);
+    }
+}
+
+static Tensor stored_grid(const Simulation *s) {
+    const Volume *v = &s->volume;
+    Element type = v->label_bytes == 1 ? ELEMENT_UINT8 : ELEMENT_UINT16;
+    Tensor labels = {type, 4, {1, v->size[0], v->size[1], v->size[2]}, true, v->labels};
+    return s->provenance->records.data ? s->provenance->records : labels;
+}
+
+/* Row-major, because MCX ignores _ArrayOrder_. */
+static void write_volume(Writer *w) {
+    const cJSON *shapes = w->simulation->provenance->shapes;
+    if (shapes) {
+        (void)put(w, w->document, "Shapes", cJSON_Duplicate(shapes, true));
+        return;
+    }
+    Tensor grid = stored_grid(w->simulation);
+    const size_t *n = grid.shape;
+    size_t bytes = element_bytes(grid.type);
+    Tensor array = {grid.type,
+                    n[0] > 1 ? 4 : 3,
+                    {n[1], n[2], n[3], n[0]},
+                    false,
+                    allocate(w->log, array_count(&grid), bytes, "writing the volume")};
+    w->failed |= !array.data;
+    if (!array.data)
+        return;
+    ptrdiff_t record = (ptrdiff_t)(bytes * n[0]);
+    gather(array.data, grid.data, bytes, (size_t[]){n[0], n[3], n[2], n[1]},
+           (ptrdiff_t[]){(ptrdiff_t)bytes, record * (ptrdiff_t)(n[1] * n[2]),
+                         record * (ptrdiff_t)n[1], record});
+    put_array(w, w->document, "Shapes", &array);
+    free(array.data);
+}
+
+static char *write_document(const Simulation *simulation, bool physics_only, Log *log) {
+    Log own = {0};
+    Writer w = {simulation, cJSON_CreateObject(), physics_only, false, &own};
+    write_session(&w);
+    write_time(&w);
+    write_domain(&w);
+    write_optodes(&w);
+    if (!physics_only)
+        write_volume(&w);
+    char *text = w.failed ? NULL : json_print_exact(w.document);
+    cJSON_Delete(w.document);
+    if (!text)
+        log_error(log, TURBID_NO_MEMORY, "cannot write the input as JSON: %s",
+                  all_well(&own) ? "it is over 2 GB, or memory ran out" : own.error);
+    return text;
+}
+
+char *simulation_to_json(const Simulation *simulation, Log *log) {
+    return write_document(simulation, false, log);
+}
+
+uint64_t simulation_fingerprint(const Simulation *simulation, Log *log) {
+    char *text = write_document(simulation, true, log);
+    if (!text)
+        return 0;
+    cJSON_Minify(text); /* the layout is cJSON's, and may change between its versions */
+    uint64_t hash = lzma_crc64((const uint8_t *)text, strlen(text), 0);
+    free(text);
+    Tensor grid = stored_grid(simulation);
+    hash = lzma_crc64(grid.data, array_count(&grid) * element_bytes(grid.type), hash);
+    if (simulation->pattern)
+        hash = lzma_crc64((const uint8_t *)simulation->pattern,
+                          pattern_values(simulation) * sizeof(float), hash);
+    const SavedPhotons *saved = simulation->saved_photons;
+    for (size_t i = 0; saved && i < saved->count; i++)
+        hash = lzma_crc64((const uint8_t *)&saved->photons[i].number, sizeof(uint64_t), hash);
+    return hash ? hash : 1;
+}

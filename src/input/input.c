@@ -1,0 +1,180 @@
+#include "input/input.h"
+
+#include "input/text.h"
+#include "run/context.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum { KEY_BYTES = 64 };
+
+cJSON *member(const cJSON *object, const char *key) {
+    cJSON *item = cJSON_IsObject(object) ? cJSON_GetObjectItem(object, key) : NULL;
+    return cJSON_IsNull(item) ? NULL : item;
+}
+
+/* Copies the path's first key and steps past it. False if it is the last one. */
+static bool split_path(const char **path, char key[KEY_BYTES]) {
+    const char *dot = strchr(*path, '.');
+    if (!dot || dot - *path >= KEY_BYTES)
+        return false;
+    (void)snprintf(key, KEY_BYTES, "%.*s", (int)(dot - *path), *path);
+    *path = dot + 1;
+    return true;
+}
+
+cJSON *member_at(const cJSON *object, const char *path) {
+    for (char key[KEY_BYTES]; split_path(&path, key);)
+        object = member(object, key);
+    return member(object, path);
+}
+
+void set_member(cJSON *object, const char *path, cJSON *value) {
+    for (char key[KEY_BYTES]; cJSON_IsObject(object) && split_path(&path, key);) {
+        if (value && is_empty(member(object, key))) {
+            cJSON_DeleteItemFromObject(object, key);
+            (void)cJSON_AddObjectToObject(object, key);
+        }
+        object = member(object, key);
+    }
+    if (!cJSON_IsObject(object)) { /* validation reports a section that is something else */
+        cJSON_Delete(value);
+        return;
+    }
+    while (cJSON_HasObjectItem(object, path))
+        cJSON_DeleteItemFromObject(object, path);
+    if (value && !cJSON_AddItemToObject(object, path, value))
+        cJSON_Delete(value);
+}
+
+bool is_empty(const cJSON *item) {
+    if (cJSON_IsString(item))
+        return !*item->valuestring;
+    return !item || ((cJSON_IsArray(item) || cJSON_IsObject(item)) && !item->child);
+}
+
+static bool is_dotted_key(const char *key) {
+    static const char *const sections[] = {"Session.", "Forward.", "Domain.", "Optode."};
+    for (size_t i = 0; i < sizeof sections / sizeof *sections; i++)
+        if (strncasecmp(key, sections[i], strlen(sections[i])) == 0)
+            return strlen(key) < KEY_BYTES;
+    return false;
+}
+
+static void move_dotted_keys(cJSON *document) {
+    cJSON dotted = {.type = cJSON_Array};
+    for (cJSON *item = document->child, *next; item; item = next) {
+        next = item->next;
+        if (is_dotted_key(item->string))
+            (void)cJSON_AddItemToArray(&dotted, cJSON_DetachItemViaPointer(document, item));
+    }
+    for (const cJSON *item = dotted.child; item; item = item->next)
+        if (!member_at(document, item->string))
+            set_member(document, item->string, cJSON_Duplicate(item, true));
+    cJSON_Delete(dotted.child);
+}
+
+cJSON *parse_document(Input *input, const char *text, const char *name, Log *log) {
+    size_t extra_line = 0;
+    cJSON *document = json_parse(text, name, &extra_line, log);
+    if (!document)
+        return NULL;
+    if (!cJSON_IsObject(document)) {
+        cJSON_Delete(document);
+        log_error(log, TURBID_BAD_SYNTAX, "%s is a list; it must be an object, {...}", name);
+        return NULL;
+    }
+    if (extra_line) {
+        char *remark = format_text(log, "%s, line %zu: the text after the closing brace is ignored",
+                                   name, extra_line);
+        (void)cJSON_AddItemToArray(input->remarks, cJSON_CreateString(remark));
+        free(remark);
+    }
+    move_dotted_keys(document);
+    return document;
+}
+
+static bool looks_like_json(const char *text) {
+    for (;; text += strcspn(text, "\r\n")) {
+        text += strspn(text, " \t\r\n");
+        if (*text != '#')
+            return *text == '{' || *text == '[' || *text == '/';
+    }
+}
+
+static bool read_document(Input *input, const char *text, const char *path, bool json, Log *log) {
+    const char *name = path ? path : "the input";
+    if (!text[strspn(text, " \t\r\n")])
+        return fail(log, TURBID_BAD_SYNTAX, "%s is empty", name);
+    cJSON *document =
+        json ? parse_document(input, text, name, log) : legacy_document(text, name, log);
+    if (!document)
+        return false;
+    input->document = document;
+    bool has_session = member(document, "Session") != NULL;
+    if (!has_session)
+        set_member(document, "Session.RNGSeed", cJSON_CreateNumber(STANDARD_SEED));
+    if (path && (!has_session || !json))
+        set_member(document, "Session.ID", cJSON_CreateString(path));
+    const char *slash = path ? strrchr(path, '/') : NULL;
+    return !slash || (input->folder = format_text(log, "%.*s", (int)(slash + 1 - path), path));
+}
+
+static Input *new_input(const char *text, const char *path, bool json, Log *log) {
+    Input *input = allocate(log, 1, sizeof *input, "the input");
+    if (!input)
+        return NULL;
+    input->paints = cJSON_CreateArray();
+    input->remarks = cJSON_CreateArray();
+    if (!input->paints || !input->remarks)
+        log_error(log, TURBID_NO_MEMORY, "out of memory");
+    else if (read_document(input, text, path, json, log))
+        return input;
+    turbid_input_free(input);
+    return NULL;
+}
+
+Input *input_from_text(const char *text, const char *path, Log *log) {
+    return new_input(text, path, (path && ends_with(path, ".json")) || looks_like_json(text), log);
+}
+
+turbid_input *turbid_input_from_file(turbid_context *context, const char *path) {
+    Log *log = context_begin(context);
+    char *text = read_text(path, log);
+    Input *input = text ? input_from_text(text, strcmp(path, "-") != 0 ? path : NULL, log) : NULL;
+    free(text);
+    return input;
+}
+
+turbid_input *turbid_input_from_json(turbid_context *context, const char *json) {
+    if (strncmp(json, "\xef\xbb\xbf", 3) == 0)
+        json += 3;
+    return new_input(json, NULL, true, context_begin(context));
+}
+
+char *turbid_input_get(turbid_context *context, const turbid_input *input, const char *key) {
+    Log *log = context_begin(context);
+    const cJSON *item = member_at(input->document, key);
+    if (!item)
+        return NULL;
+    cJSON *copy = cJSON_Duplicate(item, true);
+    char *text = copy ? json_print_exact(copy) : NULL;
+    cJSON_Delete(copy);
+    if (!text)
+        log_error(log, TURBID_NO_MEMORY, "out of memory");
+    return text;
+}
+
+void turbid_input_free(turbid_input *input) {
+    if (!input)
+        return;
+    cJSON_Delete(input->document);
+    cJSON_Delete(input->paints);
+    cJSON_Delete(input->remarks);
+    free(input->folder);
+    free(input->volume.data);
+    free(input->pattern.data);
+    free(input->seeds.data);
+    free(input);
+}

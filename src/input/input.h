@@ -1,0 +1,40 @@
+/* An input before validation: one document, and what cannot be written in it. */
+#ifndef TURBID_INPUT_INPUT_H
+#define TURBID_INPUT_INPUT_H
+
+#include "jdata/array.h"
+
+/* The seed of the benchmarks, and of a document without a Session. */
+#define STANDARD_SEED 1648335518
+
+typedef struct turbid_input {
+    cJSON *document;
+    char *folder;   /* of its file, with the last slash; NULL if it came from none */
+    cJSON *paints;  /* lists of shapes to paint over the volume, in order */
+    cJSON *remarks; /* warnings from parsing, held until it is known whether they are errors */
+    /* From memory; `data` is NULL where there is none. */
+    Tensor volume;  /* column-major [channel, x, y, z] */
+    Tensor pattern; /* column-major [pattern, first edge, second, third] */
+    Tensor seeds;
+} Input;
+
+/* JSON or the legacy format. `path` names the file that the text came from, or is NULL. */
+Input *input_from_text(const char *text, const char *path, Log *log);
+bool input_merge(Input *input, const char *json, Log *log);
+bool input_paint(Input *input, const char *json, Log *log);
+
+/* Parses an object, and moves keys such as "Session.Photons" into their sections. */
+cJSON *parse_document(Input *input, const char *text, const char *name, Log *log);
+/* The document that a legacy .inp text stands for. */
+cJSON *legacy_document(const char *text, const char *name, Log *log);
+
+/* The member of that name in any letter case, or NULL if it is absent or null. */
+cJSON *member(const cJSON *object, const char *key);
+/* The same for a path such as "Optode.Source.Pos". */
+cJSON *member_at(const cJSON *object, const char *path);
+/* Puts `value` at such a path, in place of what was there. NULL removes it. */
+void set_member(cJSON *object, const char *path, cJSON *value);
+/* Absent, or an empty list, object or string. */
+bool is_empty(const cJSON *item);
+
+#endif

@@ -1,0 +1,109 @@
+/* The table of media, the phase function, and the spheres that scatter polarised light. */
+#include "input/reader.h"
+
+#include "input/volume.h"
+#include "optics/mie.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A row is an object with these keys, or a list of their values. */
+static void read_row(Field row, const char *const *keys, const Range *ranges, size_t count,
+                     double *values) {
+    bool listed = cJSON_IsArray(row.json);
+    if (!listed)
+        check_keys(row, keys);
+    else if (!list_length(row, count, count, "numbers"))
+        return;
+    for (size_t i = 0; i < count; i++) {
+        Field field = child(row, keys[i]);
+        if (listed)
+            field.json = cJSON_GetArrayItem(row.json, (int)i);
+        values[i] = number(field, ranges[i]);
+    }
+}
+
+static void read_voxel_size(Field domain, Simulation *simulation) {
+    const Range size = BETWEEN(1e-9, 1e9);
+    simulation->voxel_mm = number_or(child(domain, "LengthUnit"), size, 1);
+    Field field = child(domain, "Step");
+    double step[3] = {1, 1, 1};
+    if (field.json)
+        (void)vector(field, 3, 3, size, step);
+    if (step[0] != step[1] || step[0] != step[2])
+        (void)refuse(field, "three equal sizes: voxels are cubes");
+    if (simulation->voxel_mm == 1)
+        simulation->voxel_mm = step[0];
+}
+
+bool read_media(Reader *reader) {
+    Simulation *simulation = reader->simulation;
+    read_voxel_size(reader->domain, simulation);
+    simulation->phase_table = rising_table(child(reader->domain, "InverseCDF"), BETWEEN(-1, 1));
+
+    Field rows = child(reader->domain, "Media");
+    size_t count = list_length(rows, 1, MAX_MEDIA, "rows of mua, mus, g and n, the outside first");
+    /* One spare row, for a format that needs none. */
+    simulation->media = count ? allocate(reader->log, count + 1, sizeof(Medium), rows.path) : NULL;
+    if (!simulation->media)
+        return false;
+    const Range ranges[] = {property_range(PROPERTY_MUA), property_range(PROPERTY_MUS),
+                            property_range(PROPERTY_G), property_range(PROPERTY_N)};
+    for (const cJSON *row = rows.json->child; row && all_well(reader->log); row = row->next) {
+        double v[PROPERTIES] = {0};
+        read_row(entry(rows, row, simulation->media_count), MEDIUM_KEYS, ranges, PROPERTIES, v);
+        simulation->media[simulation->media_count++] = (Medium){v[0], v[1], v[2], v[3]};
+    }
+    return all_well(reader->log);
+}
+
+static void read_stokes(Field field, double stokes[4]) {
+    enum { I, Q, U, V };
+    stokes[I] = 1;
+    if (is_empty(field.json))
+        return;
+    (void)vector(field, 4, 4, ANY_SIZE, stokes);
+    /* Room for values such as 0.71, typed for the root of a half. */
+    if (stokes[I] <= 0 || hypot(stokes[Q], hypot(stokes[U], stokes[V])) > 1.01 * stokes[I])
+        (void)refuse(field, "a Stokes vector, with I > 0 and I^2 >= Q^2 + U^2 + V^2");
+}
+
+bool read_polarisation(Reader *reader) {
+    Simulation *simulation = reader->simulation;
+    Log *log = reader->log;
+    Field rows = child(reader->domain, "MieScatter");
+    if (is_empty(rows.json)) {
+        simulation->stokes[0] = 1;
+        return true;
+    }
+    read_stokes(child(reader->source, "IQUV"), simulation->stokes);
+    simulation->wavelength_nm = number(child(reader->source, "WaveLength"), POSITIVE);
+    size_t count = list_length(rows, 1, MAX_MIE_ROWS, "rows of mua, radius, rho, nsph and nmed");
+    if (count + 1 != simulation->media_count)
+        return complain(log, "Domain.Media has %u rows; with %zu in MieScatter it must have %zu",
+                        simulation->media_count, count, count + 1);
+    if (!count)
+        return false;
+    Medium *given = allocate(log, count + 1, sizeof(Medium), rows.path);
+    simulation->provenance->media = given;
+    simulation->spheres = allocate(log, count, sizeof(Spheres), rows.path);
+    simulation->mie = allocate(log, count * MIE_ANGLES, sizeof(MieEntry), rows.path);
+    if (!given || !simulation->spheres || !simulation->mie)
+        return false;
+    memcpy(given, simulation->media, (count + 1) * sizeof(Medium));
+
+    const Range index = property_range(PROPERTY_N);
+    const Range ranges[] = {NOT_NEGATIVE, POSITIVE, NOT_NEGATIVE, index, index};
+    uint32_t i = 0;
+    for (const cJSON *row = rows.json->child; row; row = row->next, i++) {
+        double v[5] = {0};
+        read_row(entry(rows, row, i), SPHERES_KEYS, ranges, 5, v);
+        simulation->spheres[i] = (Spheres){v[0], v[1], v[2], v[3], v[4]};
+        if (!all_well(log) ||
+            !mie_medium(&simulation->spheres[i], simulation->wavelength_nm, i,
+                        &simulation->media[i + 1], simulation->mie + (size_t)i * MIE_ANGLES, log))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,308 @@
+/* The records of each Domain.MediaFormat, decoded to labels and to properties in 1/mm. */
+#include "input/volume.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+const FormatLayout FORMAT_LAYOUTS[MEDIA_FORMATS] = {
+    [MEDIA_BYTE] = {1, ELEMENT_UINT8, 1, 1},
+    [MEDIA_SHORT] = {2, ELEMENT_UINT16, 1, 1},
+    [MEDIA_INTEGER] = {4, ELEMENT_UINT32, 1, 1},
+    [MEDIA_ASGN_FLOAT] = {96, ELEMENT_SINGLE, 4, 1},
+    [MEDIA_SVMC] = {97, ELEMENT_UINT8, 8, 1},
+    [MEDIA_MIXLABEL] = {98, ELEMENT_UINT8, 4, 1},
+    [MEDIA_LABELPLUS] = {99, ELEMENT_UINT16, 2, 1},
+    [MEDIA_MUAMUS_FLOAT] = {100, ELEMENT_SINGLE, 2, 2},
+    [MEDIA_MUA_FLOAT] = {101, ELEMENT_SINGLE, 1, 2},
+    [MEDIA_MUAMUS_HALF] = {102, ELEMENT_UINT16, 2, 2},
+    [MEDIA_ASGN_BYTE] = {103, ELEMENT_UINT8, 4, 3},
+    [MEDIA_MUAMUS_SHORT] = {104, ELEMENT_UINT16, 2, 3}};
+
+enum { FULL_SHARE = 32767, LABEL_BITS = 14 };
+
+Range property_range(Property property) {
+    if (property == PROPERTY_G)
+        return BETWEEN(-1, 1);
+    return property == PROPERTY_N ? BETWEEN(1e-3, 1e3) : NOT_NEGATIVE;
+}
+
+static double property_of(const Medium *medium, size_t property) {
+    return (const double[]){medium->mua, medium->mus, medium->g, medium->n}[property];
+}
+
+typedef struct {
+    const Simulation *simulation;
+    Volume *volume;
+    MediaFormat format;
+    const uint8_t *records;
+    Log *log;
+} Decoder;
+
+static bool refuse_voxel(const Decoder *decoder, size_t voxel, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+static bool refuse_voxel(const Decoder *decoder, size_t voxel, const char *format, ...) {
+    char fault[300];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(fault, sizeof fault, format, arguments);
+    va_end(arguments);
+    const uint32_t *size = decoder->volume->size;
+    return complain(decoder->log,
+                    "voxel (%zu, %zu, %zu) of the volume, in Domain.MediaFormat %s, has %s",
+                    voxel % size[0], voxel / size[0] % size[1], voxel / size[0] / size[1],
+                    MEDIA_FORMAT_NAMES[decoder->format], fault);
+}
+
+static bool allocate_labels(Volume *volume, int bytes, Log *log) {
+    volume->label_bytes = bytes;
+    volume->labels = allocate(log, volume_voxels(volume), (size_t)bytes, "the volume");
+    return volume->labels != NULL;
+}
+
+bool set_label_bytes(Volume *volume, int bytes, Log *log) {
+    Volume changed = *volume;
+    if (bytes == volume->label_bytes)
+        return true;
+    if (!allocate_labels(&changed, bytes, log))
+        return false;
+    uint8_t *narrow = bytes == 1 ? changed.labels : volume->labels;
+    uint16_t *wide = bytes == 1 ? volume->labels : changed.labels;
+    for (size_t i = 0, voxels = volume_voxels(volume); i < voxels; i++)
+        if (bytes == 1)
+            narrow[i] = (uint8_t)wide[i];
+        else
+            wide[i] = narrow[i];
+    free(volume->labels);
+    *volume = changed;
+    return true;
+}
+
+static bool decode_labels(const Decoder *decoder, Tensor *grid) {
+    Volume *volume = decoder->volume;
+    if (grid->type == ELEMENT_UINT8 || grid->type == ELEMENT_UINT16) {
+        volume->label_bytes = (int)element_bytes(grid->type);
+        volume->labels = grid->data;
+        grid->data = NULL;
+        return true;
+    }
+    if (!allocate_labels(volume, 2, decoder->log))
+        return false;
+    for (size_t i = 0, voxels = volume_voxels(volume); i < voxels; i++) {
+        double label = element_value(grid->type, grid->data, i);
+        if (!(label >= 0 && label < MAX_MEDIA) || label != (uint16_t)label)
+            return refuse_voxel(
+                decoder, i,
+                "the label %.10g; it must be a whole number with a row in Domain.Media "
+                "(absorption coefficients need the format mua_float)",
+                label);
+        ((uint16_t *)volume->labels)[i] = (uint16_t)label;
+    }
+    return true;
+}
+
+static bool set_property(const Decoder *decoder, size_t voxel, size_t property, double value) {
+    Range range = property_range((Property)property);
+    if (!(value >= range.least && value <= range.most))
+        return refuse_voxel(decoder, voxel, "%s = %g; it must be from %g to %g",
+                            MEDIUM_KEYS[property], value, range.least, range.most);
+    decoder->volume->property[property][voxel] = (float)value;
+    return true;
+}
+
+/* The leading properties of a voxel without a label. NaN stands for the outside. */
+static bool read_properties(const Decoder *decoder, size_t voxel, double values[PROPERTIES]) {
+    const Medium *media = decoder->simulation->media;
+    const FormatLayout *layout = &FORMAT_LAYOUTS[decoder->format];
+    const uint8_t *record = decoder->records + voxel * record_bytes(decoder->format);
+    bool blank = layout->element != ELEMENT_SINGLE && element_value(ELEMENT_UINT32, record, 0) == 0;
+    for (size_t i = 0; i < layout->channels; i++) {
+        double value = element_value(layout->element, record, i);
+        if (decoder->format == MEDIA_MUAMUS_HALF) {
+            value = element_value(ELEMENT_HALF, record, i) / decoder->simulation->voxel_mm;
+        } else if (layout->element != ELEMENT_SINGLE) {
+            double full = layout->element == ELEMENT_UINT8 ? UINT8_MAX : UINT16_MAX;
+            double half = floor(full / 2); /* a record's top bit is reserved */
+            if (i + 1 == layout->channels && value > half)
+                return refuse_voxel(decoder, voxel, "the code %g for %s; it must be at most %g",
+                                    value, MEDIUM_KEYS[i], half);
+            double share = value / (i == PROPERTY_N ? half : full);
+            value = (1 - share) * property_of(&media[1], i) + share * property_of(&media[2], i);
+        }
+        values[i] = blank ? NAN : value;
+    }
+    return true;
+}
+
+static bool decode_properties(const Decoder *decoder) {
+    Volume *volume = decoder->volume;
+    size_t voxels = volume_voxels(volume);
+    size_t count = FORMAT_LAYOUTS[decoder->format].channels;
+    volume->labelled = false;
+    for (size_t i = 0; i < count; i++)
+        if (!(volume->property[i] = allocate(decoder->log, voxels, sizeof(float), "the volume")))
+            return false;
+    for (size_t voxel = 0; voxel < voxels; voxel++) {
+        double values[PROPERTIES] = {0};
+        if (!read_properties(decoder, voxel, values))
+            return false;
+        bool inside = !isnan(values[PROPERTY_MUA]) && !isnan(values[PROPERTY_MUS]);
+        ((uint8_t *)volume->labels)[voxel] = inside;
+        for (size_t i = 0; i < count; i++)
+            if (!set_property(decoder, voxel, i,
+                              inside ? values[i] : property_of(decoder->simulation->media, i)))
+                return false;
+    }
+    return true;
+}
+
+static bool decode_labelplus(const Decoder *decoder) {
+    const Simulation *simulation = decoder->simulation;
+    Volume *volume = decoder->volume;
+    const uint16_t *words = (const void *)decoder->records;
+    uint16_t *labels = volume->labels;
+    size_t voxels = volume_voxels(volume);
+    for (size_t voxel = 0; voxel < voxels; voxel++) {
+        labels[voxel] = words[2 * voxel] & ((1 << LABEL_BITS) - 1);
+        if (labels[voxel] >= simulation->media_count)
+            return refuse_voxel(decoder, voxel, "the label %d, but Domain.Media has %u rows",
+                                labels[voxel], simulation->media_count);
+        float **own = &volume->property[words[2 * voxel] >> LABEL_BITS];
+        if (labels[voxel] && !*own &&
+            !(*own = allocate(decoder->log, voxels, sizeof(float), "the volume")))
+            return false;
+    }
+    for (size_t i = 0; i < PROPERTIES; i++)
+        for (size_t voxel = 0; volume->property[i] && voxel < voxels; voxel++) {
+            double value = property_of(&simulation->media[labels[voxel]], i);
+            if (labels[voxel] && words[2 * voxel] >> LABEL_BITS == (int)i)
+                value = element_value(ELEMENT_HALF, words, 2 * voxel + 1) /
+                        (i <= PROPERTY_MUS ? simulation->voxel_mm : 1);
+            if (!set_property(decoder, voxel, i, value))
+                return false;
+        }
+    return true;
+}
+
+static bool decode_mixed(const Decoder *decoder) {
+    Volume *volume = decoder->volume;
+    size_t voxels = volume_voxels(volume);
+    volume->mixed = allocate(decoder->log, voxels, sizeof(MixedVoxel), "the volume");
+    for (size_t voxel = 0; volume->mixed && voxel < voxels; voxel++) {
+        const uint8_t *record = decoder->records + 4 * voxel;
+        uint16_t share = (uint16_t)(record[2] | record[3] << 8);
+        uint8_t first = record[share == FULL_SHARE];
+        uint8_t second = record[share != 0];
+        if (share > FULL_SHARE)
+            return refuse_voxel(decoder, voxel, "the share %d; it must be at most %d", share,
+                                FULL_SHARE);
+        if (!first != !second)
+            return refuse_voxel(decoder, voxel,
+                                "the labels %d and %d; 0 is the outside and cannot be mixed", first,
+                                second);
+        ((uint8_t *)volume->labels)[voxel] = first;
+        volume->mixed[voxel] = (MixedVoxel){second, first == second ? 0 : share};
+    }
+    return volume->mixed != NULL;
+}
+
+static bool decode_split(const Decoder *decoder) {
+    _Static_assert(sizeof(SplitVoxel) == 7, "the record after its first byte");
+    Volume *volume = decoder->volume;
+    size_t voxels = volume_voxels(volume);
+    volume->split = allocate(decoder->log, voxels, sizeof(SplitVoxel), "the volume");
+    for (size_t voxel = 0; volume->split && voxel < voxels; voxel++) {
+        ((uint8_t *)volume->labels)[voxel] = decoder->records[8 * voxel];
+        memcpy(&volume->split[voxel], decoder->records + 8 * voxel + 1, sizeof(SplitVoxel));
+    }
+    return volume->split != NULL;
+}
+
+static bool is_real(Element type) { return type == ELEMENT_SINGLE || type == ELEMENT_DOUBLE; }
+
+static MediaFormat format_of(const Tensor *grid) {
+    static const MediaFormat by_type[] = {MEDIA_ASGN_FLOAT, MEDIA_MUAMUS_FLOAT, MEDIA_SVMC};
+    if (grid->type == ELEMENT_HALF && grid->shape[0] == 2)
+        return MEDIA_MUAMUS_HALF;
+    for (size_t i = 0; i < sizeof by_type / sizeof *by_type; i++) {
+        const FormatLayout *layout = &FORMAT_LAYOUTS[by_type[i]];
+        if (layout->channels == grid->shape[0] &&
+            layout->element == (is_real(grid->type) ? ELEMENT_SINGLE : grid->type))
+            return by_type[i];
+    }
+    return MEDIA_BYTE;
+}
+
+static bool narrow_to_single(Tensor *grid, Log *log) {
+    size_t count = array_count(grid);
+    float *values = allocate(log, count, sizeof *values, "the volume");
+    if (!values)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        double value = element_value(grid->type, grid->data, i);
+        values[i] = fabs(value) > FLT_MAX ? INFINITY : (float)value;
+    }
+    free(grid->data);
+    grid->data = (uint8_t *)values;
+    grid->type = ELEMENT_SINGLE;
+    return true;
+}
+
+/* Real values must be the format's own. Integers may be its record in any packing. */
+static bool match_layout(Tensor *grid, MediaFormat format, Log *log) {
+    const FormatLayout *layout = &FORMAT_LAYOUTS[format];
+    bool real = layout->element == ELEMENT_SINGLE;
+    bool matches = grid->shape[0] == layout->channels;
+    if (format > MEDIA_INTEGER && real)
+        matches = (matches && is_real(grid->type)) ||
+                  (grid->type == ELEMENT_UINT8 && grid->shape[0] == record_bytes(format));
+    else if (format > MEDIA_INTEGER)
+        matches = !is_real(grid->type) &&
+                  grid->shape[0] * element_bytes(grid->type) == record_bytes(format);
+    if (!matches)
+        return complain(
+            log, "the volume has %zu x %s for each voxel, but Domain.MediaFormat %s takes %zu x %s",
+            grid->shape[0], ELEMENT_NAMES[grid->type], MEDIA_FORMAT_NAMES[format], layout->channels,
+            ELEMENT_NAMES[layout->element]);
+    return !real || grid->type != ELEMENT_DOUBLE || narrow_to_single(grid, log);
+}
+
+bool decode_grid(Simulation *simulation, Tensor *grid, MediaFormat format, Log *log) {
+    if (format <= MEDIA_INTEGER && grid->shape[0] > 1)
+        format = format_of(grid);
+    if (!match_layout(grid, format, log))
+        return false;
+    if (simulation->media_count < FORMAT_LAYOUTS[format].media_rows)
+        return complain(log, "Domain.Media has %u rows; Domain.MediaFormat %s needs %u",
+                        simulation->media_count, MEDIA_FORMAT_NAMES[format],
+                        FORMAT_LAYOUTS[format].media_rows);
+    if (format == MEDIA_ASGN_FLOAT && simulation->media_count == 1)
+        simulation->media[simulation->media_count++] = simulation->media[0];
+
+    Volume *volume = &simulation->volume;
+    for (int axis = 0; axis < 3; axis++)
+        volume->size[axis] = (uint32_t)grid->shape[axis + 1];
+    volume->labelled = true;
+    const Decoder decoder = {simulation, volume, format, grid->data, log};
+    if (format <= MEDIA_INTEGER)
+        return decode_labels(&decoder, grid);
+
+    simulation->provenance->format = format;
+    simulation->provenance->records = *grid;
+    grid->data = NULL;
+    if (!allocate_labels(volume, format == MEDIA_LABELPLUS ? 2 : 1, log))
+        return false;
+    switch (format) {
+    case MEDIA_SVMC:
+        return decode_split(&decoder);
+    case MEDIA_MIXLABEL:
+        return decode_mixed(&decoder);
+    case MEDIA_LABELPLUS:
+        return decode_labelplus(&decoder);
+    default:
+        return decode_properties(&decoder);
+    }
+}

@@ -1,0 +1,164 @@
+#include "input/load.h"
+
+#include "input/reader.h"
+#include "input/text.h"
+#include "run/context.h"
+#include "sensitivity/saved_photons.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static char *existing(const char *folder, const char *root, const char *name, Log *log) {
+    char *path = format_text(log, "%s%s%s%s", folder, root, *root ? "/" : "", name);
+    if (!path || access(path, F_OK) == 0)
+        return path;
+    for (char *slash = strchr(path, '\\'); slash; slash = strchr(slash, '\\'))
+        *slash = '/'; /* it may have been written on Windows */
+    if (access(path, F_OK) == 0)
+        return path;
+    free(path);
+    return NULL;
+}
+
+char *find_file(const Reader *reader, Field name, const char *root) {
+    char *text = text_copy(name);
+    if (!text) {
+        (void)refuse(name, "the name of a file");
+        return NULL;
+    }
+    if (!root || *text == '/')
+        root = "";
+    const char *folder = *text == '/' ? NULL : reader->input->folder;
+    char *path = existing("", root, text, reader->log);
+    if (!path && folder)
+        path = existing(folder, "", text, reader->log);
+    if (!path && *text == '/')
+        log_error(reader->log, TURBID_FILE_ERROR, "%s: there is no file \"%s\"", name.path, text);
+    else if (!path)
+        log_error(reader->log, TURBID_FILE_ERROR, "%s: there is no file \"%s\" in %s%s%s",
+                  name.path, text, *root ? root : "the working directory", folder ? " or in " : "",
+                  folder ? folder : "");
+    free(text);
+    return path;
+}
+
+static bool open_sections(Reader *reader) {
+    Log *log = reader->log;
+    Field document = {.json = reader->input->document, .log = log};
+    log->strict = flag_or(child(child(document, "Session"), "Strict"), false);
+    reader->simulation->execution.strict = log->strict;
+    for (const cJSON *remark = reader->input->remarks->child; remark; remark = remark->next)
+        if (!warn(log, "%s", remark->valuestring))
+            return false;
+    check_keys(document, DOCUMENT_KEYS);
+    reader->document = document;
+    reader->session = section(document, "Session", SESSION_KEYS);
+    reader->domain = section(document, "Domain", DOMAIN_KEYS);
+    reader->optode = section(document, "Optode", OPTODE_KEYS);
+    reader->source = section(reader->optode, "Source", SOURCE_KEYS);
+    reader->origin = flag_or(child(reader->domain, "OriginType"), false) ? 0 : 1;
+    return all_well(log);
+}
+
+static bool load_replay(Reader *reader) {
+    return saved_photons_load(reader->simulation, reader->log);
+}
+
+static Simulation *simulation_new(const Input *input, Log *log) {
+    /* The volume comes late, so that a mistake or an impossible size is refused before it loads. */
+    static bool (*const steps[])(Reader *) = {
+        open_sections,  read_session, read_execution,     read_time,         read_media,
+        read_detectors, read_sources, read_pattern,       read_polarisation, settle_outputs,
+        choose_sources, read_volume,  check_combinations, check_geometry,    load_replay};
+    Simulation *simulation = allocate(log, 1, sizeof *simulation, "the simulation");
+    if (!simulation)
+        return NULL;
+    simulation->provenance = allocate(log, 1, sizeof(Provenance), "the simulation");
+    Reader reader = {.input = input, .simulation = simulation, .log = log};
+    bool valid = simulation->provenance != NULL;
+    for (size_t i = 0; valid && i < sizeof steps / sizeof *steps; i++)
+        valid = steps[i](&reader) && all_well(log);
+    if (valid)
+        return simulation;
+    simulation_free(simulation);
+    return NULL;
+}
+
+Simulation *simulation_from_json(const char *json, const char *overrides, Log *log) {
+    static const char *const of_the_run[] = {"Shard",   "Checkpoint", "Resume",  "Strict",
+                                             "Devices", "Workload",   "Threads", "KernelFile"};
+    Log quiet = {0};
+    Input *input = input_from_text(json, NULL, &quiet);
+    for (size_t i = 0; input && i < sizeof of_the_run / sizeof *of_the_run; i++)
+        set_member(member(input->document, "Session"), of_the_run[i], NULL);
+    bool ready = input && (!overrides || input_merge(input, overrides, &quiet));
+    Simulation *simulation = ready ? simulation_new(input, &quiet) : NULL;
+    turbid_input_free(input);
+    if (!simulation)
+        log_error(log, quiet.status, "%s", quiet.error);
+    return simulation;
+}
+
+static void provenance_free(Provenance *given) {
+    if (!given)
+        return;
+    free(given->media);
+    free(given->sources);
+    free(given->records.data);
+    cJSON_Delete(given->shapes);
+    free(given->root_path);
+    free(given->kernel_file);
+    free(given);
+}
+
+void simulation_free(Simulation *s) {
+    if (!s)
+        return;
+    void *const owned[] = {s->volume.labels,
+                           s->volume.mixed,
+                           s->volume.split,
+                           s->media,
+                           s->phase_table.values,
+                           s->sources,
+                           s->pattern,
+                           s->angle_table.values,
+                           s->spheres,
+                           s->mie,
+                           s->detectors,
+                           s->replay_file,
+                           s->replay_seeds,
+                           s->output.stem,
+                           s->output.path,
+                           s->execution.runtime,
+                           s->execution.devices,
+                           s->execution.workload.values,
+                           s->execution.compiler_options,
+                           s->execution.kernel_source};
+    for (size_t i = 0; i < sizeof owned / sizeof *owned; i++)
+        free(owned[i]);
+    for (int i = 0; i < PROPERTIES; i++)
+        free(s->volume.property[i]);
+    saved_photons_free(s->saved_photons);
+    provenance_free(s->provenance);
+    free(s);
+}
+
+turbid_simulation *turbid_simulation_new(turbid_context *context, const turbid_input *input) {
+    return simulation_new(input, context_begin(context));
+}
+
+char *turbid_simulation_json(turbid_context *context, const turbid_simulation *simulation) {
+    return simulation_to_json(simulation, context_begin(context));
+}
+
+const void *turbid_simulation_labels(const turbid_simulation *simulation, turbid_type *type,
+                                     size_t *shape) {
+    const Volume *volume = &simulation->volume;
+    *type = volume->label_bytes == 1 ? TURBID_UINT8 : TURBID_UINT16;
+    for (int axis = 0; axis < 3; axis++)
+        shape[axis] = volume->size[2 - axis];
+    return volume->labels;
+}
+
+void turbid_simulation_free(turbid_simulation *simulation) { simulation_free(simulation); }

@@ -1,0 +1,133 @@
+#include "input/solids.h"
+
+#include "base/system.h"
+#include "input/bounds.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef struct {
+    size_t first, end;
+} Span;
+
+/* The voxels along an axis whose centres lie in [low, high]. */
+static Span span_of(double low, double high, uint32_t size) {
+    double first = fmin(fmax(ceil(low - 0.5), 0), size);
+    return (Span){(size_t)first, (size_t)fmax(fmin(floor(high - 0.5) + 1, size), first)};
+}
+
+static double dot(const double a[3], const double b[3]) {
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+}
+
+/* No test divides or takes a root, so centres that lie exactly on a surface are decided exactly. */
+static bool holds(const Solid *solid, const double centre[3]) {
+    const double *axis = solid->vector;
+    if (solid->kind == SOLID_HALF_SPACE)
+        return dot(axis, centre) > solid->size;
+    const double p[3] = {centre[0] - solid->point[0], centre[1] - solid->point[1],
+                         centre[2] - solid->point[2]};
+    double radius_squared = solid->size * solid->size;
+    if (solid->kind == SOLID_SPHERE)
+        return dot(p, p) <= radius_squared;
+    const double across[3] = {p[1] * axis[2] - p[2] * axis[1], p[2] * axis[0] - p[0] * axis[2],
+                              p[0] * axis[1] - p[1] * axis[0]};
+    return dot(p, axis) >= 0 && dot(p, axis) <= dot(axis, axis) &&
+           dot(across, across) <= radius_squared * dot(axis, axis);
+}
+
+/* A thin, oblique cylinder fills little of its bounds. Only the stretch of its axis that passes
+ * near the row can reach it. */
+static Span near_axis(const Solid *solid, const double centre[3], uint32_t size) {
+    double reach = solid->size + 1;
+    double from = 0;
+    double to = 1;
+    for (int i = 1; i < 3; i++)
+        if (solid->vector[i] != 0) {
+            double a = (centre[i] - reach - solid->point[i]) / solid->vector[i];
+            double b = (centre[i] + reach - solid->point[i]) / solid->vector[i];
+            from = fmax(from, fmin(a, b));
+            to = fmin(to, fmax(a, b));
+        }
+    if (from > to)
+        return (Span){0, 0};
+    double a = solid->point[0] + from * solid->vector[0];
+    double b = solid->point[0] + to * solid->vector[0];
+    return span_of(fmin(a, b) - reach, fmax(a, b) + reach, size);
+}
+
+/* A convex solid meets a row in one piece, so only the ends need to be found. */
+static Span trim_row(const Solid *solid, Span row, double centre[3]) {
+    for (; row.first < row.end; row.first++) {
+        centre[0] = (double)row.first + 0.5;
+        if (holds(solid, centre))
+            break;
+    }
+    for (; row.first < row.end; row.end--) {
+        centre[0] = (double)row.end - 0.5;
+        if (holds(solid, centre))
+            break;
+    }
+    return row;
+}
+
+typedef struct {
+    Volume *volume;
+    const Solid *solids;
+    size_t count;
+    size_t slab; /* the layers of z in one task */
+} Painting;
+
+static void paint_layer(const Volume *volume, const Solid *solid, size_t z) {
+    Span columns = span_of(solid->low[0], solid->high[0], volume->size[0]);
+    Span rows = span_of(solid->low[1], solid->high[1], volume->size[1]);
+    for (size_t y = rows.first; y < rows.end; y++) {
+        double centre[3] = {0, (double)y + 0.5, (double)z + 0.5};
+        Span row =
+            solid->kind == SOLID_CYLINDER ? near_axis(solid, centre, volume->size[0]) : columns;
+        if (solid->kind != SOLID_BOX)
+            row = trim_row(solid, row, centre);
+        size_t start = (z * volume->size[1] + y) * volume->size[0];
+        if (volume->label_bytes == 1)
+            memset((uint8_t *)volume->labels + start + row.first, solid->label,
+                   row.end - row.first);
+        else
+            for (size_t x = row.first; x < row.end; x++)
+                ((uint16_t *)volume->labels)[start + x] = solid->label;
+    }
+}
+
+static void paint_slab(void *shared, size_t index) {
+    const Painting *job = shared;
+    double bottom = (double)(index * job->slab);
+    for (const Solid *solid = job->solids; solid < job->solids + job->count; solid++) {
+        Span layers =
+            span_of(fmax(solid->low[2], bottom), fmin(solid->high[2], bottom + (double)job->slab),
+                    job->volume->size[2]);
+        for (size_t z = layers.first; z < layers.end; z++)
+            paint_layer(job->volume, solid, z);
+    }
+}
+
+bool paint_solids(Volume *volume, const Solid *solids, size_t count, Log *log) {
+    enum { SLABS = 64, WORTH_THREADS = 1 << 22 };
+    double work = 0;
+    for (size_t i = 0; i < count; i++) {
+        double voxels = 1;
+        for (int axis = 0; axis < 3; axis++) {
+            Span span = span_of(solids[i].low[axis], solids[i].high[axis], volume->size[axis]);
+            double length = (double)(span.end - span.first);
+            bool thin = axis == 0 && solids[i].kind == SOLID_CYLINDER;
+            voxels *= thin ? fmin(length, 2 * solids[i].size + 2) : length;
+        }
+        work += voxels;
+    }
+    if (work > MAX_PAINTED_VOXELS)
+        return fail(log, TURBID_BAD_INPUT,
+                    "the shapes' bounds hold %.3g voxels in all; the limit is %g", work,
+                    MAX_PAINTED_VOXELS);
+    Painting job = {volume, solids, count, (volume->size[2] + SLABS - 1) / SLABS};
+    parallel_for((volume->size[2] + job.slab - 1) / job.slab, work < WORTH_THREADS ? 1 : 0,
+                 paint_slab, &job);
+    return true;
+}

@@ -1,0 +1,256 @@
+/* Finds the one volume that an input describes, paints over it and checks its labels. */
+#include "input/volume.h"
+
+#include "base/system.h"
+#include "tally/tally.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* As tally_shape counts them, but in floating point, which cannot overflow. */
+static double volumes_tallied(const Simulation *s) {
+    OutputType type = s->output_type;
+    bool replay = s->replay_file || s->replay_seeds || is_replay_output(type);
+    bool phased = type == OUTPUT_REPLAY_PHASED_PATH || type == OUTPUT_REPLAY_PHASED_SCATTERS ||
+                  (s->frequency > 0 && !replay);
+    double apart = replay && s->replay_detector == -1 ? fmax(s->detector_count, 1) : 1;
+    return s->save_volume ? apart * s->gates * (phased ? 2 : 1) : 0;
+}
+
+static bool tally_fits(const Simulation *s, double voxels, Log *log) {
+    double emitters = s->separate_sources ? s->source_count : s->pattern_count;
+    double readings = s->detect ? (s->detector_count + 1.0) * (s->gates + s->media_count) : 0;
+    double values = emitters * (volumes_tallied(s) * voxels + readings);
+    double bytes = values * (s->uncertainty ? TALLY_BATCHES : 1) * sizeof(Cell);
+    if (is_adjoint_output(s->output_type))
+        values += voxels * s->adjoint_sources * (s->source_count - s->adjoint_sources);
+    bytes += values * sizeof(float);
+    if (bytes <= (double)physical_memory())
+        return true;
+    return fail(
+        log, TURBID_NO_MEMORY,
+        "the result needs %.4g GB of memory (%.0f voxels, %u gates, %.0f sources or patterns "
+        "kept apart, %u detectors%s), and this machine has %.3g GB",
+        bytes / 1e9, voxels, s->gates, emitters, s->detector_count,
+        s->uncertainty ? ", error bars" : "", (double)physical_memory() / 1e9);
+}
+
+bool grid_fits(const Simulation *simulation, const size_t size[3], Log *log) {
+    double voxels = 1;
+    double padded = 1;
+    for (int axis = 0; axis < 3; axis++) {
+        voxels *= (double)size[axis];
+        padded *= (double)size[axis] + 2;
+    }
+    if (voxels < 1 || padded > MAX_PADDED_VOXELS)
+        return complain(log,
+                        "the volume is %zu x %zu x %zu; it must have at least 1 voxel and, with a "
+                        "layer added on every face, fewer than the limit of 2^31",
+                        size[0], size[1], size[2]);
+    return tally_fits(simulation, voxels, log);
+}
+
+bool check_volume_shape(const Simulation *simulation, Tensor *array, const char *name, Log *log) {
+    enum { MOST_CHANNELS = 16 };
+    while (array->rank > 4 && array->shape[array->rank - 1] == 1)
+        array->rank--;
+    if (array->rank < 2 || array->rank > 4)
+        return complain(log, "%s has %d axes; a volume is [x, y, z] or [x, y, z, channel]", name,
+                        array->rank);
+    while (array->rank < 4)
+        array->shape[array->rank++] = 1;
+    if (array->shape[3] < 1 || array->shape[3] > MOST_CHANNELS)
+        return complain(log, "%s has %zu channels on its fourth axis; a voxel has 1 to %d", name,
+                        array->shape[3], MOST_CHANNELS);
+    return grid_fits(simulation, array->shape, log) && array_fits(array, name, log);
+}
+
+bool make_grid(Tensor *array, Log *log) {
+    const size_t *size = array->shape;
+    Tensor grid = {array->type, 4, {size[3], size[0], size[1], size[2]}, true, array->data};
+    if (!array->column_major || size[3] > 1) {
+        ptrdiff_t strides[4];
+        size_t stride = element_bytes(array->type);
+        for (int i = 0; i < 4; i++) {
+            int axis = array->column_major ? i : 3 - i;
+            strides[(axis + 1) % 4] = (ptrdiff_t)stride;
+            stride *= size[axis];
+        }
+        grid.data = allocate(log, array_count(array), element_bytes(array->type), "the volume");
+        if (!grid.data)
+            return false;
+        gather(grid.data, array->data, element_bytes(array->type), grid.shape, strides);
+        free(array->data);
+    }
+    *array = grid;
+    return true;
+}
+
+bool read_jdata_volume(const Simulation *simulation, Field field, Tensor *grid) {
+    Tensor header;
+    if (!jdata_read_header(field.json, field.path, &header, field.log) ||
+        !check_volume_shape(simulation, &header, field.path, field.log) ||
+        !jdata_read(field.json, field.path, grid, field.log))
+        return false;
+    header.data = grid->data;
+    *grid = header;
+    return make_grid(grid, field.log);
+}
+
+static MediaFormat read_format(Field field) {
+    double code;
+    if (!json_number(field.json, &code))
+        return (MediaFormat)choice_or(field, MEDIA_FORMAT_NAMES, MEDIA_BYTE);
+    for (int format = 0; format < MEDIA_FORMATS; format++)
+        if (FORMAT_LAYOUTS[format].code == code)
+            return (MediaFormat)format;
+    (void)refuse(field, "a name, or one of the codes 1, 2, 4 and 96 to 104");
+    return MEDIA_BYTE;
+}
+
+/* A header's voxel size counts only where the document gives none. */
+static bool adopt_voxel_size(const Reader *reader, const double mm[3]) {
+    Simulation *simulation = reader->simulation;
+    if (!(mm[0] >= 1e-9 && mm[0] <= 1e9))
+        return true;
+    bool given = child(reader->domain, "LengthUnit").json || child(reader->domain, "Step").json;
+    double edge = given ? simulation->voxel_mm : mm[0];
+    bool agree = true;
+    for (int axis = 0; axis < 3; axis++)
+        agree &= !(mm[axis] > 0) || fabs(mm[axis] - edge) <= 1e-3 * edge;
+    if (!agree && !given)
+        return complain(reader->log,
+                        "Domain.VolumeFile has voxels of %g x %g x %g mm; they must be cubes: "
+                        "resample it, or give Domain.LengthUnit to overrule its header",
+                        mm[0], mm[1], mm[2]);
+    if (!agree)
+        return warn(
+            reader->log,
+            "Domain.VolumeFile has voxels of %g x %g x %g mm, but the input's %g mm is used", mm[0],
+            mm[1], mm[2], edge);
+    if (edge != simulation->voxel_mm)
+        notice(reader->log, "the voxel size, %g mm, is taken from Domain.VolumeFile", edge);
+    simulation->voxel_mm = edge;
+    return true;
+}
+
+/* Keeps the shapes for writing the input back, which is done with OriginType 1. */
+static void remember_shapes(const Reader *reader, const cJSON *list) {
+    cJSON *kept = reader->simulation->provenance->shapes;
+    if (!kept || is_empty(list))
+        return;
+    if (kept->child || reader->origin != 0) {
+        const double origin[3] = {reader->origin, reader->origin, reader->origin};
+        cJSON *shape = cJSON_CreateObject();
+        set_member(shape, "Origin", cJSON_CreateDoubleArray(origin, 3));
+        (void)cJSON_AddItemToArray(kept, shape);
+    }
+    bool listed = cJSON_IsArray(list);
+    for (const cJSON *item = listed ? list->child : list; item; item = listed ? item->next : NULL) {
+        cJSON *shape = cJSON_CreateObject();
+        for (const cJSON *part = item->child; part; part = part->next)
+            if (!is_remark_key(part->string) || cJSON_IsString(part))
+                (void)cJSON_AddItemToObject(shape, part->string, cJSON_Duplicate(part, true));
+        (void)cJSON_AddItemToArray(kept, shape);
+    }
+}
+
+static bool paint(const Reader *reader, Field list, MediaFormat format, const size_t size[3]) {
+    if (format > MEDIA_INTEGER)
+        return complain(
+            reader->log,
+            "shapes paint labels, so Domain.MediaFormat must be byte, short or integer, "
+            "not %s",
+            MEDIA_FORMAT_NAMES[format]);
+    if (!paint_shapes(reader, list, size))
+        return false;
+    remember_shapes(reader, list.json);
+    return true;
+}
+
+static bool copy_array(const Simulation *simulation, const Tensor *given, Tensor *grid, Log *log) {
+    if (!grid_fits(simulation, given->shape + 1, log))
+        return false;
+    *grid = *given;
+    grid->data = allocate(log, array_count(given), element_bytes(given->type), "the volume");
+    if (grid->data)
+        memcpy(grid->data, given->data, array_count(given) * element_bytes(given->type));
+    return grid->data != NULL;
+}
+
+static bool load(const Reader *reader, MediaFormat format, const size_t size[3], VolumeFile *file) {
+    Simulation *simulation = reader->simulation;
+    Log *log = reader->log;
+    Field shapes = child(reader->document, "Shapes");
+    if (reader->input->volume.data)
+        return copy_array(simulation, &reader->input->volume, &file->grid, log) &&
+               decode_grid(simulation, &file->grid, format, log);
+    if (!is_empty(child(reader->domain, "VolumeFile").json)) {
+        if (!is_empty(shapes.json))
+            return complain(log, "the input has both Domain.VolumeFile and Shapes; keep one (-P "
+                                 "paints shapes over a file)");
+        if (!read_volume_file(reader, format, size, file) ||
+            !adopt_voxel_size(reader, file->voxel_mm))
+            return false;
+        shapes = child((Field){file->document, "Domain.VolumeFile", log}, "Shapes");
+    } else if (is_empty(shapes.json) && !(shapes.json && size[0])) {
+        return complain(log, "the input has no volume: give Domain.VolumeFile or Shapes");
+    }
+    if (is_jdata_array(shapes.json) && !read_jdata_volume(simulation, shapes, &file->grid))
+        return false;
+    if (file->grid.data)
+        return decode_grid(simulation, &file->grid, format, log);
+    simulation->provenance->shapes = cJSON_CreateArray();
+    return paint(reader, shapes, format, size);
+}
+
+static uint32_t largest_label(const Volume *volume) {
+    const uint8_t *narrow = volume->labels;
+    const uint16_t *wide = volume->labels;
+    size_t voxels = volume_voxels(volume);
+    uint8_t most_narrow = 0;
+    uint16_t most = 0;
+    for (size_t i = 0; volume->label_bytes == 1 && i < voxels; i++)
+        most_narrow = narrow[i] > most_narrow ? narrow[i] : most_narrow;
+    for (size_t i = 0; volume->label_bytes == 2 && i < voxels; i++)
+        most = wide[i] > most ? wide[i] : most;
+    for (size_t i = 0; volume->mixed && i < voxels; i++)
+        most = volume->mixed[i].other > most ? volume->mixed[i].other : most;
+    for (size_t i = 0; volume->split && i < voxels; i++)
+        most = volume->split[i].upper > most ? volume->split[i].upper : most;
+    return most > most_narrow ? most : most_narrow;
+}
+
+static bool check_labels(Simulation *simulation, Log *log) {
+    uint32_t largest = largest_label(&simulation->volume);
+    if (largest == 0)
+        return complain(log, "every voxel is outside (label 0 or NaN); a shape's Tag is 0 unless "
+                             "it is given");
+    if (largest >= simulation->media_count)
+        return complain(
+            log, "the volume holds label %u, but Domain.Media has %u rows, for labels 0 to %u",
+            largest, simulation->media_count, simulation->media_count - 1);
+    return set_label_bytes(&simulation->volume, largest > UINT8_MAX ? 2 : 1, log);
+}
+
+bool read_volume(Reader *reader) {
+    Simulation *simulation = reader->simulation;
+    MediaFormat format = read_format(child(reader->domain, "MediaFormat"));
+    Field dim = child(reader->domain, "Dim");
+    double given[3] = {0};
+    if (!is_empty(dim.json))
+        (void)vector(dim, 3, 3, WHOLE(0, 1e12), given);
+    if (!all_well(reader->log))
+        return false;
+    const size_t size[3] = {(size_t)given[0], (size_t)given[1], (size_t)given[2]};
+
+    VolumeFile file = {0};
+    bool loaded = load(reader, format, size, &file);
+    free(file.grid.data);
+    cJSON_Delete(file.document);
+    for (const cJSON *list = reader->input->paints->child; loaded && list; list = list->next)
+        loaded = paint(reader, (Field){list, "the painted Shapes", reader->log},
+                       simulation->provenance->format, size);
+    return loaded && check_labels(simulation, reader->log);
+}
