@@ -32,6 +32,11 @@ def root():
 
 
 @pytest.fixture(scope="session")
+def build():
+    return BUILD
+
+
+@pytest.fixture(scope="session")
 def binary():
     if not BINARY.exists():
         pytest.fail(f"{BINARY} is missing: run make")

@@ -14,7 +14,7 @@ const Flag FLAGS[] = {
     {GROUP_INPUT, "-P", "--shapes", TAKES_TEXT, "JSON", DO_SHAPES, NULL,
      "Paint {\"Shapes\": [...]} over the volume"},
     {GROUP_INPUT, "-K", "--mediabyte", TAKES_CODE, "FORMAT", DO_SET, "Domain.MediaFormat",
-     "What a voxel holds: byte (default), short, integer, muamus_float, svmc, ..."},
+     "What a voxel holds: byte (default), short, integer, muamus_float, svmc and others"},
     {GROUP_INPUT, "-a", "--array", TAKES_SWITCH, "[0|1]", DO_SET, "Domain.RowMajor",
      "The raw volume has z fastest (C order), not x"},
     {GROUP_INPUT, "-u", "--unitinmm", TAKES_NUMBER, "MM", DO_SET, "Domain.LengthUnit",
