@@ -64,24 +64,14 @@ static double boost(const Simulation *simulation) {
     return fmin(exp2(floor(-log2(typical))), LARGEST_BOOST);
 }
 
-ReplayScale replay_scale(const Simulation *simulation) {
-    ReplayScale scale = {0, 0};
-    for (uint64_t i = 0; simulation->replay && i < simulation->photons; i++) {
-        scale.weight = fmax(scale.weight, simulation->replay[i].weight);
-        scale.time = fmax(scale.time, simulation->replay[i].time);
-    }
-    if (scale.weight <= 0)
-        scale.weight = 1;
-    if (scale.time <= 0 || !is_one_of(simulation, "tb"))
-        scale.time = 1;
-    return scale;
+double replay_time_unit(const Simulation *simulation) {
+    return is_one_of(simulation, "tb") ? 0x1p-30 : 0;
 }
 
-static double volume_unit(const Simulation *simulation, double weight) {
-    if (!tallies_replay(simulation))
-        return weight * CELL_UNIT / boost(simulation);
-    ReplayScale scale = replay_scale(simulation);
-    return scale.weight * scale.time * CELL_UNIT;
+static double volume_unit(const Simulation *simulation, double weight_unit) {
+    if (replay_time_unit(simulation) > 0)
+        return weight_unit * replay_time_unit(simulation);
+    return tallies_replay(simulation) ? weight_unit : weight_unit / boost(simulation);
 }
 
 static uint32_t detector_slots(const Simulation *simulation) {
@@ -99,13 +89,13 @@ TallyShape tally_shape(const Simulation *simulation) {
                      : s->separate_sources ? s->source_count
                                            : 1;
     shape.channels = shape.emitters;
-    if (tallies_replay(s))
-        shape.channels = s->replay_detector < 0 && s->detector_count ? s->detector_count : 1;
+    shape.detectors = detector_slots(s);
+    if (s->replay_detector < 0 && shape.detectors)
+        shape.channels *= shape.detectors;
     if (!s->save_volume)
         shape.channels = 0;
     bool phased = tallies_replay(s) ? is_one_of(s, "rs") : s->frequency > 0;
     shape.parts = phased ? 2 : 1;
-    shape.detectors = detector_slots(s);
     shape.media = s->volume.labelled ? s->media_count - 1 : 0;
     shape.readings = READING_GATES + shape.gates + shape.media;
 
@@ -117,7 +107,7 @@ TallyShape tally_shape(const Simulation *simulation) {
 
     shape.largest_weight = largest_weight(s);
     shape.weight_unit = shape.largest_weight * CELL_UNIT;
-    shape.volume_unit = volume_unit(s, shape.largest_weight);
+    shape.volume_unit = volume_unit(s, shape.weight_unit);
     return shape;
 }
 

@@ -20,7 +20,7 @@ enum { TALLY_BATCHES = 16 };
 typedef struct {
     uint32_t batches;
     uint32_t emitters; /* separate sources or shared patterns, otherwise 1 */
-    uint32_t channels; /* emitters, or in a replay the detectors kept apart; 0 without a volume */
+    uint32_t channels; /* emitters (x detectors in a replay with -Y -1); 0 without a volume */
     uint32_t gates;
     uint32_t parts; /* 2 for real and imaginary */
     size_t voxels;
@@ -45,12 +45,8 @@ typedef struct {
 
 /* Whether the volume holds one of the outputs that only a replay gives. */
 bool tallies_replay(const Simulation *simulation);
-
-/* The largest weight and time among the replayed photons; the kernel's are relative to them. */
-typedef struct {
-    double weight, time;
-} ReplayScale;
-ReplayScale replay_scale(const Simulation *simulation);
+/* The seconds that count as 1 in a time-weighted replay output; 0 for the other outputs. */
+double replay_time_unit(const Simulation *simulation);
 
 TallyShape tally_shape(const Simulation *simulation);
 /* Empty. Pages of cells that nothing touches take no memory. */

@@ -1,0 +1,222 @@
+/* Opening a device and loading a simulation onto it. */
+#include "engine/state.h"
+#include "runtime/cpu.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+Engine *engine_open(const Device *device, Log *log) {
+    Engine *engine = allocate(log, 1, sizeof *engine, "an engine");
+    if (!engine)
+        return NULL;
+    engine->device = *device;
+    engine->queue = device->runtime->open(device, log);
+    if (!engine->queue) {
+        free(engine);
+        return NULL;
+    }
+    return engine;
+}
+
+static void release_buffer(Engine *engine, BufferName name) {
+    if (engine->buffers[name])
+        engine->device.runtime->free_buffer(engine->queue, engine->buffers[name]);
+    engine->buffers[name] = NULL;
+    engine->capacity[name] = 0;
+}
+
+void engine_close(Engine *engine) {
+    if (!engine)
+        return;
+    for (int name = 0; name < BUFFERS; name++)
+        release_buffer(engine, (BufferName)name);
+    free_programs(engine);
+    engine->device.runtime->close(engine->queue);
+    tally_free(engine->tally);
+    free(engine);
+}
+
+/* Allocating on a GPU takes longer than a short run, so a buffer of about the right size stays. */
+bool reserve_buffer(Engine *engine, BufferName name, size_t bytes, Log *log) {
+    bytes = bytes < 16 ? 16 : bytes;
+    if (bytes <= engine->capacity[name] && engine->capacity[name] <= 2 * bytes + (64U << 20))
+        return true;
+    release_buffer(engine, name);
+    engine->buffers[name] = engine->device.runtime->allocate(engine->queue, bytes, log);
+    engine->capacity[name] = engine->buffers[name] ? bytes : 0;
+    return engine->buffers[name] != NULL;
+}
+
+static bool reserve_zeros(Engine *engine, BufferName name, size_t bytes, Log *log) {
+    return reserve_buffer(engine, name, bytes, log) &&
+           (!bytes ||
+            engine->device.runtime->zero(engine->queue, engine->buffers[name], 0, bytes, log));
+}
+
+static bool upload(Engine *engine, BufferName name, Bytes bytes, Log *log) {
+    return reserve_buffer(engine, name, bytes.bytes, log) &&
+           (!bytes.bytes || engine->device.runtime->write(engine->queue, engine->buffers[name], 0,
+                                                          bytes.bytes, bytes.data, log));
+}
+
+size_t account_bytes(const Job *job) {
+    return (size_t)job->account_copies * job->batches * job->emitters * ACCOUNTS * 2 * sizeof(u64);
+}
+
+/* The largest power of two, from `least` to `most`, of copies that together have `room` cells. */
+static u32 copies_of(size_t cells, size_t room, u32 least, u32 most) {
+    u32 copies = most;
+    while (copies > least && copies * cells > room)
+        copies /= 2;
+    return copies;
+}
+
+static size_t history_words(const Job *job) {
+    if (!(job->features & FEATURE_DETECT))
+        return 0;
+    u32 kinds = job->features & FEATURE_MOMENTUM        ? 3
+                : job->features & FEATURE_SCATTER_COUNT ? 2
+                                                        : 1;
+    return (size_t)kinds * job->media;
+}
+
+/* The planes hold as many blocks of the volume as fit, then the detectors' readings. */
+static bool plan_planes(Engine *engine, Log *log) {
+    const TallyShape *shape = &engine->shape;
+    Job *job = &engine->job;
+    size_t readings = shape->cells - shape->first_reading;
+    job->reading_copies = copies_of(readings, 1 << 16, 1, 64);
+    job->account_copies = copies_of((size_t)job->batches * job->emitters, 1024, 16, 256);
+    readings *= job->reading_copies;
+
+    size_t held = engine->capacity[BUFFER_MAIN] / sizeof(u32) * sizeof(Cell);
+    double memory = (double)(engine->device.runtime->free_memory(engine->queue) + held);
+    double cells = fmin(fmin(0.75 * memory / sizeof(Cell), NOWHERE - 1.0),
+                        (double)engine->device.max_buffer / sizeof(u64));
+    size_t all = shape->first_account / shape->voxels;
+    double fitting = floor((cells - (double)readings) / job->grid.stride_block);
+    if (fitting < (all ? 1 : 0) || all > UINT32_MAX)
+        return fail(log, TURBID_NO_MEMORY,
+                    "%s has room for %.3g GB of tally; one gate and the detectors need %.3g GB",
+                    engine->device.name, cells * sizeof(Cell) / 1e9,
+                    (double)(job->grid.stride_block + readings) * sizeof(Cell) / 1e9);
+    uint32_t group = engine->simulation->execution.gate_group;
+    if (group && group < shape->gates)
+        fitting = fmin(fitting, (double)group * shape->parts);
+    engine->all_blocks = (uint32_t)all;
+    engine->resident_blocks = (uint32_t)fmin(fitting, (double)all);
+    job->first_reading = engine->resident_blocks * job->grid.stride_block;
+    engine->plane_cells = job->first_reading + (u32)readings;
+    return true;
+}
+
+static bool reserve_planes(Engine *engine, Log *log) {
+    /* Gathering leaves the planes empty; after an abandoned run, fresh ones are the quick way. */
+    for (int name = BUFFER_MAIN; name <= BUFFER_HIGH && engine->planes_used; name++)
+        release_buffer(engine, (BufferName)name);
+    engine->planes_used = false;
+    size_t cells = engine->plane_cells;
+    return reserve_buffer(engine, BUFFER_HIGH, cells * sizeof(u64), log) &&
+           reserve_buffer(engine, BUFFER_MAIN, cells * sizeof(u32), log) &&
+           reserve_buffer(engine, BUFFER_FAINT, cells * sizeof(u32), log);
+}
+
+/* `margin`: the rows that all lanes can write in one round. */
+static bool reserve_shelf(Engine *engine, BufferName name, Shelf *shelf, Records records,
+                          size_t margin, Log *log) {
+    size_t words = engine->device.is_gpu ? 1 << 24 : 1 << 19;
+    *shelf = (Shelf){.last_wanted = records_last_wanted(&records),
+                     .width = records.width,
+                     .room = (u32)(words / records.width + 1)};
+    size_t rows = margin ? shelf->room + margin : 0;
+    return reserve_buffer(engine, name, rows * shelf->width * sizeof(u32), log);
+}
+
+static bool reserve_lanes(Engine *engine, Log *log) {
+    Job *job = &engine->job;
+    size_t lanes = job->lanes;
+    size_t detections = job->features & FEATURE_DETECT ? lanes : 0;
+    size_t points =
+        job->features & FEATURE_TRAJECTORIES ? lanes * (job->passes * job->scatters + 2) : 0;
+    return reserve_zeros(engine, BUFFER_PARKED, lanes * PARKED_BYTES, log) &&
+           reserve_zeros(engine, BUFFER_CONTROL, sizeof(Control) + account_bytes(job), log) &&
+           reserve_zeros(engine, BUFFER_CACHE_CHOICE, sizeof(u32) << engine->tuning.cache_bits,
+                         log) &&
+           reserve_buffer(engine, BUFFER_HISTORY, lanes * history_words(job) * sizeof(u32), log) &&
+           reserve_shelf(engine, BUFFER_DETECTED, &job->detected,
+                         records_for_detected(engine->simulation), detections, log) &&
+           reserve_shelf(engine, BUFFER_POINTS, &job->points,
+                         records_for_points(engine->simulation), points, log);
+}
+
+Launch walk_launch(const Engine *engine) {
+    const Tuning *tuning = &engine->tuning;
+    uint32_t memory = (4 + tuning->tag_bytes) << tuning->cache_bits;
+    if (engine->device.runtime == &cpu_runtime)
+        memory = engine->job.cache_span <= CPU_PRIVATE_CELLS ? engine->job.cache_span * sizeof(u32)
+                                                             : CPU_CACHE_SLOTS * sizeof(u64);
+    return (Launch){.kernel = "walk",
+                    .groups = tuning->groups,
+                    .group_size = tuning->group_size,
+                    .group_memory = engine->job.features & FEATURE_VOLUME ? memory : 0,
+                    .parameters = &engine->job,
+                    .parameter_bytes = sizeof engine->job,
+                    .buffers = engine->buffers,
+                    .buffer_count = BUFFER_PARKED + 1};
+}
+
+static bool tune_and_build(Engine *engine, const Scene *scene, uint32_t group_memory, Log *log) {
+    Job *job = &engine->job;
+    size_t lane_words = history_words(job) + records_for_detected(engine->simulation).width;
+    engine->tuning =
+        tuning_for(&engine->device, &engine->simulation->execution, scene, job->first_reading,
+                   lane_words * sizeof(u32) + PARKED_BYTES, group_memory);
+    job->passes = engine->tuning.passes;
+    job->scatters = engine->tuning.scatters;
+    job->crossings = engine->tuning.crossings;
+    job->lanes = tuning_lanes(&engine->tuning);
+    if (!use_program(engine, log))
+        return false;
+    Launch launch = walk_launch(engine);
+    KernelFacts facts = {0};
+    if (!engine->device.runtime->describe(engine->queue, engine->program, &launch, &facts, log))
+        return false;
+    engine->report.groups = launch.groups;
+    engine->report.group_size = launch.group_size;
+    engine->report.registers = facts.registers;
+    return true;
+}
+
+static bool build_kernel(Engine *engine, const Scene *scene, Log *log) {
+    uint32_t memory = engine->device.group_memory;
+    if (getenv("TURBID_LOCAL"))
+        memory = (uint32_t)atoi(getenv("TURBID_LOCAL"));
+    return tune_and_build(engine, scene, memory, log);
+}
+
+bool engine_load(Engine *engine, const Simulation *simulation, Log *log) {
+    tally_free(engine->tally);
+    engine->tally = NULL;
+    engine->simulation = simulation;
+    engine->shape = tally_shape(simulation);
+    engine->report = (EngineReport){0};
+    engine->control = (Control){0};
+    engine->pace = (Pace){0};
+    engine->unbooked = 0;
+
+    Scene scene;
+    if (!scene_build(&scene, simulation, &engine->shape, log))
+        return false;
+    engine->job = scene.job;
+    bool ok = upload(engine, BUFFER_LABELS, scene.labels, log) &&
+              upload(engine, BUFFER_VOXEL_DATA, scene.voxel_data, log) &&
+              upload(engine, BUFFER_TABLES, scene.tables, log) && plan_planes(engine, log) &&
+              build_kernel(engine, &scene, log) && reserve_lanes(engine, log) &&
+              reserve_planes(engine, log);
+    scene_release(&scene);
+    /* Reading waits for the clearing, which is not part of the transport's time. */
+    return ok && engine->device.runtime->read(engine->queue, engine->buffers[BUFFER_CONTROL], 0,
+                                              sizeof(Control), &engine->control, log);
+}
+
+EngineReport engine_report(const Engine *engine) { return engine->report; }

@@ -1,0 +1,160 @@
+/* From the device's buffers into the host's tally. */
+#include "base/system.h"
+#include "engine/state.h"
+
+#include <stdlib.h>
+
+bool need_tally(Engine *engine, Log *log) {
+    if (!engine->tally)
+        engine->tally = tally_new(engine->simulation, log);
+    return engine->tally != NULL;
+}
+
+/* The start of a buffer, from `offset`, in memory that the caller frees. */
+static void *download(Engine *engine, BufferName name, size_t offset, size_t bytes, Log *log) {
+    void *data = allocate(log, bytes, 1, "reading from the device");
+    if (!data || !bytes ||
+        engine->device.runtime->read(engine->queue, engine->buffers[name], offset, bytes, data,
+                                     log))
+        return data;
+    free(data);
+    return NULL;
+}
+
+static bool fetch_shelf(Engine *engine, BufferName name, Shelf *shelf, u32 *count, Records *records,
+                        Log *log) {
+    uint32_t *rows = download(engine, name, 0, (size_t)*count * shelf->width * sizeof(u32), log);
+    bool ok = rows && records_append(records, rows, *count, log) &&
+              (records->count < records->limit || records_settle(records, log));
+    free(rows);
+    *count = 0;
+    /* Rows that were handed over earlier still stand before any later photon's. */
+    if (records_last_wanted(records) < shelf->last_wanted)
+        shelf->last_wanted = records_last_wanted(records);
+    return ok;
+}
+
+bool fetch_records(Engine *engine, Log *log) {
+    return fetch_shelf(engine, BUFFER_DETECTED, &engine->job.detected, &engine->control.detected,
+                       &engine->tally->detected, log) &&
+           fetch_shelf(engine, BUFFER_POINTS, &engine->job.points, &engine->control.points,
+                       &engine->tally->points, log);
+}
+
+bool fetch_accounts(Engine *engine, Log *log) {
+    size_t bytes = account_bytes(&engine->job);
+    i64 *words = download(engine, BUFFER_CONTROL, sizeof(Control), bytes, log);
+    if (!words)
+        return false;
+    Cell *accounts = tally_accounts(engine->tally, 0, 0);
+    size_t count = engine->shape.first_reading - engine->shape.first_account;
+    for (size_t i = 0; i < count * engine->job.account_copies; i++)
+        accounts[i % count] += (Cell)words[2 * i] * (1 << ACCOUNT_COARSE_SHIFT) + words[2 * i + 1];
+    free(words);
+    engine->unbooked = 0;
+    return engine->device.runtime->zero(engine->queue, engine->buffers[BUFFER_CONTROL],
+                                        sizeof(Control), bytes, log);
+}
+
+enum { ENTRIES_A_TASK = 1 << 17 };
+
+typedef struct {
+    const Engine *engine;
+    const Gathered *entries;
+    size_t count;
+} Scatter;
+
+static Cell value_of(Gathered entry) {
+    return (Cell)entry.high * ((Cell)1 << 64) + (Cell)((u64)entry.main << 32 | entry.faint);
+}
+
+static size_t volume_index(const Engine *engine, u32 cell) {
+    const Grid *grid = &engine->job.grid;
+    size_t block = engine->job.first_block + cell / grid->stride_block;
+    u32 voxel = cell % grid->stride_block;
+    size_t z = voxel / grid->stride_z - 1;
+    size_t y = voxel % grid->stride_z / grid->stride_y - 1;
+    size_t x = voxel % grid->stride_z % grid->stride_y - 1;
+    return ((block * grid->size_z + z) * grid->size_y + y) * grid->size_x + x;
+}
+
+static void add_to_volume(void *shared, size_t task) {
+    const Scatter *scatter = shared;
+    Cell *cells = scatter->engine->tally->cells;
+    size_t first = task * ENTRIES_A_TASK;
+    for (size_t i = first; i < first + ENTRIES_A_TASK && i < scatter->count; i++)
+        cells[volume_index(scatter->engine, scatter->entries[i].cell)] +=
+            value_of(scatter->entries[i]);
+}
+
+/* The copies of a reading add to one cell, so this is for one thread. */
+static void add_to_readings(const Scatter *scatter) {
+    const Engine *engine = scatter->engine;
+    Cell *readings = engine->tally->cells + engine->shape.first_reading;
+    size_t count = engine->shape.cells - engine->shape.first_reading;
+    for (size_t i = 0; i < scatter->count; i++)
+        readings[(scatter->entries[i].cell - engine->job.first_reading) % count] +=
+            value_of(scatter->entries[i]);
+}
+
+static bool gather(Engine *engine, Span span, u32 *count, Log *log) {
+    const Runtime *runtime = engine->device.runtime;
+    Buffer **all = engine->buffers;
+    Buffer *buffers[] = {all[BUFFER_MAIN], all[BUFFER_FAINT], all[BUFFER_HIGH], all[BUFFER_CONTROL],
+                         all[BUFFER_GATHERED]};
+    uint32_t size = engine->tuning.group_size < 128 ? engine->tuning.group_size : 128;
+    Launch launch = {.kernel = "gather",
+                     .groups = (span.count + span.each * size - 1) / (span.each * size),
+                     .group_size = size,
+                     .parameters = &span,
+                     .parameter_bytes = sizeof span,
+                     .buffers = buffers,
+                     .buffer_count = 5};
+    size_t counter = offsetof(Control, gathered);
+    return runtime->zero(engine->queue, all[BUFFER_CONTROL], counter, sizeof *count, log) &&
+           runtime->launch(engine->queue, engine->program, &launch, log) &&
+           runtime->read(engine->queue, all[BUFFER_CONTROL], counter, sizeof *count, count, log);
+}
+
+static bool fetch_cells(Engine *engine, u32 first, u32 end, Gathered *entries, u32 room, Log *log) {
+    for (; first < end; first += room) {
+        Span span = {first, end - first < room ? end - first : room,
+                     engine->device.is_gpu ? 8 : 1 << 16};
+        u32 count = 0;
+        if (!gather(engine, span, &count, log))
+            return false;
+        if (count && !engine->device.runtime->read(engine->queue, engine->buffers[BUFFER_GATHERED],
+                                                   0, count * sizeof *entries, entries, log))
+            return false;
+        Scatter scatter = {engine, entries, count};
+        if (first >= engine->job.first_reading)
+            add_to_readings(&scatter);
+        else
+            parallel_for((count + ENTRIES_A_TASK - 1) / ENTRIES_A_TASK, 0, add_to_volume, &scatter);
+    }
+    return true;
+}
+
+bool fetch_planes(Engine *engine, Log *log) {
+    if (!engine->planes_used)
+        return true;
+    const Job *job = &engine->job;
+    u32 room = engine->plane_cells < 1 << 21 ? engine->plane_cells : 1 << 21;
+    Gathered *entries = allocate(log, room, sizeof *entries, "reading the tally");
+    bool ok = entries && reserve_buffer(engine, BUFFER_GATHERED, room * sizeof *entries, log) &&
+              fetch_cells(engine, 0, job->blocks * job->grid.stride_block, entries, room, log) &&
+              fetch_cells(engine, job->first_reading, engine->plane_cells, entries, room, log);
+    free(entries);
+    engine->planes_used = !ok;
+    return ok;
+}
+
+Tally *engine_collect(Engine *engine, Log *log) {
+    if (!need_tally(engine, log) || !fetch_records(engine, log) || !fetch_accounts(engine, log) ||
+        !fetch_planes(engine, log) || !records_settle(&engine->tally->detected, log) ||
+        !records_settle(&engine->tally->points, log))
+        return NULL;
+    Tally *tally = engine->tally;
+    engine->tally = NULL;
+    return tally;
+}

@@ -1,0 +1,206 @@
+/* The voxels as the kernel reads them: inside a wall, with strides that suit the on-chip cache. */
+#include "base/system.h"
+#include "engine/scene.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Cells share a slot of the cache when they are a multiple of this apart. */
+enum { CACHE_PERIOD = 1 << 15 };
+#define MOST_CELLS 0x7fffffffULL
+
+/* The squared distance between the nearest two voxels that share a slot, up to `reach`. */
+static long nearest_rivals(const uint32_t *size, long stride_y, long stride_z) {
+    const long reach = 32;
+    long nearest = reach * reach;
+    long rows = size[1] < reach ? (long)size[1] - 1 : reach;
+    for (long dz = 0; dz < reach && dz < size[2]; dz++)
+        for (long dy = dz ? -rows : 1; dy <= rows; dy++) {
+            long apart = dy * stride_y + dz * stride_z + CACHE_PERIOD / 2;
+            long dx = (long)((unsigned long)apart % CACHE_PERIOD) - CACHE_PERIOD / 2;
+            if (labs(dx) < size[0] && dx * dx + dy * dy + dz * dz < nearest)
+                nearest = dx * dx + dy * dy + dz * dz;
+        }
+    return nearest;
+}
+
+/* Hot voxels lie close together, so the planes are spaced to keep rivals far apart. */
+static uint64_t plane_stride(const uint32_t *size, uint64_t stride_y) {
+    uint64_t tight = stride_y * (size[1] + 2ULL);
+    uint64_t best = tight;
+    long farthest = 0;
+    for (uint64_t i = 0; i < 24; i++) {
+        uint64_t stride = tight + i * (tight / 256 + 1);
+        if (stride - tight > tight / 8 || stride * (size[2] + 2ULL) > MOST_CELLS / 2)
+            break;
+        long distance = nearest_rivals(size, (long)stride_y, (long)stride);
+        if (distance > farthest) {
+            farthest = distance;
+            best = stride;
+        }
+    }
+    return best;
+}
+
+/* Exact for every dividend below 2^31 (Granlund and Montgomery's rounded-up reciprocal). */
+static Divisor divisor_of(u32 value) {
+    u32 bits = 1;
+    while ((1ULL << bits) < value)
+        bits++;
+    return (Divisor){(u32)(((1ULL << (31 + bits)) + value - 1) / value), bits - 1};
+}
+
+static bool lay_out(Grid *grid, const Simulation *simulation, Log *log) {
+    const uint32_t *size = simulation->volume.size;
+    uint64_t stride_y = size[0] + 2ULL;
+    uint64_t stride_z = plane_stride(size, stride_y);
+    uint64_t cells = stride_z * (size[2] + 2ULL);
+    if (cells > MOST_CELLS)
+        return fail(log, TURBID_BAD_INPUT,
+                    "a grid of %u x %u x %u has more than 2^31 voxels with its border", size[0],
+                    size[1], size[2]);
+    /* The same voxel in successive gates should not share a slot either: the golden section. */
+    if (cells > 4ULL * CACHE_PERIOD && cells < MOST_CELLS / 2)
+        cells += (CACHE_PERIOD * 382 / 1000 - cells) % CACHE_PERIOD;
+
+    u32 bytes = simulation->media_count <= 0xff ? 1 : simulation->media_count <= 0xffff ? 2 : 4;
+    *grid = (Grid){.size_x = size[0],
+                   .size_y = size[1],
+                   .size_z = size[2],
+                   .stride_y = (u32)stride_y,
+                   .stride_z = (u32)stride_z,
+                   .stride_block = (u32)cells,
+                   .by_stride_y = divisor_of((u32)stride_y),
+                   .by_stride_z = divisor_of((u32)stride_z),
+                   .label_bytes = bytes,
+                   .wall = 0xffffffffU >> (32 - 8 * bytes)};
+    return true;
+}
+
+Optics optics_of(Medium medium, double voxel_mm) {
+    const double ln_2 = 0.6931471805599453;
+    return (Optics){.mua = (float)fmin(medium.mua * voxel_mm, 1e30),
+                    .free_path = (float)(ln_2 / fmin(fmax(medium.mus * voxel_mm, 1e-24), 1e24)),
+                    .spread = (float)(1 - medium.g),
+                    .n = (float)medium.n};
+}
+
+static size_t voxel_words(u32 features) {
+    if (features & FEATURE_VOXEL_G_N)
+        return 4;
+    if (features & (FEATURE_VOXEL_MEDIA | FEATURE_SPLIT))
+        return 2;
+    return features & FEATURE_MIXED ? 1 : 0;
+}
+
+static u32 word_of_bytes(const uint8_t *bytes) {
+    return bytes[0] | (u32)bytes[1] << 8 | (u32)bytes[2] << 16;
+}
+
+static void write_voxel_data(const Simulation *simulation, size_t voxel, u32 *words, size_t count) {
+    const Volume *volume = &simulation->volume;
+    if (volume->split) {
+        words[0] = word_of_bytes(volume->split[voxel].point) | (u32)volume->split[voxel].upper
+                                                                   << 24;
+        words[1] = word_of_bytes(volume->split[voxel].normal);
+    } else if (volume->mixed) {
+        words[0] = volume->mixed[voxel].other | (u32)volume->mixed[voxel].share << 8;
+    } else if (volume_label(volume, voxel)) {
+        Optics optics = optics_of(voxel_medium(simulation, voxel), simulation->voxel_mm);
+        memcpy(words, &optics, count * sizeof *words);
+    }
+}
+
+/* What one plane of voxels says about the scattering. */
+typedef struct {
+    double mus_sum, tissue, largest_mus;
+} Survey;
+
+typedef struct {
+    Scene *scene;
+    const Simulation *simulation;
+    Survey *surveys;
+} Padding;
+
+static void copy_labels(const Volume *volume, size_t from, const Scene *scene, size_t to) {
+    size_t bytes = scene->job.grid.label_bytes;
+    uint8_t *row = (uint8_t *)scene->labels.data + to * bytes;
+    if ((size_t)volume->label_bytes == bytes) {
+        memcpy(row, (const uint8_t *)volume->labels + from * bytes, volume->size[0] * bytes);
+        return;
+    }
+    for (size_t x = 0; x < volume->size[0]; x++) {
+        uint32_t label = volume_label(volume, from + x);
+        memcpy(row + x * bytes, &label, bytes); /* little-endian, like every device */
+    }
+}
+
+static void survey_row(const Simulation *simulation, size_t from, Survey *survey) {
+    const Volume *volume = &simulation->volume;
+    /* Only the mean of labelled media is needed, and a sample gives it. */
+    size_t step = volume->property[PROPERTY_MUS] ? 1 : 7;
+    for (size_t voxel = from; voxel < from + volume->size[0]; voxel += step) {
+        if (!volume_label(volume, voxel))
+            continue;
+        double mus = voxel_medium(simulation, voxel).mus * simulation->voxel_mm;
+        survey->mus_sum += mus;
+        survey->tissue++;
+        if (mus > survey->largest_mus)
+            survey->largest_mus = mus;
+    }
+}
+
+static void pad_plane(void *shared, size_t z) {
+    const Padding *padding = shared;
+    const Scene *scene = padding->scene;
+    const Grid *grid = &scene->job.grid;
+    size_t words = voxel_words(scene->job.features);
+    Survey survey = {0};
+    for (size_t y = 0; y < grid->size_y; y++) {
+        size_t from = (z * grid->size_y + y) * grid->size_x;
+        size_t to = (z + 1) * grid->stride_z + (y + 1) * grid->stride_y + 1;
+        copy_labels(&padding->simulation->volume, from, scene, to);
+        survey_row(padding->simulation, from, &survey);
+        for (size_t x = 0; words && x < grid->size_x; x++)
+            write_voxel_data(padding->simulation, from + x,
+                             (u32 *)scene->voxel_data.data + (to + x) * words, words);
+    }
+    padding->surveys[z] = survey;
+}
+
+static void sum_surveys(Scene *scene, const Simulation *simulation, const Survey *surveys) {
+    Survey all = {0};
+    for (size_t z = 0; z < scene->job.grid.size_z; z++) {
+        all.mus_sum += surveys[z].mus_sum;
+        all.tissue += surveys[z].tissue;
+        all.largest_mus = fmax(all.largest_mus, surveys[z].largest_mus);
+    }
+    for (size_t i = 1; !simulation->volume.property[PROPERTY_MUS] && i < simulation->media_count;
+         i++)
+        all.largest_mus = fmax(all.largest_mus, simulation->media[i].mus * simulation->voxel_mm);
+    scene->mean_mus = all.mus_sum / fmax(all.tissue, 1);
+    /* A leg may pass through any voxel's medium, so the densest one sets its length. */
+    scene->job.longest_leg = (float)fmin(256, 16384 / fmin(fmax(all.largest_mus, 1), 1e24));
+}
+
+bool pad_volume(Scene *scene, const Simulation *simulation, Log *log) {
+    Grid *grid = &scene->job.grid;
+    if (!lay_out(grid, simulation, log))
+        return false;
+    /* The CPU reads a whole word at each label. */
+    scene->labels.bytes = ((size_t)grid->stride_block * grid->label_bytes + 7) / 4 * 4;
+    scene->voxel_data.bytes = grid->stride_block * voxel_words(scene->job.features) * sizeof(u32);
+    scene->labels.data = allocate(log, scene->labels.bytes, 1, "the padded volume");
+    scene->voxel_data.data = allocate(log, scene->voxel_data.bytes, 1, "the voxels' own media");
+    Padding padding = {scene, simulation,
+                       allocate(log, grid->size_z, sizeof(Survey), "the volume")};
+    bool ok = scene->labels.data && scene->voxel_data.data && padding.surveys;
+    if (ok) {
+        memset(scene->labels.data, 0xff, scene->labels.bytes);
+        parallel_for(grid->size_z, grid->stride_block < 1 << 20 ? 1 : 0, pad_plane, &padding);
+        sum_surveys(scene, simulation, padding.surveys);
+    }
+    free(padding.surveys);
+    return ok;
+}

@@ -1,0 +1,103 @@
+#include "engine/tuning.h"
+
+#include "runtime/cpu.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    /* These need more than the 64 registers that a group of 1024 leaves each work-item. */
+    HEAVY_FEATURES = FEATURE_SCALAR_COLLISIONS | FEATURE_SCALAR_SCORES | FEATURE_TRAJECTORIES,
+    MOST_CACHE_BITS = 15
+};
+
+static uint32_t clamped(double value, uint32_t least, uint32_t most) {
+    return (uint32_t)fmin(fmax(value, least), most);
+}
+
+/* TURBID_TUNING="passes=8,cache_bits=14" overrides the choices below, for experiments and for the
+ * tests that results do not depend on them. */
+static void override(const char *key, uint32_t *value, uint32_t least, uint32_t most) {
+    const char *text = getenv("TURBID_TUNING");
+    const char *place = text ? strstr(text, key) : NULL;
+    if (place)
+        *value = clamped((double)strtol(place + strlen(key), NULL, 10), least, most);
+}
+
+/* A pass should have about the photons' own ratio of scatters to crossings. Isotropic light
+ * crosses 1.5 faces in each voxel length. */
+static void choose_schedule(Tuning *tuning, const Device *device, const Scene *scene) {
+    u32 features = scene->job.features;
+    double scatters_per_crossing = fmax(scene->mean_mus, 1e-3) / 1.5;
+    tuning->scatters = clamped(round(1.3 * sqrt(scatters_per_crossing)), 1, 6);
+    tuning->crossings = clamped(round(1.6 / sqrt(scatters_per_crossing)), 1, 6);
+    if (features & FEATURE_VOXEL_MEDIA)
+        tuning->crossings = clamped(tuning->crossings, 1, 2);
+    uint32_t steps_a_round = device->is_gpu ? 24 : 12;
+    tuning->passes =
+        clamped(round((double)steps_a_round / (tuning->scatters + tuning->crossings)), 1, 8);
+    if (features & (FEATURE_SCALAR_COLLISIONS | FEATURE_SCALAR_FACES))
+        tuning->passes = 1;
+    if (features & FEATURE_SCALAR_COLLISIONS)
+        tuning->scatters = 1;
+    if (features & FEATURE_SCALAR_FACES)
+        tuning->crossings = 1;
+    if (features & FEATURE_TRAJECTORIES) /* the buffer's margin grows with the round */
+        tuning->passes = tuning->scatters = 1;
+    override("passes=", &tuning->passes, 1, 64);
+    override("scatters=", &tuning->scatters, 1, 64);
+    override("crossings=", &tuning->crossings, 1, 64);
+}
+
+/* One large group on each unit gives the largest cache. Returns the groups that share a unit. */
+static uint32_t choose_group(Tuning *tuning, const Device *device, const Execution *execution,
+                             u32 features) {
+    bool heavy = execution->precision == PRECISION_FP16 || features & HEAVY_FEATURES;
+    uint32_t warp = !device->is_gpu ? 1 : device->vendor == VENDOR_NVIDIA ? 32 : 64;
+    uint32_t usual = !device->is_gpu                   ? 4
+                     : device->vendor != VENDOR_NVIDIA ? 256
+                     : heavy                           ? 512
+                                                       : 1024;
+    uint32_t resident = !device->is_gpu ? 0 : device->vendor == VENDOR_NVIDIA ? usual : 1024;
+    override("group_size=", &usual, warp, 1024);
+    override("resident=", &resident, warp, 4096);
+    uint32_t wanted = execution->group_size ? execution->group_size : usual;
+    tuning->group_size = clamped(wanted, warp, device->max_group_size) / warp * warp;
+    if (!tuning->group_size)
+        tuning->group_size = device->max_group_size;
+    return clamped((double)resident / tuning->group_size, 1, 32);
+}
+
+static void choose_cache(Tuning *tuning, uint64_t cells, uint32_t bytes) {
+    uint32_t most = MOST_CACHE_BITS;
+    override("cache_bits=", &most, 2, MOST_CACHE_BITS);
+    for (tuning->cache_bits = most;; tuning->cache_bits--) {
+        uint64_t tags = cells >> tuning->cache_bits;
+        tuning->tag_bytes = tags <= 0xff ? 1 : tags <= 0xffff ? 2 : 4;
+        if ((4 + tuning->tag_bytes) << tuning->cache_bits <= bytes || tuning->cache_bits == 2)
+            return;
+    }
+}
+
+Tuning tuning_for(const Device *device, const Execution *execution, const Scene *scene,
+                  uint64_t cells, size_t lane_bytes, uint32_t group_memory) {
+    Tuning tuning = {.group_size = 1, .groups = device->units};
+    choose_schedule(&tuning, device, scene);
+    if (device->runtime == &cpu_runtime) {
+        tuning.lanes_per_item = cpu_lanes(device);
+        if (execution->cpu_threads > 0)
+            tuning.groups = (uint32_t)execution->cpu_threads;
+        return tuning;
+    }
+    tuning.lanes_per_item = execution->precision == PRECISION_FP16 ? 2 : 1;
+    uint32_t groups_a_unit = choose_group(&tuning, device, execution, scene->job.features);
+    choose_cache(&tuning, cells, group_memory / groups_a_unit);
+    double groups = execution->work_items ? ceil((double)execution->work_items / tuning.group_size)
+                                          : (double)device->units * groups_a_unit;
+    /* Thousands of media make each lane's partial paths large. */
+    double group_bytes = (double)lane_bytes * tuning.group_size * tuning.lanes_per_item;
+    double affordable = fmin((double)device->memory / 8, (double)device->max_buffer) / group_bytes;
+    tuning.groups = clamped(fmin(groups, affordable), 1, (1U << 22) / tuning.group_size);
+    return tuning;
+}

@@ -1,0 +1,24 @@
+/* How a scene is best run on a device. None of this changes a result. */
+#ifndef TURBID_ENGINE_TUNING_H
+#define TURBID_ENGINE_TUNING_H
+
+#include "engine/scene.h"
+#include "runtime/runtime.h"
+
+typedef struct {
+    uint32_t groups, group_size;
+    uint32_t lanes_per_item;
+    uint32_t cache_bits, tag_bytes; /* the cache has 2^cache_bits slots */
+    uint32_t passes, scatters, crossings;
+} Tuning;
+
+/* `cells`: those of the volume that are on the device. `lane_bytes`: device memory for each lane.
+ * `group_memory`: the on-chip bytes that a group may have. */
+Tuning tuning_for(const Device *device, const Execution *execution, const Scene *scene,
+                  uint64_t cells, size_t lane_bytes, uint32_t group_memory);
+
+static inline uint32_t tuning_lanes(const Tuning *tuning) {
+    return tuning->groups * tuning->group_size * tuning->lanes_per_item;
+}
+
+#endif

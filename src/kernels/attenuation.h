@@ -1,0 +1,56 @@
+/* Continuous absorption along a path in one medium. */
+
+#define LOG2_E 1.4426950f
+#define THIN 0.125f /* below this optical depth a series is good to 2e-6 */
+
+typedef struct {
+    Wide fluence; /* the integral of the weight over the path */
+    Wide weight;  /* at its end */
+} Attenuated;
+
+/* fluence = w (1 - exp(-mua s)) / mua. The difference cancels when the path is thin, and
+ * w - mua fluence cancels when it is thick, so each range has its own form. */
+FUNCTION Attenuated attenuate(Mask mask, Wide weight, Wide mua, Wide path) {
+    Wide depth = mua * path;
+    Wide series = wide_fma(depth, wide(-1.0f / 24), wide(1.0f / 6));
+    series = wide_fma(depth, wide_fma(depth, series, wide(-0.5f)), wide(1));
+    Attenuated after;
+    after.fluence = weight * path * series;
+    after.weight = wide_fma(after.fluence, mua * -1.0f, weight);
+
+    Mask thick = both(mask, wide_less(wide(THIN), depth));
+    if (UNLIKELY(any_lane(thick))) {
+        Wide left = weight * wide_exp2(depth * -LOG2_E);
+        after.fluence = wide_pick(thick, (weight - left) * wide_rcp(mua), after.fluence);
+        after.weight = wide_pick(thick, left, after.weight);
+    }
+    return after;
+}
+
+/* One photon's path in one voxel, or a piece of it. */
+typedef struct {
+    u32 voxel;
+    float start; /* as a value of Photon.flown */
+    float path;
+    float weight; /* at the start */
+    float mua;
+    float marks;
+    u32 noise;
+} Visit;
+
+FUNCTION Attenuated attenuate_visit(Visit visit) {
+    return attenuate(all_lanes(true), wide(visit.weight), wide(visit.mua), wide(visit.path));
+}
+
+typedef struct {
+    float re, im;
+} Phasor;
+
+FUNCTION Phasor phasor_of(float re, float im) {
+    Phasor z = {re, im};
+    return z;
+}
+
+FUNCTION Phasor times(Phasor a, Phasor b) {
+    return phasor_of(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re);
+}

@@ -1,0 +1,66 @@
+/* Voxels, their labels and their faces. */
+
+FUNCTION u32 label_at(const World *world, u32 voxel) {
+    if (LABEL_BYTES_OF(world) == 1)
+        return world->labels[voxel];
+    if (LABEL_BYTES_OF(world) == 2)
+        return ((GLOBAL const u16 *)world->labels)[voxel];
+    return ((GLOBAL const u32 *)world->labels)[voxel];
+}
+
+/* The labels of `voxel` in the lanes of the mask, and `rest` in the others. */
+FUNCTION Word labels_at(const World *world, Mask mask, Word voxel, Word rest) {
+#ifdef ON_CPU
+    if (LABEL_BYTES_OF(world) == 1)
+        return word_pick(mask, load_words(world->labels, voxel) & 0xffU, rest);
+#endif
+    FOR_LANES (lane, mask)
+        SET(rest, lane, label_at(world, GET(voxel, lane)));
+    return rest;
+}
+
+FUNCTION u32 divided(u32 n, Divisor by) { return high_product(n, by.multiplier) >> by.shift; }
+
+/* Grid coordinates of a point given from a voxel's centre. */
+FUNCTION Vector grid_point(const World *world, u32 voxel, Vector point) {
+    u32 z = divided(voxel, world->job.grid.by_stride_z);
+    u32 in_plane = voxel - z * world->job.grid.stride_z;
+    u32 y = divided(in_plane, world->job.grid.by_stride_y);
+    u32 x = in_plane - y * world->job.grid.stride_y;
+    return vector_of(((float)x - 0.5f) + point.x, ((float)y - 0.5f) + point.y,
+                     ((float)z - 0.5f) + point.z);
+}
+
+FUNCTION Vector grid_size(const World *world) {
+    return vector_of((float)world->job.grid.size_x, (float)world->job.grid.size_y,
+                     (float)world->job.grid.size_z);
+}
+
+FUNCTION u32 axis_stride(const World *world, int axis) {
+    return axis == 0 ? 1 : axis == 1 ? world->job.grid.stride_y : world->job.grid.stride_z;
+}
+
+FUNCTION u32 axis_size(const World *world, int axis) {
+    return axis == 0   ? world->job.grid.size_x
+           : axis == 1 ? world->job.grid.size_y
+                       : world->job.grid.size_z;
+}
+
+typedef struct {
+    int axis;
+    float forward; /* +1 or -1: the way that the photon crossed it */
+} Face;
+
+FUNCTION Face face_of_step(const World *world, u32 voxel_step) {
+    bool backward = (int)voxel_step < 0;
+    u32 stride = backward ? 0 - voxel_step : voxel_step;
+    Face face = {stride == 1                          ? 0
+                 : stride == world->job.grid.stride_y ? 1
+                                                      : 2,
+                 backward ? -1.0f : 1.0f};
+    return face;
+}
+
+FUNCTION int face_number(Face face) { return face.axis + (face.forward > 0 ? 3 : 0); }
+
+FUNCTION Vector face_normal(Face face) { return along_axis(face.axis, face.forward); }

@@ -1,0 +1,175 @@
+/* From a ray to a photon in tissue. A ray that starts outside flies straight until it meets some.
+ */
+
+/* How a ray came to the tissue. */
+typedef struct {
+    float path;
+    bool from_outside;
+    Vector normal; /* of the surface, inward */
+} Approach;
+
+/* Narrows the stretch of the ray that lies within the grid by the two planes of one axis. */
+FUNCTION void clip_axis(int axis, float position, float v, float size, Approach *approach,
+                        float *exit_path) {
+    bool within = position >= 0 && position < size;
+    if (v == 0) {
+        *exit_path = within ? *exit_path : -1;
+        return;
+    }
+    float per_v = fast_rcp(v);
+    float path = ((v > 0 ? 0 : size) - position) * per_v;
+    *exit_path = lesser(*exit_path, ((v > 0 ? size : 0) - position) * per_v);
+    if (!within && path >= approach->path) {
+        approach->path = path;
+        approach->normal = along_axis(axis, copysignf(1, v));
+    }
+}
+
+FUNCTION float voxel_index(float position, float size) {
+    return lesser(greater(floorf(position), 0), size - 1);
+}
+
+FUNCTION float from_centre(float position, float index) {
+    return lesser(greater((position - index) - 0.5f, -0.5f), 0.5f);
+}
+
+/* Puts the photon at the ray's first point within the grid. False if there is none. */
+FUNCTION bool reach_grid(const World *world, Photon *p, Vector point, Approach *approach) {
+    Vector size = grid_size(world);
+    approach->from_outside = !(point.x >= 0 && point.x < size.x && point.y >= 0 &&
+                               point.y < size.y && point.z >= 0 && point.z < size.z);
+    if (approach->from_outside) {
+        float exit_path = FAR_AWAY;
+        clip_axis(0, point.x, p->direction.x, size.x, approach, &exit_path);
+        clip_axis(1, point.y, p->direction.y, size.y, approach, &exit_path);
+        clip_axis(2, point.z, p->direction.z, size.z, approach, &exit_path);
+        if (!(approach->path < exit_path))
+            return false;
+        point = moved(point, approach->path, p->direction);
+    }
+    Vector index = vector_of(voxel_index(point.x, size.x), voxel_index(point.y, size.y),
+                             voxel_index(point.z, size.z));
+    p->voxel = ((u32)index.x + 1) + ((u32)index.y + 1) * world->job.grid.stride_y +
+               ((u32)index.z + 1) * world->job.grid.stride_z;
+    p->end = vector_of(from_centre(point.x, index.x), from_centre(point.y, index.y),
+                       from_centre(point.z, index.z));
+    return true;
+}
+
+FUNCTION float path_to_far_plane(float point, float v) {
+    return v == 0 ? FAR_AWAY : (copysignf(0.5f, v) - point) * fast_rcp(v);
+}
+
+FUNCTION Vector clamped_to_voxel(Vector point) {
+    return vector_of(lesser(greater(point.x, -0.5f), 0.5f), lesser(greater(point.y, -0.5f), 0.5f),
+                     lesser(greater(point.z, -0.5f), 0.5f));
+}
+
+/* Takes a photon in label 0 to the next face, or to the tissue side of a split voxel. */
+FUNCTION void step_through_void(const World *world, Photon *p, Approach *approach) {
+    Vector v = p->direction;
+    Vector paths = vector_of(path_to_far_plane(p->end.x, v.x), path_to_far_plane(p->end.y, v.y),
+                             path_to_far_plane(p->end.z, v.z));
+    float path = lesser(paths.x, lesser(paths.y, paths.z));
+    approach->from_outside = true;
+    if (HAS(world, SPLIT)) {
+        Plane plane = plane_at(world, p->voxel);
+        float to_plane = path_to_plane(plane, false, p->end, v);
+        if (to_plane < path) {
+            approach->path += to_plane;
+            approach->normal = plane.normal;
+            p->end = clamped_to_voxel(moved(p->end, to_plane, v));
+            p->upper_side = true;
+            p->label = plane.upper;
+            return;
+        }
+    }
+    int axis = path == paths.x ? 0 : path == paths.y ? 1 : 2;
+    float forward = copysignf(1, component(v, axis));
+    approach->path += path;
+    approach->normal = along_axis(axis, forward);
+    p->end = with_component(clamped_to_voxel(moved(p->end, path, v)), axis, -0.5f * forward);
+    p->voxel += forward > 0 ? axis_stride(world, axis) : 0 - axis_stride(world, axis);
+    p->label = label_here(world, p);
+}
+
+/* The reflected part is lost, and does not count as launched. False if that is all of it. */
+FUNCTION bool enter_specularly(const World *world, Photon *p, Vector normal) {
+    Fresnel fresnel = fresnel_at(p->direction, normal, world->job.outside_n, p->optics.n);
+    if (!(fresnel.refracted2 > 0))
+        return false;
+    Vector direction = refracted(fresnel, p->direction, normal);
+    if (HAS(world, POLARISED))
+        refer_to_incidence(p, normal);
+    p->weight *= 1 - reflectance(fresnel, HAS(world, POLARISED) ? p->stokes_q : 0);
+    if (HAS(world, POLARISED))
+        turn_polarised(p, transmission_mueller(fresnel), direction);
+    else
+        p->direction = direction;
+    return true;
+}
+
+FUNCTION bool find_tissue(const World *world, Photon *p, Vector position) {
+    Approach approach = {0, false, {0, 0, 1}};
+    if (!reach_grid(world, p, position, &approach))
+        return false;
+    p->label = label_here(world, p);
+    while (p->label == 0 && approach.path <= world->job.max_void_path)
+        step_through_void(world, p, &approach);
+    if (p->label == world->job.grid.wall || approach.path > world->job.max_void_path)
+        return false;
+    p->optics = optics_at(world, p->voxel, p->label);
+    p->clock = world->job.void_time ? ticks_of(approach.path) : 0;
+    if (HAS(world, SPECULAR) && approach.from_outside && p->optics.n != world->job.outside_n)
+        return enter_specularly(world, p, approach.normal);
+    return true;
+}
+
+/* Gives an empty lane its photon: everything that follows from the number alone. */
+FUNCTION void number_photon(const World *world, Photon *p, u64 number) {
+    Photon fresh = {0};
+    *p = fresh;
+    p->number = number;
+    if (HAS(world, REPLAY))
+        recall_number(world, p);
+    p->stream = stream_of(world->job.seed, p->number);
+    u64 of_its_source = HAS(world, SOURCES) ? p->number / world->job.sources : p->number;
+    if (HAS(world, SOURCES))
+        p->source = (u32)(p->number - of_its_source * world->job.sources);
+    if (HAS(world, BATCHES))
+        p->batch = (u32)of_its_source & (world->job.batches - 1);
+    if (HAS(world, BLOCKS)) {
+        u32 channel = HAS(world, REPLAY)            ? replayed_row(world, p).channel
+                      : world->job.separate_sources ? p->source
+                                                    : 0;
+        p->first_block =
+            (p->batch * world->job.channels + channel) * world->job.gates * world->job.parts;
+    }
+}
+
+/* Draws one ray. False if it is too faint or misses: then the photon draws again. */
+FUNCTION bool try_to_launch(World *world, Photon *p) {
+    Ray ray = draw_ray(world, TABLE(world, Emitter, sources) + p->source, &p->stream);
+    if (!(fabsf(ray.weight) > world->job.min_weight))
+        return false;
+    p->direction = ray.direction;
+    p->weight = ray.weight;
+    if (HAS(world, SHARED_PATTERNS))
+        p->pixel = ray.pixel;
+    if (HAS(world, POLARISED))
+        start_polarised(world, p);
+    if (!find_tissue(world, p, ray.position)) {
+        book_count(world, p, COUNT_MISSED_RAYS, 1);
+        return false;
+    }
+    p->launch_weight = p->leg_weight = p->weight;
+    if (HAS(world, COMPLEX))
+        p->entry_cycles = cycles_at_leg_start(world, p);
+    if (HAS(world, JACOBIAN))
+        p->gate = (int)replayed_row(world, p).gate;
+    else if (HAS(world, GATES))
+        p->gate = gate_at(world, p->clock);
+    if (HAS(world, TRAJECTORIES))
+        record_point(world, p, p->voxel, p->end, p->weight);
+    return true;
+}

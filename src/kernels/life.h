@@ -1,0 +1,136 @@
+/* A photon's life between its flights: legs, events and the end. */
+
+#define LONGEST_LEG 256.0f       /* voxels */
+#define FREE_PATHS_A_LEG 2048.0f /* keeps a free path well above the rounding of `flown` */
+#define NEGLIGIBLE 0x1p-100f     /* of a full weight: 2^-46 of the tally's last place */
+#define ROULETTE_ODDS 10.0f
+#define LN_2 0.69314718f
+
+/* Taking the losses of many faint visits from the weight one by one would round them away. */
+FUNCTION void settle_weight(const World *world, Photon *p) {
+    if (fabsf(p->absorbed) * 16 < fabsf(p->leg_weight))
+        p->weight = p->leg_weight - p->absorbed;
+    if (fabsf(p->weight) < NEGLIGIBLE * world->job.full_weight)
+        p->weight = 0;
+    p->absorbed_before += p->absorbed;
+    p->absorbed = 0;
+    p->leg_weight = p->weight;
+}
+
+/* The events of a leg are its expected scatterings, its length in voxels, and its end. */
+FUNCTION void end_leg(const World *world, Photon *p) {
+    p->clock += ticks_of(p->flown * p->optics.n);
+    p->events += fused(p->flown, fused(LN_2, fast_rcp(p->optics.free_path), 1), 1);
+    if (HAS(world, DETECT))
+        p->medium_path += p->flown;
+    p->flown = 0;
+    settle_weight(world, p);
+    aim_at_gate(world, p);
+}
+
+/* The next leg ends with the last gate at the latest. */
+FUNCTION void begin_leg(const World *world, Photon *p) {
+    float longest = HAS(world, VOXEL_MEDIA)
+                        ? world->job.longest_leg
+                        : lesser(LONGEST_LEG, FREE_PATHS_A_LEG * p->optics.free_path);
+    p->leg = lesser(longest, path_until(p, world->job.end_time));
+    if (HAS(world, SPLIT)) {
+        p->plane_distance =
+            path_to_plane(plane_at(world, p->voxel), p->upper_side, p->end, p->direction);
+        p->leg = lesser(p->leg, p->plane_distance);
+    }
+    p->seen = p->label;
+    aim_at_gate(world, p);
+}
+
+FUNCTION int reason_to_end(const World *world, const Photon *p) {
+    if (p->clock >= world->job.end_time)
+        return ENERGY_OUT_OF_TIME;
+    bool recorded = HAS(world, DETECT) || HAS(world, TRAJECTORIES) || HAS(world, JACOBIAN);
+    if (p->events >= world->job.max_events || (p->weight == 0 && !recorded))
+        return ENERGY_CUT_SHORT;
+    return LIVES;
+}
+
+/* A collision in the modes that the frequent step does not know. */
+FUNCTION void collide(const World *world, int lane, Photon *p) {
+    if (HAS(world, POLARISED))
+        scatter_polarised(world, p);
+    else
+        deflect_photon(world, p);
+    u32 label = HAS(world, MIXED) ? label_here(world, p) : 0;
+    if (label)
+        enter_medium(world, lane, p, label, optics_at(world, p->voxel, label));
+}
+
+/* The photon has flown its whole leg without meeting another medium. */
+FUNCTION Fate finish_leg(const World *world, int lane, Photon *p) {
+    bool at_plane = HAS(world, SPLIT) && p->flown >= p->plane_distance;
+    bool collides = HAS(world, SCALAR_COLLISIONS) && p->turn != 0;
+    /* The visit goes on into the next leg, unless it has grown long or its medium may change. */
+    bool visit_ends = at_plane || HAS(world, MIXED) || p->visit >= LONGEST_LEG ||
+                      p->visit >= FREE_PATHS_A_LEG * p->optics.free_path;
+    end_leg(world, p);
+    Fate fate = fate_of(reason_to_end(world, p));
+    if (visit_ends || fate.account != LIVES)
+        close_visit(world, p);
+    if (fate.account == LIVES && collides)
+        collide(world, lane, p);
+    else if (fate.account == LIVES && at_plane)
+        return meet_plane(world, lane, p);
+    return fate;
+}
+
+FUNCTION Fate finish_at_face(const World *world, int lane, Photon *p) {
+    end_leg(world, p);
+    Fate fate = meet_face(world, lane, p);
+    return fate.account == LIVES ? fate_of(reason_to_end(world, p)) : fate;
+}
+
+/* One in ten survives with ten times the weight. The gain is booked, not deposited. */
+FUNCTION Fate play_roulette(const World *world, Photon *p) {
+    while (fabsf(p->weight) < world->job.min_weight) {
+        settle_weight(world, p);
+        if (side_uniform(p->stream.x, p->stream.carry + ++p->roulettes) * ROULETTE_ODDS >= 1)
+            return fate_of(ENERGY_ROULETTE_LOSS);
+        book_energy(world, p, ENERGY_ROULETTE_GAIN, p->weight * (ROULETTE_ODDS - 1));
+        p->weight *= ROULETTE_ODDS;
+        p->leg_weight = p->weight;
+    }
+    return fate_of(LIVES);
+}
+
+FUNCTION void end_life(World *world, int lane, Photon *p, Fate fate) {
+    book_energy(world, p, ENERGY_LAUNCHED, p->launch_weight);
+    book_energy(world, p, ENERGY_ABSORBED, p->absorbed_before + p->absorbed);
+    book_energy(world, p, fate.account, p->weight);
+    bool into_void = fate.account == ENERGY_ESCAPED_INSIDE;
+    if (HAS(world, REFLECTANCE) && into_void && p->weight > 0 &&
+        !(HAS(world, SPLIT) && plane_at(world, p->voxel).upper))
+        score(world, p, gate_at(world, p->clock), p->voxel, phasor_of(p->weight, 0), p->stream.x);
+    if (HAS(world, DETECT) && fate.account >= ENERGY_ESCAPED &&
+        fate.account <= ENERGY_ESCAPED_INSIDE)
+        detect(world, lane, p, fate.account, fate.normal);
+    if (HAS(world, TRAJECTORIES)) {
+        record_point(world, p, p->voxel, p->end, p->weight);
+        book_count(world, p, COUNT_TRAJECTORY_POINTS, p->points);
+    }
+    p->alive = false;
+}
+
+/* Attends to a living photon that waits: at a face, at the end of its leg, or for roulette. */
+FUNCTION void attend(World *world, int lane, Photon *p, bool leg_flown) {
+    Fate fate = fate_of(LIVES);
+    bool at_face = p->seen != p->label;
+    if (at_face)
+        fate = finish_at_face(world, lane, p);
+    else if (leg_flown)
+        fate = finish_leg(world, lane, p);
+    if (HAS(world, ROULETTE) && fate.account == LIVES)
+        fate = play_roulette(world, p);
+
+    if (fate.account != LIVES)
+        end_life(world, lane, p, fate);
+    else if (at_face || leg_flown)
+        begin_leg(world, p);
+}

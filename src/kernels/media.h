@@ -1,0 +1,78 @@
+/* Which medium a photon is in, and its sums for each medium. */
+
+/* Two words a voxel hold mua and the free path; four hold all of Optics. */
+FUNCTION GLOBAL const float *voxel_optics(const World *world, u32 voxel) {
+    return (GLOBAL const float *)world->voxel_data + (u64)voxel * (HAS(world, VOXEL_G_N) ? 4 : 2);
+}
+
+FUNCTION Optics optics_at(const World *world, u32 voxel, u32 label) {
+    Optics optics = TABLE(world, Optics, media)[label];
+    if (HAS(world, VOXEL_MEDIA) && label) {
+        GLOBAL const float *own = voxel_optics(world, voxel);
+        optics.mua = own[0];
+        optics.free_path = own[1];
+        if (HAS(world, VOXEL_G_N)) {
+            optics.spread = own[2];
+            optics.n = own[3];
+        }
+    }
+    return optics;
+}
+
+/* The label at the photon's place. A mixed voxel draws one of its two. */
+FUNCTION u32 label_here(const World *world, Photon *p) {
+    u32 label = label_at(world, p->voxel);
+    if (HAS(world, MIXED) && label != world->job.grid.wall) {
+        u32 mixture = world->voxel_data[p->voxel];
+        if (next_uniform(&p->stream) * 32767 < (float)(mixture >> 8))
+            return mixture & 0xff;
+    }
+    if (HAS(world, SPLIT)) {
+        Plane plane = plane_at(world, p->voxel);
+        p->upper_side = on_upper_side(plane, p->end);
+        return p->upper_side ? plane.upper : label;
+    }
+    return label;
+}
+
+enum { HISTORY_PATH, HISTORY_SCATTERS, HISTORY_MOMENTUM };
+
+FUNCTION GLOBAL u32 *history_word(const World *world, int lane, u32 kind, u32 medium) {
+    u32 own = world->item * LANES + (u32)lane;
+    return world->history + (u64)(kind * world->job.media + medium) * world->job.lanes + own;
+}
+
+FUNCTION void add_to_history(GLOBAL u32 *sum, float amount) {
+    *sum = float_bits(bits_float(*sum) + amount);
+}
+
+/* Files away the sums of the medium that the photon leaves. They go to memory only now, so a photon
+ * that stays in one medium and misses the detectors never touches it. */
+FUNCTION void file_history(const World *world, int lane, Photon *p) {
+    if (!HAS(world, DETECT) || !world->job.media)
+        return;
+    u32 kinds = HAS(world, MOMENTUM) ? 3 : HAS(world, SCATTER_COUNT) ? 2 : 1;
+    if (!p->has_history)
+        for (u32 row = 0; row < kinds * world->job.media; row++)
+            *history_word(world, lane, 0, row) = 0;
+    p->has_history = true;
+
+    u32 medium = p->label - 1;
+    add_to_history(history_word(world, lane, HISTORY_PATH, medium), p->medium_path);
+    p->medium_path = 0;
+    if (HAS(world, SCATTER_COUNT)) {
+        *history_word(world, lane, HISTORY_SCATTERS, medium) += p->scatters - p->scatters_before;
+        p->scatters_before = p->scatters;
+    }
+    if (HAS(world, MOMENTUM)) {
+        add_to_history(history_word(world, lane, HISTORY_MOMENTUM, medium), p->momentum);
+        p->momentum = 0;
+    }
+}
+
+FUNCTION void enter_medium(const World *world, int lane, Photon *p, u32 label, Optics optics) {
+    if (label != p->label)
+        file_history(world, lane, p);
+    p->label = label;
+    p->optics = optics;
+}

@@ -1,0 +1,196 @@
+/* The state of a photon, and what surrounds it.
+ *
+ * A *flight* is a straight run to the next collision. The photon holds the flight's end, measured
+ * from the centre of the voxel that it is in, so a collision is due exactly when that end lies
+ * within [-1/2, 1/2]^3. Free paths have no memory, so a flight may be cut anywhere and drawn again
+ * without a turn: that is how long flights are capped and how a new medium takes over.
+ *
+ * A *visit* is the path in one voxel. Absorption is worked out once for each.
+ *
+ * A *leg* is the path between two rare events. The clock is brought up to date at its end. */
+
+/* Longer flights would cost the position its precision. */
+#if HALF
+#define LONGEST_FLIGHT 4.0f
+#else
+#define LONGEST_FLIGHT 16.0f
+#endif
+#define TURNING 2.0f /* the value that the phase function's formula wants */
+#define FAR_AWAY 1e30f
+
+typedef struct {
+    Real x, y, z;
+} Reals;
+
+/* The part of the photons that the frequent steps use, in lanes. Photon describes the members. */
+typedef struct {
+    Streams streams;
+    Reals end, direction;
+    Real turn, spread;
+    Wide visit, flown, leg, weight, absorbed, mua, free_path;
+    Word voxel, label, seen, last_step;
+    Word offset, scatters;
+    Wide gate_end, momentum, marks;
+} Flights;
+
+typedef struct {
+    Stream stream;
+    Vector end, direction;
+    float turn;     /* TURNING if the flight ends in a collision, 0 if it was cut */
+    float visit;    /* path from entering the voxel to the flight's end */
+    float flown;    /* path from the leg's start to the flight's end */
+    float leg;      /* the most that `flown` may reach */
+    float weight;   /* on entering the voxel */
+    float absorbed; /* in this leg */
+    Optics optics;
+    u32 voxel, label;
+    u32 seen;      /* the voxel's label: the photon waits for an event while it differs */
+    u32 last_step; /* the change of `voxel` at the last crossing */
+
+    u64 number;
+    i64 clock; /* at the leg's start */
+    u32 alive;
+    u32 draws; /* rays drawn so far by a photon that has not found the volume yet */
+    float launch_weight, leg_weight, absorbed_before;
+    float events;
+
+    u32 source, batch, pixel;
+    u32 first_block; /* of its gates in the volume */
+    int gate;        /* -1 before the first */
+    u32 offset;      /* of that gate's cells */
+    float gate_end;  /* as a value of `flown` */
+
+    u32 has_history;             /* its partial sums in World.history are in use */
+    float medium_path, momentum; /* since it entered the medium */
+    u32 scatters, scatters_before;
+
+    u32 roulettes, points;
+    float entry_cycles; /* of the modulation, before it met the tissue */
+    u32 replayed;       /* its row in the table of a replay */
+    float marks;        /* what the replay has counted in this visit */
+    float versine;      /* 1 - cos of a turn that the scalar code has made */
+    float plane_distance;
+    u32 upper_side;
+    Vector parallel; /* the reference direction of the Stokes vector (1, q, u, v) */
+    float stokes_q, stokes_u, stokes_v;
+} Photon;
+
+typedef struct {
+    Job job;
+    GLOBAL const u8 *labels;
+    GLOBAL const u32 *voxel_data; /* optics, mixtures or planes */
+    GLOBAL const u32 *tables;
+    GLOBAL u32 *main, *faint;
+    GLOBAL u64 *high;
+    GLOBAL Control *control;
+    GLOBAL u32 *history; /* [path, scatters, momentum][medium][lane] */
+    GLOBAL u32 *detected, *points;
+    LOCAL u32 *cache;
+    u32 item;
+    bool halt; /* this work-item should end its launch */
+} World;
+
+#define TABLE(world, Type, name) ((GLOBAL const Type *)((world)->tables + (world)->job.tables.name))
+
+FUNCTION Vector lane_vector(Reals v, int lane) {
+    return vector_of(real_get(v.x, lane), real_get(v.y, lane), real_get(v.z, lane));
+}
+
+FUNCTION Reals with_lane_vector(Reals v, int lane, Vector value) {
+    Reals result = {real_set(v.x, lane, value.x), real_set(v.y, lane, value.y),
+                    real_set(v.z, lane, value.z)};
+    return result;
+}
+
+FUNCTION Reals reals_pick(Mask mask, Reals a, Reals b) {
+    Reals result = {real_pick(mask, a.x, b.x), real_pick(mask, a.y, b.y),
+                    real_pick(mask, a.z, b.z)};
+    return result;
+}
+
+/* p + s v */
+FUNCTION Reals reals_moved(Reals p, Real s, Reals v) {
+    Reals result = {real_fma(s, v.x, p.x), real_fma(s, v.y, p.y), real_fma(s, v.z, p.z)};
+    return result;
+}
+
+/* Brings a Photon up to date with its lane. */
+FUNCTION void take_lane(const World *world, const Flights *f, int lane, Photon *p) {
+    p->stream.x = GET(f->streams.x, lane);
+    p->stream.carry = GET(f->streams.carry, lane);
+    p->end = lane_vector(f->end, lane);
+    p->direction = lane_vector(f->direction, lane);
+    p->turn = real_get(f->turn, lane);
+    p->optics.spread = real_get(f->spread, lane);
+    p->optics.mua = GET(f->mua, lane);
+    p->optics.free_path = GET(f->free_path, lane);
+    p->visit = GET(f->visit, lane);
+    p->flown = GET(f->flown, lane);
+    p->leg = GET(f->leg, lane);
+    p->weight = GET(f->weight, lane);
+    p->absorbed = GET(f->absorbed, lane);
+    p->voxel = GET(f->voxel, lane);
+    p->label = GET(f->label, lane);
+    p->seen = GET(f->seen, lane);
+    p->last_step = GET(f->last_step, lane);
+    p->scatters = HAS(world, SCATTER_COUNT) ? GET(f->scatters, lane) : 0;
+    p->momentum = HAS(world, MOMENTUM) ? GET(f->momentum, lane) : 0;
+    p->marks = HAS(world, JACOBIAN) ? GET(f->marks, lane) : 0;
+}
+
+FUNCTION void put_gate(const World *world, Flights *f, int lane, const Photon *p) {
+    if (HAS(world, BLOCKS))
+        SET(f->offset, lane, p->offset);
+    if (HAS(world, GATES))
+        SET(f->gate_end, lane, p->gate_end);
+}
+
+FUNCTION void put_lane(const World *world, Flights *f, int lane, const Photon *p) {
+    SET(f->streams.x, lane, p->stream.x);
+    SET(f->streams.carry, lane, p->stream.carry);
+    f->end = with_lane_vector(f->end, lane, p->end);
+    f->direction = with_lane_vector(f->direction, lane, p->direction);
+    f->turn = real_set(f->turn, lane, p->turn);
+    f->spread = real_set(f->spread, lane, p->optics.spread);
+    SET(f->mua, lane, p->optics.mua);
+    SET(f->free_path, lane, p->optics.free_path);
+    SET(f->visit, lane, p->visit);
+    SET(f->flown, lane, p->flown);
+    SET(f->leg, lane, p->leg);
+    SET(f->weight, lane, p->weight);
+    SET(f->absorbed, lane, p->absorbed);
+    SET(f->voxel, lane, p->voxel);
+    SET(f->label, lane, p->label);
+    SET(f->seen, lane, p->alive ? p->seen : ~p->label);
+    SET(f->last_step, lane, p->last_step);
+    put_gate(world, f, lane, p);
+    if (HAS(world, SCATTER_COUNT))
+        SET(f->scatters, lane, p->scatters);
+    if (HAS(world, MOMENTUM))
+        SET(f->momentum, lane, p->momentum);
+    if (HAS(world, JACOBIAN))
+        SET(f->marks, lane, p->marks);
+}
+
+/* The lanes that wait for no event. */
+FUNCTION Mask flying(const World *world, const Flights *f) {
+    Mask mask = word_equal(f->seen, f->label);
+    if (HAS(world, ROULETTE))
+        mask = unless(mask, wide_less(wide_abs(f->weight), wide(world->job.min_weight)));
+    return mask;
+}
+
+/* The lanes whose flights end beyond their voxels. */
+FUNCTION Mask leaving(const Flights *f) {
+    Real farthest = real_max(real_abs(f->end.x), real_max(real_abs(f->end.y), real_abs(f->end.z)));
+    return real_less(real(0.5f), farthest);
+}
+
+FUNCTION i64 ticks_of(float optical_path) {
+    return (i64)fused(optical_path, TICKS_PER_VOXEL, 0.5f);
+}
+
+/* The path that the photon can fly from its leg's start until a time. */
+FUNCTION float path_until(const Photon *p, i64 time) {
+    return (float)(time - p->clock) * fast_rcp(p->optics.n * TICKS_PER_VOXEL);
+}

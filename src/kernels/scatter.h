@@ -1,0 +1,165 @@
+/* The first of the two frequent steps: turn at a collision, and draw the next flight. */
+
+/* 1 - cos of the Henyey-Greenstein angle, with h = 1 - g:
+ *     2 (1 - u) (1 + g u) (h / (h + 2 g u))^2.
+ * This form of the inverse distribution neither divides by g nor cancels near g = 1. */
+FUNCTION Real henyey_greenstein(Real spread, Real turn, Real u) {
+    Real gu = real_fma(real_neg(spread), u, u);
+    Real denominator = real_fma(real(2), gu, spread);
+#if HALF
+    denominator = real_max(denominator, real(0x1p-14f)); /* u can round to 0 or 1 */
+#endif
+    Real q = real_mul(spread, real_rcp(denominator));
+    Real rest = real_fma(real_neg(u), turn, turn);
+    return real_mul(real_mul(q, real_fma(gu, rest, rest)), q);
+}
+
+/* The table holds 1 - cos at equal steps of probability. */
+FUNCTION Real tabulated_versine(const World *world, Mask mask, Real turn, Wide u) {
+    Wide versine = wide(0);
+    FOR_LANES (lane, mask) {
+        float place = GET(u, lane) * (float)(world->job.phase_knots - 1);
+        GLOBAL const float *knot = TABLE(world, float, phase) + (u32)place;
+        SET(versine, lane, fused(place - floorf(place), knot[1] - knot[0], knot[0]));
+    }
+    return real_mul(narrow(versine * (1 / TURNING)), turn);
+}
+
+/* The cosine and sine of a whole turn times `u`. */
+FUNCTION void circle_point(Wide u, Real *cosine, Real *sine) {
+#ifdef HAS_FAST_SINE
+    *cosine = wide_cos(u * 6.2831853f);
+    *sine = wide_sin(u * 6.2831853f);
+#else
+    /* x runs over [-1, 1] once on each half of the circle; these are sin and cos of pi x / 2, by
+     * polynomials good to 1e-6 in fp32 and to the last place in fp16. */
+    Real side = narrow(wide_fma(u, wide(4), wide(-2)));
+    Real x = real_sub(real_abs(side), real(1));
+    Real x2 = real_mul(x, x);
+    Real odd = real_fma(x2, real(-0.00433310f), real(0.07943434f));
+    odd = real_fma(x2, real_fma(x2, odd, real(-0.64589285f)), real(1.57079101f));
+#if HALF
+    Real even = real_fma(x2, real(-0.0190926f), real(0.2525802f));
+    even = real_fma(x2, real_fma(x2, even, real(-1.2334845f)), real(1));
+#else
+    Real even = real_fma(x2, real(0.00085816f), real(-0.02081057f));
+    even = real_fma(x2, real_fma(x2, even, real(0.25365071f)), real(-1.23369821f));
+    even = real_fma(x2, even, real(0.99999995f));
+#endif
+    *cosine = real_mul(x, odd);
+    *sine = real_copysign(even, side);
+#endif
+}
+
+/* Turns `v` by the polar angle, toward the azimuth (a, b) / sin. The frame across v is the one
+ * that the shortest rotation from the nearer pole gives, so there is no special case. */
+FUNCTION Reals turned_in_space(Reals v, Real cosine, Real a, Real b) {
+    Real lean = real_fma(v.x, a, real_mul(v.y, b));
+    Real keep = real_fma(real_neg(lean), real_rcp(real_add(real(1), real_abs(v.z))), cosine);
+    Real drop = real_mul(lean, real_copysign(real(1), v.z));
+    Reals result = {real_fma(v.x, keep, a), real_fma(v.y, keep, b),
+                    real_fma(v.z, cosine, real_neg(drop))};
+    return result;
+}
+
+/* In a 2-D domain: Rodrigues' rotation about the flat axis. */
+FUNCTION Reals turned_in_plane(Reals v, Vector flat, Real versine, Real sine) {
+    Reals k = {real(flat.x), real(flat.y), real(flat.z)};
+    Reals sideways = {real_sub(real_mul(k.y, v.z), real_mul(k.z, v.y)),
+                      real_sub(real_mul(k.z, v.x), real_mul(k.x, v.z)),
+                      real_sub(real_mul(k.x, v.y), real_mul(k.y, v.x))};
+    Reals in_plane = {real_mul(v.x, real(1 - flat.x)), real_mul(v.y, real(1 - flat.y)),
+                      real_mul(v.z, real(1 - flat.z))};
+    return reals_moved(reals_moved(v, real_neg(versine), in_plane), sine, sideways);
+}
+
+/* One Newton step toward unit length. In fp16 every turn needs it; in fp32 turning itself damps
+ * the error, except in a plane. A flight that goes straight on keeps its direction's bits. */
+FUNCTION Reals renormalised(Reals v, Real turn) {
+    Real lack = real_fma(real_neg(v.x), v.x, real(1));
+    lack = real_fma(real_neg(v.z), v.z, real_fma(real_neg(v.y), v.y, lack));
+    return reals_moved(v, real_mul(lack, real_mul(turn, real(0.5f / TURNING))), v);
+}
+
+/* The lanes that have scattered often enough to scatter isotropically, at mus (1 - g). */
+FUNCTION Mask similar(const World *world, const Flights *f) {
+    return unless(all_lanes(true), word_less(f->scatters, word(world->job.isotropic_after)));
+}
+
+/* Returns 1 - cos of the turn. One draw serves both angles: its multiple by the golden ratio makes
+ * the 2^32 pairs a Fibonacci lattice. */
+FUNCTION Real deflect(const World *world, Flights *f, Mask mask) {
+    Word bits = next_words(&f->streams, mask);
+    Wide u = uniforms_of(bits);
+    Real versine = HAS(world, PHASE_TABLE) ? tabulated_versine(world, mask, f->turn, u)
+                                           : henyey_greenstein(f->spread, f->turn, narrow(u));
+    if (HAS(world, SIMILARITY))
+        versine = real_pick(similar(world, f), real_mul(f->turn, narrow(u)), versine);
+    Real sine = real_sqrt(real_abs(real_mul(versine, real_sub(real(2), versine))));
+
+    Real a, b;
+    circle_point(to_wide(bits * GOLDEN_32) * 0x1p-32f, &a, &b);
+    Reals direction = HAS(world, FLAT) ? turned_in_plane(f->direction, world->job.flat_axis,
+                                                         versine, real_copysign(sine, b))
+                                       : turned_in_space(f->direction, real_sub(real(1), versine),
+                                                         real_mul(a, sine), real_mul(b, sine));
+    if (HALF || HAS(world, FLAT))
+        direction = renormalised(direction, f->turn);
+    f->direction = reals_pick(mask, direction, f->direction);
+    return versine;
+}
+
+/* The same for one photon, in the modes whose scalar code must know the new direction. */
+FUNCTION void deflect_photon(const World *world, Photon *p) {
+    Flights f = {0};
+    put_lane(world, &f, 0, p);
+    p->versine = real_get(deflect(world, &f, all_lanes(true)), 0);
+    take_lane(world, &f, 0, p);
+}
+
+FUNCTION void count_scatters(World *world, Flights *f, Photon *photons, Mask mask, Real versine) {
+    Mask turned = both(mask, real_less(real(0), f->turn));
+    if (HAS(world, SCATTER_COUNT))
+        f->scatters = word_pick(turned, f->scatters + 1U, f->scatters);
+    if (HAS(world, MOMENTUM))
+        f->momentum = wide_pick(turned, f->momentum + widen(versine), f->momentum);
+    if (HAS(world, JACOBIAN))
+        mark_scatters(world, f, turned, widen(versine));
+    if (HAS(world, TRAJECTORIES))
+        record_scatters(world, f, photons, turned);
+}
+
+FUNCTION void draw_flight(const World *world, Flights *f, Mask mask) {
+    Wide free_path = f->free_path;
+    if (HAS(world, SIMILARITY))
+        free_path =
+            wide_pick(similar(world, f),
+                      free_path * wide_rcp(wide_max(widen(f->spread), wide(1e-7f))), free_path);
+    /* The small addend keeps a clear medium clear when the logarithm rounds to zero. */
+    Wide orders = wide_abs(wide_log2(uniforms_of(next_words(&f->streams, mask)))) + 0x1p-25f;
+    Wide drawn = orders * free_path;
+    Wide limit = wide_min(f->leg - f->flown, wide(LONGEST_FLIGHT));
+    Wide flight = wide_pick(mask, wide_min(drawn, limit), wide(0));
+
+    f->turn = real_pick(mask, narrow(wide_pick(wide_less(drawn, limit), wide(TURNING), wide(0))),
+                        f->turn);
+    f->end = reals_moved(f->end, narrow(flight), f->direction);
+    f->visit = f->visit + flight;
+    f->flown = f->flown + flight;
+    if (HAS(world, SCALAR_COLLISIONS))
+        f->leg = wide_pick(mask, f->flown, f->leg);
+}
+
+FUNCTION void scatter(World *world, Flights *f, Photon *photons) {
+    Mask mask = unless(both(flying(world, f), wide_less(f->flown, f->leg)), leaving(f));
+    if (!any_lane(mask))
+        return;
+    Real versine = real(0);
+    if (HAS(world, SCALAR_COLLISIONS))
+        FOR_LANES (lane, mask)
+            versine = real_set(versine, lane, photons[lane].versine);
+    else
+        versine = deflect(world, f, mask);
+    count_scatters(world, f, photons, mask, versine);
+    draw_flight(world, f, mask);
+}

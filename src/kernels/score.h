@@ -1,0 +1,117 @@
+/* What a visit adds to the volume, and to which gate. */
+
+FUNCTION u32 block_of(const World *world, const Photon *p, u32 pattern, int gate) {
+    return p->first_block + (pattern * world->job.gates + (u32)gate) * world->job.parts;
+}
+
+/* The gate of a time: -1 before the first, and the last one for all later times. */
+FUNCTION int gate_at(const World *world, i64 time) {
+    if (time < world->job.gate_start)
+        return -1;
+    u64 late = (u64)(time - world->job.gate_start);
+    if (world->job.gates == 1 || late < (u64)world->job.gate_width)
+        return 0;
+    u64 gate = late / (u64)world->job.gate_width;
+    return (int)(gate < world->job.gates ? gate : world->job.gates - 1);
+}
+
+/* Follows a change of the gate, the clock or the medium. */
+FUNCTION void aim_at_gate(const World *world, Photon *p) {
+    if (HAS(world, BLOCKS))
+        p->offset = p->gate < 0 ? NOWHERE : block_offset(world, block_of(world, p, 0, p->gate));
+    if (HAS(world, GATES)) {
+        i64 edge = world->job.gate_start + (p->gate + 1) * world->job.gate_width;
+        p->gate_end = p->gate + 1 < (int)world->job.gates ? path_until(p, edge) : FAR_AWAY;
+    }
+}
+
+FUNCTION void score(const World *world, const Photon *p, int gate, u32 voxel, Phasor amount,
+                    u32 noise) {
+    u32 parts = HAS(world, SCALAR_SCORES) ? world->job.parts : 1;
+    for (u32 pattern = 0; gate >= 0 && pattern < pattern_count(world); pattern++) {
+        float share = pattern_share(world, p, pattern);
+        for (u32 part = 0; part < parts; part++) {
+            u32 offset = HAS(world, BLOCKS)
+                             ? block_offset(world, block_of(world, p, pattern, gate) + part)
+                             : 0;
+            if (offset != NOWHERE)
+                deposit(world, offset + voxel, share * (part ? amount.im : amount.re), noise);
+        }
+    }
+}
+
+/* Fluence, absorbed weight, or the path at the weight of the voxel's entrance. */
+FUNCTION Wide scored_amount(const World *world, Wide fluence, Wide mua, Wide entry_weight,
+                            Wide path) {
+    if (HAS(world, ABSORPTION))
+        return fluence * mua;
+    return HAS(world, PATHLENGTH) ? entry_weight * path : fluence;
+}
+
+/* A gate's edge splits the deposit, never the flight, so the gates do not change a history. */
+RARE void score_visit(const World *world, Photon *p, Visit rest) {
+    float entry_weight = rest.weight;
+    for (;;) {
+        Visit piece = rest;
+        bool split = HAS(world, GATES) && rest.start + rest.path > p->gate_end;
+        if (split)
+            piece.path = lesser(greater(p->gate_end - rest.start, 0), rest.path);
+        Attenuated after = attenuate_visit(piece);
+        Wide amount = scored_amount(world, after.fluence, wide(piece.mua), wide(entry_weight),
+                                    wide(piece.path));
+        score(world, p, p->gate, piece.voxel,
+              HAS(world, JACOBIAN)  ? sensitivity(world, p, piece)
+              : HAS(world, COMPLEX) ? complex_fluence(world, p, piece)
+                                    : phasor_of(GET(amount, 0), 0),
+              piece.noise);
+        if (!split)
+            return;
+        rest.start += piece.path;
+        rest.path -= piece.path;
+        rest.weight = GET(after.weight, 0);
+        p->gate++;
+        aim_at_gate(world, p);
+    }
+}
+
+/* Scores the visits that end in the lanes of the mask, before Flights is changed for them. */
+FUNCTION void score_lanes(const World *world, Flights *f, Photon *photons, Deposits *deposits,
+                          Mask mask, Wide path, Wide fluence) {
+    Wide start = f->flown - f->visit;
+    Mask scalar = all_lanes(HAS(world, SCALAR_SCORES));
+    if (HAS(world, GATES))
+        scalar = either(scalar, wide_less(f->gate_end, start + path));
+
+    Mask simple = unless(mask, scalar);
+    Word cell = f->voxel;
+    if (HAS(world, BLOCKS)) {
+        simple = unless(simple, word_equal(f->offset, word(NOWHERE)));
+        cell = cell + f->offset;
+    }
+    deposit_lanes(world, deposits, simple, cell,
+                  scored_amount(world, fluence, f->mua, f->weight, path), f->streams.x);
+
+    if (UNLIKELY(any_lane(both(mask, scalar))))
+        FOR_LANES (lane, both(mask, scalar)) {
+            Visit visit = {GET(f->voxel, lane),    GET(start, lane),  GET(path, lane),
+                           GET(f->weight, lane),   GET(f->mua, lane), GET(f->marks, lane),
+                           GET(f->streams.x, lane)};
+            score_visit(world, &photons[lane], visit);
+            put_gate(world, f, lane, &photons[lane]);
+        }
+    if (HAS(world, JACOBIAN))
+        f->marks = wide_pick(mask, wide(0), f->marks);
+}
+
+/* Ends the visit of a photon that has arrived at its flight's end. */
+FUNCTION void close_visit(const World *world, Photon *p) {
+    Visit visit = {p->voxel, p->flown - p->visit, p->visit, p->weight, p->optics.mua,
+                   p->marks, p->stream.x};
+    if (HAS(world, VOLUME))
+        score_visit(world, p, visit);
+    Attenuated after = attenuate_visit(visit);
+    p->absorbed = fused(GET(after.fluence, 0), visit.mua, p->absorbed);
+    p->weight = GET(after.weight, 0);
+    p->visit = 0;
+    p->marks = 0;
+}

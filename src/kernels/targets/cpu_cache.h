@@ -1,0 +1,115 @@
+/* A thread's own sums of the main plane, which spare it most atomic adds.
+ *
+ * This step has its own version on the CPU because a loop over the depositing lanes mispredicts its
+ * end at nearly every crossing. Deposits are queued, then added in one tight loop. A small tally
+ * is copied whole. A large one gets a direct-mapped cache, whose evictions are prefetched. */
+
+enum { QUEUE_LENGTH = 512, SUM_BITS = 48 };
+
+typedef struct {
+    u32 count;
+    u32 cell[QUEUE_LENGTH + LANES], units[QUEUE_LENGTH + LANES];
+} Deposits;
+
+FUNCTION bool copies_whole(const World *world) {
+    return world->job.cache_span <= CPU_PRIVATE_CELLS;
+}
+
+/* Returns what the word held before. */
+FUNCTION u32 add_to_main(const World *world, u32 cell, u32 units) {
+    return add_u32(world->main + cell, units);
+}
+
+FUNCTION void add_sum(const World *world, u32 cell, u64 sum) {
+    u32 units = (u32)sum;
+    u64 carry = (sum >> 32) + (add_to_main(world, cell, units) + units < units);
+    if (carry)
+        add_u64(world->high + cell, carry);
+}
+
+FUNCTION void add_to_copy(const World *world, const u32 *cells, const u32 *units, u32 count) {
+    u32 *copy = world->cache;
+    u32 base = world->job.cache_base;
+    u32 span = world->job.cache_span;
+    for (u32 i = 0; i < count; i++) {
+        u32 place = cells[i] - base;
+        if (UNLIKELY(place >= span))
+            add_sum(world, cells[i], units[i]);
+        else if (UNLIKELY(__builtin_add_overflow(copy[place], units[i], &copy[place])))
+            add_u64(world->high + cells[i], 1);
+    }
+}
+
+/* A slot holds the cell's upper 16 bits above a 48-bit sum. */
+FUNCTION u64 slot_sum(u64 slot) { return slot & (((u64)1 << SUM_BITS) - 1); }
+
+FUNCTION u32 slot_cell(u64 slot, u32 index) {
+    return (u32)(slot >> SUM_BITS) * CPU_CACHE_SLOTS + index;
+}
+
+static void add_to_slots(const World *world, const u32 *cells, const u32 *units, u32 count) {
+    u64 *slots = (u64 *)world->cache;
+    u32 evicted_cell[QUEUE_LENGTH + LANES];
+    u64 evicted_sum[QUEUE_LENGTH + LANES];
+    u32 evictions = 0;
+    for (u32 i = 0; i < count; i++) {
+        u32 index = cells[i] % CPU_CACHE_SLOTS;
+        u64 empty = (u64)(cells[i] / CPU_CACHE_SLOTS) << SUM_BITS;
+        u64 slot = slots[index];
+        bool stays = (slot ^ empty) >> (SUM_BITS - 1) == 0; /* this cell's, and not half full */
+        evicted_cell[evictions] = slot_cell(slot, index);
+        evicted_sum[evictions] = slot_sum(slot);
+        evictions += !stays & (slot_sum(slot) != 0);
+        slots[index] = (stays ? slot : empty) + units[i];
+    }
+    for (u32 i = 0; i < evictions; i++)
+        __builtin_prefetch(world->main + evicted_cell[i], 1);
+    for (u32 i = 0; i < evictions; i++)
+        add_sum(world, evicted_cell[i], evicted_sum[i]);
+}
+
+FUNCTION void add_all(const World *world, const u32 *cells, const u32 *units, u32 count) {
+    if (copies_whole(world))
+        add_to_copy(world, cells, units, count);
+    else
+        add_to_slots(world, cells, units, count);
+}
+
+FUNCTION void add_units(const World *world, u32 cell, u32 units) {
+    add_all(world, &cell, &units, 1);
+}
+
+RARE void empty_queue(const World *world, Deposits *queue) {
+    add_all(world, queue->cell, queue->units, queue->count);
+    queue->count = 0;
+}
+
+FUNCTION void add_lane_units(const World *world, Deposits *queue, Mask mask, Word cell,
+                             Word units) {
+    u32 count = queue->count;
+    store_lanes(queue->cell + count, mask, cell);
+    store_lanes(queue->units + count, mask, units);
+    queue->count = count + (u32)__builtin_popcount(mask_bits(mask));
+    if (UNLIKELY(queue->count >= QUEUE_LENGTH))
+        empty_queue(world, queue);
+}
+
+/* The runtime hands each thread zeroed memory. */
+FUNCTION void open_cache(const World *world, Deposits *queue, const u32 *tags) {
+    (void)world;
+    (void)tags;
+    queue->count = 0;
+}
+
+FUNCTION void close_cache(const World *world, Deposits *queue) {
+    empty_queue(world, queue);
+    u32 count = copies_whole(world) ? world->job.cache_span : CPU_CACHE_SLOTS;
+    /* Threads end together, so each starts elsewhere rather than chase the others' cache lines. */
+    u32 index = high_product(world->item * GOLDEN_32, count);
+    for (u32 i = 0; i < count; i++, index = index + 1 < count ? index + 1 : 0) {
+        u64 slot = copies_whole(world) ? world->cache[index] : ((const u64 *)world->cache)[index];
+        u32 cell = copies_whole(world) ? world->job.cache_base + index : slot_cell(slot, index);
+        if (slot_sum(slot))
+            add_sum(world, cell, slot_sum(slot));
+    }
+}

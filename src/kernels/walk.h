@@ -1,0 +1,183 @@
+/* The kernel's main loop: hand photons to lanes, let them fly, and attend to those that wait. */
+
+enum { DRAWS_A_ROUND = 16 };
+
+/* Photon numbers that a work-item has taken and not yet started. */
+typedef struct {
+    u64 next;
+    u32 left, stride;
+} Tickets;
+
+typedef struct {
+    Photon photon;
+    Tickets tickets;
+} Parked;
+typedef char ParkedFits[sizeof(Parked) <= PARKED_BYTES ? 1 : -1];
+
+FUNCTION bool take_number(World *world, Tickets *tickets, bool *sold_out, u64 *number) {
+    if (TICKETS_AT_ONCE == 1 || !tickets->left) {
+        u32 ticket = *sold_out ? ~0U : add_u32(&world->control->next_ticket, TICKETS_AT_ONCE);
+        *sold_out = ticket >= world->job.tickets;
+        if (*sold_out)
+            return false;
+        u32 left = world->job.tickets - ticket;
+        tickets->next = world->job.first_photon + (u64)ticket * world->job.photon_step;
+        tickets->left = left < TICKETS_AT_ONCE ? left : TICKETS_AT_ONCE;
+        tickets->stride = world->job.photon_step;
+    }
+    *number = tickets->next;
+    tickets->next += tickets->stride;
+    tickets->left--;
+    return true;
+}
+
+/* A photon that keeps missing draws again in later rounds, so that a launch stays short. */
+FUNCTION void refill(World *world, Photon *p, Tickets *tickets, bool *sold_out) {
+    u64 number;
+    if (!p->draws) {
+        if (!take_number(world, tickets, sold_out, &number))
+            return;
+        number_photon(world, p, number);
+    }
+    do
+        p->alive = try_to_launch(world, p);
+    while (!p->alive && ++p->draws % DRAWS_A_ROUND);
+    if (p->alive) {
+        p->draws = 0;
+        begin_leg(world, p);
+    } else if (p->draws >= MAX_DRAWS) {
+        raise_u32(&world->control->gave_up, 1);
+        world->halt = true;
+    }
+}
+
+/* Returns whether any lane still holds a photon. */
+FUNCTION bool attend_lanes(World *world, Flights *f, Photon *photons, Tickets *tickets,
+                           bool *sold_out) {
+    Mask leg_flown = unless(unless(all_lanes(true), wide_less(f->flown, f->leg)), leaving(f));
+    Mask busy = unless(flying(world, f), leg_flown);
+    Mask waiting = unless(all_lanes(true), busy);
+    bool occupied = any_lane(busy);
+    if (any_lane(waiting))
+        stop_at_face(f, unless(waiting, word_equal(f->seen, f->label)));
+    Word flown_lanes = word_pick(leg_flown, word(1), word(0));
+    FOR_LANES (lane, waiting) {
+        Photon *p = &photons[lane];
+        take_lane(world, f, lane, p);
+        if (p->alive)
+            attend(world, lane, p, GET(flown_lanes, lane) != 0);
+        if (!p->alive)
+            refill(world, p, tickets, sold_out);
+        put_lane(world, f, lane, p);
+        occupied = occupied || p->alive || p->draws;
+    }
+    return occupied;
+}
+
+/* Events are left to gather for some passes, so that more lanes share the cost of their code. */
+FUNCTION void fly(World *world, Flights *flights, Photon *photons, Deposits *deposits) {
+    Flights f = *flights;
+    for (u32 pass = world->job.passes; pass; pass--) {
+        u32 steps = world->job.scatters;
+        do
+            scatter(world, &f, photons);
+        while (--steps);
+        Course course = course_of(world, &f);
+        steps = world->job.crossings;
+        do
+            cross_face(world, &f, photons, deposits, &course);
+        while (--steps);
+    }
+    *flights = f;
+}
+
+/* What no feature of this kernel reads must not hold a register from resuming to parking. */
+FUNCTION void forget_unused(const World *world, Photon *p) {
+    (void)world;
+    if (!HAS(world, SOURCES))
+        p->source = 0;
+    if (!HAS(world, BATCHES))
+        p->batch = 0;
+    if (!HAS(world, SHARED_PATTERNS))
+        p->pixel = 0;
+    if (!HAS(world, BLOCKS))
+        p->first_block = p->offset = 0;
+    if (!HAS(world, GATES) && !HAS(world, JACOBIAN))
+        p->gate = 0;
+    if (!HAS(world, GATES))
+        p->gate_end = 0;
+    if (!HAS(world, DETECT)) {
+        p->has_history = 0;
+        p->medium_path = 0;
+    }
+    if (!HAS(world, DETECT) && !HAS(world, TRAJECTORIES))
+        p->number = 0;
+    if (!HAS(world, SCATTER_COUNT))
+        p->scatters_before = 0;
+    if (!HAS(world, ROULETTE))
+        p->roulettes = 0;
+    if (!HAS(world, TRAJECTORIES))
+        p->points = 0;
+    if (!HAS(world, COMPLEX))
+        p->entry_cycles = 0;
+    if (!HAS(world, REPLAY))
+        p->replayed = 0;
+    if (!HAS(world, SCALAR_COLLISIONS))
+        p->versine = 0;
+    if (!HAS(world, SPLIT)) {
+        p->plane_distance = 0;
+        p->upper_side = 0;
+    }
+    if (!HAS(world, POLARISED)) {
+        p->parallel = vector_of(0, 0, 0);
+        p->stokes_q = p->stokes_u = p->stokes_v = 0;
+    }
+}
+
+KERNEL void WALK_BOUNDS walk(ITEM Job job, GLOBAL const u8 *labels, GLOBAL const u32 *voxel_data,
+                             GLOBAL const u32 *tables, GLOBAL u32 *main_plane,
+                             GLOBAL u32 *faint_plane, GLOBAL u64 *high_plane,
+                             GLOBAL Control *control, GLOBAL u32 *history, GLOBAL u32 *detected,
+                             GLOBAL u32 *points, GLOBAL const u32 *cache_choice,
+                             GLOBAL Parked *all_parked) {
+    GROUP_MEMORY(cache);
+    World here = {job,     labels,  voxel_data, tables, main_plane, faint_plane, high_plane,
+                  control, history, detected,   points, cache,      ITEM_INDEX,  false};
+    World *world = &here;
+    Deposits deposits;
+    open_cache(world, &deposits, cache_choice);
+
+    GLOBAL Parked *parked = all_parked + (u64)world->item * LANES;
+    Photon photons[LANES];
+    Flights flights = {0};
+    Tickets tickets = parked->tickets;
+    FOR_LANES (lane, all_lanes(true)) {
+        photons[lane] = parked[lane].photon;
+        forget_unused(world, &photons[lane]);
+        put_lane(world, &flights, lane, &photons[lane]);
+    }
+
+    bool sold_out = false;
+    bool occupied;
+    u32 rounds = 0;
+    for (;;) {
+        occupied = attend_lanes(world, &flights, photons, &tickets, &sold_out);
+        bool pause = world->halt || (sold_out && !job.drain) || rounds == job.rounds;
+        if (team_any(pause) || !team_any(occupied))
+            break;
+        fly(world, &flights, photons, &deposits);
+        rounds++;
+    }
+
+    FOR_LANES (lane, all_lanes(true)) {
+        take_lane(world, &flights, lane, &photons[lane]);
+        forget_unused(world, &photons[lane]);
+        parked[lane].photon = photons[lane];
+    }
+    if (TICKETS_AT_ONCE > 1)
+        parked->tickets = tickets;
+    if (occupied || (TICKETS_AT_ONCE > 1 && tickets.left))
+        add_u32(&control->unfinished, 1);
+    raise_u32(&control->rounds, rounds);
+    close_cache(world, &deposits);
+}

@@ -1,0 +1,20 @@
+/* The CPU runtime's kernels: the same source, compiled ahead of time for each instruction set. */
+#ifndef TURBID_RUNTIME_CPU_H
+#define TURBID_RUNTIME_CPU_H
+
+#include "runtime/runtime.h"
+
+/* Runs one work-item. `memory` is its group's, zeroed. */
+typedef void CpuKernel(uint32_t item, void *memory, const void *parameters, void *const *buffers);
+
+typedef struct {
+    CpuKernel *walk, *gather;
+} CpuKernels;
+
+extern const CpuKernels cpu_avx512_fp32, cpu_avx512_fp16, cpu_avx2_fp32, cpu_avx2_fp16,
+    cpu_portable_fp32, cpu_portable_fp16;
+
+/* The photons in one thread's vectors. */
+uint32_t cpu_lanes(const Device *device);
+
+#endif
