@@ -17,7 +17,6 @@
 typedef struct {
     turbid_context *context;
     Command command;
-    char *overrides; /* the command's, as text */
     Console console;
     bool follower;
     double start_ms;
@@ -41,6 +40,16 @@ static int failure(Job *job) {
     }
     console_error(&job->console, status, "%s", message);
     return status;
+}
+
+/* Says that part of the command line has no effect, which --strict does not tolerate. */
+static int warn_ignored(Job *job, const char *text) {
+    if (!cJSON_IsTrue(command_override(&job->command, "Session.Strict"))) {
+        console_message(&job->console, TURBID_WARNING, text);
+        return 0;
+    }
+    console_error(&job->console, TURBID_BAD_SYNTAX, "%s", text);
+    return TURBID_BAD_SYNTAX;
 }
 
 /* Frees the text that the library returned. */
@@ -82,19 +91,42 @@ static bool asks_for_progress(const Job *job, const turbid_input *input) {
     return asked;
 }
 
-static turbid_simulation *prepare(Job *job) {
+/* As in MCX, the input's Source.ID wins over --srcid. */
+static int keep_source_id(Job *job, const turbid_input *input) {
+    static const char key[] = "Optode.Source.ID";
+    const cJSON *flag = command_override(&job->command, key);
+    cJSON *own = parse_reply(turbid_input_get(job->context, input, key));
+    bool overruled = flag && own && cJSON_GetNumberValue(own) != flag->valuedouble;
+    cJSON_Delete(own);
+    if (!overruled)
+        return 0;
+    command_withdraw(&job->command, key);
+    return warn_ignored(
+        job, "--srcid was ignored: the input sets Optode.Source.ID, which -j can change");
+}
+
+static int modify_input(Job *job, turbid_input *input) {
     const Command *command = &job->command;
-    const char *json = command->dump_without_json ? NULL : command->json;
-    turbid_simulation *simulation = NULL;
+    if (command->json && !command->dump_without_json &&
+        !turbid_input_merge(job->context, input, command->json))
+        return failure(job);
+    int status = keep_source_id(job, input);
+    if (status)
+        return status;
+    if (!turbid_input_merge(job->context, input, command->overrides_json) ||
+        (command->shapes && !turbid_input_paint(job->context, input, command->shapes)))
+        return failure(job);
+    job->console.bar_wanted |= asks_for_progress(job, input);
+    return 0;
+}
+
+static int prepare(Job *job, turbid_simulation **simulation) {
     turbid_input *input = read_input(job);
-    if (input && (!json || turbid_input_merge(job->context, input, json)) &&
-        turbid_input_merge(job->context, input, job->overrides) &&
-        (!command->shapes || turbid_input_paint(job->context, input, command->shapes))) {
-        job->console.bar_wanted |= asks_for_progress(job, input);
-        simulation = turbid_simulation_new(job->context, input);
-    }
+    int status = input ? modify_input(job, input) : failure(job);
+    if (!status && !(*simulation = turbid_simulation_new(job->context, input)))
+        status = failure(job);
     turbid_input_free(input);
-    return simulation;
+    return status;
 }
 
 /* ---- --dumpjson ---- */
@@ -194,10 +226,11 @@ static int run(Job *job) {
     }
     int status =
         command->print_devices && !job->follower ? list_devices(job, job->console.report) : 0;
-    if (status)
-        return status;
-    turbid_simulation *simulation = prepare(job);
-    status = simulation ? simulate(job, simulation) : failure(job);
+    turbid_simulation *simulation = NULL;
+    if (!status)
+        status = prepare(job, &simulation);
+    if (!status)
+        status = simulate(job, simulation);
     turbid_simulation_free(simulation);
     return status;
 }
@@ -206,7 +239,7 @@ static int merge(Job *job) {
     const Command *command = &job->command;
     job->console.bar_wanted = false;
     turbid_result *result =
-        turbid_merge(job->context, command->shards, command->shard_count, job->overrides);
+        turbid_merge(job->context, command->shards, command->shard_count, command->overrides_json);
     signals_defer();
     return deliver(job, result);
 }
@@ -247,14 +280,10 @@ static int perform(Job *job) {
     if (command->log_to_file && !job->follower &&
         !console_open_log(&job->console, stem ? stem : "unnamed"))
         return TURBID_FILE_ERROR;
-    if (command->warning[0] && cJSON_IsTrue(command_override(command, "Session.Strict"))) {
-        console_error(&job->console, TURBID_BAD_SYNTAX, "%s", command->warning);
+    if (command->warning[0] && warn_ignored(job, command->warning))
         return TURBID_BAD_SYNTAX;
-    }
-    if (command->warning[0])
-        console_message(&job->console, TURBID_WARNING, command->warning);
     if (command->task == TASK_SELFTEST)
-        return run_selftest(job->context, job->overrides) ? EXIT_SELFTEST_FAILED : 0;
+        return run_selftest(job->context, command->overrides_json) ? EXIT_SELFTEST_FAILED : 0;
     return command->task == TASK_MERGE ? merge(job) : run(job);
 }
 
@@ -266,12 +295,10 @@ int cli_main(int argc, char **argv, turbid_context *context, bool follower) {
     signals_install();
     turbid_on_message(context, console_message, &job.console);
     int status = TURBID_BAD_SYNTAX;
-    if (command_parse(&job.command, argc - 1, (const char *const *)argv + 1)) {
-        job.overrides = cJSON_PrintUnformatted(job.command.overrides);
-        status = job.overrides ? perform(&job) : TURBID_NO_MEMORY;
-    } else {
+    if (command_parse(&job.command, argc - 1, (const char *const *)argv + 1))
+        status = perform(&job);
+    else
         console_error(&job.console, status, "%s", job.command.error);
-    }
     bool prints_data = job.command.dump || job.command.task >= TASK_HELP;
     if ((fflush(stdout) != 0 || ferror(stdout)) && prints_data && !status) {
         status = TURBID_FILE_ERROR;
@@ -280,7 +307,6 @@ int cli_main(int argc, char **argv, turbid_context *context, bool follower) {
     turbid_on_message(context, NULL, NULL);
     turbid_on_progress(context, NULL, NULL);
     console_close(&job.console);
-    cJSON_free(job.overrides);
     command_free(&job.command);
     return status;
 }

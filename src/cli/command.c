@@ -104,6 +104,13 @@ static void unset(Command *command, const char *key) {
     cJSON_DeleteItemFromObject(section, key);
 }
 
+void command_withdraw(Command *command, const char *key) {
+    unset(command, key);
+    /* The text only gets shorter, by more than the slack that cJSON asks for. */
+    cJSON_PrintPreallocated(command->overrides, command->overrides_json,
+                            (int)strlen(command->overrides_json) + 1, false);
+}
+
 /* Takes over `value`. */
 static bool put(Command *command, const char *key, cJSON *value) {
     unset(command, key);
@@ -339,7 +346,13 @@ bool command_parse(Command *command, int count, const char *const *words) {
             return false;
         i += taken;
     }
+    command->overrides_json = cJSON_PrintUnformatted(command->overrides);
+    if (!command->overrides_json)
+        return refuse(command, "not enough memory for the command line");
     return check_combination(command);
 }
 
-void command_free(Command *command) { cJSON_Delete(command->overrides); }
+void command_free(Command *command) {
+    cJSON_Delete(command->overrides);
+    cJSON_free(command->overrides_json);
+}

@@ -27,6 +27,7 @@ typedef struct {
     const char *json;   /* -j */
     const char *shapes; /* -P */
     cJSON *overrides;
+    char *overrides_json; /* the same, as text */
 
     const char *const *shards; /* --merge */
     int shard_count;
@@ -47,5 +48,7 @@ void command_free(Command *command);
 
 /* What the flags gave a key such as "Session.ID"; NULL if nothing. */
 const cJSON *command_override(const Command *command, const char *key);
+/* Takes a key out of the overrides again. */
+void command_withdraw(Command *command, const char *key);
 
 #endif

@@ -94,6 +94,17 @@ def test_the_origin_is_zero_if_the_flag_or_the_key_says_so(resolved, key, flag, 
     assert resolved("-z", flag, source=source)["Optode"]["Source"]["Pos"][0] == x
 
 
+def test_srcid_yields_to_the_key_with_a_warning(mcxcl, resolved):
+    source = {"Pos": [[3, 5, 0], [7, 5, 0]], "Dir": [0, 0, 1]}
+    two = json.dumps(small_input(Optode={"Source": source}))
+    second = resolved("--srcid", 2, source=two)
+    assert second != resolved("--srcid", 1, source=two)
+    key = '{"Optode": {"Source": {"ID": 2}}}'
+    done = mcxcl("-f", two, "-j", key, "--srcid", 1, "--dumpjson")
+    assert json.loads(done.stdout) == second
+    assert "--srcid was ignored" in done.stderr
+
+
 def test_every_way_to_give_the_input(mcxcl, resolved, tmp_path):
     expected = resolved()
     assert resolved(source=save(tmp_path / "a folder" / "é.json", small_input())) == expected

@@ -17,11 +17,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
     Command command;
     if (command_parse(&command, count, words)) {
-        char *text = cJSON_PrintUnformatted(command.overrides);
-        cJSON *again = cJSON_Parse(text);
+        if (command_override(&command, "Optode.Source.ID"))
+            command_withdraw(&command, "Optode.Source.ID");
+        cJSON *again = cJSON_Parse(command.overrides_json);
         assert(cJSON_IsObject(again));
         cJSON_Delete(again);
-        cJSON_free(text);
     } else {
         assert(command.error[0]);
     }
