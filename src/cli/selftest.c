@@ -276,11 +276,13 @@ static void test_device(turbid_context *context, const cJSON *flags, const char 
     }
 }
 
-/* `chosen` is as typed after -G: nothing for all devices, a mask, or numbers. */
+/* `chosen` is as typed after -G: nothing or 0 for all devices, a mask, or numbers. */
 static bool is_chosen(const char *chosen, int device) {
     size_t length = strlen(chosen);
+    if (length == 0 || strcmp(chosen, "0") == 0)
+        return true;
     if (strspn(chosen, "01") == length)
-        return length == 0 || ((size_t)device <= length && chosen[device - 1] == '1');
+        return (size_t)device <= length && chosen[device - 1] == '1';
     for (char *end; *chosen; chosen = end + (end == chosen))
         if (strtol(chosen, &end, 10) == device)
             return true;
