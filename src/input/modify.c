@@ -30,7 +30,7 @@ static void merge_objects(cJSON *base, cJSON *fragment) { // NOLINT(misc-no-recu
     while (fragment->child) {
         cJSON *new = cJSON_DetachItemViaPointer(fragment, fragment->child->prev);
         cJSON *old = cJSON_GetObjectItem(base, new->string);
-        if (cJSON_IsObject(old) && cJSON_IsObject(new) && new->child && !is_jdata_array(old) &&
+        if (cJSON_IsObject(old) && cJSON_IsObject(new) && !is_jdata_array(old) &&
             !is_jdata_array(new)) {
             merge_objects(old, new);
             cJSON_Delete(new);

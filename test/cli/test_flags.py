@@ -83,6 +83,10 @@ def test_flags_without_effect_change_nothing(resolved):
     assert resolved(*words.split()) == resolved()
 
 
+def test_an_empty_section_in_j_erases_nothing(resolved):
+    assert resolved("-j", '{"Session": {}, "Forward": {}, "Optode": {"Source": {}}}') == resolved()
+
+
 def test_a_flag_beats_j_which_beats_the_input(resolved):
     session = resolved("-n", 3, "-j", '{"Session": {"Photons": 4, "RNGSeed": 5}}')["Session"]
     assert (session["Photons"], session["RNGSeed"], session["ID"]) == (3, 5, "out")
