@@ -201,7 +201,7 @@ static bool add_adjoint(Result *result, const AdjointKind *kinds, uint32_t count
     result->block_count = 0;
     float *fluence[2] = {0}, *jacobian[2][2] = {0};
     bool ok = add_counting_axis(result, "pair", adjoint_pairs(simulation), log);
-    for (uint32_t part = 0; ok && part < result->shape.parts; part++) {
+    for (uint32_t part = 0; ok && part < 2 && fluence_arrays[part]; part++) {
         ok = (fluence[part] = sum_over_gates(result, fluence_arrays[part], log));
         for (uint32_t k = 0; ok && k < count; k++) {
             Array array = volume_array(result, names[part][k], kinds[k].property, kinds[k].units);
