@@ -30,7 +30,7 @@ bool legacy_sequence(const Result *result, Sequence *sequence, Log *log) {
     AdjointKind kinds[2];
     bool adjoint = adjoint_kinds(simulation->output_type, kinds) > 0;
     const Array *reflectance = adjoint ? NULL : result_find(result, "reflectance");
-    size_t patterns = simulation->pattern_count > 1 && !adjoint ? simulation->pattern_count : 1;
+    size_t patterns = adjoint ? 1 : simulation->pattern_count;
     size_t block_values = array_elements(first);
     *sequence = (Sequence){
         .shape = {patterns, first->shape[1], first->shape[0] / patterns * result->block_count},
@@ -54,13 +54,13 @@ bool legacy_sequence(const Result *result, Sequence *sequence, Log *log) {
 
 static PhotonHeader common_header(const Result *result) {
     const Simulation *simulation = result->simulation;
-    PhotonHeader header = {.media = column_width(simulation, COLUMN_PATH),
+    PhotonHeader header = {.media = result->shape.media,
                            .detectors = simulation->detector_count,
                            .photons = result->photons,
                            .voxel_mm = simulation->voxel_mm,
                            .normalizer = result->volume_count ? result->normalizers[0] : 1,
                            .repeat = simulation->repeat < 0 ? simulation->repeat : 1,
-                           .patterns = simulation->pattern_count ? simulation->pattern_count : 1,
+                           .patterns = simulation->pattern_count,
                            .sources = simulation->source_count};
     /* Readers multiply the two again, which a run that stopped early may not allow. */
     if (simulation->repeat > 1 && result->photons % (uint64_t)simulation->repeat == 0) {

@@ -1,6 +1,5 @@
 /* NIfTI-1, as one file (.nii) or as a header (.hdr) for an .img file. */
 #include "output/writers.h"
-#include "result/channel.h"
 #include "sensitivity/adjoint.h"
 
 #include <string.h>
@@ -53,8 +52,8 @@ bool check_nifti(const Simulation *simulation, Log *log) {
     TallyShape shape = tally_shape(simulation);
     AdjointKind kinds[2];
     size_t jacobians = adjoint_kinds(simulation->output_type, kinds) * adjoint_pairs(simulation);
-    size_t patterns = simulation->pattern_count > 1 && !jacobians ? simulation->pattern_count : 1;
-    size_t frames = jacobians ? jacobians : channel_count(simulation, &shape) * shape.gates;
+    size_t patterns = jacobians ? 1 : simulation->pattern_count;
+    size_t frames = jacobians ? jacobians : (size_t)shape.channels * shape.gates;
     Layout layout = volume_layout(simulation, patterns, frames / patterns * shape.parts);
     return !frames || fits(&layout, log);
 }

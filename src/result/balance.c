@@ -29,15 +29,6 @@ bool add_balance(Result *result, const Tally *tally, Log *log) {
     return true;
 }
 
-uint32_t used_detectors(const Simulation *simulation, const TallyShape *shape) {
-    if (!shape->detectors)
-        return 0;
-    bool faces = false;
-    for (int face = 0; face < FACES; face++)
-        faces |= simulation->detecting_faces[face];
-    return simulation->detector_count + faces;
-}
-
 static bool add_detector_totals(Result *result, const Tally *tally, Log *log) {
     const Simulation *simulation = result->simulation;
     result->detectors = allocate(log, result->detector_count, sizeof(DetectorTotal), "detectors");
@@ -128,7 +119,7 @@ static bool add_mean_paths(Result *result, const Tally *tally, Log *log) {
 }
 
 bool add_readings(Result *result, const Tally *tally, Log *log) {
-    result->detector_count = used_detectors(result->simulation, &tally->shape);
+    result->detector_count = tally->shape.detectors;
     if (!result->detector_count)
         return true;
     return add_detector_totals(result, tally, log) && add_counts(result, tally, log) &&

@@ -1,26 +1,14 @@
 #include "result/channel.h"
 
-#include "result/parts.h"
-
 #include <math.h>
 #include <string.h>
-
-static bool detectors_apart(const TallyShape *shape) { return shape->channels > shape->emitters; }
-
-size_t channel_count(const Simulation *simulation, const TallyShape *shape) {
-    if (detectors_apart(shape))
-        return (size_t)shape->emitters * used_detectors(simulation, shape);
-    return shape->channels;
-}
 
 Channel channel_at(const Simulation *simulation, const Tally *tally, size_t index) {
     const TallyShape *shape = &tally->shape;
     uint32_t emitter = (uint32_t)index, detector = EVERY;
-    if (detectors_apart(shape)) {
-        uint32_t detectors = used_detectors(simulation, shape);
-        emitter = (uint32_t)(index / detectors);
-        detector = (uint32_t)(index % detectors);
-        index = (size_t)emitter * shape->detectors + detector;
+    if (shape->channels > shape->emitters) {
+        emitter = (uint32_t)(index / shape->detectors);
+        detector = (uint32_t)(index % shape->detectors);
     }
     /* In a replay the readings hold the replayed photons and no others. */
     Batched divisor = tallies_replay(simulation)

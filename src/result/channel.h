@@ -16,8 +16,6 @@ typedef struct {
     Batched part[2];
 } VoxelSum;
 
-/* The volumes that users see: one for each emitter, and for each detector if those are apart. */
-size_t channel_count(const Simulation *simulation, const TallyShape *shape);
 Channel channel_at(const Simulation *simulation, const Tally *tally, size_t index);
 
 /* The standard error over the magnitude; 0 where the sum is. */

@@ -17,9 +17,6 @@ bool add_counting_axis(Result *result, const char *name, size_t count, Log *log)
 bool add_time_axis(Result *result, const char *name, Log *log);
 bool add_detector_axis(Result *result, const char *name, Log *log);
 
-/* The balls, and one more if any face detects. */
-uint32_t used_detectors(const Simulation *simulation, const TallyShape *shape);
-
 /* Shared patterns see the same photons, so only the first of them counts those. */
 static inline uint32_t counting_emitters(const Simulation *simulation, const TallyShape *shape) {
     return simulation->pattern_count > 1 ? 1 : shape->emitters;

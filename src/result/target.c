@@ -1,7 +1,7 @@
 /* The measure that --target-error drives down. */
 #include "base/system.h"
 #include "result/channel.h"
-#include "result/parts.h"
+#include "result/result.h"
 
 #include <math.h>
 
@@ -86,7 +86,7 @@ double target_error(const Simulation *simulation, const Tally *tally) {
     if (simulation->target.detector)
         return detector_error(tally, simulation->target.detector - 1);
     double worst = -1;
-    for (size_t index = 0; index < channel_count(simulation, &tally->shape); index++)
+    for (size_t index = 0; index < tally->shape.channels; index++)
         worst = fmax(worst, channel_error(simulation, tally, index));
     return worst < 0 ? INFINITY : worst;
 }

@@ -244,7 +244,7 @@ static bool add_random_volume(Result *result, Log *log) {
 
 bool add_volumes(Result *result, const Tally *tally, Log *log) {
     const Simulation *simulation = result->simulation;
-    result->volume_count = channel_count(simulation, &tally->shape);
+    result->volume_count = tally->shape.channels;
     if (!result->volume_count)
         return true;
     result->normalizers = allocate(log, result->volume_count, sizeof(double), "the volumes");
