@@ -33,7 +33,7 @@ typedef struct {
 } Case;
 
 #define assert_close(found, expected)                                                              \
-    assert_true(fabs((found) - (expected)) <= 1e-6 * fabs(expected))
+    assert_true(fabs((found) - (expected)) <= 1e-6 * fabs((double)(expected)))
 
 static void begin(Case *c, const char *overrides) {
     *c = (Case){0};
