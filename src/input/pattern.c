@@ -100,6 +100,18 @@ static bool take_values(Simulation *simulation, const Tensor *array, Log *log) {
     return true;
 }
 
+/* A caller's array says which way round it lies, so a transposed one need not pass. */
+static bool check_edges(const Simulation *simulation, const Tensor *array, Log *log) {
+    const uint32_t *size = simulation->pattern_size;
+    const size_t *edge = array->shape + 1;
+    if (!array->data || edge[1] * edge[2] == 1 || (edge[0] == size[0] && edge[1] == size[1]))
+        return true;
+    return complain(log,
+                    "Optode.Source.Pattern is %zu x %zu x %zu, but Param1 and Param2 ask for %u x "
+                    "%u x %u pixels",
+                    edge[0], edge[1], edge[2], size[0], size[1], size[2]);
+}
+
 /* How many patterns an array's own shape says that it holds. */
 static size_t patterns_in(const Tensor *array, SourceType type) {
     bool stacked =
@@ -129,7 +141,8 @@ static bool read_patterns(const Reader *reader, Field data, Tensor *array) {
                                          "combined with several sources");
         given->sources[0].weight = 1;
     }
-    return read_size(reader) && (!in_file || read_file(reader, data, array)) &&
+    return read_size(reader) && check_edges(simulation, &reader->input->pattern, reader->log) &&
+           (!in_file || read_file(reader, data, array)) &&
            take_values(simulation, values, reader->log);
 }
 
