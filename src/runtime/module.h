@@ -52,19 +52,19 @@ struct ModuleQueue {
 
 /* A Buffer is its device address. */
 Queue *module_open(const Dialect *dialect, const Device *device, Log *log);
-void module_close(Queue *queue);
-uint64_t module_free_memory(Queue *queue);
-Program *module_build(Queue *queue, const char *source, const char *options, Log *log);
-void module_free_program(Queue *queue, Program *program);
-bool module_describe(Queue *queue, Program *program, const Launch *launch, KernelFacts *facts,
+void module_close(Queue *handle);
+uint64_t module_free_memory(Queue *handle);
+Program *module_build(Queue *handle, const char *source, const char *options, Log *log);
+void module_free_program(Queue *handle, Program *program);
+bool module_describe(Queue *handle, Program *program, const Launch *launch, KernelFacts *facts,
                      Log *log);
-Buffer *module_allocate(Queue *queue, size_t bytes, Log *log);
-void module_free_buffer(Queue *queue, Buffer *buffer);
-bool module_zero(Queue *queue, Buffer *buffer, size_t offset, size_t bytes, Log *log);
-bool module_write(Queue *queue, Buffer *buffer, size_t offset, size_t bytes, const void *data,
+Buffer *module_allocate(Queue *handle, size_t bytes, Log *log);
+void module_free_buffer(Queue *handle, Buffer *buffer);
+bool module_zero(Queue *handle, Buffer *buffer, size_t offset, size_t bytes, Log *log);
+bool module_write(Queue *handle, Buffer *buffer, size_t offset, size_t bytes, const void *data,
                   Log *log);
-bool module_read(Queue *queue, Buffer *buffer, size_t offset, size_t bytes, void *data, Log *log);
-bool module_launch(Queue *queue, Program *program, const Launch *launch, Log *log);
+bool module_read(Queue *handle, Buffer *buffer, size_t offset, size_t bytes, void *data, Log *log);
+bool module_launch(Queue *handle, Program *program, const Launch *launch, Log *log);
 
 #define MODULE_OPERATIONS                                                                          \
     .close = module_close, .free_memory = module_free_memory, .build = module_build,               \
