@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char REPLACEMENT[] = "\xef\xbf\xbd";
-
 static void put(Tree *tree, const char *text) { file_write(tree->file, text, strlen(text)); }
 
 static void put_binary_integer(Tree *tree, int64_t value) {
@@ -17,54 +15,20 @@ static void put_binary_integer(Tree *tree, int64_t value) {
     file_write(tree->file, &value, byte ? 1 : word ? 4 : 8);
 }
 
-/* The bytes of the UTF-8 character at `text`; 0 if it is malformed (RFC 3629, section 4). */
-static size_t character_bytes(const char *text) {
-    const uint8_t *byte = (const uint8_t *)text;
-    if (byte[0] < 0x80)
-        return 1;
-    if (byte[0] < 0xc2 || byte[0] > 0xf4)
-        return 0;
-    size_t count = byte[0] < 0xe0 ? 2 : byte[0] < 0xf0 ? 3 : 4;
-    uint8_t lowest = byte[0] == 0xe0 ? 0xa0 : byte[0] == 0xf0 ? 0x90 : 0x80;
-    uint8_t highest = byte[0] == 0xed ? 0x9f : byte[0] == 0xf4 ? 0x8f : 0xbf;
-    if (byte[1] < lowest || byte[1] > highest)
-        return 0;
-    for (size_t i = 2; i < count; i++)
-        if ((byte[i] & 0xc0) != 0x80)
-            return 0;
-    return count;
-}
-
-static int64_t repaired_length(const char *text) {
-    size_t length = 0;
-    while (*text) {
-        size_t bytes = character_bytes(text);
-        length += bytes ? bytes : strlen(REPLACEMENT);
-        text += bytes ? bytes : 1;
-    }
-    return (int64_t)length;
-}
-
 static void put_string(Tree *tree, const char *text) {
-    if (tree->binary)
-        put_binary_integer(tree, repaired_length(text));
-    else
-        put(tree, "\"");
-    while (*text) {
-        size_t bytes = character_bytes(text);
-        if (!bytes) {
-            put(tree, REPLACEMENT);
-        } else if (!tree->binary && ((uint8_t)*text < ' ' || *text == '"' || *text == '\\')) {
-            char escape[8];
-            (void)snprintf(escape, sizeof escape, "\\u%04x", (uint8_t)*text);
-            put(tree, escape);
-        } else {
-            file_write(tree->file, text, bytes);
-        }
-        text += bytes ? bytes : 1;
+    if (tree->binary) {
+        put_binary_integer(tree, (int64_t)strlen(text));
+        put(tree, text);
+        return;
     }
-    if (!tree->binary)
-        put(tree, "\"");
+    put(tree, "\"");
+    for (; *text; text++) {
+        char letter[8] = {*text};
+        if ((uint8_t)*text < ' ' || *text == '"' || *text == '\\')
+            (void)snprintf(letter, sizeof letter, "\\u%04x", (uint8_t)*text);
+        put(tree, letter);
+    }
+    put(tree, "\"");
 }
 
 static void new_line(Tree *tree) {

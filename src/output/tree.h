@@ -24,7 +24,6 @@ typedef struct {
 /* `key` is NULL in a list and for the root. `bracket` is one of { } [ ]. */
 void tree_open(Tree *tree, const char *key, char bracket);
 void tree_close(Tree *tree, char bracket);
-/* Bytes that are not UTF-8 become U+FFFD. */
 void tree_text(Tree *tree, const char *key, const char *text);
 void tree_integer(Tree *tree, const char *key, int64_t value);
 void tree_real(Tree *tree, const char *key, double value);

@@ -33,7 +33,10 @@ def run(mcxcl, *flags, source=None, **options):
         },
         "Optode": {
             "Source": {"Pos": [4.5, 3.5, 1], "Dir": [0, 0, 1], **(source or {})},
-            "Detector": [{"Pos": [3, 3, 1], "R": 1}, {"Pos": [6, 4, 1], "R": 1.5}],
+            "Detector": [
+                {"Pos": [3, 3, 1], "R": 1, "Dir": [0, 0, 1]},
+                {"Pos": [6, 4, 1], "R": 1.5, "Dir": [0, 0, 1]},
+            ],
         },
         "Shapes": [
             {"Grid": {"Tag": 1, "Size": [NX, NY, NZ]}},

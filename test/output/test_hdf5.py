@@ -62,6 +62,23 @@ def test_xarray_labels_every_axis(mcxcl, out):
     assert readings.detector.values.tolist() == [1, 2]
 
 
+@pytest.mark.parametrize(
+    ("flags", "source", "axes", "shape"),
+    [
+        (("-O", "j"), None, ("source", "time"), (1, GATES)),
+        (("-O", "j", "-Y", -1), None, ("detector", "time"), (2, GATES)),
+        (("-O", "j", "-Y", -1), TWO_SOURCES, ("pair", "time"), (4, GATES)),
+        (("-O", "w"), TWO_SOURCES, ("pair", "window"), (4, 1)),
+    ],
+)
+def test_jacobians_name_their_first_axes(mcxcl, out, flags, source, axes, shape):
+    run(mcxcl, *flags, "--uncertainty", source=source)
+    jacobian = open_group(out).jacobian
+    assert jacobian.dims == (*axes, "z", "y", "x")
+    assert jacobian.shape == (*shape, NZ, NY, NX)
+    assert jacobian.values.any(axis=(1, 2, 3, 4)).all()
+
+
 def test_a_run_that_detects_nothing_opens_too(mcxcl, out):
     run(mcxcl, "-j", json.dumps({"Optode": {"Detector": [{"Pos": [0, 0, 6], "R": 0.01}]}}))
     assert open_group(out, "detected").path.shape == (0, 2)
