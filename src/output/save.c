@@ -35,7 +35,7 @@ static bool write_mask_h5(const Writing *job, NewFile *file, const uint8_t *mark
 
 /* HDF5 holds the whole result in one file, so it has no separate writers. */
 static const Format FORMATS[] = {
-    [FORMAT_H5] = {{{NULL}}, NULL, NULL, "_vol.h5", write_mask_h5},
+    [FORMAT_H5] = {{{NULL, NULL}}, NULL, NULL, "_vol.h5", write_mask_h5},
     [FORMAT_MC2] = {{{".mc2", write_raw}}, NULL, &MCH, "_vol.nii", write_mask_nii},
     [FORMAT_NII] = {{{".nii", write_nii}}, check_nifti, &MCH, "_vol.nii", write_mask_nii},
     [FORMAT_HDR] =

@@ -21,7 +21,7 @@ def default_format(name):
 
 
 def load(path):
-    return jdata.decode(json.loads(path.read_text()))
+    return jdata.load(str(path))
 
 
 # ---- SIMPA ----
