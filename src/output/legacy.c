@@ -93,8 +93,10 @@ PhotonHeader trajectory_header(const Result *result) {
 }
 
 int64_t legacy_detector(const Simulation *simulation, const uint32_t *row) {
-    int64_t source = simulation->source_count > 1 ? row[DETECTED_SOURCE] + 1 : 0;
-    return (int32_t)row[DETECTED_DETECTOR] + SOURCE_STRIDE * source;
+    int32_t detector = (int32_t)row[DETECTED_DETECTOR];
+    if (detector < 0 || simulation->source_count == 1)
+        return detector;
+    return detector + SOURCE_STRIDE * (int64_t)(row[DETECTED_SOURCE] + 1);
 }
 
 uint32_t legacy_point_source(const Simulation *simulation, const uint32_t *row) {

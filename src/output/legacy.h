@@ -36,7 +36,7 @@ PhotonHeader detected_header(const Result *result);
 PhotonHeader trajectory_header(const Result *result);
 
 enum { SOURCE_STRIDE = 65536 };
-/* The detector of a detected photon's row, plus SOURCE_STRIDE x its source if several ran. */
+/* The detector of a row, plus SOURCE_STRIDE x its source if several ran. A face is always -1. */
 int64_t legacy_detector(const Simulation *simulation, const uint32_t *row);
 /* The source of a trajectory point: from 1, or 0 if only one ran. */
 uint32_t legacy_point_source(const Simulation *simulation, const uint32_t *row);

@@ -152,12 +152,13 @@ def test_mch_header_after_an_overflow_and_a_repeat(mcxcl, reference, tmp_path):
 
 
 def test_jdat_holds_every_column_and_the_source(mcxcl, reference, tmp_path):
-    data = reference(*ALL_COLUMNS, source=TWO_SOURCES)
-    run(mcxcl, *ALL_COLUMNS, "-F", "jnii", source=TWO_SOURCES)
+    data = reference(*ALL_COLUMNS, "--bc", "______000001", source=TWO_SOURCES)
+    run(mcxcl, *ALL_COLUMNS, "--bc", "______000001", "-F", "jnii", source=TWO_SOURCES)
     document = load_jdata(tmp_path / "out_detp.jdat")["MCXData"]
-    source = data["detected/source"][:, None]
+    source, detector = data["detected/source"][:, None], data["detected/detector"][:, None]
+    assert set(detector.flat) == {-1, 1, 2}
     expected = {
-        "detid": data["detected/detector"][:, None].astype("u4") + 65536 * source,
+        "detid": np.where(detector < 0, 2**32 - 1, detector + 65536 * source).astype("u4"),
         "srcid": source,
         **groups_of(data),
         "seed": data["detected/seed"],
