@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("TURBID_BINARY", ROOT / "bin" / "mcxcl")).resolve()
 SINKS = ("absorbed", "escaped", "out_of_time", "cut_short", "roulette_loss")
 REPLICAS = 16
+NOT_RESULTS = ("device", "detected/medium", "detected/xyz", "trajectories/xyz")
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,8 @@ class Output:
         self.voxel = float(self.attrs["voxel_mm"])
 
     def _keep(self, name, item):
-        if isinstance(item, h5py.Dataset) and name not in ("input", "devices"):
+        dataset = isinstance(item, h5py.Dataset) and item.dtype.kind in "fiu"
+        if dataset and name not in NOT_RESULTS and not name.startswith("state/"):
             array = item[()]
             self.arrays[name] = array.astype(float) if array.dtype == np.float32 else array
 

@@ -33,7 +33,10 @@ def assert_gated(lab, got, expected):
 def test_beer_lambert(lab, mua, voxel):
     output = lab.run(column(mua, voxel=voxel), PHOTONS)
     expected = absorber_fluence(mua, np.arange(11) * voxel, FOR_EVER, voxel)
-    assert_within(on_axis(output), expected, 1e-5 * expected)
+    # A deposit is rounded to a whole unit of the tally: 2^-22 of a typical one, or 0.05 % at worst.
+    assert_within(
+        on_axis(output), expected, np.minimum(2**-22 / voxel**2, 5e-4 * expected) + 1e-5 * expected
+    )
     assert output.share("escaped_faces")[5] == pytest.approx(np.exp(-10 * voxel * mua), rel=1e-5)
     assert output.absorbed == pytest.approx(-np.expm1(-10 * voxel * mua), rel=1e-3, abs=1e-13)
 
@@ -162,6 +165,7 @@ def test_a_label_for_every_layer(lab, labels):
     assert_within(output["detected/path"], 1, 1e-5)
 
 
+@pytest.mark.fp32
 def test_mixed_voxels_draw_their_label_at_each_step(lab):
     beam = column(0, OutputType="e")
     beam["Domain"]["Media"][1:] = [[0.05, 0, 1, 1], [1.2, 0, 1, 1]]

@@ -105,9 +105,7 @@ def test_scattering_turns_isotropic_and_reduced_together(lab, after):
 def test_the_tail_of_the_free_path(lab):
     """With g = 1 the count of scatterings is Poisson's: e^-9 of the photons meet none."""
     keys = {"BCFlags": "______000001", "SaveDataMask": "DS", "DoSaveVolume": False}
-    slab = scene([2, 2, 6], [[0, 1.5, 1 - 1e-9, 1]], source([1, 1, 0]), **keys)
-    if lab.half:
-        slab["Domain"]["Media"][1][2] = 1
+    slab = scene([2, 2, 6], [[0, 1.5, 1, 1]], source([1, 1, 0]), **keys)
     output = lab.run(slab, lab.photons(8e5), "-H", 1e8)
     counts = np.bincount(output["detected/scatters"][:, 0], minlength=20)[:20]
     poisson = np.exp(-9) * np.cumprod([1, *(9 / np.arange(1, 20))])

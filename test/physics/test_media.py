@@ -52,6 +52,7 @@ def test_a_label_for_every_voxel(lab):
     assert_equals_labels(lab, lab.volume_file(other, voxels, "integer"), "ccrccr")
 
 
+@pytest.mark.fp32
 def test_mixed_voxels_whose_outcome_is_certain(lab):
     second = np.random.default_rng(2).random(LABELS.shape) < 0.5
     pair = np.where(second, 3 + (LABELS.astype(int) << 8), LABELS.astype(int) + (2 << 8))

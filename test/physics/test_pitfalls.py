@@ -43,6 +43,7 @@ def test_straight_flight(lab, mus, g):
     assert output.share("escaped_faces")[5] == 1
 
 
+@pytest.mark.fp32
 def test_pure_backscatter_is_a_rod(lab):
     """With g = -1 light stays on its line, and 1 / (1 + mus d) of it comes through."""
     rod = scene([3, 3, 6], [[0, 0.5, -1, 1]], source([1.5, 1.5, 0]), end=1e-7)
@@ -91,8 +92,6 @@ FORMATS = {
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_the_voxel_size_is_applied_once_in_every_format(lab, name):
-    if name == "svmc" and lab.half:
-        pytest.skip("split voxels need fp32")
     photons, light = lab.photons(4e4), source([4.3, 3.6, 0])
     keys = {"OutputType": "e", "end": 2e-11}
     expected = lab.run(scene([9, 8, 7], [MEDIUM], light, voxel=0.1, **keys), photons)
@@ -100,6 +99,9 @@ def test_the_voxel_size_is_applied_once_in_every_format(lab, name):
     voxels = np.tile(record, (7, 8, 9, 1))
     by_key = lab.volume_file(scene([9, 8, 7], rows, light, voxel=0.1, **keys), voxels, name)
     by_flag = by_key | {"Domain": by_key["Domain"] | {"LengthUnit": 1}}
+    if lab.half and name in ("svmc", "mixlabel"):
+        assert "fp16 cannot" in lab.start(by_key, photons, check=False).stderr
+        return
     got = lab.run(by_key, photons)
     assert_identical(got, lab.run(by_flag, photons, "-u", 0.1))
     assert_same_shares(profiles(got.volume), profiles(expected.volume), photons, lab.slack)

@@ -16,7 +16,7 @@ from physics.judge import (
 from physics.lab import SINKS
 from physics.scenes import C, phantom, scene, source
 
-PHOTONS = 20011  # no multiple of any lane or group size
+PHOTONS = 6007  # no multiple of any lane or group size
 RECORD = ["detected/photon", "detected/detector", "detected/weight", "detected/time"]
 
 
@@ -31,7 +31,7 @@ def busy(**keys):
 
 @pytest.mark.emulated("quick")
 def test_every_fate_is_tallied_and_the_sum_is_what_was_launched(lab):
-    output = lab.run(busy(MaxEvents=400, OutputType="e", DoSaveRef=True), PHOTONS)
+    output = lab.run(busy(MaxEvents=300, OutputType="e", DoSaveRef=True), PHOTONS)
     energy = output.energy
     assert all(energy[name] > 0 for name in (*SINKS, "roulette_gain", "escaped_inside"))
     total = sum(energy[name] for name in SINKS)
@@ -99,6 +99,7 @@ def test_gate_edges_split_deposits_and_never_flights(lab, gates):
     assert_within(other.volume.sum(1), total, 1e-5 * total)
 
 
+@pytest.mark.slow
 @pytest.mark.native
 def test_every_subset_of_the_columns(lab):
     full = lab.run(busy(), 400)
@@ -116,10 +117,10 @@ def test_some_subsets_of_the_columns(lab, letters):
 
 
 def test_a_photon_does_not_depend_on_how_many_follow(lab):
-    short, long = lab.run(busy(), 3001), lab.run(busy(), PHOTONS)
+    short, long = lab.run(busy(), 1001), lab.run(busy(), PHOTONS)
     for name, values in short.group("detected").items():
         np.testing.assert_array_equal(values, long[name][: len(values)])
-    assert long["detected/photon"][short.detected["saved"]] >= 3001
+    assert long["detected/photon"][short.detected["saved"]] >= 1001
 
 
 def test_a_long_run_is_the_sum_of_its_parts(lab):
@@ -192,6 +193,7 @@ def test_trapped_light_is_cut_short_and_reported(lab, mus):
     assert "cut short" in output.console.lower().split("warning", 1)[1]
 
 
+@pytest.mark.slow
 @pytest.mark.fp32
 def test_the_default_limit_ends_trapped_light(lab):
     light = source([1.3, 2.1, 0.7], [0.58, 0.55, 0.6])

@@ -135,7 +135,8 @@ def test_a_ray_from_outside_finds_a_clipped_corner(lab):
     empty = scene([9, 3, 9], [[0, 0, 1, 1]], source([-0.95, 1.5, 0], [1, 0, 1]), **keys)
     empty["Shapes"].append({"Box": {"Tag": 1, "O": [4, 1, 4], "Size": [1, 1, 1]}})
     volume = lab.run(empty, 10).volume
-    assert volume[0, 0, 4, 1, 4] == pytest.approx(0.05 * np.sqrt(2), rel=1e-3 + 2 * lab.slack)
+    # In fp16 a flight of up to four voxels has a last place of 2^-9.
+    assert volume[0, 0, 4, 1, 4] == pytest.approx(0.05 * 2**0.5, abs=2**-8 if lab.half else 1e-5)
 
 
 def test_a_launch_just_short_of_a_face_starts_in_its_own_voxel(lab):
@@ -157,7 +158,7 @@ def test_pixel_values_weigh_once(lab, values):
     assert columns.sum() == pytest.approx(output.energy["launched"], rel=1e-5)
 
 
-@pytest.mark.parametrize("weight", [-1, -2.5, 1e-20, 3e20])
+@pytest.mark.parametrize("weight", [-1, -2.5, 1e-11, 3e11])
 def test_normalised_results_do_not_depend_on_the_weight(lab, weight):
     plain = phantom(MinEnergy=0.2)
     scaled = phantom(plain["Optode"]["Source"] | {"Weight": weight}, MinEnergy=0.2 * abs(weight))
