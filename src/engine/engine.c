@@ -167,10 +167,22 @@ Launch walk_launch(const Engine *engine) {
 
 static bool tune_and_build(Engine *engine, const Scene *scene, uint32_t group_memory, Log *log) {
     Job *job = &engine->job;
+    /* The schedule is compiled in. New optical properties in the same study keep the old one, since
+     * a compilation costs more than a better schedule would save. */
+    bool same_study =
+        engine->tuned_features == job->features && engine->tuned_voxels == engine->shape.voxels;
+    engine->tuned_features = job->features;
+    engine->tuned_voxels = engine->shape.voxels;
     size_t lane_words = history_words(job) + records_for_detected(engine->simulation).width;
+    Tuning before = engine->tuning;
     engine->tuning =
         tuning_for(&engine->device, &engine->simulation->execution, scene, job->first_reading,
                    lane_words * sizeof(u32) + PARKED_BYTES, group_memory);
+    if (same_study) {
+        engine->tuning.passes = before.passes;
+        engine->tuning.scatters = before.scatters;
+        engine->tuning.crossings = before.crossings;
+    }
     job->passes = engine->tuning.passes;
     job->scatters = engine->tuning.scatters;
     job->crossings = engine->tuning.crossings;

@@ -28,9 +28,7 @@ static bool fetch_shelf(Engine *engine, BufferName name, Shelf *shelf, u32 *coun
               (records->count < records->limit || records_settle(records, log));
     free(rows);
     *count = 0;
-    /* Rows that were handed over earlier still stand before any later photon's. */
-    if (records_last_wanted(records) < shelf->last_wanted)
-        shelf->last_wanted = records_last_wanted(records);
+    shelf->last_wanted = records_last_wanted(records);
     return ok;
 }
 
@@ -156,5 +154,6 @@ Tally *engine_collect(Engine *engine, Log *log) {
         return NULL;
     Tally *tally = engine->tally;
     engine->tally = NULL;
+    engine->job.detected.last_wanted = engine->job.points.last_wanted = UINT64_MAX;
     return tally;
 }

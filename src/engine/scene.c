@@ -82,7 +82,7 @@ static void set_times(Job *job, const Simulation *s) {
     job->end_time = llround(fmax(fmin(end, 2 * never), 1));
     job->seconds_per_tick = (float)(1 / ticks_per_second);
     job->cycles_per_voxel = (float)(s->frequency * s->voxel_mm / LIGHT_SPEED);
-    job->max_events = (float)s->max_events;
+    job->max_events = s->max_events < UINT32_MAX ? (u32)s->max_events : UINT32_MAX;
 }
 
 static void set_weights(Job *job, const Simulation *s, const TallyShape *shape) {

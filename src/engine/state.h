@@ -49,6 +49,8 @@ struct Engine {
     TallyShape shape;
     Job job;
     Tuning tuning;
+    u32 tuned_features;
+    size_t tuned_voxels;
     Program *program;
     uint32_t all_blocks, resident_blocks;
     uint32_t plane_cells;

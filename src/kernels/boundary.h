@@ -77,8 +77,7 @@ FUNCTION Fate meet_face(const World *world, int lane, Photon *p) {
         p->voxel -= p->last_step;
         p->end = with_component(p->end, face.axis, 0.5f * face.forward);
         p->upper_side = side_before;
-        if (HAS(world, VOXEL_MEDIA))
-            p->optics = optics_at(world, p->voxel, p->label);
+
         return fate_of(LIVES);
     }
     if (label == 0)

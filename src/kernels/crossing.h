@@ -3,7 +3,7 @@
 /* What the crossings of one flight have in common. */
 typedef struct {
     Reals slope; /* path for each voxel length along an axis */
-    Reals half_slope;
+
     Reals back; /* the shift of the flight's end when the next voxel's centre becomes its origin */
     Word step_x, step_y, step_z;
 } Course;
@@ -16,24 +16,26 @@ typedef struct {
 
 FUNCTION Real slope_of(Real v) { return real_rcp(real_max(real_abs(v), real(SMALLEST_COMPONENT))); }
 
-FUNCTION Word step_of(Real forward, u32 stride) {
-    return word_pick(real_less(forward, real(0)), word(0 - stride), word(stride));
+FUNCTION Real sign_of(Real v) { return real_kept(real_copysign(real(1), v)); }
+
+FUNCTION Word step_of(Real sign, u32 stride) {
+    return word_kept(word_pick(real_less(sign, real(0)), word(0 - stride), word(stride)));
 }
 
 FUNCTION Course course_of(const World *world, const Flights *f) {
     Reals v = f->direction;
-    Reals slope = {slope_of(v.x), slope_of(v.y), slope_of(v.z)};
-    Reals half_slope = {real_mul(slope.x, real(-0.5f)), real_mul(slope.y, real(-0.5f)),
-                        real_mul(slope.z, real(-0.5f))};
-    Reals back = {real_copysign(real(1), v.x), real_copysign(real(1), v.y),
-                  real_copysign(real(1), v.z)};
-    Course course = {slope,
-                     half_slope,
+    Reals back = {sign_of(v.x), sign_of(v.y), sign_of(v.z)};
+    Course course = {{slope_of(v.x), slope_of(v.y), slope_of(v.z)},
                      back,
                      step_of(back.x, 1),
                      step_of(back.y, world->job.grid.stride_y),
                      step_of(back.z, world->job.grid.stride_z)};
     return course;
+}
+
+/* The path from one of the voxel's far planes to the flight's end; negative short of the plane. */
+FUNCTION Real past_plane(Real end, Real slope) {
+    return real_mul(real_sub(real_abs(end), real(0.5f)), slope);
 }
 
 FUNCTION Real within_voxel(Real x) {
@@ -57,21 +59,20 @@ FUNCTION void adopt_voxel_optics(const World *world, Flights *f, Mask mask) {
         SET(f->mua, lane, own[0]);
         SET(f->free_path, lane, own[1]);
     }
-    Mask same_label = both(mask, word_equal(f->seen, f->label));
-    stop_at_face(f, unless(same_label, wide_equal(before, f->free_path)));
+    stop_at_face(f, unless(mask, wide_equal(before, f->free_path)));
 }
 
-FUNCTION void cross_face(const World *world, Flights *f, Photon *photons, Deposits *deposits,
+/* False if no lane has a face to cross. */
+FUNCTION bool cross_face(const World *world, Flights *f, Photon *photons, Deposits *deposits,
                          const Course *course) {
-    /* The path from each of the voxel's far planes to the flight's end. The longest belongs to the
-     * plane that the photon meets first. */
-    Real past_x = real_fma(real_abs(f->end.x), course->slope.x, course->half_slope.x);
-    Real past_y = real_fma(real_abs(f->end.y), course->slope.y, course->half_slope.y);
-    Real past_z = real_fma(real_abs(f->end.z), course->slope.z, course->half_slope.z);
+    /* The photon meets first the plane that it ends farthest past. */
+    Real past_x = past_plane(f->end.x, course->slope.x);
+    Real past_y = past_plane(f->end.y, course->slope.y);
+    Real past_z = past_plane(f->end.z, course->slope.z);
     Real past = real_max(past_x, real_max(past_y, past_z));
     Mask mask = both(flying(world, f), real_less(real(0), past));
     if (!any_lane(mask))
-        return;
+        return false;
 
     Mask not_x = both(mask, real_less(past_x, past));
     Mask across_x = unless(mask, not_x);
@@ -99,5 +100,6 @@ FUNCTION void cross_face(const World *world, Flights *f, Photon *photons, Deposi
     f->voxel = next;
     f->last_step = word_pick(mask, voxel_step, f->last_step);
     if (HAS(world, VOXEL_MEDIA) && !HAS(world, SCALAR_FACES))
-        adopt_voxel_optics(world, f, mask);
+        adopt_voxel_optics(world, f, both(mask, word_equal(f->seen, f->label)));
+    return true;
 }

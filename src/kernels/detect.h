@@ -10,7 +10,7 @@ FUNCTION int ball_that_takes(const World *world, Vector point, Vector direction,
     u32 z = (u32)greater(point.z, 0) >> shift;
     GLOBAL const u32 *bin =
         TABLE(world, u32, bin_starts) + (z * world->job.bins_y + y) * world->job.bins_x + x;
-    for (u32 i = bin[0], end = bin[1]; i < end; i++) {
+    ROLLED for (u32 i = bin[0], end = bin[1]; i < end; i++) {
         u32 index = TABLE(world, u32, bin_members)[i];
         GLOBAL const Ball *ball = TABLE(world, Ball, balls) + index;
         Vector offset = moved(point, -1, ball->centre);
@@ -34,13 +34,15 @@ FUNCTION void add_readings(const World *world, int lane, const Photon *p, int de
         float weight = p->weight * (world->job.per_full_weight * UNIT_WEIGHT) *
                        pattern_share(world, p, pattern);
         /* One loop for the weight, its gate and each medium keeps the compiled code small. */
-        for (u32 i = 0; i < 2 + world->job.media; i++) {
+        ROLLED for (u32 i = 0; i < 2 + world->job.media; i++) {
             u32 reading = i == 0   ? READING_WEIGHT
                           : i == 1 ? READING_GATES + (u32)gate
                                    : READING_GATES + world->job.gates + (i - 2);
             float factor = i < 2 ? 1 : bits_float(*history_word(world, lane, HISTORY_PATH, i - 2));
             if (i != 1 || gate >= 0)
-                deposit_exactly(world, first + reading, weight * factor, p->stream.x);
+                add_units(world, first + reading,
+                          deposit_apart(world, first + reading, weight * factor, p->stream.x),
+                          false);
         }
         /* A count is a plain integer, so it goes in the lowest plane. Shared patterns have the same
          * photons, and the first one counts them. */
@@ -50,8 +52,8 @@ FUNCTION void add_readings(const World *world, int lane, const Photon *p, int de
 }
 
 FUNCTION GLOBAL u32 *write_history(const World *world, int lane, GLOBAL u32 *place, u32 kind) {
-    for (u32 medium = 0; medium < world->job.media; medium++)
-        *place++ = *history_word(world, lane, kind, medium);
+    ROLLED for (u32 medium = 0; medium < world->job.media; medium++) *place++ =
+        *history_word(world, lane, kind, medium);
     return place;
 }
 

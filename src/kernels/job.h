@@ -149,7 +149,7 @@ typedef struct {
     float max_void_path;
     float outside_n;
     float longest_leg;
-    float max_events;
+    u32 max_events;
     Vector flat_axis;
     u32 phase_knots, isotropic_after;
 

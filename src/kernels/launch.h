@@ -130,6 +130,7 @@ FUNCTION void number_photon(const World *world, Photon *p, u64 number) {
     Photon fresh = {0};
     *p = fresh;
     p->number = number;
+    p->events_left = world->job.max_events;
     if (HAS(world, REPLAY))
         recall_number(world, p);
     p->stream = stream_of(world->job.seed, p->number);

@@ -20,7 +20,8 @@ FUNCTION void settle_weight(const World *world, Photon *p) {
 /* The events of a leg are its expected scatterings, its length in voxels, and its end. */
 FUNCTION void end_leg(const World *world, Photon *p) {
     p->clock += ticks_of(p->flown * p->optics.n);
-    p->events += fused(p->flown, fused(LN_2, fast_rcp(p->optics.free_path), 1), 1);
+    u32 events = (u32)fused(p->flown, fused(LN_2, fast_rcp(p->optics.free_path), 1), 1.5f);
+    p->events_left -= events < p->events_left ? events : p->events_left;
     if (HAS(world, DETECT))
         p->medium_path += p->flown;
     p->flown = 0;
@@ -47,24 +48,29 @@ FUNCTION int reason_to_end(const World *world, const Photon *p) {
     if (p->clock >= world->job.end_time)
         return ENERGY_OUT_OF_TIME;
     bool recorded = HAS(world, DETECT) || HAS(world, TRAJECTORIES) || HAS(world, JACOBIAN);
-    if (p->events >= world->job.max_events || (p->weight == 0 && !recorded))
+    if (!p->events_left || (p->weight == 0 && !recorded))
         return ENERGY_CUT_SHORT;
     return LIVES;
 }
 
 /* A collision in the modes that the frequent step does not know. */
-FUNCTION void collide(const World *world, int lane, Photon *p) {
-    if (HAS(world, POLARISED))
-        scatter_polarised(world, p);
-    else
-        deflect_photon(world, p);
+FUNCTION void collide(World *world, int lane, Photon *p) {
+    float versine = HAS(world, POLARISED) ? scatter_polarised(world, p) : deflect_photon(world, p);
+    p->turn = 0;
+    p->scatters++;
+    p->momentum += versine;
+    p->marks += world->job.mark == MARK_MOMENTUM ? versine : 1;
+    if (HAS(world, TRAJECTORIES))
+        record_point(world, p, p->voxel, p->end,
+                     p->weight * fast_exp2(-LOG2_E * p->optics.mua * p->visit));
+
     u32 label = HAS(world, MIXED) ? label_here(world, p) : 0;
     if (label)
         enter_medium(world, lane, p, label, optics_at(world, p->voxel, label));
 }
 
 /* The photon has flown its whole leg without meeting another medium. */
-FUNCTION Fate finish_leg(const World *world, int lane, Photon *p) {
+FUNCTION Fate finish_leg(World *world, int lane, Photon *p) {
     bool at_plane = HAS(world, SPLIT) && p->flown >= p->plane_distance;
     bool collides = HAS(world, SCALAR_COLLISIONS) && p->turn != 0;
     /* The visit goes on into the next leg, unless it has grown long or its medium may change. */
@@ -112,7 +118,8 @@ FUNCTION void end_life(World *world, int lane, Photon *p, Fate fate) {
         fate.account <= ENERGY_ESCAPED_INSIDE)
         detect(world, lane, p, fate.account, fate.normal);
     if (HAS(world, TRAJECTORIES)) {
-        record_point(world, p, p->voxel, p->end, p->weight);
+        /* Roulette can end a photon in mid-flight, where it entered the voxel. */
+        record_point(world, p, p->voxel, moved(p->end, -p->visit, p->direction), p->weight);
         book_count(world, p, COUNT_TRAJECTORY_POINTS, p->points);
     }
     p->alive = false;

@@ -52,9 +52,8 @@ FUNCTION void file_history(const World *world, int lane, Photon *p) {
     if (!HAS(world, DETECT) || !world->job.media)
         return;
     u32 kinds = HAS(world, MOMENTUM) ? 3 : HAS(world, SCATTER_COUNT) ? 2 : 1;
-    if (!p->has_history)
-        for (u32 row = 0; row < kinds * world->job.media; row++)
-            *history_word(world, lane, 0, row) = 0;
+    u32 stale_rows = p->has_history ? 0 : kinds * world->job.media;
+    ROLLED for (u32 row = 0; row < stale_rows; row++) * history_word(world, lane, 0, row) = 0;
     p->has_history = true;
 
     u32 medium = p->label - 1;

@@ -52,7 +52,7 @@ typedef struct {
     u32 alive;
     u32 draws; /* rays drawn so far by a photon that has not found the volume yet */
     float launch_weight, leg_weight, absorbed_before;
-    float events;
+    u32 events_left;
 
     u32 source, batch, pixel;
     u32 first_block; /* of its gates in the volume */
@@ -68,7 +68,7 @@ typedef struct {
     float entry_cycles; /* of the modulation, before it met the tissue */
     u32 replayed;       /* its row in the table of a replay */
     float marks;        /* what the replay has counted in this visit */
-    float versine;      /* 1 - cos of a turn that the scalar code has made */
+
     float plane_distance;
     u32 upper_side;
     Vector parallel; /* the reference direction of the Stokes vector (1, q, u, v) */

@@ -75,8 +75,8 @@ FUNCTION Mueller draw_mie_angle(const World *world, Photon *p, Angle *polar) {
 }
 
 /* The azimuth has the density 1 + s12 (q cos 2 phi + u sin 2 phi), at most 2: half of the draws are
- * accepted. */
-FUNCTION void scatter_polarised(const World *world, Photon *p) {
+ * accepted. Returns 1 - cos of the turn. */
+FUNCTION float scatter_polarised(const World *world, Photon *p) {
     Angle polar;
     Mueller m = draw_mie_angle(world, p, &polar);
     do {
@@ -85,7 +85,7 @@ FUNCTION void scatter_polarised(const World *world, Photon *p) {
                                   outer(p->direction, p->parallel))));
     } while (2 * next_uniform(&p->stream) > 1 + m.s12 * p->stokes_q);
     turn_polarised(p, m, combined(polar.cosine, p->direction, polar.sine, p->parallel));
-    p->versine = 1 - polar.cosine;
+    return 1 - polar.cosine;
 }
 
 FUNCTION void refer_to_incidence(Photon *p, Vector normal) {

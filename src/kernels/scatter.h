@@ -25,15 +25,16 @@ FUNCTION Real tabulated_versine(const World *world, Mask mask, Real turn, Wide u
     return real_mul(narrow(versine * (1 / TURNING)), turn);
 }
 
-/* The cosine and sine of a whole turn times `u`. */
-FUNCTION void circle_point(Wide u, Real *cosine, Real *sine) {
+/* The cosine and sine of a uniform angle. */
+FUNCTION void circle_point(Word bits, Real *cosine, Real *sine) {
 #ifdef HAS_FAST_SINE
-    *cosine = wide_cos(u * 6.2831853f);
-    *sine = wide_sin(u * 6.2831853f);
+    Wide angle = to_wide(bits) * (6.2831853f * 0x1p-32f);
+    *cosine = wide_cos(angle);
+    *sine = wide_sin(angle);
 #else
     /* x runs over [-1, 1] once on each half of the circle; these are sin and cos of pi x / 2, by
      * polynomials good to 1e-6 in fp32 and to the last place in fp16. */
-    Real side = narrow(wide_fma(u, wide(4), wide(-2)));
+    Real side = narrow(wide_fma(to_wide(bits), wide(0x1p-30f), wide(-2)));
     Real x = real_sub(real_abs(side), real(1));
     Real x2 = real_mul(x, x);
     Real odd = real_fma(x2, real(-0.00433310f), real(0.07943434f));
@@ -98,7 +99,7 @@ FUNCTION Real deflect(const World *world, Flights *f, Mask mask) {
     Real sine = real_sqrt(real_abs(real_mul(versine, real_sub(real(2), versine))));
 
     Real a, b;
-    circle_point(to_wide(bits * GOLDEN_32) * 0x1p-32f, &a, &b);
+    circle_point(bits * GOLDEN_32, &a, &b);
     Reals direction = HAS(world, FLAT) ? turned_in_plane(f->direction, world->job.flat_axis,
                                                          versine, real_copysign(sine, b))
                                        : turned_in_space(f->direction, real_sub(real(1), versine),
@@ -110,11 +111,12 @@ FUNCTION Real deflect(const World *world, Flights *f, Mask mask) {
 }
 
 /* The same for one photon, in the modes whose scalar code must know the new direction. */
-FUNCTION void deflect_photon(const World *world, Photon *p) {
+FUNCTION float deflect_photon(const World *world, Photon *p) {
     Flights f = {0};
     put_lane(world, &f, 0, p);
-    p->versine = real_get(deflect(world, &f, all_lanes(true)), 0);
+    float versine = real_get(deflect(world, &f, all_lanes(true)), 0);
     take_lane(world, &f, 0, p);
+    return versine;
 }
 
 FUNCTION void count_scatters(World *world, Flights *f, Photon *photons, Mask mask, Real versine) {
@@ -150,16 +152,13 @@ FUNCTION void draw_flight(const World *world, Flights *f, Mask mask) {
         f->leg = wide_pick(mask, f->flown, f->leg);
 }
 
-FUNCTION void scatter(World *world, Flights *f, Photon *photons) {
+/* False if no lane is at a collision. */
+FUNCTION bool scatter(World *world, Flights *f, Photon *photons) {
     Mask mask = unless(both(flying(world, f), wide_less(f->flown, f->leg)), leaving(f));
     if (!any_lane(mask))
-        return;
-    Real versine = real(0);
-    if (HAS(world, SCALAR_COLLISIONS))
-        FOR_LANES (lane, mask)
-            versine = real_set(versine, lane, photons[lane].versine);
-    else
-        versine = deflect(world, f, mask);
-    count_scatters(world, f, photons, mask, versine);
+        return false;
+    if (!HAS(world, SCALAR_COLLISIONS))
+        count_scatters(world, f, photons, mask, deflect(world, f, mask));
     draw_flight(world, f, mask);
+    return true;
 }

@@ -8,8 +8,9 @@
 #define SMALLEST_ORDINARY 0x44800000U /* the bits of 2^10 */
 #define LARGEST_ORDINARY 0x4f000000U  /* and of 2^31 */
 
-/* Any amount, of either sign, with every bit that it has. */
-RARE void deposit_exactly(const World *world, u32 cell, float amount, u32 noise) {
+/* Deposits any amount, of either sign and with every bit that it has, except for the main plane's
+ * share. The caller adds that. */
+RARE u32 deposit_apart(const World *world, u32 cell, float amount, u32 noise) {
     float whole = floorf(fabsf(amount));
     float fine = (fabsf(amount) - whole) * 0x1p32f;
     float below = fine - floorf(fine);
@@ -23,12 +24,9 @@ RARE void deposit_exactly(const World *world, u32 cell, float amount, u32 noise)
     }
     if (faint)
         units += add_u32(world->faint + cell, faint) + faint < faint;
-    u32 low = (u32)units;
-    i64 high = units >> 32;
-    if (low)
-        high += add_to_main(world, cell, low) + low < low;
-    if (high)
-        add_u64(world->high + cell, (u64)high);
+    if (units >> 32)
+        add_u64(world->high + cell, (u64)(units >> 32));
+    return (u32)units;
 }
 
 FUNCTION bool is_ordinary(float amount) {
@@ -36,21 +34,29 @@ FUNCTION bool is_ordinary(float amount) {
 }
 
 FUNCTION void deposit(const World *world, u32 cell, float amount, u32 noise) {
-    if (is_ordinary(amount))
-        add_units(world, cell, nearest_u32(amount));
-    else
-        deposit_exactly(world, cell, is_ordinary(-amount) ? -(float)nearest_u32(-amount) : amount,
-                        noise);
+    bool negative = amount < 0;
+    if (!is_ordinary(fabsf(amount))) {
+        add_units(world, cell, deposit_apart(world, cell, amount, noise), false);
+        return;
+    }
+    u32 units = nearest_u32(fabsf(amount));
+    add_units(world, cell, negative ? 0 - units : units, negative);
 }
 
 FUNCTION void deposit_lanes(const World *world, Deposits *deposits, Mask mask, Word cell,
                             Wide amount, Word noise) {
     Mask ordinary = word_less(wide_bits(amount) - SMALLEST_ORDINARY,
                               word(LARGEST_ORDINARY - SMALLEST_ORDINARY));
-    add_lane_units(world, deposits, both(mask, ordinary), cell, to_word(amount));
-    if (UNLIKELY(any_lane(unless(mask, ordinary))))
-        FOR_LANES (lane, unless(mask, ordinary))
-            deposit_exactly(world, GET(cell, lane), GET(amount, lane), GET(noise, lane));
+    Mask unusual = unless(mask, ordinary);
+    Word units = to_word(amount);
+    /* One branch for everything rare. */
+    if (UNLIKELY(any_lane(either(unusual, both(mask, carries_due(deposits)))))) {
+        settle_carries(world, deposits, mask);
+        FOR_LANES (lane, unusual)
+            SET(units, lane,
+                deposit_apart(world, GET(cell, lane), GET(amount, lane), GET(noise, lane)));
+    }
+    add_lane_units(world, deposits, mask, cell, units);
 }
 
 /* Where a block's cells start on the device. */

@@ -77,16 +77,12 @@ FUNCTION bool attend_lanes(World *world, Flights *f, Photon *photons, Tickets *t
 /* Events are left to gather for some passes, so that more lanes share the cost of their code. */
 FUNCTION void fly(World *world, Flights *flights, Photon *photons, Deposits *deposits) {
     Flights f = *flights;
-    for (u32 pass = world->job.passes; pass; pass--) {
-        u32 steps = world->job.scatters;
-        do
-            scatter(world, &f, photons);
-        while (--steps);
+    ROLLED for (u32 pass = world->job.passes; pass; pass--) {
+        UNROLLED for (u32 i = 0; i < SCATTERS_OF(world);
+                      i++) if (!scatter(world, &f, photons)) break;
         Course course = course_of(world, &f);
-        steps = world->job.crossings;
-        do
-            cross_face(world, &f, photons, deposits, &course);
-        while (--steps);
+        UNROLLED for (u32 i = 0; i < CROSSINGS_OF(world);
+                      i++) if (!cross_face(world, &f, photons, deposits, &course)) break;
     }
     *flights = f;
 }
@@ -122,8 +118,7 @@ FUNCTION void forget_unused(const World *world, Photon *p) {
         p->entry_cycles = 0;
     if (!HAS(world, REPLAY))
         p->replayed = 0;
-    if (!HAS(world, SCALAR_COLLISIONS))
-        p->versine = 0;
+
     if (!HAS(world, SPLIT)) {
         p->plane_distance = 0;
         p->upper_side = 0;

@@ -22,8 +22,12 @@
 #define HAS(world, feature) (((world)->job.features & FEATURE_##feature) != 0)
 #define SOURCE_TYPES_OF(world) ((world)->job.source_types)
 #define LABEL_BYTES_OF(world) ((world)->job.grid.label_bytes)
+#define SCATTERS_OF(world) ((world)->job.scatters)
+#define CROSSINGS_OF(world) ((world)->job.crossings)
 /* Cores would queue for the ticket counter if they took photons one by one. */
 #define TICKETS_AT_ONCE 32
+#define ROLLED
+#define UNROLLED
 #define UNLIKELY(condition) __builtin_expect(condition, 0)
 
 typedef float Wide __attribute__((vector_size(4 * LANES)));
@@ -41,6 +45,8 @@ FUNCTION Word word(u32 a) { return a + (Word){0}; }
 #endif
 
 FUNCTION bool any_lane(Mask mask) { return mask_bits(mask) != 0; }
+FUNCTION Word word_kept(Word a) { return a; }
+FUNCTION Wide wide_kept(Wide a) { return a; }
 FUNCTION Word wide_bits(Wide a) { return (Word)a; }
 FUNCTION Word word_pick(Mask mask, Word a, Word b) {
     return (Word)wide_pick(mask, (Wide)a, (Wide)b);

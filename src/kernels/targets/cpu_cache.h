@@ -15,14 +15,9 @@ FUNCTION bool copies_whole(const World *world) {
     return world->job.cache_span <= CPU_PRIVATE_CELLS;
 }
 
-/* Returns what the word held before. */
-FUNCTION u32 add_to_main(const World *world, u32 cell, u32 units) {
-    return add_u32(world->main + cell, units);
-}
-
 FUNCTION void add_sum(const World *world, u32 cell, u64 sum) {
     u32 units = (u32)sum;
-    u64 carry = (sum >> 32) + (add_to_main(world, cell, units) + units < units);
+    u64 carry = (sum >> 32) + (add_u32(world->main + cell, units) + units < units);
     if (carry)
         add_u64(world->high + cell, carry);
 }
@@ -75,13 +70,27 @@ FUNCTION void add_all(const World *world, const u32 *cells, const u32 *units, u3
         add_to_slots(world, cells, units, count);
 }
 
-FUNCTION void add_units(const World *world, u32 cell, u32 units) {
-    add_all(world, &cell, &units, 1);
+/* `negative`: the units stand for units - 2^32. */
+FUNCTION void add_units(const World *world, u32 cell, u32 units, bool negative) {
+    if (!negative)
+        add_all(world, &cell, &units, 1);
+    else if (add_u32(world->main + cell, units) + units >= units)
+        add_u64(world->high + cell, ~(u64)0);
 }
 
 RARE void empty_queue(const World *world, Deposits *queue) {
     add_all(world, queue->cell, queue->units, queue->count);
     queue->count = 0;
+}
+
+/* The queue looks after its own carries. */
+FUNCTION Mask carries_due(const Deposits *queue) {
+    (void)queue;
+    return all_lanes(false);
+}
+
+FUNCTION void settle_carries(const World *world, Deposits *queue, Mask mask) {
+    (void)world, (void)queue, (void)mask;
 }
 
 FUNCTION void add_lane_units(const World *world, Deposits *queue, Mask mask, Word cell,

@@ -40,6 +40,7 @@ FUNCTION float fast_cos(float x) { return __cosf(x); }
 #endif
 #else
 FUNCTION u32 nearest_u32(float x) { return __float2uint_rn(x); }
+#define SHARED_WINDOW(pointer) (u32) __cvta_generic_to_shared(pointer)
 #include "kernels/targets/nvidia.h"
 #endif
 

@@ -15,10 +15,18 @@ FUNCTION float fast_log2(float x) { return log2f(x); }
 FUNCTION float fast_exp2(float x) { return exp2f(x); }
 #endif
 
+#ifndef HAS_KEPT
+FUNCTION u32 kept(u32 value) { return value; }
+#endif
+
 #define HAS(world, feature) ((FEATURES & FEATURE_##feature) != 0)
 #define SOURCE_TYPES_OF(world) SOURCE_MASK
 #define LABEL_BYTES_OF(world) LABEL_BYTES
+#define SCATTERS_OF(world) SCATTERS
+#define CROSSINGS_OF(world) CROSSINGS
 #define TICKETS_AT_ONCE 1
+#define UNROLLED _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
 #define UNLIKELY(condition) __builtin_expect(condition, 0)
 
 /* LANEWISE(Type, EXPRESSION) evaluates EXPRESSION(suffix) for each lane's member suffix. */
@@ -47,8 +55,7 @@ FUNCTION bool any_lane(Mask mask) { return mask; }
 #endif
 
 /* Unrolled, so that no register is indexed at run time. */
-#define FOR_LANES(lane, mask)                                                                      \
-    _Pragma("unroll") for (int lane = 0; lane < LANES; lane++) if (GET(mask, lane))
+#define FOR_LANES(lane, mask) UNROLLED for (int lane = 0; lane < LANES; lane++) if (GET(mask, lane))
 
 /* clang-format off */
 #define ITSELF(s) a
@@ -72,8 +79,8 @@ FUNCTION bool any_lane(Mask mask) { return mask; }
 #define TO_FLOAT(s) (float)a s
 #define TO_NEAREST(s) nearest_u32(a s)
 #define TO_BITS(s) float_bits(a s)
-#define LOW_WORD(s) (u32)((u64)a s * b + c s)
-#define HIGH_WORD(s) (u32)(((u64)a s * b + c s) >> 32)
+#define KEPT(s) kept(a s)
+#define KEPT_FLOAT(s) bits_float(kept(float_bits(a s)))
 /* clang-format on */
 
 FUNCTION Mask all_lanes(bool a) { LANEWISE(Mask, ITSELF); }
@@ -107,11 +114,16 @@ FUNCTION Word word_pick(Mask mask, Word a, Word b) { LANEWISE(Word, PICK); }
 FUNCTION Wide to_wide(Word a) { LANEWISE(Wide, TO_FLOAT); }
 FUNCTION Word to_word(Wide a) { LANEWISE(Word, TO_NEAREST); }
 FUNCTION Word wide_bits(Wide a) { LANEWISE(Word, TO_BITS); }
-FUNCTION Word low_words(Word a, u32 b, Word c) { LANEWISE(Word, LOW_WORD); }
-FUNCTION Word high_words(Word a, u32 b, Word c) { LANEWISE(Word, HIGH_WORD); }
+FUNCTION Word word_kept(Word a) { LANEWISE(Word, KEPT); }
+FUNCTION Wide wide_kept(Wide a) { LANEWISE(Wide, KEPT_FLOAT); }
+
+/* The 64 bits of a b + c. */
 FUNCTION void word_multiply_add(Word a, u32 b, Word c, Word *low, Word *high) {
-    *low = low_words(a, b, c);
-    *high = high_words(a, b, c);
+    FOR_LANES (lane, all_lanes(true)) {
+        u64 sum = (u64)GET(a, lane) * b + GET(c, lane);
+        SET(*low, lane, (u32)sum);
+        SET(*high, lane, (u32)(sum >> 32));
+    }
 }
 
 #if HALF

@@ -32,9 +32,24 @@ FUNCTION u32 cache_base(const World *world) {
 FUNCTION u32 add_to_main(const World *world, u32 cell, u32 units) {
     u32 place = cell - cache_base(world);
     u32 slot = place & (CACHE_SLOTS - 1);
-    if (HAS(world, VOLUME) && cache_tags(world)[slot] == place >> CACHE_BITS)
-        return add_local_u32(world->cache + slot, units);
-    return add_u32(world->main + cell, units);
+    if (!HAS(world, VOLUME))
+        return add_u32(world->main + cell, units);
+#ifdef HAS_LOCAL_ADDRESS
+    u32 start = local_address(world->cache);
+    bool cached =
+        load_local(start + CACHE_SLOTS * 4 + slot * CACHE_TAG_BYTES) == place >> CACHE_BITS;
+#ifdef GENERIC
+    u32 before;
+    asm volatile("atom.add.u32 %0, [%1], %2;"
+                 : "=r"(before)
+                 : "l"(cached ? world->cache + slot : world->main + cell), "r"(units));
+    return before;
+#endif
+    return cached ? add_at_local(start + slot * 4, units) : add_u32(world->main + cell, units);
+#else
+    bool cached = cache_tags(world)[slot] == place >> CACHE_BITS;
+    return cached ? add_local_u32(world->cache + slot, units) : add_u32(world->main + cell, units);
+#endif
 }
 
 FUNCTION void carry_up(const World *world, u32 cell, u32 before, u32 units) {
@@ -42,13 +57,25 @@ FUNCTION void carry_up(const World *world, u32 cell, u32 before, u32 units) {
         add_u64(world->high + cell, 1);
 }
 
-FUNCTION void add_units(const World *world, u32 cell, u32 units) {
-    carry_up(world, cell, add_to_main(world, cell, units), units);
+/* `negative`: the units stand for units - 2^32. */
+FUNCTION void add_units(const World *world, u32 cell, u32 units, bool negative) {
+    bool carry = add_to_main(world, cell, units) + units < units;
+    if (carry != negative)
+        add_u64(world->high + cell, negative ? ~(u64)0 : 1);
 }
 
+FUNCTION Mask carries_due(const Deposits *last) {
+    return word_less(last->before + last->units, last->units);
+}
+
+FUNCTION void settle_carries(const World *world, Deposits *last, Mask mask) {
+    FOR_LANES (lane, mask)
+        carry_up(world, GET(last->cell, lane), GET(last->before, lane), GET(last->units, lane));
+}
+
+/* The lanes' earlier carries must have been settled. */
 FUNCTION void add_lane_units(const World *world, Deposits *last, Mask mask, Word cell, Word units) {
     FOR_LANES (lane, mask) {
-        carry_up(world, GET(last->cell, lane), GET(last->before, lane), GET(last->units, lane));
         SET(last->cell, lane, GET(cell, lane));
         SET(last->units, lane, GET(units, lane));
         SET(last->before, lane, add_to_main(world, GET(cell, lane), GET(units, lane)));
@@ -69,8 +96,7 @@ FUNCTION void open_cache(const World *world, Deposits *last, GLOBAL const u32 *t
 FUNCTION void close_cache(const World *world, Deposits *last) {
     if (!HAS(world, VOLUME))
         return;
-    FOR_LANES (lane, all_lanes(true))
-        carry_up(world, GET(last->cell, lane), GET(last->before, lane), GET(last->units, lane));
+    settle_carries(world, last, all_lanes(true));
     group_barrier();
     for (u32 slot = INDEX_IN_GROUP; slot < CACHE_SLOTS; slot += GROUP_SIZE) {
         u32 units = world->cache[slot];

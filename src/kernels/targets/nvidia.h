@@ -18,6 +18,37 @@ APPROXIMATE(fast_cos, "cos")
 #define HAS_FAST_MATHS
 #endif
 
+/* Hides where a value came from, so that it stays in a register instead of being worked out again
+ * at every crossing. */
+#define HAS_KEPT
+FUNCTION u32 kept(u32 value) {
+    asm volatile("" : "+r"(value));
+    return value;
+}
+
+/* Shared memory by its plain address. The compiler's own form also reads the group's place in a
+ * cluster, at every access; this kernel uses no clusters. */
+#define HAS_LOCAL_ADDRESS
+FUNCTION u32 local_address(LOCAL u32 *pointer) { return SHARED_WINDOW(pointer) & 0xffffffU; }
+
+FUNCTION u32 load_local(u32 address) {
+    u32 value;
+#if CACHE_TAG_BYTES == 1
+    asm volatile("ld.shared.u8 %0, [%1];" : "=r"(value) : "r"(address));
+#elif CACHE_TAG_BYTES == 2
+    asm volatile("ld.shared.u16 %0, [%1];" : "=r"(value) : "r"(address));
+#else
+    asm volatile("ld.shared.u32 %0, [%1];" : "=r"(value) : "r"(address));
+#endif
+    return value;
+}
+
+FUNCTION u32 add_at_local(u32 address, u32 value) {
+    u32 before;
+    asm volatile("atom.shared.add.u32 %0, [%1], %2;" : "=r"(before) : "r"(address), "r"(value));
+    return before;
+}
+
 /* The vote also brings a warp back together after its lanes took different branches. */
 FUNCTION bool team_any(bool mine) {
     u32 result;

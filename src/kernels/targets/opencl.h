@@ -48,6 +48,7 @@ FUNCTION float lesser(float a, float b) { return fmin(a, b); }
 FUNCTION float greater(float a, float b) { return fmax(a, b); }
 
 #ifdef TARGET_NVIDIA
+#define SHARED_WINDOW(pointer) (u32)(size_t)(pointer)
 #include "kernels/targets/nvidia.h"
 #else
 FUNCTION bool team_any(bool mine) { return mine; }

@@ -35,6 +35,7 @@ FUNCTION Real real_sub(Real a, Real b) { return narrow(a - b); }
 FUNCTION Real real_mul(Real a, Real b) { return narrow(a * b); }
 FUNCTION Real real_rcp(Real a) { return narrow(wide_rcp(a)); }
 FUNCTION Real real_sqrt(Real a) { return narrow(wide_sqrt(a)); }
+FUNCTION Real real_kept(Real a) { return wide_kept(a); }
 FUNCTION Real real_neg(Real a) { return -a; }
 FUNCTION Real real_abs(Real a) { return wide_abs(a); }
 FUNCTION Real real_max(Real a, Real b) { return wide_max(a, b); }
