@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 
 from . import _pictures
 from ._comparison import (
+    LEAST_JUDGED_SHARE,
     PILOT_PHOTONS,
     Comparison,
     common_volume,
@@ -77,19 +78,25 @@ def describe_place(comparison: Comparison, result: Result) -> None:
     print(f"  clearest at {', '.join(worst)}: {change:+.1%} ({abs(score):.1f} standard errors)")
 
 
-def describe(comparison: Comparison, first: Result, second: Result) -> str:
+def describe(comparison: Comparison, first: Result, second: Result) -> None:
     a, b = first.attrs["absorbed_fraction"], second.attrs["absorbed_fraction"]
+    print(f"absorbed: {a:.4%} and {b:.4%}", end=", ")
+    print(f"{abs(comparison.absorbed_score):.1f} standard errors apart")
+    judged = np.count_nonzero(~np.isnan(comparison.scores))
+    print(f"{comparison.name}: {judged:,} cells have the photons to be judged", end=" ")
     print(
-        f"absorbed: {a:.4%} and {b:.4%}, {abs(comparison.absorbed_score):.1f} standard errors apart"
+        f"({comparison.judged_share:.1%} of the light); {comparison.cells.sum():,} of them differ"
     )
-    judged = ~np.isnan(comparison.scores)
-    light = np.abs(first[comparison.name].values.astype(float))
-    share = light[judged].sum() / (light.sum() or 1)
-    print(f"{comparison.name}: {judged.sum():,} cells have the photons to be judged", end=" ")
-    print(f"({share:.1%} of the light); {comparison.cells.sum():,} of them differ")
     if comparison.cells.any():
         describe_place(comparison, first)
-    return "differ by more than noise" if comparison.differs else "agree within noise"
+
+
+def judge(comparison: Comparison) -> tuple[str, int]:
+    if comparison.differs:
+        return "differ by more than noise", DIFFERENT
+    if comparison.judged_share < LEAST_JUDGED_SHARE:
+        return "are too noisy to tell apart", TROUBLE
+    return "agree within noise", SAME
 
 
 def compare_command(options: argparse.Namespace) -> int:
@@ -104,12 +111,13 @@ def compare_command(options: argparse.Namespace) -> int:
         print(f"Neither run had --uncertainty, so {photons:,} photons will measure the noise.")
         noises = [pilot_noise(first, name, photons)]
     comparison = compare(first, second, name, noises)
-    verdict = describe(comparison, first, second)
+    describe(comparison, first, second)
+    verdict, status = judge(comparison)
     print(f"The runs {verdict}.")
     if options.output:
         title = f"{options.first.name} and {options.second.name} {verdict}"
         save(_pictures.differences(comparison, first, title), options.output)
-    return DIFFERENT if comparison.differs else SAME
+    return status
 
 
 def make_parser() -> argparse.ArgumentParser:

@@ -15,8 +15,10 @@ from ._simulation import simulate
 Array = NDArray[Any]
 
 FALSE_ALARMS = 1e-3  # the chance of calling two runs of one input different
-# Beyond this relative error of the difference, a cell's few photons are far from Gaussian.
+# Beyond this relative error, a cell's few photons are far from Gaussian.
 NOISIEST_JUDGED = 0.2
+LEAST_JUDGED_SHARE = 0.5  # of the light, to say that two runs agree
+ROUNDING = 1e-6  # of float32 arithmetic: the only noise where nothing scatters
 PILOT_PHOTONS = 1_000_000
 
 
@@ -25,6 +27,7 @@ class Noise:
     """Variances for one photon. Those of a run are smaller by its number of photons."""
 
     volume: Array
+    sampled: Array  # True where enough photons came for the variance to be known
     absorbed: float
     batches: int
 
@@ -36,6 +39,7 @@ class Comparison:
     scores: Array  # the same difference in standard errors
     cells: Array  # True where it is more than noise
     worst: tuple[int, ...]
+    judged_share: float  # of the light
     absorbed_score: float
     absorbed_differs: bool
 
@@ -65,7 +69,8 @@ def noise(volume: Array, relative_error: Array, facts: dict[str, Any]) -> Noise:
     error = np.nan_to_num(relative_error, nan=1, posinf=1) * volume.astype(float)
     absorbed_error = facts["absorbed_fraction_error"] or 0
     photons = facts["photons"]
-    return Noise(error**2 * photons, absorbed_error**2 * photons, facts["batches"])
+    sampled = (relative_error < NOISIEST_JUDGED) & (volume != 0)
+    return Noise(error**2 * photons, sampled, absorbed_error**2 * photons, facts["batches"])
 
 
 def stored_noise(result: Result, name: str) -> Noise | None:
@@ -109,22 +114,25 @@ def compare(first: Result, second: Result, name: str, noises: list[Noise]) -> Co
     freedom = sum(each.batches - 1 for each in noises)
     a, b = first[name].values.astype(float), second[name].values.astype(float)
     mean = (np.abs(a) + np.abs(b)) / 2
-    judged = (error < NOISIEST_JUDGED * mean) & ((error > 0) | (a == b))
+    error = np.hypot(error, ROUNDING * mean)
+    sampled = np.any([each.sampled for each in noises], axis=0)
+    judged = sampled & (error < NOISIEST_JUDGED * mean)
     if not judged.any():
         raise InputError("every voxel is too noisy to judge: run more photons")
     with np.errstate(divide="ignore", invalid="ignore"):
-        scores = np.where(judged, np.where(a == b, 0, (b - a) / error), np.nan)
+        scores = np.where(judged, (b - a) / error, np.nan)
         relative = np.where(judged, (b - a) / mean, np.nan)
 
     change = second.attrs["absorbed_fraction"] - first.attrs["absorbed_fraction"]
     absorbed_error = math.sqrt(max(each.absorbed for each in noises) * per_photon)
-    absorbed_score = change / absorbed_error if absorbed_error else 0.0
+    absorbed_score = change / math.hypot(absorbed_error, ROUNDING)
     return Comparison(
         name=name,
         relative=relative,
         scores=scores,
         cells=beyond_noise(scores, freedom, FALSE_ALARMS / 2),
         worst=tuple(map(int, np.unravel_index(np.nanargmax(np.abs(scores)), scores.shape))),
+        judged_share=mean[judged].sum() / mean.sum(),
         absorbed_score=absorbed_score,
         absorbed_differs=beyond_noise(np.array([absorbed_score]), freedom, FALSE_ALARMS / 2)[0],
     )

@@ -1,5 +1,6 @@
 """The figures of `turbid plot`, `turbid preview` and `turbid compare`."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -26,17 +27,29 @@ def new_figure(title: str, scene: Scene, rows: int) -> tuple[Figure, list[SubFig
     return figure, list(figure.subfigures(rows, squeeze=False).ravel())
 
 
+def new_panels(row: SubFigure, scene: Scene) -> list[Axes]:
+    """The views share one scale, unless that would leave a sliver."""
+    widths = np.array([scene.size[view.across] for view in scene.views])
+    ratios = np.maximum(widths / widths.max(), 0.5)
+    return list(row.subplots(1, len(widths), squeeze=False, width_ratios=ratios)[0])
+
+
+def axis_label(quantity: str, units: str) -> str:
+    units = units.replace("^2", "²").replace("^3", "³")
+    return textwrap.fill(quantity, 32) + ("" if units == "1" else f", {units}")
+
+
 def slices(
     row: SubFigure, scene: Scene, voxel: Array, volume: Array, label: str | None, **style: Any
 ) -> None:
     """A row of slices through a voxel, with a colour bar if there is a label for it."""
-    panels = row.subplots(1, len(scene.views), squeeze=False)[0]
+    panels = new_panels(row, scene)
     images = [
         scene.show(axes, view, voxel, view.cut(volume, voxel), **style)
         for axes, view in zip(panels, scene.views, strict=True)
     ]
     if label is not None:
-        row.colorbar(images[0], ax=list(panels), label=label, shrink=0.85)
+        row.colorbar(images[0], ax=panels, label=label, shrink=0.85)
 
 
 def choose(count: int, number: int, option: str) -> int:
@@ -57,8 +70,8 @@ def magnitude(result: Result, name: str, source: int, gate: int | None) -> tuple
     elif volume.min() < 0:
         volume, quantity = np.abs(volume), f"magnitude of {quantity}"
     if gate is None and array.shape[1] > 1 and result.attrs["output_type"] == "x":
-        volume, quantity = volume / array.shape[1], f"{quantity}, mean of the gates"
-    return volume, quantity if units == "1" else f"{quantity} ({units})"
+        volume, quantity = volume / array.shape[1], f"time-averaged {quantity}"
+    return volume, axis_label(quantity, units)
 
 
 def log_curve(axes: Axes, result: Result, values: Array, **style: Any) -> None:
@@ -75,7 +88,7 @@ def time_curves(row: SubFigure, result: Result, name: str | None, source: int) -
     if name is not None:
         axes, array = panels.pop(0), result[name]
         log_curve(axes, result, np.abs(array.values[source].mean(axis=(1, 2, 3), dtype=float)))
-        axes.set_ylabel(f"{array.attrs['quantity']} ({array.attrs['units']})")
+        axes.set_ylabel(axis_label(array.attrs["quantity"], array.attrs["units"]))
         axes.set_title("Mean over the grid", fontsize="medium")
     if readings is not None:
         axes, curves = panels.pop(0), readings["time_of_flight"]
@@ -148,9 +161,7 @@ def preview(document: dict[str, Any], labels: Array, title: str) -> Figure:
     present = np.unique(np.concatenate([view.cut(labels, voxel).ravel() for view in scene.views]))
     colours = [tints[(int(label) - 1) % len(tints)] if label else "white" for label in present]
     style = {"cmap": ListedColormap(colours), "norm": Normalize(-0.5, len(present) - 0.5)}
-    for axes, view in zip(
-        row.subplots(1, len(scene.views), squeeze=False)[0], scene.views, strict=True
-    ):
+    for axes, view in zip(new_panels(row, scene), scene.views, strict=True):
         scene.show(axes, view, voxel, np.searchsorted(present, view.cut(labels, voxel)), **style)
         for number, (position, radius) in enumerate(scene.detectors[:LEGEND_ENTRIES], 1):
             if view is scene.views[-1]:
@@ -170,8 +181,10 @@ def preview(document: dict[str, Any], labels: Array, title: str) -> Figure:
 def differences(comparison: Comparison, result: Result, title: str) -> Figure:
     """Slices through the largest difference or, if the runs agree, through the source."""
     scene = Scene(result.input, result["labels"].values)
-    figure, rows = new_figure(title, scene, 2)
     source, gate, *zyx = comparison.worst
+    if comparison.scores.shape[:2] != (1, 1):
+        title += f" (source {source + 1}, gate {gate + 1}; grey is too noisy to judge)"
+    figure, rows = new_figure(title, scene, 2)
     voxel = np.array(zyx[::-1]) if comparison.cells.any() else scene.entry_voxel(scene.sources[0])
     colours = colormaps["RdBu_r"].with_extremes(bad="0.85")
     percent = 100 * comparison.relative[source, gate]

@@ -24,6 +24,7 @@ KEYS = {
     "respin": "Session.Repeat",
     "isreflect": "Session.DoMismatch",
     "bc": "Session.BCFlags",
+    "outputtype": "Session.OutputType",
     "issave2pt": "Session.DoSaveVolume",
     "isnormalized": "Session.DoNormalize",
     "issavedet": "Session.DoPartialPath",
@@ -79,28 +80,6 @@ KEYS = {
 IGNORED = {
     *("crop0", "crop1", "detphotons", "faststep", "internalsrc", "isatomic", "isgpuinfo"),
     *("isref3", "isrefint", "printnum", "sradius"),
-}
-
-OUTPUT_LETTERS = {
-    "flux": "x",
-    "fluence": "f",
-    "energy": "e",
-    "length": "l",
-    "jacobian": "j",
-    "wl": "j",
-    "nscat": "p",
-    "wp": "p",
-    "wm": "m",
-    "wltof": "t",
-    "wptof": "b",
-    "rf": "r",
-    "rfmus": "s",
-    "adjoint": "a",
-    "adjoint_dcoeff": "d",
-    "adjoint_mus": "u",
-    "adjoint_musp": "v",
-    "adjoint_mua_d": "w",
-    "adjoint_mua_musp": "q",
 }
 
 # The format of a [channel, x, y, z] volume, by its type and its number of channels.
@@ -204,6 +183,10 @@ def set_volume(request: Request, keywords: Mapping[str, Any]) -> None:
 
 def set_pattern(request: Request, keywords: Mapping[str, Any]) -> None:
     pattern = numbers(keywords["srcpattern"], "srcpattern").astype(np.float32, copy=False)
+    # pmcx numbers the patterns along the first axis, and the library along the fourth.
+    flat_stack = pattern.ndim == 3 and keywords.get("srctype") == "pattern"
+    if flat_stack or (1 < pattern.ndim <= 4 and keywords.get("srcnum", 1) != 1):
+        pattern = np.moveaxis(np.expand_dims(pattern, tuple(range(pattern.ndim, 4))), 0, -1)
     request.arrays["Optode.Source.Pattern"] = pattern
 
 
@@ -225,11 +208,6 @@ def set_seed(request: Request, keywords: Mapping[str, Any]) -> None:
         request.arrays["Session.Replay.Seeds"] = numbers(seed, "seed").T
     else:
         request.set("Session.RNGSeed", seed)
-
-
-def set_output_type(request: Request, keywords: Mapping[str, Any]) -> None:
-    name = keywords["outputtype"]
-    request.set("Session.OutputType", OUTPUT_LETTERS.get(str(name).lower(), name))
 
 
 def set_frequency(request: Request, keywords: Mapping[str, Any]) -> None:
@@ -256,7 +234,6 @@ CONVERTERS: dict[str, Callable[[Request, Mapping[str, Any]], None]] = {
     "detpos": set_detectors,
     "detdir": set_detectors,
     "seed": set_seed,
-    "outputtype": set_output_type,
     "omega": set_frequency,
     "gpuid": set_devices,
     "workload": set_workload,

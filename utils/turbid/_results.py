@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 FORMAT_VERSION = 1
+EMPTY_SCALE = "This is a netCDF dimension"  # how an axis without coordinates is marked
 VOLUMES = ("jacobian", "second_jacobian", "fluence", "absorption", "pathlength", "reflectance")
 
 
@@ -82,7 +83,11 @@ def read_group(group: h5py.Group) -> xr.Dataset:
         axes = [axis[0].name.rpartition("/")[2] for axis in node.dims]
         scales |= {label: axis[0] for label, axis in zip(axes, node.dims, strict=True)}
         variables[name] = (axes, node[()], attributes(node))
-    coordinates = {name: (name, node[()], attributes(node)) for name, node in scales.items()}
+    coordinates = {
+        name: (name, node[()], attributes(node))
+        for name, node in scales.items()
+        if not native(node.attrs["NAME"]).startswith(EMPTY_SCALE)
+    }
     return xr.Dataset(variables, coordinates, attributes(group))
 
 
@@ -142,8 +147,9 @@ def reweight(result: Result, mua: ArrayLike) -> xr.DataArray:
     if detected is None or "path" not in detected:
         raise InputError("reweighting needs partial paths: run with detectors and the column P")
     before = result["media"].values[1:, 0]
-    after = np.atleast_1d(np.asarray(mua, dtype=float))
-    if after.shape != before.shape or not np.all(np.isfinite(after) & (after >= 0)):
+    after = np.atleast_1d(mua)
+    usable = after.dtype.kind in "iuf" and np.all(np.isfinite(after) & (after >= 0))
+    if after.shape != before.shape or not usable:
         raise InputError(
             f"mua is {after.tolist()}; it needs {len(before)} finite numbers that are not "
             "negative, one for each label from 1"

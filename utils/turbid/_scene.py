@@ -71,33 +71,31 @@ def outline(kind: str, position: Array, direction: Array, first: Array, second: 
 
 
 def vectors(value: list[Any], width: int) -> Array:
-    """One vector or several, cut or padded with zeros to the width."""
+    """One vector or several, cut to the width."""
     rows = value if isinstance(value[0], list) else [value]
-    return np.array([[*row, 0, 0, 0][:width] for row in rows], dtype=float)
+    return np.array([row[:width] for row in rows], dtype=float)
 
 
 class Scene:
-    """The geometry of a resolved input."""
+    """The geometry of a resolved input, which is in grid coordinates."""
 
     def __init__(self, document: dict[str, Any], labels: Array) -> None:
         self.labels = labels
         self.size = np.array(labels.shape[::-1])
         self.voxel_mm = float(document["Domain"]["LengthUnit"])
-        # Optodes count from 1 under OriginType 0.
-        origin = 0 if document["Domain"]["OriginType"] else 1
-        self.sources = self.read_sources(document["Optode"]["Source"], origin)
+        self.sources = self.read_sources(document["Optode"]["Source"])
         self.detectors = [
-            ((np.array(ball["Pos"][:3]) - origin) * self.voxel_mm, abs(ball["R"]) * self.voxel_mm)
-            for ball in document["Optode"].get("Detector", [])
+            (np.array(ball["Pos"]) * self.voxel_mm, abs(ball["R"]) * self.voxel_mm)
+            for ball in document["Optode"]["Detector"]
         ]
         planes = [view for view in VIEWS if min(view.project(self.size)) > 1]
         self.views = planes or [VIEWS[0]]
 
-    def read_sources(self, source: dict[str, Any], origin: int) -> list[Source]:
+    def read_sources(self, source: dict[str, Any]) -> list[Source]:
         kind = source["Type"]
-        positions = vectors(source["Pos"], 3) - origin
+        positions = vectors(source["Pos"], 3)
         columns = [
-            np.broadcast_to(vectors(source.get(key, [0]), width), (len(positions), width))
+            np.broadcast_to(vectors(source[key], width), (len(positions), width))
             for key, width in [("Dir", 3), ("Param1", 4), ("Param2", 4)]
         ]
         sources = [

@@ -1,0 +1,138 @@
+"""turbid plot, preview and compare."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+
+import turbid
+from turbid import _comparison, _pictures, _request, _scene, _simulation
+from turbid._command import main
+
+
+def saved(cfg, name, **change):
+    turbid.run(cfg, save=True, session=name, **change)
+    return name + ".h5"
+
+
+def images(figure):
+    return [image for axes in figure.axes for image in axes.images]
+
+
+def resolved(cfg, **change):
+    return _simulation.resolve(_request.make_request(cfg, change))
+
+
+def test_plot_shows_slices_through_the_source_in_millimetres(cfg):
+    result = turbid.load(saved(cfg, "out", uncertainty=True))
+    figure = _pictures.plot(result, "out", None, source=1, gate=2, decades=3)
+    volume, shown = result["fluence"].values[0, 1], images(figure)
+    assert len(shown) == 6
+    for image, plane, extent in zip(
+        shown[:3],
+        [volume[:, 6], volume[:, :, 3], volume[1]],
+        [(0, 5, 0, 4), (0, 6, 0, 4), (0, 5, 0, 6)],
+        strict=True,
+    ):
+        assert_array_equal(image.get_array(), plane)
+        assert tuple(image.get_extent()) == extent
+    assert shown[0].colorbar.ax.get_ylabel() == "fluence rate, 1/(mm² s)"
+    (flight,) = [axes for axes in figure.axes if axes.get_title() == "Time of flight"]
+    curve = np.nan_to_num(flight.patches[1].get_data().values)
+    assert_allclose(curve, result.readings["time_of_flight"][0, 1])
+
+
+def test_a_slanted_beam_is_cut_where_it_enters(cfg):
+    beam = {"srctype": "planar", "srcparam1": [2, 0, 0], "srcparam2": [0, 2, 0]}
+    scene = _scene.Scene(*resolved(cfg, srcpos=[-2.5, 4.5, -4], srcdir=[1, 0, 1], **beam))
+    assert tuple(scene.entry_voxel(scene.sources[0])) == (3, 5, 1)
+
+
+def test_preview_puts_the_optodes_in_place_under_either_origin(cfg):
+    document, labels = resolved(cfg, issrcfrom0=0, srcpos=[4, 5, 2], detpos=[3, 9, 2, 2])
+    top_view = _pictures.preview(document, labels, "in").axes[2]
+    assert tuple(top_view.lines[1].get_xydata()[0]) == (1.5, 2)
+    assert (top_view.patches[0].center, top_view.patches[0].radius) == ((1, 4), 1)
+
+
+def test_commands_write_pictures_whatever_the_name(cfg):
+    name = r"a $\x$ é"
+    flat = {"vol": np.ones((1, 12, 8)), "srcpos": [0.5, 6, 0], "detpos": []}
+    Path("in.json").write_text(json.dumps(turbid.load(saved(cfg, name, **flat)).input))
+    assert main(["plot", name + ".h5"]) == main(["preview", "in.json"]) == 0
+    for picture in (name + ".png", "in_preview.png"):
+        assert Path(picture).read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("plot absent.h5", "absent.h5"),
+        ("plot out.h5 --gate 4", "1 to 3"),
+        ("plot out.h5 --source 0", "1 to 1"),
+        ("plot out.h5 --array flux", "fluence"),
+        ("plot out.h5 --decades nan", "--decades"),
+        ("plot out.h5 -o out.h5", "png"),
+        ("plot out.h5 -o absent/out.png", "cannot write"),
+        ("preview out.h5", "out.h5"),
+        ("compare out.h5 energy.h5", "output_type differs"),
+    ],
+)
+def test_mistakes_get_a_message_and_write_nothing(cfg, tmp_path, capsys, words, message):
+    files = {saved(cfg, "out"), saved(cfg, "energy", outputtype="energy")}
+    assert main(words.split()) == 2
+    assert message in capsys.readouterr().err
+    assert {path.name for path in tmp_path.iterdir()} == files
+
+
+def test_tail_chances_are_students():
+    scores = np.array([3, 5, 8, 12.0])
+    for freedom in (15, 30):
+        exact = 2 * stats.t.sf(scores, freedom)
+        # Too large a chance raises no false alarm, and 15 % moves a threshold by 1 % or so.
+        ratio = _comparison.tail_chance(scores, freedom) / exact
+        assert np.all((ratio >= 1) & (ratio < 1.15))
+
+
+@pytest.mark.parametrize("with_errors", [(True, True), (False, True), (False, False)])
+def test_compare_tells_noise_from_a_hidden_absorber(cfg, capsys, with_errors):
+    first = saved(cfg, "a", nphoton=40_000, seed=1, uncertainty=with_errors[0])
+    cfg |= {"nphoton": 20_000, "seed": 2, "uncertainty": with_errors[1]}
+    assert main(["compare", first, saved(cfg, "b")]) == 0
+    assert "agree within noise" in capsys.readouterr().out
+    cfg["vol"][3, 6, 3] = 3
+    cfg["prop"].append([3, 2, 0, 1.37])
+    assert main(["compare", first, saved(cfg, "c")]) == 1
+    place = re.search(r"clearest at x (\S+) mm, y (\S+) mm, z (\S+) mm", capsys.readouterr().out)
+    # In the absorber, or in its shadow a voxel away.
+    assert_allclose(np.array(place.groups(), float), [1.75, 3.25, 1.75], atol=0.5)
+
+
+def test_compare_recognises_equal_files_and_too_few_photons(cfg, capsys):
+    first, second = (saved(cfg, str(seed), seed=seed, nphoton=500) for seed in (1, 2))
+    assert main(["compare", first, first]) == 0
+    assert "identical" in capsys.readouterr().out
+    assert main(["compare", first, second, "-o", "difference.svg"]) == 2
+    assert "too noisy to tell" in capsys.readouterr().out
+    assert "<svg" in Path("difference.svg").read_text()
+
+
+@pytest.mark.slow
+def test_compare_seldom_raises_a_false_alarm(cfg):
+    runs = [
+        turbid.load(saved(cfg, "run", seed=seed, nphoton=(5e3, 1e5)[seed % 2], uncertainty=True))
+        for seed in range(1, 61)
+    ]
+    noises = [_comparison.stored_noise(run, "fluence") for run in runs]
+    alarms = [
+        _comparison.compare(runs[a], runs[b], "fluence", known).differs
+        for a in range(len(runs))
+        for b in range(a)
+        for known in ([noises[a], noises[b]], [noises[a]])
+    ]
+    # 0.1 % is promised. Pairs share runs, so one odd run may account for several alarms.
+    assert np.mean(alarms) < 5 * _comparison.FALSE_ALARMS
