@@ -2,7 +2,6 @@
 
 #include "sensitivity/saved_photons.h"
 
-#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -15,6 +14,10 @@ enum { TRACED_AT_ONCE = 1 << 25, DEPOSITED_AT_ONCE = 1 << 22 };
 
 /* A window that outlasts any photon. */
 static const double FOREVER = 1e10; /* s */
+/* A path has the same bits in the same window. The end of another window clips other flights, which
+ * moves their rounding, and HDF5 rounds paths to mm. A photon that strays is off by whole voxels.
+ */
+static const float PATH_TOLERANCE = 1e-3f, RELATIVE_PATH_TOLERANCE = 1e-6f;
 
 struct Replay {
     Engine *engine;
@@ -48,13 +51,8 @@ static Simulation tracer_for(const Simulation *simulation) {
     tracer.trajectories = tracer.stop_when_full = false;
     tracer.columns = COLUMN_DETECTOR | (simulation->volume.labelled ? COLUMN_PATH : 0);
     tracer.max_detected = TRACED_AT_ONCE;
-    if (simulation->saved_photons) {
-        /* The baseline's window is unknown, and only a photon that strays may fail to arrive. */
+    if (simulation->saved_photons)
         tracer.replay = simulation->saved_photons->photons;
-        tracer.time_start = 0;
-        tracer.gate_width = FOREVER;
-        tracer.gates = 1;
-    }
     return tracer;
 }
 
@@ -102,8 +100,7 @@ static bool retraced(const Replay *replay, size_t index, const uint32_t *row, ch
     for (uint32_t medium = 0; medium < media; medium++) {
         float now = row_paths(replay, row)[medium];
         float then = saved->paths[index * media + medium];
-        /* The bits are equal, unless the path was rounded on its way to mm and back. */
-        if (!(fabsf(now - then) <= 2 * FLT_EPSILON * now)) {
+        if (!(fabsf(now - then) <= PATH_TOLERANCE + RELATIVE_PATH_TOLERANCE * now)) {
             snprintf(how, room, "travels %.8g voxels in medium %u instead of %.8g", now, medium + 1,
                      then);
             return false;
@@ -133,11 +130,9 @@ static bool verify(const Replay *replay, PhotonRange range, const Records *recor
 static bool describe(const Replay *replay, const uint32_t *row, ReplayPhoton *photon) {
     const Simulation *simulation = replay->simulation;
     int32_t detector = (int32_t)row[DETECTED_DETECTOR];
-    double arrival = row_float(row, DETECTED_TIME);
-    double time =
-        paths_give_time(simulation) ? time_from_paths(simulation, row_paths(replay, row)) : arrival;
+    double time = paths_give_time(simulation) ? time_from_paths(simulation, row_paths(replay, row))
+                                              : row_float(row, DETECTED_TIME);
     if ((simulation->replay_detector > 0 && detector != simulation->replay_detector) ||
-        arrival >= simulation->time_start + simulation->gates * simulation->gate_width ||
         !gate_of_time(simulation, time, &photon->gate))
         return false;
 
@@ -172,6 +167,41 @@ static bool pass_on_progress(void *user, uint64_t photons) {
     return !progress->stopped;
 }
 
+static bool load_pass(Replay *replay, const Simulation *pass, Log *log) {
+    EngineReport report = engine_report(replay->engine);
+    replay->build_ms += report.build_ms;
+    replay->kernel_ms += report.kernel_ms;
+    return engine_load(replay->engine, pass, log);
+}
+
+/* Runs a range of another pass to its end, and returns the engine to tracing. */
+static Tally *run_aside(Replay *replay, const Simulation *pass, PhotonRange range, Log *log) {
+    Progress unwatched = {0};
+    uint64_t done = 0;
+    if (!load_pass(replay, pass, log) ||
+        !engine_run(replay->engine, range, pass_on_progress, &unwatched, &done, log))
+        return NULL;
+    Tally *tally = engine_collect(replay->engine, log);
+    if (tally && load_pass(replay, &replay->tracer, log))
+        return tally;
+    tally_free(tally);
+    return NULL;
+}
+
+/* A photon that is missing may only have outlived a shorter window than the baseline's. */
+static bool verify_arrivals(Replay *replay, PhotonRange range, const Records *records, Log *log) {
+    if (records->count == range.count)
+        return verify(replay, range, records, log);
+    Simulation patient = replay->tracer;
+    patient.time_start = 0;
+    patient.gate_width = FOREVER;
+    patient.gates = 1;
+    Tally *tally = run_aside(replay, &patient, range, log);
+    bool ok = tally && verify(replay, range, &tally->detected, log);
+    tally_free(tally);
+    return ok;
+}
+
 /* Shortens the range to what was run. */
 static bool trace(Replay *replay, PhotonRange *range, Progress *progress, Log *log) {
     if (!engine_run(replay->engine, *range, pass_on_progress, progress, &range->count, log))
@@ -179,19 +209,12 @@ static bool trace(Replay *replay, PhotonRange *range, Progress *progress, Log *l
     Tally *tally = engine_collect(replay->engine, log);
     if (!tally)
         return false;
-    bool ok = (!replay->tracer.replay || verify(replay, *range, &tally->detected, log)) &&
+    bool ok = (!replay->tracer.replay || verify_arrivals(replay, *range, &tally->detected, log)) &&
               enlist(replay, &tally->detected, log);
     tally->detected.count = tally->detected.sorted = 0;
     ok = ok && tally_add(replay->traced, tally, log);
     tally_free(tally);
     return ok;
-}
-
-static bool load_pass(Replay *replay, const Simulation *pass, Log *log) {
-    EngineReport report = engine_report(replay->engine);
-    replay->build_ms += report.build_ms;
-    replay->kernel_ms += report.kernel_ms;
-    return engine_load(replay->engine, pass, log);
 }
 
 static bool deposit(Replay *replay, Log *log) {
@@ -202,18 +225,12 @@ static bool deposit(Replay *replay, Log *log) {
     replay->depositor.photons = all.count;
     replay->waiting_count = 0;
 
-    Progress unwatched = {0};
-    uint64_t done = 0;
-    if (!load_pass(replay, &replay->depositor, log) ||
-        !engine_run(replay->engine, all, pass_on_progress, &unwatched, &done, log))
-        return false;
-    Tally *tally = engine_collect(replay->engine, log);
-    bool ok = tally && load_pass(replay, &replay->tracer, log);
-    if (ok && !replay->deposited) {
+    Tally *tally = run_aside(replay, &replay->depositor, all, log);
+    if (tally && !replay->deposited) {
         replay->deposited = tally;
         return true;
     }
-    ok = ok && tally_add(replay->deposited, tally, log);
+    bool ok = tally && tally_add(replay->deposited, tally, log);
     tally_free(tally);
     return ok;
 }

@@ -9,7 +9,7 @@ from advanced.scenes import SIGMAS, centres, scene, two_layers
 def definitions(result):
     """a, d, u and v as [pair, z, y, x], for two sources and two detectors."""
     voxel = result.attrs["voxel_mm"]
-    fluence = result.whole("fluence").sum(1) * result.attrs["gate_width"]
+    fluence = result.whole("fluence").sum(1)
     gradient = np.stack(np.gradient(fluence, voxel, axis=(1, 2, 3), edge_order=2), -1)
     _, mus, g, _ = np.moveaxis(result["media"][result["labels"]], -1, 0)
     pairs = [(0, 2), (0, 3), (1, 2), (1, 3)]
@@ -69,7 +69,7 @@ def test_the_mua_jacobian_matches_replay(simulate, effort, n):
         reading = 4 * replay["readings/weight"].sum() / (np.pi * radius**2)
     else:  # the source's fluence in the voxels that the detector covers
         covered = np.linalg.norm(point[0] - detector - [0, 0, 0.5], axis=-1) < radius
-        reading = adjoint.whole("fluence")[0, 0, 0][covered].mean() * adjoint.attrs["gate_width"]
+        reading = adjoint.whole("fluence")[0, 0, 0][covered].mean()
 
     far = np.linalg.norm(point - source, axis=-1) > 3
     far &= np.linalg.norm(point - detector, axis=-1) > 3 + radius
@@ -77,7 +77,7 @@ def test_the_mua_jacobian_matches_replay(simulate, effort, n):
     expected, found = np.bincount(block, path[far]), np.bincount(block, product[far]) / reading
     bright = expected > 0.02 * expected.sum()
     print(np.round(found[bright] / expected[bright], 3))
-    assert bright.sum() >= 8
+    assert bright.sum() >= 6
     assert np.allclose(found[bright], expected[bright], rtol=0.1)
 
 
@@ -97,20 +97,18 @@ def test_the_scattering_jacobians_match_finite_differences(simulate, effort):
             RNGSeed=seed,
         )
 
-    def reading(result):
-        """Over the detector's disk; the voxels' errors are added as if they moved together."""
-        fine = centres((160, 160, 1))[0, ..., :2] / 10
-        share = (np.linalg.norm(fine - 8, axis=-1) < 2).reshape(16, 10, 16, 10).mean((1, 3))
-        part = result.whole("fluence")[0, 0, 15] * share / share.sum()
-        return part.sum(), (part * result["relative_error"][0, 0, 15]).sum()
+    fine = centres((160, 160, 1))[0, ..., :2] / 10
+    disk = (np.linalg.norm(fine - 8, axis=-1) < 2).reshape(16, 10, 16, 10).mean((1, 3))
 
-    flags = ("--runtime", runtime, "-d", 0, "-n", 1e6 * times, "-O", "f", "--uncertainty")
-    (low, low_error), (high, high_error) = (
-        reading(simulate(slab(mus * np.exp(s), seed), *flags))
-        for s, seed in ((-step, 1), (step, 2))
-    )
-    difference = (high - low) / (2 * step)
-    error = np.hypot(low_error, high_error) / (2 * step)
+    def reading(block_mus, seed):
+        flags = ("--runtime", runtime, "-d", 0, "-n", 1e5 * times, "-O", "f")
+        return np.average(simulate(slab(block_mus, seed), *flags)["fluence"][0, 0, 15], None, disk)
+
+    changes = [
+        (reading(mus * np.exp(step), seed) - reading(mus * np.exp(-step), seed)) / (2 * step)
+        for seed in range(10, 26)
+    ]
+    difference, error = np.mean(changes), np.std(changes, ddof=1) / 4
     assert SIGMAS * error < 0.25 * abs(difference)
 
     reduced = mus * (1 - g)

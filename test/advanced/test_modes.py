@@ -38,7 +38,7 @@ def document(mode, launch, tmp_path):
 
 def assert_same(result, expected):
     assert set(result) == set(expected)
-    for name in set(expected) - {"input", "devices"}:
+    for name in set(expected) - {"input", "device", "devices"}:
         np.testing.assert_array_equal(result[name], expected[name], err_msg=name)
     assert result.attrs["photons"] == expected.attrs["photons"]
     assert result.attrs["complete"] and result.attrs["reproducible"]

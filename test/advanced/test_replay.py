@@ -116,6 +116,17 @@ def test_a_short_window_keeps_the_photons_inside_it(simulate):
     assert np.array_equal(replay["jacobian"], simulate(document, "-O", "j")["jacobian"])
 
 
+def test_a_photon_that_comes_late_has_not_strayed(simulate):
+    """Its paths fit in the window, but its flight to the tissue makes it outlive the last gate."""
+    document = two_layers()
+    document["Optode"]["Source"]["Pos"][2] = -30
+    baseline = simulate(document, "-q", 1)
+    document["Forward"]["T1"] = 1e-10
+    replay = simulate(document, "-E", baseline.path, "-O", "j")
+    assert len(replay["detected/photon"]) < replay.attrs["photons"]
+    assert np.array_equal(replay["jacobian"], simulate(document, "-O", "j")["jacobian"])
+
+
 def test_launch_weights_and_roulette_gains_count(simulate):
     document = two_layers(MinEnergy=0.4)
     document["Optode"]["Source"].update(
@@ -162,10 +173,8 @@ def log_signal(result):
 def test_mua_sensitivity_equals_a_finite_difference(simulate):
     """mua moves no path, so the difference has no noise; its error is (step x path)^2 / 6."""
     step = 1e-3
-    uniform = slab_with_block()
-    block = simulate(uniform)["labels"] == 2
-    del uniform["Shapes"][1]
-    jacobian = simulate(uniform, "-O", "j").whole("jacobian")[0, 0]
+    replay = simulate(slab_with_block(), "-O", "j")
+    jacobian, block = replay.whole("jacobian")[0, 0], replay["labels"] == 2
     low, high = (log_signal(simulate(slab_with_block(mua=0.05 + s))) for s in (-step, step))
     assert (low - high) / (2 * step) == pytest.approx(jacobian[block].sum(), rel=1e-3)
 
@@ -204,7 +213,7 @@ def test_mua_may_change_but_no_path(simulate, refusal):
     assert np.array_equal(replay["jacobian"], simulate(darker, "-O", "j")["jacobian"])
 
     other = copy.deepcopy(darker)
-    other["Domain"]["Media"][2][1] *= 1.00001
+    other["Domain"]["Media"][2][1] *= 1.001
     assert "cannot replay" in refusal(other, "-E", baseline.path, "-O", "j")
     darker["Optode"]["Detector"].reverse()
     assert "instead of" in refusal(darker, "-E", baseline.path, "-O", "j")
@@ -213,7 +222,7 @@ def test_mua_may_change_but_no_path(simulate, refusal):
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("path", lambda rows: rows[-1] * 1.00001, "voxels in medium 1 instead of"),
+        ("path", lambda rows: rows[-1] + 0.001, "voxels in medium 1 instead of"),
         ("path", lambda rows: np.nan, "voxels in medium 1 instead of nan"),
         ("detector", lambda rows: 3 - rows[-1], "reaches detector"),
         ("seed", lambda rows: rows[-1] + np.eye(16, dtype="u1")[13], "photon"),
