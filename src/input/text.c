@@ -101,7 +101,11 @@ char *decode_text(Bytes bytes, const char *name, Log *log) {
 }
 
 bool is_utf8(const char *text) {
-    iconv_t converter = iconv_open("WCHAR_T", "UTF-8");
+    while (*text && isascii(*text))
+        text++;
+    if (!*text)
+        return true;
+    iconv_t converter = iconv_open("UTF-32", "UTF-8");
     if ((intptr_t)converter == -1)
         return true;
     char *in = (char *)text;

@@ -2,6 +2,7 @@
 #include "input/volume.h"
 
 #include "base/system.h"
+#include "input/text.h"
 #include "tally/tally.h"
 
 #include <math.h>
@@ -25,15 +26,15 @@ static bool tally_fits(const Simulation *s, double voxels, Log *log) {
     double bytes = values * (s->uncertainty ? TALLY_BATCHES : 1) * sizeof(Cell);
     if (is_adjoint_output(s->output_type))
         values += voxels * s->adjoint_sources * (s->source_count - s->adjoint_sources);
-    bytes += values * sizeof(float);
+    bytes +=
+        values * sizeof(float) + voxels * (sizeof(uint16_t) + sizeof(uint32_t)); /* and labels */
     if (bytes <= (double)physical_memory())
         return true;
-    return fail(
-        log, TURBID_NO_MEMORY,
-        "the result needs %.4g GB of memory (%.0f voxels, %u gates, %.0f sources or patterns "
-        "kept apart, %u detectors%s), and this machine has %.3g GB",
-        bytes / 1e9, voxels, s->gates, emitters, s->detector_count,
-        s->uncertainty ? ", error bars" : "", (double)physical_memory() / 1e9);
+    return fail(log, TURBID_NO_MEMORY,
+                "the run needs %.4g GB of memory (%.0f voxels, %u gates, %.0f sources or patterns "
+                "kept apart, %u detectors%s), and this machine has %.3g GB",
+                bytes / 1e9, voxels, s->gates, emitters, s->detector_count,
+                s->uncertainty ? ", error bars" : "", (double)physical_memory() / 1e9);
 }
 
 bool grid_fits(const Simulation *simulation, const size_t size[3], Log *log) {
@@ -135,6 +136,18 @@ static bool adopt_voxel_size(const Reader *reader, const double mm[3]) {
     return true;
 }
 
+/* A remark in another encoding would make the written input invalid. */
+static void drop_foreign_text(cJSON *item) { // NOLINT(misc-no-recursion): nesting is limited
+    for (cJSON *part = item ? item->child : NULL, *next; part; part = next) {
+        next = part->next;
+        if ((part->string && !is_utf8(part->string)) ||
+            (cJSON_IsString(part) && !is_utf8(part->valuestring)))
+            cJSON_Delete(cJSON_DetachItemViaPointer(item, part));
+        else
+            drop_foreign_text(part);
+    }
+}
+
 /* Keeps the shapes for writing the input back, which is done with OriginType 1. */
 static void remember_shapes(const Reader *reader, const cJSON *list) {
     cJSON *kept = reader->simulation->provenance->shapes;
@@ -148,10 +161,8 @@ static void remember_shapes(const Reader *reader, const cJSON *list) {
     }
     bool listed = cJSON_IsArray(list);
     for (const cJSON *item = listed ? list->child : list; item; item = listed ? item->next : NULL) {
-        cJSON *shape = cJSON_CreateObject();
-        for (const cJSON *part = item->child; part; part = part->next)
-            if (!is_remark_key(part->string) || cJSON_IsString(part))
-                (void)cJSON_AddItemToObject(shape, part->string, cJSON_Duplicate(part, true));
+        cJSON *shape = cJSON_Duplicate(item, true);
+        drop_foreign_text(shape);
         (void)cJSON_AddItemToArray(kept, shape);
     }
 }
