@@ -15,6 +15,8 @@ foreach(source IN LISTS unit_tests)
     set_tests_properties(unit/${name} PROPERTIES TIMEOUT 600)
 endforeach()
 
+target_compile_definitions(test_input PRIVATE "TURBID_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
+
 function(add_pytest name file label markers)
     add_test(NAME ${name} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
              COMMAND "${TURBID_PYTHON}" -m pytest -q -p no:cacheprovider -m "${markers}"

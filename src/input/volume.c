@@ -136,15 +136,22 @@ static bool adopt_voxel_size(const Reader *reader, const double mm[3]) {
     return true;
 }
 
-/* A remark in another encoding would make the written input invalid. */
-static void drop_foreign_text(cJSON *item) { // NOLINT(misc-no-recursion): nesting is limited
+/* Unquotes numbers, and drops remarks in another encoding, which would be invalid JSON. */
+static void tidy(cJSON *item) { // NOLINT(misc-no-recursion): nesting is limited
     for (cJSON *part = item ? item->child : NULL, *next; part; part = next) {
         next = part->next;
-        if ((part->string && !is_utf8(part->string)) ||
-            (cJSON_IsString(part) && !is_utf8(part->valuestring)))
+        const char *key = part->string ? part->string : "";
+        const char *text = cJSON_IsString(part) ? part->valuestring : "";
+        if (!is_utf8(key) || !is_utf8(text)) {
             cJSON_Delete(cJSON_DetachItemViaPointer(item, part));
-        else
-            drop_foreign_text(part);
+            continue;
+        }
+        if (*text && !is_remark_key(key) && parse_number(text, &part->valuedouble)) {
+            free(part->valuestring);
+            part->valuestring = NULL;
+            part->type = cJSON_Number;
+        }
+        tidy(part);
     }
 }
 
@@ -162,7 +169,7 @@ static void remember_shapes(const Reader *reader, const cJSON *list) {
     bool listed = cJSON_IsArray(list);
     for (const cJSON *item = listed ? list->child : list; item; item = listed ? item->next : NULL) {
         cJSON *shape = cJSON_Duplicate(item, true);
-        drop_foreign_text(shape);
+        tidy(shape);
         (void)cJSON_AddItemToArray(kept, shape);
     }
 }

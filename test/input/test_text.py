@@ -1,0 +1,168 @@
+"""Files as people save and type them: the same simulation, or the line and the cause."""
+
+import json
+import re
+
+import pytest
+
+from input.documents import PLAIN, SIZE, document, labels
+
+CLEAN = json.dumps(PLAIN, indent=2)
+SPELLINGS = {
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "utf-16 big-endian": b"\xfe\xff" + CLEAN.encode("utf-16-be"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr with comments": CLEAN.replace("\n", " // note\r"),
+    "lower case": CLEAN.lower(),
+    "comments": "# head\n" + CLEAN.replace(": {", ': /* a "quote,\n] */ {') + "// tail",
+    "trailing commas": re.sub(r"(\n *[]}])", r",\1", CLEAN),
+    "quoted numbers": re.sub(r"(?<= )([\d.e-]+)(?=,?\n)", r'"\1"', CLEAN),
+    "exponent": CLEAN.replace("200", "2e2"),
+    "remarks": CLEAN.replace("{", '{"Help": "two\n\tlines", "_a": 1, "name": "\xb5m",', 1).encode(
+        "latin-1"
+    ),
+    "dotted key": document(Session_Photons=None) | {"Session.Photons": 200},
+    "one detector": document(Detector={"R": 1.5, "Pos": [2, 2, 0]}),
+    "detector row": document(Detector=[[2, 2, 0, 1.5]]),
+    "empty file name": document(Domain_VolumeFile=""),
+    "boolean": document(Domain_OriginType=True),
+    "long direction": document(Source_Dir=[0, 0, 5, "_Inf_"]),
+    "repeated letter": document(Session_SaveDataMask="dpD"),
+}
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_spellings_mean_the_same(resolve, name):
+    found, expected = (json.dumps(resolve(text)).lower() for text in (SPELLINGS[name], CLEAN))
+    assert found == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('{\n "Session": {"ID": "a" "Photons": 1}}', "in.json, line 2, column 24: a comma"),
+        ("{\n\n  'Session': 1}", "line 3, column 3: JSON needs straight double quotes"),
+        ('{"Domain": {"VolumeFile": "C:\\data"}}', "column 30: unknown escape"),
+        ('{"Session": {"ID": "a\\u0000b"}}', "zero character"),
+        ('{"Session": {"ID": "a}}', "no closing quote"),
+        ('{"Session": {"Photons": 1}', "ends before its brackets close"),
+        ("{ /* open", "comment has no end"),
+        ("[1]", "must be an object"),
+        (" \n", "is empty"),
+        ('{"a":' + "[" * 100000, "limit of 64 levels"),
+        ("{" + '"a":1,' * 10001 + "}", "limit of 10000 keys"),
+        (CLEAN.encode("utf-16-le"), "zero byte"),
+    ],
+    ids=range(12),
+)
+def test_syntax_errors_give_place_and_cause(refusal, text, words):
+    assert words in refusal(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (document(Domain_LenghtUnit=2), "Domain.LenghtUnit is ignored: did you mean LengthUnit?"),
+        (document(Session_Seed=2), "did you mean RNGSeed?"),
+        (document(Session_Normalize=0), "did you mean DoNormalize?"),
+        (document(Session_LengthUnit=2), "it belongs in Domain"),
+        (document(Session_SaveDataMask="DPZ"), "letters other than DSPMXVWI"),
+        (document(Source_Dir=[0, 0, 1, None]), "null and is read as 0"),
+        (
+            document(Detector=[[3, 3, 2.5, 2.4]]),
+            "detector 1, at (3, 3, 2.5) with R 2.4, touches no",
+        ),
+        (document(Detector=[[3, 3, -1, 1]]), "touches no surface"),
+        (CLEAN + "\nmore", "text after the closing brace"),
+        (CLEAN.replace('"Photons"', '"photons": 5, "Photons"'), "Session.Photons is given twice"),
+    ],
+    ids=range(10),
+)
+def test_warnings_become_errors_when_strict(attempt, refusal, text, words):
+    assert words in attempt(text).stderr
+    assert words in refusal(text, "--strict")
+
+
+def test_a_detector_that_barely_touches_is_not_reported(resolve):
+    resolve(document(Detector=[[3, 3, 2.5, 2.51], [3, 3, -1, 1.01], [3.5, 3.5, 0, 0.01]]))
+
+
+def test_the_real_end_time_is_told(attempt):
+    done = attempt(document(Forward={"T0": 0, "T1": 5e-9, "DT": 2.2e-9}))
+    assert "real end time is 4.4e-09 s" in done.stderr
+
+
+def test_bare_nan_as_python_writes_it(resolve):
+    for focus, name in ((float("nan"), "_NaN_"), (float("-inf"), "-_Inf_")):
+        assert resolve(document(Source_Dir=[0, 0, 1, focus]))["Optode"]["Source"]["Dir"][3] == name
+
+
+def test_standard_input_and_inline_json(mcxcl, resolve):
+    expected = resolve(CLEAN)
+    assert json.loads(mcxcl("--dumpjson", "-f", "-", input=CLEAN).stdout) == expected
+    assert json.loads(mcxcl("-f", CLEAN, "--dumpjson").stdout) == expected
+
+
+def test_names_stay_text(resolve):
+    name = 'tête "1" $(x) %s %n \\ \t'
+    assert resolve(document(Session_ID=name))["Session"]["ID"] == name
+
+
+LEGACY = """200   # photons
+7
+4.5 3.5 1     position
+0 0 2 -3
+
+0.e+00 1.e-09 .5e-9
+labels.bin    # volume
+0.5 7 1 7
+0.5 6 1 6
+0.5 5 1 5
+3
+1 0.5 0.01 1.37 # mus g mua n
+4 0.9 0.05 1.5
+2 0 0.1 1.33
+2 1.5
+3 3 1
+4 4 1 2
+pattern
+4 0 0 2
+0 3 0 1
+pixels.bin
+"""
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_legacy_format(resolve, tmp_path, ending):
+    (tmp_path / "labels.bin").write_bytes(labels().tobytes("F"))
+    (tmp_path / "pixels.bin").write_bytes(b"\0\0\x80\x3f\0\0\0\x3f")
+    same = document(
+        Session_ID="old.inp",
+        Shapes=None,
+        Domain_VolumeFile="labels.bin",
+        Domain_Dim=list(SIZE),
+        Domain_LengthUnit=0.5,
+        Source_Type="pattern",
+        Source_Dir=[0, 0, 1, -3],
+        Source_Param1=[4, 0, 0, 2],
+        Source_Param2=[0, 3, 0, 1],
+        Source_Pattern={"Data": [1, 0.5]},
+        Detector=[[2, 2, 0, 1.5], [3, 3, 0, 2]],
+    )
+    assert resolve(LEGACY.replace("\n", ending), name="old.inp") == resolve(same)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("4.5 3.5 1", "4,5 3,5 1", 'line 3: expected the source position: x y z, but found "4,5"'),
+        ("4 4 1 2", "4 4 1 2,5", "line 17: expected a detector"),
+        ("\n3\n", "\n4\n", "line 15: expected a medium: mus g mua n, but the line ends"),
+        ("2 1.5\n", "1 1.5\n", "line 17: expected the source type, after the last detector"),
+        (LEGACY[LEGACY.index("0.5 6") :], "", "but the file ends"),
+    ],
+    ids=range(5),
+)
+def test_legacy_errors_give_the_line(refusal, old, new, words):
+    assert words in refusal(LEGACY.replace(old, new), name="old.inp")
