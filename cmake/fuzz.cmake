@@ -18,6 +18,8 @@ foreach(source IN LISTS fuzzers)
     add_executable(${program} "${source}" test/fuzz/harness.c)
     target_link_libraries(${program} PRIVATE turbid_parsers -fsanitize=fuzzer)
     target_link_options(${program} PRIVATE LINKER:--wrap=physical_memory,--wrap=access)
+    # The context and replay refer to the engine, which no parser calls.
+    target_link_options(${program} PRIVATE -no-pie LINKER:--unresolved-symbols=ignore-all)
 
     set(folder "${PROJECT_BINARY_DIR}/fuzz/${name}")
     file(MAKE_DIRECTORY "${folder}/corpus")
@@ -27,7 +29,7 @@ foreach(source IN LISTS fuzzers)
     add_custom_target(
         run_${program}
         COMMAND ${program} -seed=1 -max_total_time=${TURBID_FUZZ_SECONDS} -timeout=60
-                -verbosity=0 -print_final_stats=1 ${dictionary} corpus ${seeds}
+                -verbosity=0 -print_funcs=0 -print_final_stats=1 ${dictionary} corpus ${seeds}
         WORKING_DIRECTORY "${folder}"
         VERBATIM)
     add_dependencies(fuzz run_${program})
