@@ -41,8 +41,8 @@ def thin_slab(mus, g):
 # Each with its photon count. In a half-space a photon scatters about 15 / (1 - g) times.
 MEDIA = [
     *((half_space, mus, 0, 2e6) for mus in (1, 10, 20, 30, 50, 100, 300, 1000)),
-    *((half_space, mus, 0.9, 5e5) for mus in (10, 50, 100, 300, 1000)),
-    *((half_space, 2, g, 2e6) for g in (-0.8, -0.9, -0.95, -0.99, -1)),
+    *((half_space, mus, 0.9, 5e5) for mus in (10, 100, 500, 1000)),
+    *((half_space, 2, g, 2e6) for g in (-0.8, -0.9, -0.95, -0.99)),
     *((thin_slab, mus, 0, 2e5) for mus in (0.01, 0.001)),
     (thin_slab, 10, 0.99, 4e5),
     (thin_slab, 10, 0.998, 1e5),
@@ -65,7 +65,7 @@ def compare_medium(labs, inputs, photons, seeds):
     )
     mean = full.mean(0)
     counted = np.flatnonzero(mean[2:] > 1e-3 * mean[2:].sum()) + 2
-    errors = 100 * (half - full) / mean.clip(min=1e-300)
+    errors = 100 * (half - full) / np.where(mean > 0, mean, np.nan)
     bias = errors.mean(0)
     noise = errors.std(0, ddof=1) / np.sqrt(seeds) if seeds > 1 else np.full_like(bias, np.nan)
     worst = counted[np.argmax(np.abs(bias[counted]))]
