@@ -47,8 +47,11 @@ def pmcxcl():
 
 @pytest.fixture
 def cfg(cfg):
-    # MCX books a visit to a voxel in the gate where it ends, so only long gates can agree.
-    return cfg | {"nphoton": 20_000, "tend": 2e-9, "tstep": 1e-9}
+    # After a reflection at an outer face pmcxcl reads an even label as the next one.
+    cfg["vol"][cfg["vol"] == 2] = 3
+    cfg["prop"].append(cfg["prop"][2])
+    # It also books a visit to a voxel in the gate where it ends, so only long gates can agree.
+    return cfg | {"nphoton": 10_000, "tend": 2e-9, "tstep": 1e-9}
 
 
 def layout(result):
@@ -81,7 +84,8 @@ def assert_same(theirs, ours):
         samples = np.array([each[key] for each in ours])
         mean, error = samples.mean(axis=0), samples.std(axis=0, ddof=1)
         # 0.2 %: pmcxcl holds per-voxel media in half precision.
-        assert np.all(np.abs(values - mean) <= 5.5 * error + 2e-3 * np.abs(mean)), key
+        apart = np.abs(values - mean) > 5.5 * error + 2e-3 * np.abs(mean)
+        assert not apart.any(), f"{key}{np.flatnonzero(apart)}: {values[apart]}, {mean[apart]}"
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -19,6 +19,7 @@ COLUMNS = {
     "pixel": "w0",
     "stokes": "s",
 }
+PHASED_REPLAY = ("r", "s")  # pmcx keeps their real and imaginary parts apart
 ADJOINT_NAMES = {
     "a": ["jmua"],
     "d": ["jd"],
@@ -35,9 +36,9 @@ def whole(outcome: Outcome, name: str) -> NDArray[Any]:
     return real if imaginary is None else real + np.complex64(1j) * imaginary
 
 
-def field(outcome: Outcome, name: str) -> NDArray[Any]:
+def field(outcome: Outcome, volume: NDArray[Any]) -> NDArray[Any]:
     """From [source, gate, z, y, x] to [x, y, z, gate], then detector and source where they vary."""
-    volume = whole(outcome, name).T
+    volume = volume.T
     *shape, count = volume.shape
     sources = len(outcome.summary["sources"])
     if outcome.summary["shared_patterns"]:
@@ -53,14 +54,18 @@ def volumes(outcome: Outcome) -> dict[str, Any]:
     if "volume" not in outcome.summary:
         found = {}
     elif names := ADJOINT_NAMES.get(outcome.summary["output_type"]):
-        found = {"flux": field(outcome, "fluence")}
+        found = {"flux": field(outcome, whole(outcome, "fluence"))}
         for key, name in zip(names, ["jacobian", "second_jacobian"], strict=False):
             found[key] = whole(outcome, name)[:, 0].T
+    elif outcome.summary["output_type"] in PHASED_REPLAY:
+        parts = [field(outcome, outcome.arrays[name]) for name in ("jacobian", "jacobian_imag")]
+        six_axes = [np.expand_dims(part, tuple(range(part.ndim, 6))) for part in parts]
+        found = {"flux": np.asfortranarray(np.concatenate(six_axes, axis=5))}
     else:
-        found = {"flux": field(outcome, outcome.summary["volume"])}
+        found = {"flux": field(outcome, whole(outcome, outcome.summary["volume"]))}
     for key, name in [("dref", "reflectance"), ("relative_error", "relative_error")]:
         if name in outcome.arrays:
-            found[key] = field(outcome, name)
+            found[key] = field(outcome, outcome.arrays[name])
     return found
 
 
