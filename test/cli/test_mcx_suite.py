@@ -45,12 +45,14 @@ ABSORBED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", ABSORBED)
 def test_absorbed(mcxcl, case):
     words, low, high = ABSORBED[case]
     assert low <= absorbed(mcxcl("--bench", *words, "-S", 0, *CPU)) < high
 
 
+@pytest.mark.slow
 def test_detected(mcxcl):
     assert 4000 <= detected(mcxcl("--bench", "cube60b", *CPU)) < 5000
     faces = mcxcl("--bench", "cube60", "--bc", "______111111", "-n", 1e4, *CPU)
@@ -80,6 +82,7 @@ def test_one_line_for_each_compressed_array(mcxcl):
     assert done.stdout.count("compressing data [zlib]") == 6
 
 
+@pytest.mark.slow
 def test_replay(mcxcl):
     first = mcxcl("--bench", "cube60", "-s", "replaytest", "-q", 1, "-S", 0, *CPU)
     again = mcxcl("--bench", "cube60", "-E", "replaytest_detp.jdat", "-S", 0, *CPU)
