@@ -63,7 +63,7 @@ test-slow: test-build
 # The host code under ASan and UBSan: the unit tests, and the tests of the command and its files.
 sanitize: $(VENV)
 	@$(call build,$(BUILD)-sanitize,$(WITH_TESTS) -DTURBID_SANITIZE=ON,all)
-	@$(call ctest,$(BUILD)-sanitize,-LE slow -R '^(unit|cli|input|output|run)/')
+	@$(call ctest,$(BUILD)-sanitize,-LE slow -R '^(unit|cli|input|output|cluster)/')
 
 fuzz:
 	@$(call build,$(BUILD)-fuzz,-DCMAKE_C_COMPILER=clang -DTURBID_SANITIZE=ON -DTURBID_FUZZ=ON \
