@@ -158,3 +158,23 @@ def test_trajectories_are_the_paths_of_the_detected_photons(lab):
     assert_within(output["trajectories/weight"], weights, 2e-5 + lab.slack / 5)
     alone = lab.run(box, 2000, "-D", "T")
     assert_identical(output, alone, output.group("trajectories"))
+
+
+def test_a_trajectory_that_roulette_ends_stays_in_the_tissue(lab):
+    light = source([2, 2, 2], kind="isotropic")
+    box = scene([4, 4, 4], [[1, 0.05, 0, 1]], light, MinEnergy=0.5, DebugFlag="T")
+    output = lab.run(box, 1000)
+    assert output.share("roulette_loss") > 0.1
+    assert_within(output["trajectories/position"], 2, 2 + 1e-5 + lab.slack)
+
+
+@pytest.mark.fp32
+def test_a_collision_in_a_mixed_voxel_belongs_to_the_medium_that_caused_it(lab):
+    keys = {"BCFlags": "______" + EVERY_FACE, "SaveDataMask": "DSP"}
+    box = scene([4, 4, 4], [[0, 3, 0.5, 1], [0, 0, 1, 1]], source([2.2, 1.7, 0]), **keys)
+    voxels = np.tile(np.uint16([1 + (2 << 8), 12000]), (4, 4, 4, 1))
+    output = lab.run(lab.volume_file(box, voxels, "mixlabel"), 5000)
+    scatters, path = output["detected/scatters"], output["detected/path"]
+    assert path[:, 1].any()
+    assert not scatters[:, 1].any()
+    assert_mean(scatters[:, 0] - 3 * path[:, 0], 0)

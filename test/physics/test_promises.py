@@ -71,6 +71,12 @@ def test_the_way_of_running_changes_no_bit(lab, flags):
     assert_identical(lab.run(inputs, PHOTONS), lab.run(inputs, PHOTONS, *flags.split()))
 
 
+@pytest.mark.parametrize("tuning", ["passes=1,scatters=3,crossings=1", "passes=5,cache_bits=8"])
+def test_tuning_changes_no_bit(lab, tuning):
+    tuned = lab.run(busy(), PHOTONS, env=os.environ | {"TURBID_TUNING": tuning})
+    assert_identical(lab.run(busy(), PHOTONS), tuned)
+
+
 @pytest.mark.parametrize(
     "flags", ["-S 0", "-d 0", "-w D", "-q 1", "-D M", "-X 1", "-H 10", "--uncertainty"]
 )
