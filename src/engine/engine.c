@@ -105,6 +105,8 @@ static bool plan_planes(Engine *engine, Log *log) {
         fitting = fmin(fitting, (double)group * shape->parts);
     engine->all_blocks = (uint32_t)all;
     engine->resident_blocks = (uint32_t)fmin(fitting, (double)all);
+    if (engine->resident_blocks < all)
+        job->features |= FEATURE_GAPS;
     job->first_reading = engine->resident_blocks * job->grid.stride_block;
     engine->plane_cells = job->first_reading + (u32)readings;
     return true;
@@ -151,7 +153,7 @@ static bool reserve_lanes(Engine *engine, Log *log) {
 
 Launch walk_launch(const Engine *engine) {
     const Tuning *tuning = &engine->tuning;
-    uint32_t memory = (4 + tuning->tag_bytes) << tuning->cache_bits;
+    uint32_t memory = cache_bytes(tuning);
     if (engine->device.runtime == &cpu_runtime)
         memory = engine->job.cache_span <= CPU_PRIVATE_CELLS ? engine->job.cache_span * sizeof(u32)
                                                              : CPU_CACHE_SLOTS * sizeof(u64);
@@ -165,7 +167,7 @@ Launch walk_launch(const Engine *engine) {
                     .buffer_count = BUFFER_PARKED + 1};
 }
 
-static bool tune_and_build(Engine *engine, const Scene *scene, uint32_t group_memory, Log *log) {
+static bool tune_and_build(Engine *engine, const Scene *scene, Log *log) {
     Job *job = &engine->job;
     /* The schedule is compiled in. New optical properties in the same study keep the old one, since
      * a compilation costs more than a better schedule would save. */
@@ -175,9 +177,8 @@ static bool tune_and_build(Engine *engine, const Scene *scene, uint32_t group_me
     engine->tuned_voxels = engine->shape.voxels;
     size_t lane_words = history_words(job) + records_for_detected(engine->simulation).width;
     Tuning before = engine->tuning;
-    engine->tuning =
-        tuning_for(&engine->device, &engine->simulation->execution, scene, job->first_reading,
-                   lane_words * sizeof(u32) + PARKED_BYTES, group_memory);
+    engine->tuning = tuning_for(&engine->device, &engine->simulation->execution, scene,
+                                job->first_reading, lane_words * sizeof(u32) + PARKED_BYTES);
     if (same_study) {
         engine->tuning.passes = before.passes;
         engine->tuning.scatters = before.scatters;
@@ -199,13 +200,6 @@ static bool tune_and_build(Engine *engine, const Scene *scene, uint32_t group_me
     return true;
 }
 
-static bool build_kernel(Engine *engine, const Scene *scene, Log *log) {
-    uint32_t memory = engine->device.group_memory;
-    if (getenv("TURBID_LOCAL"))
-        memory = (uint32_t)atoi(getenv("TURBID_LOCAL"));
-    return tune_and_build(engine, scene, memory, log);
-}
-
 bool engine_load(Engine *engine, const Simulation *simulation, Log *log) {
     tally_free(engine->tally);
     engine->tally = NULL;
@@ -223,7 +217,7 @@ bool engine_load(Engine *engine, const Simulation *simulation, Log *log) {
     bool ok = upload(engine, BUFFER_LABELS, scene.labels, log) &&
               upload(engine, BUFFER_VOXEL_DATA, scene.voxel_data, log) &&
               upload(engine, BUFFER_TABLES, scene.tables, log) && plan_planes(engine, log) &&
-              build_kernel(engine, &scene, log) && reserve_lanes(engine, log) &&
+              tune_and_build(engine, &scene, log) && reserve_lanes(engine, log) &&
               reserve_planes(engine, log);
     scene_release(&scene);
     /* Reading waits for the clearing, which is not part of the transport's time. */

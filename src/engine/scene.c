@@ -42,8 +42,8 @@ static u32 volume_features(const Simulation *s, const TallyShape *shape) {
     bool modulated = !jacobian && shape->parts == 2;
     bool gates = !jacobian && (s->gates > 1 || s->time_start > 0);
     return FEATURE_VOLUME | when(gates || shape->first_account > shape->voxels, FEATURE_BLOCKS) |
-           when(gates, FEATURE_GATES) | when(jacobian, FEATURE_JACOBIAN) |
-           when(modulated, FEATURE_COMPLEX) |
+           when(gates, FEATURE_GATES) | when(gates && s->time_start > 0, FEATURE_GAPS) |
+           when(jacobian, FEATURE_JACOBIAN) | when(modulated, FEATURE_COMPLEX) |
            when(!modulated && s->output_type == OUTPUT_ABSORPTION, FEATURE_ABSORPTION) |
            when(!modulated && s->output_type == OUTPUT_PATHLENGTH, FEATURE_PATHLENGTH) |
            when(!jacobian && s->save_reflectance, FEATURE_REFLECTANCE);

@@ -34,9 +34,9 @@ static void choose_schedule(Tuning *tuning, const Device *device, const Scene *s
     tuning->crossings = clamped(round(1.6 / sqrt(scatters_per_crossing)), 1, 6);
     if (features & FEATURE_VOXEL_MEDIA)
         tuning->crossings = clamped(tuning->crossings, 1, 2);
-    uint32_t steps_a_round = device->is_gpu ? 24 : 12;
+    uint32_t steps_a_round = device->is_gpu ? 36 : 12;
     tuning->passes =
-        clamped(round((double)steps_a_round / (tuning->scatters + tuning->crossings)), 1, 8);
+        clamped(round((double)steps_a_round / (tuning->scatters + tuning->crossings)), 1, 24);
     if (features & (FEATURE_SCALAR_COLLISIONS | FEATURE_SCALAR_FACES))
         tuning->passes = 1;
     if (features & FEATURE_SCALAR_COLLISIONS)
@@ -70,18 +70,19 @@ static uint32_t choose_group(Tuning *tuning, const Device *device, const Executi
 }
 
 static void choose_cache(Tuning *tuning, uint64_t cells, uint32_t bytes) {
-    uint32_t most = MOST_CACHE_BITS;
+    /* Of a large tally the cache holds too little to be worth the room that it takes from L1. */
+    uint32_t most = cells > 1 << 22 ? MOST_CACHE_BITS - 2 : MOST_CACHE_BITS;
     override("cache_bits=", &most, 2, MOST_CACHE_BITS);
     for (tuning->cache_bits = most;; tuning->cache_bits--) {
         uint64_t tags = cells >> tuning->cache_bits;
         tuning->tag_bytes = tags <= 0xff ? 1 : tags <= 0xffff ? 2 : 4;
-        if ((4 + tuning->tag_bytes) << tuning->cache_bits <= bytes || tuning->cache_bits == 2)
+        if (cache_bytes(tuning) <= bytes || tuning->cache_bits == 2)
             return;
     }
 }
 
 Tuning tuning_for(const Device *device, const Execution *execution, const Scene *scene,
-                  uint64_t cells, size_t lane_bytes, uint32_t group_memory) {
+                  uint64_t cells, size_t lane_bytes) {
     Tuning tuning = {.group_size = 1, .groups = device->units};
     choose_schedule(&tuning, device, scene);
     if (device->runtime == &cpu_runtime) {
@@ -92,7 +93,7 @@ Tuning tuning_for(const Device *device, const Execution *execution, const Scene 
     }
     tuning.lanes_per_item = execution->precision == PRECISION_FP16 ? 2 : 1;
     uint32_t groups_a_unit = choose_group(&tuning, device, execution, scene->job.features);
-    choose_cache(&tuning, cells, group_memory / groups_a_unit);
+    choose_cache(&tuning, cells, device->group_memory / groups_a_unit);
     double groups = execution->work_items ? ceil((double)execution->work_items / tuning.group_size)
                                           : (double)device->units * groups_a_unit;
     /* Thousands of media make each lane's partial paths large. */

@@ -13,9 +13,13 @@ typedef struct {
 } Tuning;
 
 /* `cells`: those of the volume that are on the device. `lane_bytes`: device memory for each lane.
- * `group_memory`: the on-chip bytes that a group may have. */
+ */
 Tuning tuning_for(const Device *device, const Execution *execution, const Scene *scene,
-                  uint64_t cells, size_t lane_bytes, uint32_t group_memory);
+                  uint64_t cells, size_t lane_bytes);
+
+static inline uint32_t cache_bytes(const Tuning *tuning) {
+    return CACHE_MARGIN + ((4 + tuning->tag_bytes) << tuning->cache_bits);
+}
 
 static inline uint32_t tuning_lanes(const Tuning *tuning) {
     return tuning->groups * tuning->group_size * tuning->lanes_per_item;

@@ -1,36 +1,10 @@
 /* The second frequent step: end a visit, and cross into the next voxel. */
 
-/* What the crossings of one flight have in common. */
-typedef struct {
-    Reals slope; /* path for each voxel length along an axis */
-
-    Reals back; /* the shift of the flight's end when the next voxel's centre becomes its origin */
-    Word step_x, step_y, step_z;
-} Course;
-
-#if HALF
-#define SMALLEST_COMPONENT 0x1p-14f
-#else
-#define SMALLEST_COMPONENT 0x1p-60f
-#endif
-
-FUNCTION Real slope_of(Real v) { return real_rcp(real_max(real_abs(v), real(SMALLEST_COMPONENT))); }
-
-FUNCTION Real sign_of(Real v) { return real_kept(real_copysign(real(1), v)); }
-
-FUNCTION Word step_of(Real sign, u32 stride) {
-    return word_kept(word_pick(real_less(sign, real(0)), word(0 - stride), word(stride)));
-}
-
-FUNCTION Course course_of(const World *world, const Flights *f) {
-    Reals v = f->direction;
-    Reals back = {sign_of(v.x), sign_of(v.y), sign_of(v.z)};
-    Course course = {{slope_of(v.x), slope_of(v.y), slope_of(v.z)},
-                     back,
-                     step_of(back.x, 1),
-                     step_of(back.y, world->job.grid.stride_y),
-                     step_of(back.z, world->job.grid.stride_z)};
-    return course;
+/* The path for each voxel length along an axis; infinite along one that the photon does not move
+ * on. */
+FUNCTION Reals slopes_of(Reals v) {
+    Reals slopes = {real_rcp(real_abs(v.x)), real_rcp(real_abs(v.y)), real_rcp(real_abs(v.z))};
+    return slopes;
 }
 
 /* The path from one of the voxel's far planes to the flight's end; negative short of the plane. */
@@ -64,22 +38,25 @@ FUNCTION void adopt_voxel_optics(const World *world, Flights *f, Mask mask) {
 
 /* False if no lane has a face to cross. */
 FUNCTION bool cross_face(const World *world, Flights *f, Photon *photons, Deposits *deposits,
-                         const Course *course) {
-    /* The photon meets first the plane that it ends farthest past. */
-    Real past_x = past_plane(f->end.x, course->slope.x);
-    Real past_y = past_plane(f->end.y, course->slope.y);
-    Real past_z = past_plane(f->end.z, course->slope.z);
-    Real past = real_max(past_x, real_max(past_y, past_z));
+                         Reals slopes) {
+    /* The photon meets first the plane that it ends farthest past. One that runs along a face has
+     * 0 x infinity there: real_max passes over a NaN in its first argument. */
+    Real past_x = past_plane(f->end.x, slopes.x);
+    Real past_y = past_plane(f->end.y, slopes.y);
+    Real past_z = past_plane(f->end.z, slopes.z);
+    Real past = real_max(past_x, real_max(past_y, real_max(past_z, real(0))));
     Mask mask = both(flying(world, f), real_less(real(0), past));
     if (!any_lane(mask))
         return false;
 
-    Mask not_x = both(mask, real_less(past_x, past));
-    Mask across_x = unless(mask, not_x);
-    Mask across_z = both(not_x, real_less(past_y, past));
-    Mask across_y = unless(not_x, across_z);
-    Word voxel_step =
-        word_pick(across_x, course->step_x, word_pick(across_z, course->step_z, course->step_y));
+    Mask across_x = both(mask, real_equal(past_x, past));
+    Mask across_y = both(unless(mask, across_x), real_equal(past_y, past));
+    Mask across_z = unless(unless(mask, across_x), across_y);
+    Real outside = real_pick(across_x, f->end.x, real_pick(across_y, f->end.y, f->end.z));
+    Word stride = word_pick(
+        across_x, word(1),
+        word_pick(across_y, word(world->job.grid.stride_y), word(world->job.grid.stride_z)));
+    Word voxel_step = word_pick(real_less(outside, real(0)), word(0) - stride, stride);
     Word next = word_pick(mask, f->voxel + voxel_step, f->voxel);
     f->seen = HAS(world, SCALAR_FACES) ? word_pick(mask, f->label ^ ~0U, f->seen)
                                        : labels_at(world, mask, next, f->seen);
@@ -94,9 +71,10 @@ FUNCTION bool cross_face(const World *world, Flights *f, Photon *photons, Deposi
     f->weight = after.weight;
     f->visit = beyond;
 
-    f->end.x = real_pick(across_x, real_sub(f->end.x, course->back.x), f->end.x);
-    f->end.y = real_pick(across_y, real_sub(f->end.y, course->back.y), f->end.y);
-    f->end.z = real_pick(across_z, real_sub(f->end.z, course->back.z), f->end.z);
+    Real forward = real_copysign(real(1), outside);
+    f->end.x = real_pick(across_x, real_sub(f->end.x, forward), f->end.x);
+    f->end.y = real_pick(across_y, real_sub(f->end.y, forward), f->end.y);
+    f->end.z = real_pick(across_z, real_sub(f->end.z, forward), f->end.z);
     f->voxel = next;
     f->last_step = word_pick(mask, voxel_step, f->last_step);
     if (HAS(world, VOXEL_MEDIA) && !HAS(world, SCALAR_FACES))

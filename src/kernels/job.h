@@ -46,6 +46,7 @@ enum {
     FEATURE_POLARISED = 1 << 24,
     FEATURE_REPLAY = 1 << 25,
     FEATURE_JACOBIAN = 1 << 26, /* the volume holds a replay's sensitivities */
+    FEATURE_GAPS = 1 << 27,     /* some visits have no block on the device */
 
     /* Modes in which the scalar code attends every collision, or every face. */
     FEATURE_SCALAR_COLLISIONS = FEATURE_MIXED | FEATURE_SPLIT | FEATURE_POLARISED,
@@ -204,6 +205,7 @@ typedef struct {
 
 enum { PARKED_BYTES = 256 };  /* room for one lane's photon between launches */
 enum { MAX_DRAWS = 1 << 20 }; /* rays of one photon before its source counts as missing */
+enum { CACHE_MARGIN = 2048 }; /* bytes of group memory beside the cache */
 enum { CPU_CACHE_SLOTS = 1 << 16, CPU_PRIVATE_CELLS = 1 << 20 };
 
 #endif

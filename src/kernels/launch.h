@@ -133,7 +133,7 @@ FUNCTION void number_photon(const World *world, Photon *p, u64 number) {
     p->events_left = world->job.max_events;
     if (HAS(world, REPLAY))
         recall_number(world, p);
-    p->stream = stream_of(world->job.seed, p->number);
+    p->stream = stream_of(world->key, p->number);
     u64 of_its_source = HAS(world, SOURCES) ? p->number / world->job.sources : p->number;
     if (HAS(world, SOURCES))
         p->source = (u32)(p->number - of_its_source * world->job.sources);

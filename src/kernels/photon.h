@@ -86,6 +86,7 @@ typedef struct {
     GLOBAL u32 *history; /* [path, scatters, momentum][medium][lane] */
     GLOBAL u32 *detected, *points;
     LOCAL u32 *cache;
+    u64 key;
     u32 item;
     bool halt; /* this work-item should end its launch */
 } World;

@@ -22,8 +22,9 @@ FUNCTION u64 scramble(u64 z) {
     return z ^ z >> 31;
 }
 
-FUNCTION Stream stream_of(u64 seed, u64 photon) {
-    u64 state = scramble(scramble(seed) + photon * (u64)0x9e3779b97f4a7c15UL);
+/* `key` is scramble(seed), which puts the photons of two seeds far apart. */
+FUNCTION Stream stream_of(u64 key, u64 photon) {
+    u64 state = scramble(key + photon * (u64)0x9e3779b97f4a7c15UL);
     Stream stream = {(u32)state, (u32)(state >> 32)};
     /* A carry of 0 or of MULTIPLIER - 1 can be a fixed point, and a larger one is off the cycle. */
     if (stream.carry - 1 >= MULTIPLIER - 2)

@@ -84,10 +84,10 @@ FUNCTION void score_lanes(const World *world, Flights *f, Photon *photons, Depos
 
     Mask simple = unless(mask, scalar);
     Word cell = f->voxel;
-    if (HAS(world, BLOCKS)) {
+    if (HAS(world, GAPS))
         simple = unless(simple, word_equal(f->offset, word(NOWHERE)));
+    if (HAS(world, BLOCKS))
         cell = cell + f->offset;
-    }
     deposit_lanes(world, deposits, simple, cell,
                   scored_amount(world, fluence, f->mua, f->weight, path), f->streams.x);
 

@@ -80,9 +80,9 @@ FUNCTION void fly(World *world, Flights *flights, Photon *photons, Deposits *dep
     ROLLED for (u32 pass = world->job.passes; pass; pass--) {
         UNROLLED for (u32 i = 0; i < SCATTERS_OF(world);
                       i++) if (!scatter(world, &f, photons)) break;
-        Course course = course_of(world, &f);
+        Reals slopes = slopes_of(f.direction);
         UNROLLED for (u32 i = 0; i < CROSSINGS_OF(world);
-                      i++) if (!cross_face(world, &f, photons, deposits, &course)) break;
+                      i++) if (!cross_face(world, &f, photons, deposits, slopes)) break;
     }
     *flights = f;
 }
@@ -136,8 +136,9 @@ KERNEL void WALK_BOUNDS walk(ITEM Job job, GLOBAL const u8 *labels, GLOBAL const
                              GLOBAL u32 *points, GLOBAL const u32 *cache_choice,
                              GLOBAL Parked *all_parked) {
     GROUP_MEMORY(cache);
-    World here = {job,     labels,  voxel_data, tables, main_plane, faint_plane, high_plane,
-                  control, history, detected,   points, cache,      ITEM_INDEX,  false};
+    World here = {job,     labels,  voxel_data, tables, main_plane, faint_plane,        high_plane,
+                  control, history, detected,   points, cache,      scramble(job.seed), ITEM_INDEX,
+                  false};
     World *world = &here;
     Deposits deposits;
     open_cache(world, &deposits, cache_choice);

@@ -75,7 +75,7 @@ static bool load_nvrtc(Compiler *table, const char *name, int capability) {
         table->code = table->nvrtcGetPTX;
     }
     (void)snprintf(table->options, sizeof table->options,
-                   "--gpu-architecture=%s_%d --std=c++17 --fmad=false --ftz=true",
+                   "--gpu-architecture=%s_%d --std=c++17 --fmad=false",
                    target == capability ? "sm" : "compute", target);
     table->file_size = library_file_size(&library);
     return true;

@@ -152,7 +152,7 @@ hiprtcResult hiprtcCompileProgram(hiprtcProgram prog, int numOptions, const char
         else if (strcmp(options[i], "-ffp-contract=off") == 0)
             translated[i] = "--fmad=false";
         else if (strcmp(options[i], "-O3") == 0)
-            translated[i] = "--ftz=true"; /* as on the CUDA runtime, so that the bits can agree */
+            translated[i] = "--ftz=false"; /* as on the CUDA runtime, so that the bits can agree */
     }
     return PASS_RTC(nvrtcCompileProgram((nvrtcProgram)prog, numOptions, translated));
 }

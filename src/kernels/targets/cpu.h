@@ -45,8 +45,6 @@ FUNCTION Word word(u32 a) { return a + (Word){0}; }
 #endif
 
 FUNCTION bool any_lane(Mask mask) { return mask_bits(mask) != 0; }
-FUNCTION Word word_kept(Word a) { return a; }
-FUNCTION Wide wide_kept(Wide a) { return a; }
 FUNCTION Word wide_bits(Wide a) { return (Word)a; }
 FUNCTION Word word_pick(Mask mask, Word a, Word b) {
     return (Word)wide_pick(mask, (Wide)a, (Wide)b);

@@ -15,10 +15,6 @@ FUNCTION float fast_log2(float x) { return log2f(x); }
 FUNCTION float fast_exp2(float x) { return exp2f(x); }
 #endif
 
-#ifndef HAS_KEPT
-FUNCTION u32 kept(u32 value) { return value; }
-#endif
-
 #define HAS(world, feature) ((FEATURES & FEATURE_##feature) != 0)
 #define SOURCE_TYPES_OF(world) SOURCE_MASK
 #define LABEL_BYTES_OF(world) LABEL_BYTES
@@ -79,8 +75,6 @@ FUNCTION bool any_lane(Mask mask) { return mask; }
 #define TO_FLOAT(s) (float)a s
 #define TO_NEAREST(s) nearest_u32(a s)
 #define TO_BITS(s) float_bits(a s)
-#define KEPT(s) kept(a s)
-#define KEPT_FLOAT(s) bits_float(kept(float_bits(a s)))
 /* clang-format on */
 
 FUNCTION Mask all_lanes(bool a) { LANEWISE(Mask, ITSELF); }
@@ -114,8 +108,6 @@ FUNCTION Word word_pick(Mask mask, Word a, Word b) { LANEWISE(Word, PICK); }
 FUNCTION Wide to_wide(Word a) { LANEWISE(Wide, TO_FLOAT); }
 FUNCTION Word to_word(Wide a) { LANEWISE(Word, TO_NEAREST); }
 FUNCTION Word wide_bits(Wide a) { LANEWISE(Word, TO_BITS); }
-FUNCTION Word word_kept(Word a) { LANEWISE(Word, KEPT); }
-FUNCTION Wide wide_kept(Wide a) { LANEWISE(Wide, KEPT_FLOAT); }
 
 /* The 64 bits of a b + c. */
 FUNCTION void word_multiply_add(Word a, u32 b, Word c, Word *low, Word *high) {

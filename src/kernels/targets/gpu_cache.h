@@ -35,16 +35,9 @@ FUNCTION u32 add_to_main(const World *world, u32 cell, u32 units) {
     if (!HAS(world, VOLUME))
         return add_u32(world->main + cell, units);
 #ifdef HAS_LOCAL_ADDRESS
-    u32 start = local_address(world->cache);
+    u32 start = CACHE_MARGIN;
     bool cached =
         load_local(start + CACHE_SLOTS * 4 + slot * CACHE_TAG_BYTES) == place >> CACHE_BITS;
-#ifdef GENERIC
-    u32 before;
-    asm volatile("atom.add.u32 %0, [%1], %2;"
-                 : "=r"(before)
-                 : "l"(cached ? world->cache + slot : world->main + cell), "r"(units));
-    return before;
-#endif
     return cached ? add_at_local(start + slot * 4, units) : add_u32(world->main + cell, units);
 #else
     bool cached = cache_tags(world)[slot] == place >> CACHE_BITS;
@@ -82,10 +75,13 @@ FUNCTION void add_lane_units(const World *world, Deposits *last, Mask mask, Word
     }
 }
 
-FUNCTION void open_cache(const World *world, Deposits *last, GLOBAL const u32 *tags) {
+FUNCTION void open_cache(World *world, Deposits *last, GLOBAL const u32 *tags) {
     last->before = last->units = last->cell = word(0);
     if (!HAS(world, VOLUME))
         return;
+#ifdef HAS_LOCAL_ADDRESS
+    world->cache = cache_within(world->cache);
+#endif
     for (u32 slot = INDEX_IN_GROUP; slot < CACHE_SLOTS; slot += GROUP_SIZE) {
         world->cache[slot] = 0;
         cache_tags(world)[slot] = (Tag)tags[slot];

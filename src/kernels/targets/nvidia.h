@@ -18,18 +18,16 @@ APPROXIMATE(fast_cos, "cos")
 #define HAS_FAST_MATHS
 #endif
 
-/* Hides where a value came from, so that it stays in a register instead of being worked out again
- * at every crossing. */
-#define HAS_KEPT
-FUNCTION u32 kept(u32 value) {
-    asm volatile("" : "+r"(value));
-    return value;
-}
-
-/* Shared memory by its plain address. The compiler's own form also reads the group's place in a
- * cluster, at every access; this kernel uses no clusters. */
+/* Through a pointer, every access to shared memory first reads the group's place in a cluster,
+ * which costs a tenth of a crossing. So the cache is put at the constant address CACHE_MARGIN, past
+ * the part that the driver reserves. */
 #define HAS_LOCAL_ADDRESS
-FUNCTION u32 local_address(LOCAL u32 *pointer) { return SHARED_WINDOW(pointer) & 0xffffffU; }
+FUNCTION LOCAL u32 *cache_within(LOCAL u32 *memory) {
+    u32 start = SHARED_WINDOW(memory);
+    if (start > CACHE_MARGIN)
+        asm volatile("trap;");
+    return memory + (CACHE_MARGIN - start) / 4;
+}
 
 FUNCTION u32 load_local(u32 address) {
     u32 value;

@@ -12,6 +12,7 @@ FUNCTION Real real_max(Real a, Real b) { return half_max(a, b); }
 FUNCTION Real real_neg(Real a) { return -a; }
 FUNCTION Real real_abs(Real a) { return bits_real(real_bits(a) & 0x7fff7fffU); }
 FUNCTION Mask real_less(Real a, Real b) { LANEWISE(Mask, LESS); }
+FUNCTION Mask real_equal(Real a, Real b) { LANEWISE(Mask, EQUAL); }
 FUNCTION Wide widen(Real a) { LANEWISE(Wide, TO_FLOAT); }
 FUNCTION Real narrow(Wide a) {
     Real result;
@@ -48,14 +49,17 @@ FUNCTION Real real_fma(Real a, Real b, Real c) {
     return a;
 }
 
-FUNCTION Mask real_less(Real a, Real b) {
-    u32 x, y;
-    asm("{.reg .pred p, q; setp.lt.f16x2 p|q, %2, %3;"
-        "selp.u32 %0, 1, 0, p; selp.u32 %1, 1, 0, q;}"
-        : "=r"(x), "=r"(y)
-        : "r"(a.bits), "r"(b.bits));
-    return {x != 0, y != 0};
-}
+#define PACKED_COMPARISON(name, relation)                                                          \
+    FUNCTION Mask name(Real a, Real b) {                                                           \
+        u32 x, y;                                                                                  \
+        asm("{.reg .pred p, q; setp." relation ".f16x2 p|q, %2, %3;"                               \
+            "selp.u32 %0, 1, 0, p; selp.u32 %1, 1, 0, q;}"                                         \
+            : "=r"(x), "=r"(y)                                                                     \
+            : "r"(a.bits), "r"(b.bits));                                                           \
+        return {x != 0, y != 0};                                                                   \
+    }
+PACKED_COMPARISON(real_less, "lt")
+PACKED_COMPARISON(real_equal, "eq")
 
 FUNCTION Wide widen(Real a) {
     Wide result;
@@ -84,14 +88,13 @@ FUNCTION Real blend(u32 from_a, Real a, Real b) {
 FUNCTION Real real_pick(Mask mask, Real a, Real b) {
     return blend((mask.x ? 0xffffU : 0) | (mask.y ? 0xffff0000U : 0), a, b);
 }
-FUNCTION Real real_kept(Real a) { return bits_real(kept(real_bits(a))); }
 FUNCTION Real real_copysign(Real a, Real b) { return blend(0x7fff7fffU, a, b); }
 
 #ifndef HALF_SCALAR
 #if __CUDA_ARCH__ >= 800
 PACKED_BINARY(real_max, "max")
 #else
-FUNCTION Real real_max(Real a, Real b) { return real_pick(real_less(a, b), b, a); }
+FUNCTION Real real_max(Real a, Real b) { return real_pick(real_less(b, a), a, b); }
 #endif
 #endif
 

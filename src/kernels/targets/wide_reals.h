@@ -9,7 +9,9 @@ typedef Wide Real;
 FUNCTION Real narrow(Wide a) {
     Wide binade = wide_max((Wide)(wide_bits(a) & 0x7f800000U), wide(0x1p-14f));
     Wide shift = binade * 12288.0f;
-    return wide_copysign((a + shift) - shift, a);
+    Wide rounded =
+        wide_pick(wide_less(wide_abs(a), wide(65520)), (a + shift) - shift, a * INFINITY);
+    return wide_copysign(rounded, a);
 }
 
 /* The product of two fp16 numbers is exact in fp32. The sum is rounded to odd, by way of its exact
@@ -35,12 +37,12 @@ FUNCTION Real real_sub(Real a, Real b) { return narrow(a - b); }
 FUNCTION Real real_mul(Real a, Real b) { return narrow(a * b); }
 FUNCTION Real real_rcp(Real a) { return narrow(wide_rcp(a)); }
 FUNCTION Real real_sqrt(Real a) { return narrow(wide_sqrt(a)); }
-FUNCTION Real real_kept(Real a) { return wide_kept(a); }
 FUNCTION Real real_neg(Real a) { return -a; }
 FUNCTION Real real_abs(Real a) { return wide_abs(a); }
 FUNCTION Real real_max(Real a, Real b) { return wide_max(a, b); }
 FUNCTION Real real_copysign(Real a, Real b) { return wide_copysign(a, b); }
 FUNCTION Mask real_less(Real a, Real b) { return wide_less(a, b); }
+FUNCTION Mask real_equal(Real a, Real b) { return wide_equal(a, b); }
 FUNCTION Real real_pick(Mask mask, Real a, Real b) { return wide_pick(mask, a, b); }
 
 FUNCTION float real_get(Real a, int lane) { return GET(a, lane); }
