@@ -18,7 +18,7 @@ from manual import capped
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("doc/*.md")), *sorted(ROOT.glob("examples/**/*.md"))]
 BLOCK = re.compile(r"^```(sh|python) run\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-QUICK_PAGES = ["README.md", "doc/tutorial.md", "doc/python.md"]
+QUICK_PAGES = ["README.md", "doc/python.md"]
 
 
 def name(page):
@@ -41,6 +41,7 @@ def workplace(tmp_path, binary, monkeypatch):
     shutil.copytree(ROOT / "examples", folder / "examples")
     monkeypatch.setenv("PATH", f"{commands}:{binary.parent}", prepend=os.pathsep)
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "utils"), prepend=os.pathsep)
+    monkeypatch.setenv("TURBID_BINARY", str(binary))
     monkeypatch.setenv("MPLBACKEND", "agg")
     monkeypatch.chdir(folder)
     capped.cap_package(monkeypatch.setattr)

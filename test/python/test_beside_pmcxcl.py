@@ -66,7 +66,9 @@ def layout(result):
 
 def figures(result):
     """Profiles along each axis of each volume, and the count and mean columns of the photons."""
-    found = {"absorbed": np.array([result["stat"]["energyabs"] / result["stat"]["energytot"]])}
+    found = {}
+    if result["stat"]["energyabs"]:  # pmcxcl leaves it at 0 unless it normalises
+        found["absorbed"] = np.array([result["stat"]["energyabs"] / result["stat"]["energytot"]])
     for key in set(result) & {"flux", "dref", "jmua"}:
         volume = result[key].astype(complex)
         sums = [volume.sum(axis=tuple(set(range(volume.ndim)) - {a})) for a in range(volume.ndim)]
