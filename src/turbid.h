@@ -79,7 +79,7 @@ TURBID_API turbid_input *turbid_input_from_json(turbid_context *context, const c
 TURBID_API turbid_input *turbid_input_from_benchmark(turbid_context *context, const char *name);
 /* The built-in benchmarks' names; NULL past the last. */
 TURBID_API const char *turbid_benchmark_name(size_t index);
-/* Objects merge key by key; anything else replaces what was there. */
+/* Objects merge key by key; null removes a key; anything else replaces what was there. */
 TURBID_API bool turbid_input_merge(turbid_context *context, turbid_input *input, const char *json);
 /* Paints {"Shapes": [...]} over the volume. */
 TURBID_API bool turbid_input_paint(turbid_context *context, turbid_input *input, const char *json);

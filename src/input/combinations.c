@@ -102,8 +102,9 @@ static bool check_target(const Simulation *simulation, Log *log) {
 /* A draw no heavier than MinEnergy is drawn again, so some draw must be heavier. */
 static bool check_launch_weights(const Simulation *simulation, Log *log) {
     const uint32_t *size = simulation->pattern_size;
-    double brightest = simulation->pattern && simulation->pattern_count == 1 ? 0 : 1;
-    if (brightest == 0)
+    bool weighted = simulation->pattern && simulation->pattern_count == 1;
+    double brightest = weighted ? 0 : 1;
+    if (weighted)
         for (size_t i = 0; i < (size_t)size[0] * size[1] * size[2]; i++)
             brightest = fmax(brightest, fabsf(simulation->pattern[i]));
     for (uint32_t i = 0; i < simulation->source_count; i++) {

@@ -98,7 +98,7 @@ size_t vector(Field field, size_t least, size_t most, Range range, double *value
         return 1;
     }
     size_t count = list_length(field, least, most, "numbers");
-    const cJSON *item = count ? field.json->child : NULL;
+    const cJSON *item = count ? cJSON_GetArrayItem(field.json, 0) : NULL;
     for (size_t i = 0; item; item = item->next, i++)
         if (!read_within(item, range, &values[i]))
             values[i] = number(entry(field, item, i), range);

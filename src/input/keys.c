@@ -180,6 +180,9 @@ void check_keys(Field object, const char *const *known) {
         if (seen >> index & 1)
             (void)warn(object.log, "%s is given twice; the first is used",
                        child(object, known[index]).path);
+        else if (cJSON_IsNull(item)) /* some writers turn NaN into it */
+            (void)warn(object.log, "%s is null, and is read as left out",
+                       child(object, known[index]).path);
         seen |= UINT64_C(1) << index;
     }
 }

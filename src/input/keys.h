@@ -19,7 +19,7 @@ extern const char OUTPUT_TYPE_LETTERS[];
 
 /* Keys that annotate a document and mean nothing to us. */
 bool is_remark_key(const char *key);
-/* Refuses anything but an object, and warns about unknown and repeated keys. */
+/* Refuses anything but an object, and warns about unknown, repeated and null keys. */
 void check_keys(Field object, const char *const *known);
 
 #endif

@@ -39,7 +39,10 @@ static void merge_objects(cJSON *base, cJSON *fragment) { // NOLINT(misc-no-recu
         keep_tail(old, new);
         for (; old; old = cJSON_GetObjectItem(base, new->string))
             cJSON_Delete(cJSON_DetachItemViaPointer(base, old));
-        (void)cJSON_AddItemToArray(base, new); /* it keeps its key */
+        if (cJSON_IsNull(new))
+            cJSON_Delete(new);
+        else
+            (void)cJSON_AddItemToArray(base, new); /* it keeps its key */
     }
 }
 

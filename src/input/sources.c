@@ -180,6 +180,10 @@ bool read_sources(Reader *reader) {
         read_direction(next_vector(&columns[DIR], i), source->direction, &source->focal_length);
         read_params(next_vector(&columns[PARAM1], i), next_vector(&columns[PARAM2], i), source);
     }
+    if (is_empty(child(object, "Type").json) && length(given->sources[0].param1) > 0 &&
+        all_well(reader->log))
+        (void)warn(reader->log,
+                   "Optode.Source has no Type, so it is a pencil beam and Param1 is ignored");
     Field weight = child(object, "Weight");
     given->sources[0].weight =
         launch_weight(weight, number_or(weight, ANY_SIZE, given->sources[0].weight));

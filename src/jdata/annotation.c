@@ -13,8 +13,9 @@ bool is_jdata_array(const cJSON *item) {
 }
 
 static int find_name(const cJSON *item, const char *const *names) {
-    for (int i = 0; cJSON_IsString(item) && names[i]; i++)
-        if (strcasecmp(item->valuestring, names[i]) == 0)
+    const char *word = cJSON_GetStringValue(item);
+    for (int i = 0; word && names[i]; i++)
+        if (strcasecmp(word, names[i]) == 0)
             return i;
     return -1;
 }

@@ -74,10 +74,12 @@ def test_syntax_errors_give_place_and_cause(refusal, text, words):
             "detector 1, at (3, 3, 2.5) with R 2.4, touches no",
         ),
         (document(Detector=[[3, 3, -1, 1]]), "touches no surface"),
+        (CLEAN.replace("200", '1, "MinEnergy": null'), "Session.MinEnergy is null"),
+        (document(Source_Param1=[3]), "has no Type, so it is a pencil beam"),
         (CLEAN + "\nmore", "text after the closing brace"),
         (CLEAN.replace('"Photons"', '"photons": 5, "Photons"'), "Session.Photons is given twice"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_warnings_become_errors_when_strict(attempt, refusal, text, words):
     assert words in attempt(text).stderr

@@ -138,6 +138,11 @@ def test_the_variable_sets_only_the_default_format(resolve, monkeypatch):
     assert resolve(document(Session_OutputFormat="mc2"))["Session"]["OutputFormat"] == "mc2"
 
 
+def test_null_in_a_fragment_removes_the_key(resolve):
+    fragment = '{"Session": {"BCFlags": null}}'
+    assert resolve(document(Session_BCFlags="mm"), "-j", fragment) == resolve(document())
+
+
 def test_a_fragment_changes_only_what_it_names(resolve):
     before = {"Source_Type": "planar", "Source_Param1": [4, 1, 0, 2], "Domain_OriginType": 0}
     fragment = {"forward": {"dt": 1e-10}, "Optode": {"Source": {"Param1": [3]}, "Detector": []}}
