@@ -134,22 +134,20 @@ def atlas(path: Path, gates: int = 0) -> Problem:
 PLANAR = {"Type": "planar", "Pos": [10, 10, -10], "Param1": [40, 0, 0, 0], "Param2": [0, 40, 0, 0]}
 
 # The figures are the mean of MCX d97fd71 and MCX-CL fcdd6fd at 1e8 to 1e9 photons.
-HEAD = Figure(0.5015, 6e-5), Figure(644e-6, 2.6e-6)
-CUBE = Figure(0.27237, 3e-5), Figure(4507e-6, 4.5e-6)
+# The spreads are good to 3 %: they come from --uncertainty over 40 seeds.
+CUBE = Figure(0.17692, 3e-5), Figure(3003e-6, 3e-6), 0.28
+CUBE_B = Figure(0.27237, 3e-5), Figure(4507e-6, 4.5e-6), 0.32
+CUBE_PLANAR = Figure(0.25508, 3e-5), Figure(6563e-6, 6.6e-6), 0.30
+CUBE_SPHERE = Figure(0.27016, 3e-5), Figure(4517e-6, 4.5e-6), 0.32
+SKIN = Figure(0.3976, 6e-5), None, 0.35
+HEAD = Figure(0.5015, 6e-5), Figure(644e-6, 2.6e-6), 0.37
+
 SIX = [
-    Case(
-        "cube60", partial(cube, DoMismatch=False), "", Figure(0.17692, 3e-5), Figure(3003e-6, 3e-6)
-    ),
-    Case("cube60b", cube, "", *CUBE),
-    Case(
-        "cube60planar",
-        partial(cube, source=PLANAR),
-        "",
-        Figure(0.25508, 3e-5),
-        Figure(6563e-6, 6.6e-6),
-    ),
-    Case("cubesph60b", partial(cube, 15), "", Figure(0.27016, 3e-5), Figure(4517e-6, 4.5e-6)),
-    Case("skinvessel", skinvessel, "", Figure(0.3976, 6e-5)),
+    Case("cube60", partial(cube, DoMismatch=False), "", *CUBE),
+    Case("cube60b", cube, "", *CUBE_B),
+    Case("cube60planar", partial(cube, source=PLANAR), "", *CUBE_PLANAR),
+    Case("cubesph60b", partial(cube, 15), "", *CUBE_SPHERE),
+    Case("skinvessel", skinvessel, "", *SKIN),
     Case("colin27", atlas, "colin27.json", *HEAD),
 ]
 REAL_WORK = [
@@ -159,7 +157,7 @@ REAL_WORK = [
     Case("usc", atlas, "USC_19-5_atlas.json"),
     Case("photoacoustic", photoacoustic),
     Case("eightsources", eight_sources),
-    Case("detectorsonly", partial(cube, DoSaveVolume=False), "", *CUBE),
+    Case("detectorsonly", partial(cube, DoSaveVolume=False), "", *CUBE_B),
 ]
 CASES = {case.name: case for case in SIX + REAL_WORK}
 GROUPS = {"six": SIX, "real": REAL_WORK, "all": SIX + REAL_WORK}

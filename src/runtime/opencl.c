@@ -173,11 +173,16 @@ static void free_program(Queue *handle, Program *built) {
     free(program);
 }
 
+static const char *options_for(const Device *device) {
+    if (device->vendor == VENDOR_NVIDIA)
+        return "-DTARGET_NVIDIA=1 -cl-nv-verbose";
+    if (device->vendor == VENDOR_AMD)
+        return "-DTARGET_AMD=1";
+    /* Oclgrind cannot run some of the intrinsics that its own optimiser and inliner make. */
+    return strstr(device->name, "Oclgrind") ? "-cl-opt-disable -Dalways_inline=noinline" : "";
+}
+
 static Program *build(Queue *handle, const char *source, const char *options, Log *log) {
-    static const char *const vendor_options[] = {[VENDOR_OTHER] = "",
-                                                 [VENDOR_NVIDIA] =
-                                                     "-DTARGET_NVIDIA=1 -cl-nv-verbose",
-                                                 [VENDOR_AMD] = "-DTARGET_AMD=1"};
     const OpenCLQueue *queue = own(handle);
     const Device *device = &queue->device;
     char target[sizeof *device];
@@ -188,8 +193,7 @@ static Program *build(Queue *handle, const char *source, const char *options, Lo
     OpenCLProgram *program = all_options ? allocate(log, 1, sizeof *program, "a program") : NULL;
     if (program) {
         /* Without -w, compilers built on clang print their count of warnings. */
-        (void)snprintf(all_options, size, "-cl-std=CL1.2 -w %s %s", vendor_options[device->vendor],
-                       options);
+        (void)snprintf(all_options, size, "-cl-std=CL1.2 -w %s %s", options_for(device), options);
         CacheKey key = {target, all_options, source};
         SignalHandlers handlers = signals_keep();
         if (!load_cached(queue, &key, program) && !compile(queue, &key, program, log)) {

@@ -93,8 +93,10 @@ static const char *text(const OpenCL *cl, void *handle, unsigned query, Answer *
 static void find_bus_id(const OpenCL *cl, void *handle, Device *device) {
     unsigned pci[4] = {0}; /* domain, bus, device, function */
     unsigned char topology[24] = {0};
-    if (cl->clGetDeviceInfo(handle, OPENCL_DEVICE_PCI_BUS_INFO_KHR, sizeof pci, pci, NULL) == 0) {
-        /* the standard way */
+    Answer answer;
+    if (strstr(text(cl, handle, OPENCL_DEVICE_EXTENSIONS, &answer), "cl_khr_pci_bus_info")) {
+        if (cl->clGetDeviceInfo(handle, OPENCL_DEVICE_PCI_BUS_INFO_KHR, sizeof pci, pci, NULL))
+            return;
     } else if (device->vendor == VENDOR_NVIDIA &&
                cl->clGetDeviceInfo(handle, OPENCL_PCI_BUS_NV, sizeof *pci, &pci[1], NULL) == 0) {
         pci[0] = (unsigned)number(cl, handle, OPENCL_PCI_DOMAIN_NV);
