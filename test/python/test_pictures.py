@@ -46,6 +46,11 @@ def test_plot_shows_slices_through_the_source_in_millimetres(cfg):
     assert_allclose(curve, result.readings["time_of_flight"][0, 1])
 
 
+def test_without_a_volume_plot_shows_the_detectors(cfg):
+    figure = _pictures.plot(turbid.load(saved(cfg, "out", issave2pt=0)), "out", None, 1, None, 6)
+    assert [axes.get_title() for axes in figure.axes] == ["Time of flight"]
+
+
 def test_a_slanted_beam_is_cut_where_it_enters(cfg):
     beam = {"srctype": "planar", "srcparam1": [2, 0, 0], "srcparam2": [0, 2, 0]}
     scene = _scene.Scene(*resolved(cfg, srcpos=[-2.5, 4.5, -4], srcdir=[1, 0, 1], **beam))

@@ -26,7 +26,7 @@ PILOT_PHOTONS = 1_000_000
 class Noise:
     """Variances for one photon. Those of a run are smaller by its number of photons."""
 
-    volume: Array
+    volume: Array  # over the cell's value, with which it grows
     sampled: Array  # True where enough photons came for the variance to be known
     absorbed: float
     batches: int
@@ -66,11 +66,11 @@ def common_volume(first: Result, second: Result) -> str:
 
 
 def noise(volume: Array, relative_error: Array, facts: dict[str, Any]) -> Noise:
-    error = np.nan_to_num(relative_error, nan=1, posinf=1) * volume.astype(float)
+    spread = np.nan_to_num(relative_error, nan=1, posinf=1) ** 2 * np.abs(volume.astype(float))
     absorbed_error = facts["absorbed_fraction_error"] or 0
     photons = facts["photons"]
     sampled = (relative_error < NOISIEST_JUDGED) & (volume != 0)
-    return Noise(error**2 * photons, sampled, absorbed_error**2 * photons, facts["batches"])
+    return Noise(spread * photons, sampled, absorbed_error**2 * photons, facts["batches"])
 
 
 def stored_noise(result: Result, name: str) -> Noise | None:
@@ -109,12 +109,13 @@ def beyond_noise(scores: Array, freedom: float, false_alarms: float) -> Array:
 def compare(first: Result, second: Result, name: str, noises: list[Noise]) -> Comparison:
     """`noises` holds the noise of either run, or of both."""
     per_photon = 1 / first.attrs["photons"] + 1 / second.attrs["photons"]
-    # A cell that got too few photons also got too small an error bar, so take the larger one.
-    error = np.sqrt(np.maximum.reduce([each.volume for each in noises]) * per_photon)
     freedom = sum(each.batches - 1 for each in noises)
     a, b = first[name].values.astype(float), second[name].values.astype(float)
     mean = (np.abs(a) + np.abs(b)) / 2
-    error = np.hypot(error, ROUNDING * mean)
+    # A cell that got too few photons also got too small an error bar, so go by the brighter run.
+    spread = np.max([each.volume for each in noises], axis=0)
+    variance = spread * np.maximum(np.abs(a), np.abs(b)) * per_photon
+    error = np.sqrt(variance + (ROUNDING * mean) ** 2)
     sampled = np.any([each.sampled for each in noises], axis=0)
     judged = sampled & (error < NOISIEST_JUDGED * mean)
     if not judged.any():

@@ -105,6 +105,8 @@ def with_context(work: Callable[[Context], T], progress: Progress | None = None)
                 finally:
                     library().turbid_on_message(context.handle, MessageFunction(), None)
                     library().turbid_on_progress(context.handle, ProgressFunction(), None)
+        except TurbidError as error:  # the message says it all
+            outcome.set_exception(error.with_traceback(None))
         except BaseException as error:
             outcome.set_exception(error)
         finally:

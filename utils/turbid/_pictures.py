@@ -10,6 +10,7 @@ from matplotlib.colors import ListedColormap, LogNorm, Normalize
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from xarray import DataArray
 
 from ._comparison import Comparison
 from ._errors import InputError
@@ -62,6 +63,8 @@ def magnitude(result: Result, name: str, source: int, gate: int | None) -> tuple
     """One volume, of a gate or of all of them together, and its colour bar's label."""
     array = result[name]
     quantity, units = array.attrs["quantity"], array.attrs["units"]
+    if "window" in array.dims:  # an adjoint Jacobian's quantity names the property
+        quantity = f"Jacobian for {quantity}"
     gates = slice(None) if gate is None else slice(gate, gate + 1)
     volume = array.values[source, gates].sum(axis=0, dtype=float)
     if name + "_imag" in result:
@@ -82,12 +85,17 @@ def log_curve(axes: Axes, result: Result, values: Array, **style: Any) -> None:
     axes.set_xlabel("time (ns)")
 
 
-def time_curves(row: SubFigure, result: Result, name: str | None, source: int) -> None:
+def emitter(scene: Scene, array: DataArray, index: int) -> int:
+    """The source whose light is in a volume. A source may have one for each detector."""
+    return index if array.dims[0] == "source" else index * len(scene.sources) // len(array)
+
+
+def time_curves(row: SubFigure, result: Result, name: str | None, index: int, source: int) -> None:
     readings = result.readings
     panels = list(row.subplots(1, (name is not None) + (readings is not None), squeeze=False)[0])
     if name is not None:
         axes, array = panels.pop(0), result[name]
-        log_curve(axes, result, np.abs(array.values[source].mean(axis=(1, 2, 3), dtype=float)))
+        log_curve(axes, result, np.abs(array.values[index].mean(axis=(1, 2, 3), dtype=float)))
         axes.set_ylabel(axis_label(array.attrs["quantity"], array.attrs["units"]))
         axes.set_title("Mean over the grid", fontsize="medium")
     if readings is not None:
@@ -118,7 +126,8 @@ def plot(
     if name is not None and name not in names:
         raise InputError(f"--array is {name}, but this file has: {', '.join(names) or 'none'}")
     name = name or next(iter(names), None)
-    gated = result.arrays.sizes.get("time", 1) > 1
+    timed = result.arrays if result.readings is None else result.readings
+    gated = timed.sizes.get("time", 1) > 1
     gated_name = name if gated and name is not None and "time" in result[name].dims else None
     curves = gated and (gated_name is not None or result.readings is not None)
     errors = "relative_error" in result and name == tallied_volume(result)
@@ -131,24 +140,25 @@ def plot(
     figure, rows = new_figure(title, scene, (name is not None) + errors + curves)
     if name is None:
         assert result.readings is not None
-        source = choose(len(result.readings["weight"]), source, "--source")
+        index = source = choose(len(result.readings["weight"]), source, "--source")
     else:
-        source = choose(result[name].shape[0], source, "--source")
+        index = choose(len(result[name]), source, "--source")
+        source = emitter(scene, result[name], index)
         gate = None if gate is None else choose(result[name].shape[1], gate, "--gate")
-        volume, label = magnitude(result, name, source, gate)
+        volume, label = magnitude(result, name, index, gate)
         if not (peak := volume.max()) > 0:
             raise InputError(f"{name} is zero everywhere")
-        voxel = scene.entry_voxel(scene.sources[source * len(scene.sources) // len(result[name])])
+        voxel = scene.entry_voxel(scene.sources[min(source, len(scene.sources) - 1)])
         if name == "reflectance":  # it lies in the empty voxels beside the tissue
             voxel = np.array(np.unravel_index(volume.argmax(), volume.shape)[::-1])
         scale = LogNorm(max(peak * 10**-decades, min(volume[volume > 0].min(), peak / 10)), peak)
         colours = colormaps["inferno"].with_extremes(bad="black")
         slices(rows.pop(0), scene, voxel, volume, label, norm=scale, cmap=colours)
         if errors:
-            percent, label = error_map(result, name, source, gate)
+            percent, label = error_map(result, name, index, gate)
             slices(rows.pop(0), scene, voxel, percent, label, norm=LogNorm(0.1, 100))
     if curves:
-        time_curves(rows.pop(0), result, gated_name, source)
+        time_curves(rows.pop(0), result, gated_name, index, source)
     return figure
 
 

@@ -25,6 +25,7 @@ KEYS = {
     "isreflect": "Session.DoMismatch",
     "bc": "Session.BCFlags",
     "outputtype": "Session.OutputType",
+    "outputformat": "Session.OutputFormat",
     "issave2pt": "Session.DoSaveVolume",
     "isnormalized": "Session.DoNormalize",
     "issavedet": "Session.DoPartialPath",

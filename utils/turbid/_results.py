@@ -133,7 +133,8 @@ def load(path: str | os.PathLike[str]) -> Result:
         raise
     except (OSError, KeyError) as error:
         cause = os.strerror(code) if (code := getattr(error, "errno", None)) else error
-        raise FileError(f"cannot read {os.fsdecode(path)} as an HDF5 result: {cause}") from error
+        text = f"cannot read {os.fsdecode(path)} as an HDF5 result (mcxcl -F h5): {cause}"
+        raise FileError(text) from error
 
 
 def reweight(result: Result, mua: ArrayLike) -> xr.DataArray:

@@ -135,8 +135,9 @@ class Scene:
         self.draw_detectors(axes, view, depth)
         axes.margins(0.02)
         axes.autoscale()
-        if view.up == 2:
-            axes.invert_yaxis()  # z is usually the depth
+        beam = self.sources[0].direction
+        if view.up == 2 and (beam is None or beam[2] >= 0):
+            axes.invert_yaxis()  # so that the light comes from above
         axes.set_xlabel(f"{'xyz'[view.across]} (mm)")
         axes.set_ylabel(f"{'xyz'[view.up]} (mm)")
         axes.set_title(f"{'xyz'[view.normal]} = {depth:.4g} mm", fontsize="medium")
