@@ -44,3 +44,10 @@ void touch_pages(void *data, size_t bytes) {
     if (bytes / STRETCH >= 2)
         parallel_for(bytes / STRETCH, 0, touch_stretch, data);
 }
+
+#ifdef __SANITIZE_ADDRESS__
+/* LeakSanitizer asks for this: PoCL and its compiler never free their caches. */
+TURBID_API const char *__lsan_default_suppressions(void) {
+    return "leak:libLLVM\nleak:libclang-cpp\nleak:libpocl\n";
+}
+#endif
