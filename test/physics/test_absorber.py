@@ -27,7 +27,6 @@ def assert_gated(lab, got, expected):
     assert_within(got, expected, lab.exact * expected + (lab.slack + 2e-5) * expected.sum(0))
 
 
-@pytest.mark.emulated("quick")
 @pytest.mark.parametrize("voxel", [1, 0.1])
 @pytest.mark.parametrize("mua", [0, 1e-12, 1e-7, 1e-4, 0.01, 0.1, 1])
 def test_beer_lambert(lab, mua, voxel):
@@ -41,7 +40,6 @@ def test_beer_lambert(lab, mua, voxel):
     assert output.absorbed == pytest.approx(-np.expm1(-10 * voxel * mua), rel=1e-3, abs=1e-13)
 
 
-@pytest.mark.emulated("quick")
 @pytest.mark.parametrize("kind", ["f", "e"])
 @pytest.mark.parametrize("mua", [0.003, 0.05, 0.3, 1, 5, 13.8])
 def test_beer_lambert_down_to_1e_12_of_the_peak(lab, mua, kind):

@@ -37,7 +37,6 @@ def assert_captures(lab, detectors, accepted=None):
     return counts
 
 
-@pytest.mark.emulated("slow")
 def test_weight_and_time_follow_from_the_partial_paths(lab):
     output = every_exit(lab, voxel=0.7)
     path = output["detected/path"]
@@ -140,7 +139,6 @@ def test_reflectance_is_the_map_of_the_detected_photons(lab):
     assert_within(output["reflectance"][0, :, 0], expected, 1e-5 * expected + unclear)
 
 
-@pytest.mark.emulated("slow")
 def test_trajectories_are_the_paths_of_the_detected_photons(lab):
     keys = {"BCFlags": "______" + EVERY_FACE, "SaveDataMask": "DSPX", "DoMismatch": False}
     light = source([4.3, 3.6, 0], [0.36, -0.48, 0.8], Weight=2)

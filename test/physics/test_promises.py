@@ -29,7 +29,6 @@ def busy(**keys):
     return result
 
 
-@pytest.mark.emulated("quick")
 def test_every_fate_is_tallied_and_the_sum_is_what_was_launched(lab):
     output = lab.run(busy(MaxEvents=300, OutputType="e", DoSaveRef=True), PHOTONS)
     energy = output.energy
@@ -53,7 +52,6 @@ def test_the_seed_alone_decides(lab):
     assert len(shared) < 0.01 * first.detected["saved"]
 
 
-@pytest.mark.emulated("slow")
 @pytest.mark.parametrize(
     "flags",
     [
@@ -71,6 +69,7 @@ def test_the_way_of_running_changes_no_bit(lab, flags):
     assert_identical(lab.run(inputs, PHOTONS), lab.run(inputs, PHOTONS, *flags.split()))
 
 
+@pytest.mark.emulated("slow")
 @pytest.mark.parametrize("tuning", ["passes=1,scatters=3,crossings=1", "passes=5,cache_bits=8"])
 def test_tuning_changes_no_bit(lab, tuning):
     tuned = lab.run(busy(), PHOTONS, env=os.environ | {"TURBID_TUNING": tuning})
@@ -188,7 +187,6 @@ def test_each_instruction_set_repeats_itself_and_agrees_with_the_default(lab, na
     assert_same_shares(profiles(first.volume), profiles(default.volume), PHOTONS, lab.slack)
 
 
-@pytest.mark.emulated("slow")
 @pytest.mark.parametrize("mus", [0, 1])
 def test_trapped_light_is_cut_short_and_reported(lab, mus):
     """Beyond the critical angle at every face, or scattering between mirrors."""

@@ -54,6 +54,7 @@ def check_fates(lab, output, expected, reference_error):
 @pytest.mark.parametrize("name", SLABS)
 def test_adding_doubling_slab(lab, name):
     output = lab.run(slab_scene(name), lab.photons(2e5))
+    print(name, "reflected, transmitted, absorbed:", fates(output), "exact:", slab_fates(name))
     check_fates(lab, output, slab_fates(name), SLABS[name]["abs_error"])
     # The volume is tallied apart from the accounts.
     absorbed = output.volume.sum() * output.voxel**3 * SLABS[name]["mua"]
@@ -68,7 +69,6 @@ def test_slab_lit_from_air(lab, name):
     check_fates(lab, output, slab_fates(name), SLABS[name]["abs_error"])
 
 
-@pytest.mark.emulated("slow")
 def test_three_layers(lab):
     media = [[0.1, 10, 0.9, 1.37], [0.1, 1, 0, 1.37], [0.2, 1, 0.7, 1.37]]
     layers = [{"ZLayers": [[5, 8, 2], [9, 16, 3]]}]
