@@ -36,7 +36,7 @@ all:
 run:
 	@utils/setup.sh build
 	@$(MAKE) all
-	@millions=$$((5 * $$(nproc))); \
+	@millions=$$((2 * $$(nproc))); \
 	if [ $$millions -gt 100 ] || bin/mcxcl -L | grep -q 'GPU device'; then millions=100; fi; \
 	set -x; bin/mcxcl -f examples/benchmark1.json -n $${millions}e6
 
