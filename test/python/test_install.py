@@ -47,7 +47,8 @@ def test_pip_install(way, root, tmp_path):
         build = f"import sys, scikit_build_core.build as b; b.build_{way}(sys.argv[1])"
         run("python", "-c", build, tmp_path / "dist", cwd=root)
         (source,) = (tmp_path / "dist").iterdir()
-    run("python", "-m", "pip", "install", "--no-index", "--no-build-isolation", source)
+    offline = ["--no-index", "--no-build-isolation", "--no-deps"]
+    run("python", "-m", "pip", "install", "--ignore-installed", *offline, source)
 
     example = root / "examples/benchmark1.json"
     run(home / "bin/mcxcl", "-f", example, "-n", "2e4", "--runtime", "cpu")

@@ -62,6 +62,7 @@ def test_every_form_of_input_gives_the_same_bits(cfg, tmp_path):
     expected = turbid.run(cfg)
     for result in [
         turbid.run(**cfg),
+        turbid.run(cfg, seed=None, srcpattern=None),
         turbid.run(document()),
         turbid.run(json.dumps(document())),
         turbid.run(path),
@@ -194,12 +195,16 @@ def test_focal_lengths_that_json_cannot_spell(cfg):
     assert not lambertian[:, :, :4].any()
 
 
-def test_the_library_knows_every_keyword(cfg):
-    """A null stands for a key's default, and with strict an unknown key is an error."""
-    nulls = {keyword: None for keyword in _request.KEYS if keyword not in cfg}
-    assert_array_equal(turbid.run(cfg | nulls, strict=True)["flux"], turbid.run(cfg)["flux"])
-    with pytest.raises(turbid.InputError, match="Colour"):
-        turbid.run({**document(), "Colour": None}, strict=True)
+def test_every_keyword_is_a_key_of_the_schema_and_is_in_the_manual(root):
+    schema = json.loads((root / "doc/input.schema.json").read_text())
+    for key in _request.KEYS.values():
+        node = schema
+        for name in key.split("."):
+            assert name in node["properties"], key
+            node = node["properties"][name]
+    manual = (root / "doc/python.md").read_text()
+    keywords = [*_request.KEYS, *_request.CONVERTERS, *_request.IGNORED]
+    assert [keyword for keyword in keywords if f"`{keyword}`" not in manual] == []
 
 
 @pytest.mark.parametrize(

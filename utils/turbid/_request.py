@@ -276,6 +276,7 @@ def make_request(config: Config | None, keywords: Mapping[str, Any]) -> Request:
         request = Request(text=encode(KEYWORD_DEFAULTS))
         keywords = {**(config or {}), **keywords}
 
+    keywords = {name: value for name, value in keywords.items() if value is not None}
     for name, value in keywords.items():
         if name in KEYS:
             request.set(KEYS[name], value)

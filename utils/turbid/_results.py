@@ -77,7 +77,7 @@ def read_group(group: h5py.Group) -> xr.Dataset:
     for name, node in group.items():
         if not isinstance(node, h5py.Dataset) or node.dtype.kind not in "iuf":
             continue
-        if node.is_scale:
+        if h5py.h5ds.is_scale(node.id):
             scales[name] = node
             continue
         axes = [axis[0].name.rpartition("/")[2] for axis in node.dims]
