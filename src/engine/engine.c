@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 Engine *engine_open(const Device *device, Log *log) {
     Engine *engine = allocate(log, 1, sizeof *engine, "an engine");
@@ -167,7 +168,7 @@ Launch walk_launch(const Engine *engine) {
                     .buffer_count = BUFFER_PARKED + 1};
 }
 
-static bool tune_and_build(Engine *engine, const Scene *scene, Log *log) {
+static bool tune_and_build(Engine *engine, const Device *device, const Scene *scene, Log *log) {
     Job *job = &engine->job;
     /* The schedule is compiled in. New optical properties in the same study keep the old one, since
      * a compilation costs more than a better schedule would save. */
@@ -177,8 +178,8 @@ static bool tune_and_build(Engine *engine, const Scene *scene, Log *log) {
     engine->tuned_voxels = engine->shape.voxels;
     size_t lane_words = history_words(job) + records_for_detected(engine->simulation).width;
     Tuning before = engine->tuning;
-    engine->tuning = tuning_for(&engine->device, &engine->simulation->execution, scene,
-                                job->first_reading, lane_words * sizeof(u32) + PARKED_BYTES);
+    engine->tuning = tuning_for(device, &engine->simulation->execution, scene, job->first_reading,
+                                lane_words * sizeof(u32) + PARKED_BYTES);
     if (same_study) {
         engine->tuning.passes = before.passes;
         engine->tuning.scatters = before.scatters;
@@ -200,6 +201,18 @@ static bool tune_and_build(Engine *engine, const Scene *scene, Log *log) {
     return true;
 }
 
+/* NVIDIA's OpenCL reports 48 KB of group memory, but on Hopper compiles for all that there is. */
+static bool build_kernel(Engine *engine, const Scene *scene, Log *log) {
+    Device device = engine->device;
+    if (device.runtime == &opencl_runtime && strcmp(device.architecture, "sm_90") == 0) {
+        Log attempt = {0};
+        device.group_memory = 200 << 10;
+        if (tune_and_build(engine, &device, scene, &attempt))
+            return true;
+    }
+    return tune_and_build(engine, &engine->device, scene, log);
+}
+
 bool engine_load(Engine *engine, const Simulation *simulation, Log *log) {
     tally_free(engine->tally);
     engine->tally = NULL;
@@ -213,11 +226,14 @@ bool engine_load(Engine *engine, const Simulation *simulation, Log *log) {
     Scene scene;
     if (!scene_build(&scene, simulation, &engine->shape, log))
         return false;
+    bool clearance = wants_clearance(&engine->device, &scene);
     engine->job = scene.job;
-    bool ok = upload(engine, BUFFER_LABELS, scene.labels, log) &&
+    engine->job.features |= clearance ? FEATURE_CLEARANCE : 0;
+    bool ok = (!clearance || add_clearance(&scene, log)) &&
+              upload(engine, BUFFER_LABELS, scene.labels, log) &&
               upload(engine, BUFFER_VOXEL_DATA, scene.voxel_data, log) &&
               upload(engine, BUFFER_TABLES, scene.tables, log) && plan_planes(engine, log) &&
-              tune_and_build(engine, &scene, log) && reserve_lanes(engine, log) &&
+              build_kernel(engine, &scene, log) && reserve_lanes(engine, log) &&
               reserve_planes(engine, log);
     scene_release(&scene);
     /* Reading waits for the clearing, which is not part of the transport's time. */

@@ -58,6 +58,18 @@ static void learn_pace(Pace *pace, const Control *control, uint32_t taken, doubl
     }
 }
 
+/* A photon that ends waits half a round, and a round's events cost about three passes. For a life
+ * of L passes the two balance at a round of sqrt(3 L). */
+static void learn_round(Engine *engine, uint32_t taken) {
+    Job *job = &engine->job;
+    if (job->drain || taken < 2 * job->lanes)
+        return;
+    double life = ((double)engine->control.rounds * job->lanes / taken - 0.5) * job->passes;
+    u32 passes = (u32)fmin(ceil(sqrt(3 * fmax(life, 1))), engine->tuning.passes);
+    engine->pace.rounds *= (double)job->passes / passes;
+    job->passes = passes;
+}
+
 static bool tidy_up(Engine *engine, Log *log) {
     const Job *job = &engine->job;
     if (engine->control.gave_up)
@@ -101,6 +113,7 @@ static bool launch_once(Run *run, Series *series, bool drain_at_end) {
 
     uint32_t taken = control->next_ticket < job->tickets ? control->next_ticket : job->tickets;
     learn_pace(pace, control, taken, now_ms() - start);
+    learn_round(engine, taken);
     series->first += (uint64_t)taken * series->step;
     series->count -= taken;
     if (job->first_pass) {

@@ -64,7 +64,9 @@ static bool lay_out(Grid *grid, const Simulation *simulation, Log *log) {
     if (cells > 4ULL * CACHE_PERIOD && cells < MOST_CELLS / 2)
         cells += (CACHE_PERIOD * 382 / 1000 - cells) % CACHE_PERIOD;
 
-    u32 bytes = simulation->media_count <= 0xff ? 1 : simulation->media_count <= 0xffff ? 2 : 4;
+    /* At least three bits stay free for the clearance. */
+    uint32_t media = simulation->media_count;
+    u32 bits = media < 1 << 4 ? 4 : media < 1 << 5 ? 5 : media < 1 << 12 ? 12 : 24;
     *grid = (Grid){.size_x = size[0],
                    .size_y = size[1],
                    .size_z = size[2],
@@ -73,8 +75,9 @@ static bool lay_out(Grid *grid, const Simulation *simulation, Log *log) {
                    .stride_block = (u32)cells,
                    .by_stride_y = divisor_of((u32)stride_y),
                    .by_stride_z = divisor_of((u32)stride_z),
-                   .label_bytes = bytes,
-                   .wall = 0xffffffffU >> (32 - 8 * bytes)};
+                   .label_bytes = bits / 8 + 1,
+                   .label_bits = bits,
+                   .wall = (1U << bits) - 1};
     return true;
 }
 
@@ -197,7 +200,10 @@ bool pad_volume(Scene *scene, const Simulation *simulation, Log *log) {
                        allocate(log, grid->size_z, sizeof(Survey), "the volume")};
     bool ok = scene->labels.data && scene->voxel_data.data && padding.surveys;
     if (ok) {
-        memset(scene->labels.data, 0xff, scene->labels.bytes);
+        /* Whole words of the wall's label. */
+        u32 walls = grid->wall * (0xffffffffU / (0xffffffffU >> (32 - 8 * grid->label_bytes)));
+        for (size_t i = 0; i < scene->labels.bytes / sizeof walls; i++)
+            ((u32 *)scene->labels.data)[i] = walls;
         parallel_for(grid->size_z, grid->stride_block < 1 << 20 ? 1 : 0, pad_plane, &padding);
         sum_surveys(scene, simulation, padding.surveys);
     }

@@ -21,6 +21,8 @@ bool scene_build(Scene *scene, const Simulation *simulation, const TallyShape *s
 /* Frees the arrays, and leaves the job. */
 void scene_release(Scene *scene);
 
+bool add_clearance(Scene *scene, Log *log);
+
 /* The parts of scene_build. */
 bool pad_volume(Scene *scene, const Simulation *simulation, Log *log);
 bool pack_tables(Scene *scene, const Simulation *simulation, Log *log);

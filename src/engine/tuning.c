@@ -31,12 +31,11 @@ static void choose_schedule(Tuning *tuning, const Device *device, const Scene *s
     u32 features = scene->job.features;
     double scatters_per_crossing = fmax(scene->mean_mus, 1e-3) / 1.5;
     tuning->scatters = clamped(round(1.3 * sqrt(scatters_per_crossing)), 1, 6);
-    tuning->crossings = clamped(round(1.6 / sqrt(scatters_per_crossing)), 1, 6);
-    if (features & FEATURE_VOXEL_MEDIA)
-        tuning->crossings = clamped(tuning->crossings, 1, 2);
-    uint32_t steps_a_round = device->is_gpu ? 36 : 12;
-    tuning->passes =
-        clamped(round((double)steps_a_round / (tuning->scatters + tuning->crossings)), 1, 24);
+    tuning->crossings = clamped(round(1 / sqrt(scatters_per_crossing)), 1, 6);
+
+    uint32_t steps_a_round = device->is_gpu ? 48 : 12;
+    tuning->passes = clamped(
+        round((double)steps_a_round / (2 * tuning->scatters + tuning->crossings - 1)), 1, 24);
     if (features & (FEATURE_SCALAR_COLLISIONS | FEATURE_SCALAR_FACES))
         tuning->passes = 1;
     if (features & FEATURE_SCALAR_COLLISIONS)
@@ -70,8 +69,7 @@ static uint32_t choose_group(Tuning *tuning, const Device *device, const Executi
 }
 
 static void choose_cache(Tuning *tuning, uint64_t cells, uint32_t bytes) {
-    /* Of a large tally the cache holds too little to be worth the room that it takes from L1. */
-    uint32_t most = cells > 1 << 22 ? MOST_CACHE_BITS - 2 : MOST_CACHE_BITS;
+    uint32_t most = MOST_CACHE_BITS;
     override("cache_bits=", &most, 2, MOST_CACHE_BITS);
     for (tuning->cache_bits = most;; tuning->cache_bits--) {
         uint64_t tags = cells >> tuning->cache_bits;
@@ -79,6 +77,12 @@ static void choose_cache(Tuning *tuning, uint64_t cells, uint32_t bytes) {
         if (cache_bytes(tuning) <= bytes || tuning->cache_bits == 2)
             return;
     }
+}
+
+bool wants_clearance(const Device *device, const Scene *scene) {
+    uint32_t wanted = device->runtime != &cpu_runtime;
+    override("clearance=", &wanted, 0, wanted);
+    return wanted && !(scene->job.features & FEATURE_SCALAR_FACES);
 }
 
 Tuning tuning_for(const Device *device, const Execution *execution, const Scene *scene,

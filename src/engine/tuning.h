@@ -17,6 +17,8 @@ typedef struct {
 Tuning tuning_for(const Device *device, const Execution *execution, const Scene *scene,
                   uint64_t cells, size_t lane_bytes);
 
+bool wants_clearance(const Device *device, const Scene *scene);
+
 static inline uint32_t cache_bytes(const Tuning *tuning) {
     return CACHE_MARGIN + ((4 + tuning->tag_bytes) << tuning->cache_bits);
 }

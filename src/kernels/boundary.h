@@ -59,7 +59,7 @@ FUNCTION Fate meet_face(const World *world, int lane, Photon *p) {
 
     u32 rule = world->job.fresnel ? FACE_FRESNEL : FACE_ABSORB;
     int way_out = ENERGY_ESCAPED_INSIDE;
-    if (label == world->job.grid.wall) {
+    if (label == wall_label(world)) {
         rule = world->job.face_rules >> 2 * face_number(face) & 3;
         way_out = ENERGY_ESCAPED + face_number(face);
         label = 0;

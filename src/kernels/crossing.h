@@ -21,19 +21,35 @@ FUNCTION void stop_at_face(Flights *f, Mask mask) {
     Reals point = reals_moved(f->end, real_neg(narrow(f->visit)), f->direction);
     Reals inside = {within_voxel(point.x), within_voxel(point.y), within_voxel(point.z)};
     f->end = reals_pick(mask, inside, f->end);
-    f->flown = wide_pick(mask, wide_max(f->flown - f->visit, wide(0)), f->flown);
+    f->flown = wide_pick(mask, wide_max(wide_min(f->flown - f->visit, f->leg), wide(0)), f->flown);
     f->visit = wide_pick(mask, wide(0), f->visit);
     f->turn = real_pick(mask, real(0), f->turn);
 }
 
-FUNCTION void adopt_voxel_optics(const World *world, Flights *f, Mask mask) {
-    Wide before = f->free_path;
+typedef struct {
+    Wide mua, free_path;
+} VoxelOptics;
+
+FUNCTION void read_voxel_optics(const World *world, Mask mask, Word voxel, VoxelOptics *own) {
     FOR_LANES (lane, mask) {
-        GLOBAL const float *own = voxel_optics(world, GET(f->voxel, lane));
-        SET(f->mua, lane, own[0]);
-        SET(f->free_path, lane, own[1]);
+        /* Both in one read. */
+        u64 pair = ((GLOBAL const u64 *)world->voxel_data)[GET(voxel, lane)];
+        SET(own->mua, lane, bits_float((u32)pair));
+        SET(own->free_path, lane, bits_float((u32)(pair >> 32)));
     }
-    stop_at_face(f, unless(mask, wide_equal(before, f->free_path)));
+}
+
+/* The rest of the flight keeps its optical depth in the new voxel. */
+FUNCTION void adopt_voxel_optics(Flights *f, Mask mask, VoxelOptics own) {
+    f->mua = wide_pick(mask, own.mua, f->mua);
+    Mask changed = unless(mask, wide_equal(own.free_path, f->free_path));
+    if (!any_lane(changed))
+        return;
+    Wide rest = f->visit * wide_rcp(f->free_path) * own.free_path;
+    Real turn = f->turn;
+    stop_at_face(f, changed);
+    f->free_path = wide_pick(changed, own.free_path, f->free_path);
+    start_flight(f, changed, rest, turn);
 }
 
 /* False if no lane has a face to cross. */
@@ -58,8 +74,14 @@ FUNCTION bool cross_face(const World *world, Flights *f, Photon *photons, Deposi
         word_pick(across_y, word(world->job.grid.stride_y), word(world->job.grid.stride_z)));
     Word voxel_step = word_pick(real_less(outside, real(0)), word(0) - stride, stride);
     Word next = word_pick(mask, f->voxel + voxel_step, f->voxel);
-    f->seen = HAS(world, SCALAR_FACES) ? word_pick(mask, f->label ^ ~0U, f->seen)
-                                       : labels_at(world, mask, next, f->seen);
+    Mask looked = all_lanes(false);
+    if (HAS(world, SCALAR_FACES))
+        f->seen = word_pick(mask, f->label ^ 1U, f->seen);
+    else
+        looked = look_around(world, f, mask, next);
+    VoxelOptics own = {f->mua, f->free_path};
+    if (HAS(world, VOXEL_MEDIA))
+        read_voxel_optics(world, looked, next, &own);
 
     Wide beyond = wide_pick(mask, wide_min(widen(past), f->visit), f->visit);
     Wide path = f->visit - beyond;
@@ -77,7 +99,7 @@ FUNCTION bool cross_face(const World *world, Flights *f, Photon *photons, Deposi
     f->end.z = real_pick(across_z, real_sub(f->end.z, forward), f->end.z);
     f->voxel = next;
     f->last_step = word_pick(mask, voxel_step, f->last_step);
-    if (HAS(world, VOXEL_MEDIA) && !HAS(world, SCALAR_FACES))
-        adopt_voxel_optics(world, f, both(mask, word_equal(f->seen, f->label)));
+    if (HAS(world, VOXEL_MEDIA))
+        adopt_voxel_optics(f, both(looked, in_medium(world, f)), own);
     return true;
 }

@@ -1,22 +1,34 @@
 /* Voxels, their labels and their faces. */
 
-FUNCTION u32 label_at(const World *world, u32 voxel) {
-    if (LABEL_BYTES_OF(world) == 1)
+/* The label, and above it the clearance: the faces that can be crossed from there in one medium. */
+FUNCTION u32 entry_at(const World *world, u32 voxel) {
+    if (LABEL_BITS_OF(world) < 8)
         return world->labels[voxel];
-    if (LABEL_BYTES_OF(world) == 2)
+    if (LABEL_BITS_OF(world) < 16)
         return ((GLOBAL const u16 *)world->labels)[voxel];
     return ((GLOBAL const u32 *)world->labels)[voxel];
 }
 
-/* The labels of `voxel` in the lanes of the mask, and `rest` in the others. */
-FUNCTION Word labels_at(const World *world, Mask mask, Word voxel, Word rest) {
+FUNCTION u32 label_at(const World *world, u32 voxel) {
+    return entry_at(world, voxel) & wall_label(world);
+}
+
+/* Updates Flights.seen in the lanes that have entered `voxel`. Returns those that had to look. */
+FUNCTION Mask look_around(const World *world, Flights *f, Mask mask, Word voxel) {
+    if (HAS(world, CLEARANCE)) {
+        Mask clear = both(mask, word_less(word(wall_label(world)), f->seen));
+        f->seen = word_pick(mask, f->seen - (wall_label(world) + 1), f->seen);
+        mask = unless(mask, clear);
+    }
 #ifdef ON_CPU
-    if (LABEL_BYTES_OF(world) == 1)
-        return word_pick(mask, load_words(world->labels, voxel) & 0xffU, rest);
+    if (LABEL_BITS_OF(world) < 8) {
+        f->seen = word_pick(mask, load_words(world->labels, voxel) & 0xffU, f->seen);
+        return mask;
+    }
 #endif
     FOR_LANES (lane, mask)
-        SET(rest, lane, label_at(world, GET(voxel, lane)));
-    return rest;
+        SET(f->seen, lane, entry_at(world, GET(voxel, lane)));
+    return mask;
 }
 
 FUNCTION u32 divided(u32 n, Divisor by) { return high_product(n, by.multiplier) >> by.shift; }

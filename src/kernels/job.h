@@ -47,6 +47,7 @@ enum {
     FEATURE_REPLAY = 1 << 25,
     FEATURE_JACOBIAN = 1 << 26, /* the volume holds a replay's sensitivities */
     FEATURE_GAPS = 1 << 27,     /* some visits have no block on the device */
+    FEATURE_CLEARANCE = 1 << 28,
 
     /* Modes in which the scalar code attends every collision, or every face. */
     FEATURE_SCALAR_COLLISIONS = FEATURE_MIXED | FEATURE_SPLIT | FEATURE_POLARISED,
@@ -112,7 +113,8 @@ typedef struct {
     u32 stride_y, stride_z, stride_block;
     Divisor by_stride_y, by_stride_z;
     u32 label_bytes;
-    u32 wall; /* its label */
+    u32 label_bits; /* the bits above these may hold the voxel's clearance */
+    u32 wall;       /* its label: all ones */
 } Grid;
 
 /* Where each table starts in the buffer of tables, in words. */

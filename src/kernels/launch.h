@@ -116,7 +116,7 @@ FUNCTION bool find_tissue(const World *world, Photon *p, Vector position) {
     p->label = label_here(world, p);
     while (p->label == 0 && approach.path <= world->job.max_void_path)
         step_through_void(world, p, &approach);
-    if (p->label == world->job.grid.wall || approach.path > world->job.max_void_path)
+    if (p->label == wall_label(world) || approach.path > world->job.max_void_path)
         return false;
     p->optics = optics_at(world, p->voxel, p->label);
     p->clock = world->job.void_time ? ticks_of(approach.path) : 0;

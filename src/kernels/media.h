@@ -22,7 +22,7 @@ FUNCTION Optics optics_at(const World *world, u32 voxel, u32 label) {
 /* The label at the photon's place. A mixed voxel draws one of its two. */
 FUNCTION u32 label_here(const World *world, Photon *p) {
     u32 label = label_at(world, p->voxel);
-    if (HAS(world, MIXED) && label != world->job.grid.wall) {
+    if (HAS(world, MIXED) && label != wall_label(world)) {
         u32 mixture = world->voxel_data[p->voxel];
         if (next_uniform(&p->stream) * 32767 < (float)(mixture >> 8))
             return mixture & 0xff;

@@ -115,6 +115,18 @@ FUNCTION Reals reals_moved(Reals p, Real s, Reals v) {
     return result;
 }
 
+FUNCTION u32 wall_label(const World *world) {
+    (void)world;
+    return (1U << LABEL_BITS_OF(world)) - 1;
+}
+
+/* The lanes whose voxels have their photons' labels. */
+FUNCTION Mask in_medium(const World *world, const Flights *f) {
+    if (HAS(world, CLEARANCE))
+        return word_equal((f->seen ^ f->label) & wall_label(world), word(0));
+    return word_equal(f->seen, f->label);
+}
+
 /* Brings a Photon up to date with its lane. */
 FUNCTION void take_lane(const World *world, const Flights *f, int lane, Photon *p) {
     p->stream.x = GET(f->streams.x, lane);
@@ -132,7 +144,7 @@ FUNCTION void take_lane(const World *world, const Flights *f, int lane, Photon *
     p->absorbed = GET(f->absorbed, lane);
     p->voxel = GET(f->voxel, lane);
     p->label = GET(f->label, lane);
-    p->seen = GET(f->seen, lane);
+    p->seen = GET(f->seen, lane) & wall_label(world);
     p->last_step = GET(f->last_step, lane);
     p->scatters = HAS(world, SCATTER_COUNT) ? GET(f->scatters, lane) : 0;
     p->momentum = HAS(world, MOMENTUM) ? GET(f->momentum, lane) : 0;
@@ -175,7 +187,7 @@ FUNCTION void put_lane(const World *world, Flights *f, int lane, const Photon *p
 
 /* The lanes that wait for no event. */
 FUNCTION Mask flying(const World *world, const Flights *f) {
-    Mask mask = word_equal(f->seen, f->label);
+    Mask mask = in_medium(world, f);
     if (HAS(world, ROULETTE))
         mask = unless(mask, wide_less(wide_abs(f->weight), wide(world->job.min_weight)));
     return mask;
@@ -185,6 +197,16 @@ FUNCTION Mask flying(const World *world, const Flights *f) {
 FUNCTION Mask leaving(const Flights *f) {
     Real farthest = real_max(real_abs(f->end.x), real_max(real_abs(f->end.y), real_abs(f->end.z)));
     return real_less(real(0.5f), farthest);
+}
+
+/* Flies `path` and then turns by `turn`, unless the flight has to be cut before. */
+FUNCTION void start_flight(Flights *f, Mask mask, Wide path, Real turn) {
+    Wide limit = wide_min(f->leg - f->flown, wide(LONGEST_FLIGHT));
+    Wide flight = wide_pick(mask, wide_min(path, limit), wide(0));
+    f->turn = real_pick(mask, real_pick(wide_less(path, limit), turn, real(0)), f->turn);
+    f->end = reals_moved(f->end, narrow(flight), f->direction);
+    f->visit = f->visit + flight;
+    f->flown = f->flown + flight;
 }
 
 FUNCTION i64 ticks_of(float optical_path) {

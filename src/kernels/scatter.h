@@ -139,15 +139,7 @@ FUNCTION void draw_flight(const World *world, Flights *f, Mask mask) {
                       free_path * wide_rcp(wide_max(widen(f->spread), wide(1e-7f))), free_path);
     /* The small addend keeps a clear medium clear when the logarithm rounds to zero. */
     Wide orders = wide_abs(wide_log2(uniforms_of(next_words(&f->streams, mask)))) + 0x1p-25f;
-    Wide drawn = orders * free_path;
-    Wide limit = wide_min(f->leg - f->flown, wide(LONGEST_FLIGHT));
-    Wide flight = wide_pick(mask, wide_min(drawn, limit), wide(0));
-
-    f->turn = real_pick(mask, narrow(wide_pick(wide_less(drawn, limit), wide(TURNING), wide(0))),
-                        f->turn);
-    f->end = reals_moved(f->end, narrow(flight), f->direction);
-    f->visit = f->visit + flight;
-    f->flown = f->flown + flight;
+    start_flight(f, mask, orders * free_path, real(TURNING));
     if (HAS(world, SCALAR_COLLISIONS))
         f->leg = wide_pick(mask, f->flown, f->leg);
 }

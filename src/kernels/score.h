@@ -18,7 +18,9 @@ FUNCTION int gate_at(const World *world, i64 time) {
 /* Follows a change of the gate, the clock or the medium. */
 FUNCTION void aim_at_gate(const World *world, Photon *p) {
     if (HAS(world, BLOCKS))
-        p->offset = p->gate < 0 ? NOWHERE : block_offset(world, block_of(world, p, 0, p->gate));
+        p->offset = HAS(world, GAPS) && p->gate < 0
+                        ? NOWHERE
+                        : block_offset(world, block_of(world, p, 0, p->gate));
     if (HAS(world, GATES)) {
         i64 edge = world->job.gate_start + (p->gate + 1) * world->job.gate_width;
         p->gate_end = p->gate + 1 < (int)world->job.gates ? path_until(p, edge) : FAR_AWAY;
@@ -74,33 +76,56 @@ RARE void score_visit(const World *world, Photon *p, Visit rest) {
     }
 }
 
-/* Scores the visits that end in the lanes of the mask, before Flights is changed for them. */
+FUNCTION void score_one_by_one(const World *world, Flights *f, Photon *photons, Mask mask,
+                               Wide path) {
+    Wide start = f->flown - f->visit;
+    FOR_LANES (lane, mask) {
+        Visit visit = {GET(f->voxel, lane),    GET(start, lane),  GET(path, lane),
+                       GET(f->weight, lane),   GET(f->mua, lane), GET(f->marks, lane),
+                       GET(f->streams.x, lane)};
+        score_visit(world, &photons[lane], visit);
+        put_gate(world, f, lane, &photons[lane]);
+    }
+    f->marks = wide_pick(mask, wide(0), f->marks);
+}
+
+FUNCTION void score_in_gate(const World *world, const Flights *f, Deposits *deposits, Mask mask,
+                            Wide path, Wide fluence) {
+    if (HAS(world, GAPS))
+        mask = unless(mask, word_equal(f->offset, word(NOWHERE)));
+    deposit_lanes(world, deposits, mask, HAS(world, BLOCKS) ? f->voxel + f->offset : f->voxel,
+                  scored_amount(world, fluence, f->mua, f->weight, path), f->streams.x);
+}
+
+/* score_visit for the visits that end in the lanes of the mask, before Flights is changed for them.
+ */
 FUNCTION void score_lanes(const World *world, Flights *f, Photon *photons, Deposits *deposits,
                           Mask mask, Wide path, Wide fluence) {
+    if (HAS(world, SCALAR_SCORES)) {
+        score_one_by_one(world, f, photons, mask, path);
+        return;
+    }
     Wide start = f->flown - f->visit;
-    Mask scalar = all_lanes(HAS(world, SCALAR_SCORES));
-    if (HAS(world, GATES))
-        scalar = either(scalar, wide_less(f->gate_end, start + path));
-
-    Mask simple = unless(mask, scalar);
-    Word cell = f->voxel;
-    if (HAS(world, GAPS))
-        simple = unless(simple, word_equal(f->offset, word(NOWHERE)));
-    if (HAS(world, BLOCKS))
-        cell = cell + f->offset;
-    deposit_lanes(world, deposits, simple, cell,
-                  scored_amount(world, fluence, f->mua, f->weight, path), f->streams.x);
-
-    if (UNLIKELY(any_lane(both(mask, scalar))))
-        FOR_LANES (lane, both(mask, scalar)) {
-            Visit visit = {GET(f->voxel, lane),    GET(start, lane),  GET(path, lane),
-                           GET(f->weight, lane),   GET(f->mua, lane), GET(f->marks, lane),
-                           GET(f->streams.x, lane)};
-            score_visit(world, &photons[lane], visit);
+    Wide weight = f->weight;
+    while (HAS(world, GATES)) {
+        Mask split = both(mask, wide_less(f->gate_end, start + path));
+        if (!any_lane(split))
+            break;
+        Wide piece =
+            wide_pick(split, wide_min(wide_max(f->gate_end - start, wide(0)), path), wide(0));
+        Attenuated at_edge = attenuate(split, weight, f->mua, piece);
+        score_in_gate(world, f, deposits, split, piece, at_edge.fluence);
+        start = start + piece;
+        path = path - piece;
+        weight = at_edge.weight;
+        fluence = attenuate(mask, weight, f->mua, path).fluence;
+        FOR_LANES (lane, split) {
+            photons[lane].gate++;
+            aim_at_gate(world, &photons[lane]);
             put_gate(world, f, lane, &photons[lane]);
         }
-    if (HAS(world, JACOBIAN))
-        f->marks = wide_pick(mask, wide(0), f->marks);
+    }
+    score_in_gate(world, f, deposits, mask, path, fluence);
 }
 
 /* Ends the visit of a photon that has arrived at its flight's end. */

@@ -61,6 +61,8 @@ FUNCTION void deposit_lanes(const World *world, Deposits *deposits, Mask mask, W
 
 /* Where a block's cells start on the device. */
 FUNCTION u32 block_offset(const World *world, u32 block) {
+    if (!HAS(world, GAPS))
+        return block * world->job.grid.stride_block;
     u32 resident = block - world->job.first_block;
     return resident < world->job.blocks ? resident * world->job.grid.stride_block : NOWHERE;
 }

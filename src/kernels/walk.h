@@ -59,7 +59,7 @@ FUNCTION bool attend_lanes(World *world, Flights *f, Photon *photons, Tickets *t
     Mask waiting = unless(all_lanes(true), busy);
     bool occupied = any_lane(busy);
     if (any_lane(waiting))
-        stop_at_face(f, unless(waiting, word_equal(f->seen, f->label)));
+        stop_at_face(f, unless(waiting, in_medium(world, f)));
     Word flown_lanes = word_pick(leg_flown, word(1), word(0));
     FOR_LANES (lane, waiting) {
         Photon *p = &photons[lane];

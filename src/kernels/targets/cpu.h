@@ -21,7 +21,7 @@
 /* Compiled ahead of time, so features are tested as it runs: once for all lanes. */
 #define HAS(world, feature) (((world)->job.features & FEATURE_##feature) != 0)
 #define SOURCE_TYPES_OF(world) ((world)->job.source_types)
-#define LABEL_BYTES_OF(world) ((world)->job.grid.label_bytes)
+#define LABEL_BITS_OF(world) ((world)->job.grid.label_bits)
 #define SCATTERS_OF(world) ((world)->job.scatters)
 #define CROSSINGS_OF(world) ((world)->job.crossings)
 /* Cores would queue for the ticket counter if they took photons one by one. */

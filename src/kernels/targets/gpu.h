@@ -17,7 +17,7 @@ FUNCTION float fast_exp2(float x) { return exp2f(x); }
 
 #define HAS(world, feature) ((FEATURES & FEATURE_##feature) != 0)
 #define SOURCE_TYPES_OF(world) SOURCE_MASK
-#define LABEL_BYTES_OF(world) LABEL_BYTES
+#define LABEL_BITS_OF(world) LABEL_BITS
 #define SCATTERS_OF(world) SCATTERS
 #define CROSSINGS_OF(world) CROSSINGS
 #define TICKETS_AT_ONCE 1
