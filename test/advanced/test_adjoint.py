@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from advanced.scenes import SIGMAS, centres, scene, two_layers
+from advanced.scenes import SIGMAS, assert_mean, centres, scene, two_layers
 
 
 def definitions(result):
@@ -78,42 +78,37 @@ def test_the_mua_jacobian_matches_replay(simulate, effort, n):
     bright = expected > 0.02 * expected.sum()
     print(np.round(found[bright] / expected[bright], 3))
     assert bright.sum() >= 6
-    assert np.allclose(found[bright], expected[bright], rtol=0.1)
+    # The noise is that of the few photons that cross from source to detector, in either run.
+    noise = np.sqrt(2 / replay["readings/count"].sum() + 1 / adjoint["readings/count"][0].sum())
+    assert np.allclose(found[bright], expected[bright], rtol=0.1 + SIGMAS * noise, atol=0)
+    assert found.sum() == pytest.approx(expected.sum(), rel=0.1)
 
 
 def test_the_scattering_jacobians_match_finite_differences(simulate, effort):
-    """To the 15 % that diffusion theory earns two transport lengths from the optodes."""
+    """In a column with cyclic sides, whose fluence is smooth and takes few photons."""
     runtime, times = effort
-    mus, g, step = 2.5, 0.2, 0.25  # the step is in ln(mus)
+    mus, g, step = 2.5, 0.2, 0.3  # the step is in ln(mus)
 
-    def slab(block_mus, seed):
-        return scene(
-            (16, 16, 22),
-            [[0.02, mus, g, 1], [0.02, block_mus, g, 1]],
-            {"Type": "isotropic", "Pos": [8, 8, 6.5]},
-            shapes=[{"Box": {"O": [3, 3, 9], "Size": [10, 10, 4], "Tag": 2}}],
-            detectors=[{"Pos": [8, 8, 15.5], "R": 2, "Dir": [0, 0, 1, "_NaN_"]}],
+    def column(layer_mus, seed, letter):
+        document = scene(
+            (2, 2, 24),
+            [[0.02, mus, g, 1], [0.02, layer_mus, g, 1]],
+            {"Type": "isotropic", "Pos": [1, 1, 5.5]},
+            shapes=[{"ZLayers": [10, 15, 2]}],
+            detectors=[{"Pos": [1, 1, 18.5], "R": 0.9, "Dir": [0, 0, 1, "_NaN_"]}],
             voxel=0.5,
-            RNGSeed=seed,
+            BCFlags="ccacca",
         )
-
-    fine = centres((160, 160, 1))[0, ..., :2] / 10
-    disk = (np.linalg.norm(fine - 8, axis=-1) < 2).reshape(16, 10, 16, 10).mean((1, 3))
-
-    def reading(block_mus, seed):
-        flags = ("--runtime", runtime, "-d", 0, "-n", 1e5 * times, "-O", "f")
-        return np.average(simulate(slab(block_mus, seed), *flags)["fluence"][0, 0, 15], None, disk)
-
-    changes = [
-        (reading(mus * np.exp(step), seed) - reading(mus * np.exp(-step), seed)) / (2 * step)
-        for seed in range(10, 26)
-    ]
-    difference, error = np.mean(changes), np.std(changes, ddof=1) / 4
-    assert SIGMAS * error < 0.25 * abs(difference)
+        return simulate(document, "-O", letter, "-E", seed, "-n", 4e4 * times, "--runtime", runtime)
 
     reduced = mus * (1 - g)
-    for letter, slope in {"d": -1 / (3 * reduced), "u": mus, "v": reduced}.items():
-        result = simulate(slab(mus, 3), "--runtime", runtime, "-n", 2e5 * times, "-O", letter)
+    slopes = {"d": -1 / (3 * reduced), "u": mus, "v": reduced}  # of each property by ln(mus)
+    changes = []
+    for seed in range(1, 13):
+        low, high = (column(mus * np.exp(s), seed, "f")["fluence"] for s in (-step, step))
+        changes.append((high - low)[0, 0, 18].mean() / (2 * step))
+    for letter, slope in slopes.items():
+        result = column(mus, 99, letter)
         derivative = slope * result.whole("jacobian")[0, 0][result["labels"] == 2].sum()
-        print(f"{letter}: {derivative:.5g}, difference {difference:.5g} +- {error:.2g}")
-        assert abs(derivative - difference) < 0.15 * abs(difference) + SIGMAS * error
+        # Diffusion theory is good to a few times mua / mus'; the product has 2 % of noise.
+        assert_mean(np.array(changes) / derivative, 1, finest=0.25, slack=0.05)

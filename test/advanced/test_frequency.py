@@ -16,7 +16,8 @@ def test_a_clear_absorber(simulate, runtime, mua, frequency):
     result = simulate(document, "-O", "f", "-n", 100, "--runtime", runtime)
     decay = mua + 2j * np.pi * frequency * 1.4 / LIGHT_SPEED
     expected = -np.exp(-decay * 0.5 * np.arange(12)) * np.expm1(-decay * 0.5) / decay / 0.5**3
-    assert np.allclose(result.whole("fluence")[0, 0, :, 1, 1], expected, rtol=1e-4, atol=0)
+    # Each part of a deposit is rounded to 11 bits or more, here the same way for every photon.
+    assert np.allclose(result.whole("fluence")[0, 0, :, 1, 1], expected, rtol=2**-10, atol=0)
     assert result.units["fluence_imag"] == result.units["fluence"]
 
 
