@@ -74,3 +74,9 @@ def refusal(launch, tmp_path):
 def effort(request, need_runtime):
     """A runtime, and how many times the CPU's photons it can afford."""
     return need_runtime(request.param), 1 if request.param == "cpu" else 50
+
+
+@pytest.fixture(params=["cpu", pytest.param("opencl", marks=pytest.mark.slow), "cuda", "hip"])
+def runtime(request, need_runtime):
+    """Each mode is a kernel of its own, which PoCL takes seconds to compile."""
+    return need_runtime(request.param)

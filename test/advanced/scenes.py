@@ -1,7 +1,6 @@
 """Small inputs, and the statistics that judge their results."""
 
 import numpy as np
-from scipy import stats
 
 LIGHT_SPEED = 299792458000.0  # mm/s
 SIGMAS = 4.5  # a right answer fails once in 150,000 comparisons
@@ -81,8 +80,10 @@ def split_ball(size, centre, radius, outside, inside):
 
 def assert_mean(samples, expected, *, finest, slack=0.0):
     """Student's test at SIGMAS, which must be sharp enough to see an error of `finest`."""
-    count = len(samples)
-    margin = stats.t.isf(stats.norm.sf(SIGMAS), count - 1) * np.std(samples, ddof=1) / count**0.5
+    freedom = len(samples) - 1
+    # The quantile of t that is as rare as SIGMAS, within 1 % from 10 degrees of freedom.
+    quantile = np.sqrt(freedom * np.expm1(SIGMAS**2 * (freedom - 1.5) / (freedom - 1) ** 2))
+    margin = quantile * np.std(samples, ddof=1) / len(samples) ** 0.5
     print(f"mean {np.mean(samples):.6g}, expected {expected:.6g}, margin {margin:.2g}")
     assert margin < finest
     assert abs(np.mean(samples) - expected) <= margin + slack
