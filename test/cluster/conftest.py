@@ -1,20 +1,28 @@
+import resource
 import subprocess
 from types import SimpleNamespace
 
 import pytest
 
-from cluster.jobs import devices, scene
+from cluster.jobs import scene
+
+
+def seconds_used():
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
 
 
 @pytest.fixture(scope="session")
 def long_run(binary, tmp_path_factory):
-    """One plain run of about a second on this machine: long enough to be interrupted."""
+    """One plain run that keeps a core of this machine busy for long enough to be interrupted."""
     folder = tmp_path_factory.mktemp("long_run")
 
     def run(photons):
-        words = scene(photons, "--uncertainty")
+        words, before = scene(photons, "--uncertainty"), seconds_used()
         subprocess.run([binary, *words, "-s", "one"], cwd=folder, check=True, capture_output=True)
-        return SimpleNamespace(words=words, photons=photons, path=folder / "one.h5")
+        seconds = seconds_used() - before
+        return SimpleNamespace(
+            words=words, photons=photons, seconds=seconds, path=folder / "one.h5"
+        )
 
-    speed = devices(run(50000).path)["photons_per_ms"][0]
-    return run(max(100000, int(1000 * speed)) | 1)
+    trial = run(200000)
+    return run(int(1.5 * trial.photons / trial.seconds) | 1)

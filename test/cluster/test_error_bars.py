@@ -24,6 +24,16 @@ def read(path):
         }
 
 
+def coverage(relative_error, longer):
+    """The chance to lie within one error of a run that has `longer` times the photons.
+
+    Batches of few photons are not normal. With deposits of exponential size their excess kurtosis
+    is 3 BATCHES relative_error^2, and the Edgeworth series of t at 1 takes phi(1) / (3 BATCHES) of
+    that off the chance."""
+    normal = 2 * stats.t.cdf((1 + 1 / longer) ** -0.5, BATCHES - 1) - 1
+    return normal - stats.norm.pdf(1) * relative_error**2
+
+
 @pytest.mark.parametrize(
     ("seeds", "photons"), [(60, 4000), pytest.param(300, 8000, marks=pytest.mark.slow)]
 )
@@ -43,9 +53,9 @@ def test_error_bars_are_calibrated(mcxcl, tmp_path, seeds, photons):
             inside = np.ravel(np.abs(value - truth[name][0]) < error)
             within[name].append(inside[wanted.get(name, ...)].mean())
 
-    # The long run's own noise widens the deviations a little.
-    expected = 2 * stats.t.cdf((1 + 1 / longer) ** -0.5, BATCHES - 1) - 1
     for name, shares in within.items():
+        value, error = (np.ravel(part)[wanted.get(name, ...)] for part in truth[name])
+        expected = coverage(error / value * longer**0.5, longer).mean()
         # Seeds are independent, while the voxels of one run are not.
         share, spread = np.mean(shares), stats.sem(shares)
         print(f"{name}: {share:.4f} +- {spread:.4f} within one error; expected {expected:.4f}")

@@ -39,6 +39,33 @@ def test_a_merge_writes_any_format(mcxcl, tmp_path, form, suffixes):
         assert merged.read_bytes() == one.read_bytes()
 
 
+TWO_SOURCES = {
+    "Optode": {"Source": {"Pos": [[6, 6, 1], [4, 8, 1]], "Dir": [[0, 0, 1], [0, 0, 1]], "ID": -1}}
+}
+
+
+@pytest.mark.parametrize(
+    "mode",
+    [
+        ("-j", json.dumps(TWO_SOURCES), "--uncertainty"),
+        ("-j", '{"Optode": {"Source": {"Frequency": 2e8}}}'),
+        ("-O", "j"),
+        ("-O", "p", "-E", "seeds.h5", "-Y", -1),
+        ("--precision", "fp16"),
+    ],
+    ids=["sources", "frequency", "one-step replay", "replay", "fp16"],
+)
+def test_other_modes_divide_too(mcxcl, tmp_path, mode):
+    mcxcl(*scene(3001), "-s", "seeds")
+    words = scene(3001, *mode)
+    mcxcl(*words, "-s", "one")
+    mcxcl("--merge", *run_shards(mcxcl, (*words, "--checkpoint", 100), 3), "-s", "merged")
+    assert_identical(tmp_path / "merged.h5", tmp_path / "one.h5")
+    (tmp_path / "job.shard1.h5").unlink()
+    mcxcl("--merge", *run_shards(mcxcl, (*words, "--resume"), 3), "-s", "resumed")
+    assert_identical(tmp_path / "resumed.h5", tmp_path / "one.h5")
+
+
 def test_a_merge_needs_no_volume_file(mcxcl, tmp_path):
     np.random.default_rng(1).integers(1, 3, 12 * 12 * 10, np.uint8).tofile(tmp_path / "v.bin")
     document = {key: value for key, value in SCENE.items() if key != "Shapes"}
