@@ -93,17 +93,27 @@ static bool resume(Simulation *simulation, State *state, const char *path, Log *
     return good;
 }
 
+bool checkpoint_set_aside(const char *path, Log *log) {
+    char *old = NULL;
+    if (asprintf(&old, "%s.old", path) < 0)
+        return fail(log, TURBID_NO_MEMORY, "out of memory for a file name");
+    bool moved = rename(path, old) == 0, good = moved || errno == ENOENT;
+    if (moved)
+        notice(log, "this run was not given --resume, so the earlier %s is now %s", path, old);
+    else if (!good)
+        log_error(log, TURBID_FILE_ERROR, "cannot rename the earlier %s to %s", path, old);
+    free(old);
+    return good;
+}
+
 static bool begin_at(Simulation *simulation, State *state, const char *path, Log *log) {
-    const Execution *execution = &simulation->execution;
-    bool exists = access(path, F_OK) == 0 || errno != ENOENT;
     if (!file_check_writable(path, "", log))
         return false;
-    if (exists && execution->resume)
+    if (!simulation->execution.resume)
+        return checkpoint_set_aside(path, log);
+    if (access(path, F_OK) == 0 || errno != ENOENT)
         return resume(simulation, state, path, log);
-    if (exists)
-        notice(log, "starting afresh and replacing %s; --resume would carry on from it", path);
-    else if (execution->resume)
-        notice(log, "there is no %s to resume from: starting afresh", path);
+    notice(log, "there is no %s to resume from: starting afresh", path);
     return true;
 }
 
@@ -114,7 +124,7 @@ bool checkpoint_begin(Simulation *simulation, State *state, Log *log) {
                                   .shard = execution->shard,
                                   .shards = execution->shards,
                                   .stop_when_full = simulation->stop_when_full};
-    if (execution->resume || execution->checkpoint_seconds > 0) {
+    if (checkpoints_asked_for(execution)) {
         char *path = checkpoint_path(simulation, log);
         bool begun = path && begin_at(simulation, state, path, log);
         free(path);

@@ -23,6 +23,13 @@ char *checkpoint_path(const Simulation *simulation, Log *log);
 /* <stem>.shard<I>.h5. To be freed. */
 char *shard_path(const Simulation *simulation, Log *log);
 
+static inline bool checkpoints_asked_for(const Execution *execution) {
+    return execution->resume || execution->checkpoint_seconds > 0;
+}
+
+/* Renames an earlier run's checkpoint, if there is one, to <path>.old: forgetting --resume must not
+ * cost hours of work. */
+bool checkpoint_set_aside(const char *path, Log *log);
 /* Sets up the state of a new run, or with Resume takes up the checkpoint if there is one. A seed
  * from the clock gives way to the stored one. */
 bool checkpoint_begin(Simulation *simulation, State *state, Log *log);

@@ -62,20 +62,18 @@ static bool prepare(const Team *team, Run *run, Log *log) {
 
 /* ---- After ---- */
 
-static bool saves_on_stop(const turbid_context *context, const Execution *execution) {
-    return context->checkpoint_on_stop || execution->checkpoint_seconds > 0 || execution->resume;
-}
-
-static void report_stop(const Run *run, const RunFacts *facts, bool save, Log *log) {
+static void report_stop(const Run *run, const RunFacts *facts, bool always_save, Log *log) {
     const State *state = &run->state;
     uint64_t done = ranges_total(&state->harvest.photons), total = ranges_total(&state->assigned);
-    if (!save || done == 0) {
+    bool asked = checkpoints_asked_for(&run->simulation.execution);
+    if (!(asked || always_save) || done == 0) {
         log_error(log, TURBID_STOPPED, "stopped after %" PRIu64 " of %" PRIu64 " photons", done,
                   total);
         return;
     }
     char *path = checkpoint_path(&run->simulation, log);
-    if (path && checkpoint_save(&run->simulation, state, facts, log))
+    if (path && (asked || checkpoint_set_aside(path, log)) &&
+        checkpoint_save(&run->simulation, state, facts, log))
         log_error(log, TURBID_STOPPED,
                   "stopped after %" PRIu64 " of %" PRIu64
                   " photons, which are saved in %s; the same command with --resume carries on",
@@ -135,7 +133,7 @@ turbid_result *turbid_run(turbid_context *context, const turbid_simulation *simu
     if (prepare(team, run, log) && job_run(context, &run->simulation, &run->state, &facts) &&
         team->rank == 0) {
         if (facts.end == END_STOPPED)
-            report_stop(run, &facts, saves_on_stop(context, &simulation->execution), log);
+            report_stop(run, &facts, context->checkpoint_on_stop, log);
         else
             result = finish(run, &facts, log);
     }

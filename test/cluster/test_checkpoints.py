@@ -2,6 +2,7 @@
 
 import json
 import random
+import resource
 import signal
 import time
 
@@ -97,6 +98,29 @@ def test_nothing_to_resume_starts_afresh(mcxcl, tmp_path):
     mcxcl(*scene(2000, "-s", "one"))
     assert_identical(tmp_path / "job.h5", tmp_path / "one.h5")
     assert names(tmp_path) == ["job.h5", "one.h5"]
+
+
+def test_forgetting_to_resume_does_not_lose_the_checkpoint(mcxcl, binary, tmp_path):
+    mcxcl(*scene(1000, "-s", "job", "--checkpoint", 100))
+    for flags in [(), ("--checkpoint", 100)]:
+        earlier = (tmp_path / "job.checkpoint").read_bytes()
+        process = start([binary, *scene("1e12", "-s", "job", *flags)], tmp_path)
+        process.terminate()
+        assert finish(process)[0] == STOPPED
+        assert (tmp_path / "job.checkpoint.old").read_bytes() == earlier
+
+
+def test_a_checkpoint_that_does_not_fit_costs_neither_result_nor_checkpoint(mcxcl, tmp_path):
+    words = scene(1000, "-s", "job", "--checkpoint", 100, "--resume", "-F", "mc2", "-d", 0)
+    mcxcl(*words)
+    earlier = (tmp_path / "job.checkpoint").read_bytes()
+    limit = (len(earlier) // 2,) * 2
+    done = mcxcl(
+        *words, "-n", 2000, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit)
+    )
+    assert "checkpoint was not saved" in done.stderr
+    assert (tmp_path / "job.checkpoint").read_bytes() == earlier
+    assert names(tmp_path) == ["job.checkpoint", "job.mc2"]
 
 
 def test_a_seed_from_the_clock_is_kept(mcxcl, tmp_path):
