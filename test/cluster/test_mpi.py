@@ -19,6 +19,7 @@ OPEN_MPI = {
     "OMPI_MCA_btl": "self,vader",
     "OMPI_MCA_oob_tcp_if_include": "lo",
     "OMPI_MCA_mpi_yield_when_idle": "1",
+    "LSAN_OPTIONS": "detect_leaks=0",  # Open MPI keeps memory until the process ends
 }
 
 
