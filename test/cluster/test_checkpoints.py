@@ -6,9 +6,7 @@ import resource
 import signal
 import time
 
-import h5py
 import numpy as np
-import pytest
 
 from cluster.jobs import (
     SCENE,
@@ -175,12 +173,3 @@ def test_an_unwritable_checkpoint_is_refused_before_the_run(mcxcl, tmp_path):
     (tmp_path / "job.checkpoint").mkdir()
     done = mcxcl(*scene("1e12", "-s", "job", "--checkpoint", 1000), check=False, timeout=60)
     assert_refused(done, "cannot write", "job.checkpoint")
-
-
-def test_another_runtime_resumes_and_says_so(mcxcl, tmp_path, need_runtime):
-    mcxcl(*scene(2000, "-s", "job", "--checkpoint", 100))
-    mcxcl(*scene(3000, "-s", "job", "--resume", "--runtime", need_runtime("opencl")))
-    with h5py.File(tmp_path / "job.h5") as file:
-        assert not file.attrs["reproducible"]
-        assert file["devices"]["photons"].tolist() == [2000, 1000]
-        assert file.attrs["launched_energy"] == pytest.approx(3000)

@@ -53,3 +53,11 @@ def test_mixed_runtimes_agree_and_are_marked(on, tmp_path):
 
 def test_a_workload_must_match_the_devices(on):
     assert_refused(on("111", "-W", "1,1", check=False), "2 shares", "3 devices")
+
+
+def test_another_device_resumes_and_says_so(on, tmp_path):
+    on("1", "-s", "job", "--checkpoint", 100)
+    on("2", "-s", "job", "--resume", "-n", 7001)
+    assert not attribute(tmp_path / "job.h5", "reproducible")
+    assert devices(tmp_path / "job.h5")["photons"].tolist() == [6001, 1000]
+    assert attribute(tmp_path / "job.h5", "launched_energy") == pytest.approx(7001)

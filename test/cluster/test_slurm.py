@@ -107,7 +107,14 @@ def test_an_mpi_job(sbatch, root, tmp_path, long_run, monkeypatch):
     monkeypatch.setenv("SLURM_MPI_TYPE", "pmix")
     monkeypatch.setenv("OMPI_MCA_pml", "ob1")
     monkeypatch.setenv("OMPI_MCA_btl", "self,vader")
-    sbatch("--wait", "--ntasks=2", root / "utils/slurm/mpi.sbatch", *long_run.words, "-s", "job")
+    words = ("--ntasks=2", root / "utils/slurm/mpi.sbatch", *long_run.words, "-s", "job")
+    job = sbatch(*words, "-s", "endless", "-n", "1e12")
+    wait_until(lambda: "init complete" in logs(tmp_path))
+    call("scancel", "--signal=USR1", job)  # what the time limit's warning does
+    wait_until(lambda: not call("squeue", "--noheader"))
+    assert attribute(tmp_path / "endless.checkpoint", "photons") > 0, logs(tmp_path)
+
+    sbatch("--wait", *words)
     assert_identical(tmp_path / "job.h5", long_run.path)
     assert len(devices(tmp_path / "job.h5")) == 2
 

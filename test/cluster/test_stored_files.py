@@ -1,4 +1,4 @@
-"""Files of every format version must merge and resume for ever. Those in stored/ are never replaced:
+"""Files of every format must merge and resume for ever. Those in stored/ are never replaced:
 a new format adds a folder, made by the commands in stored/README.md."""
 
 import shutil
