@@ -9,7 +9,8 @@ import pytest
 
 from cluster.jobs import assert_identical, assert_refused, attribute, devices, scene
 
-TWO_POCL = {"POCL_DEVICES": "pthread pthread"}
+# PoCL and its compiler keep memory until the process ends.
+TWO_POCL = {"POCL_DEVICES": "pthread pthread", "LSAN_OPTIONS": "detect_leaks=0"}
 
 
 @pytest.fixture
