@@ -187,3 +187,19 @@ bool file_check_writable(const char *stem, const char *suffix, Log *log) {
     file_set_free(&set);
     return writable;
 }
+
+bool file_make_folder(const char *path, size_t length, Log *log) {
+    char *folder = allocate(log, length + 1, 1, "a folder's name");
+    bool ok = folder != NULL;
+    for (size_t i = 0; ok && i < length; i++) {
+        folder[i] = path[i];
+        if (path[i] != '/' && i + 1 < length)
+            continue;
+        char buffer[128];
+        if (access(folder, F_OK) != 0 && mkdir(folder, 0777) != 0 && errno != EEXIST)
+            ok = fail(log, TURBID_FILE_ERROR, "cannot create the folder %s: %s", folder,
+                      strerror_r(errno, buffer, sizeof buffer));
+    }
+    free(folder);
+    return ok;
+}

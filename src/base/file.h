@@ -37,5 +37,7 @@ void file_set_free(FileSet *set);
 bool file_write_whole(const char *path, const void *data, size_t bytes, Log *log);
 /* Tries to write <stem><suffix>, and leaves no trace. */
 bool file_check_writable(const char *stem, const char *suffix, Log *log);
+/* Creates the folder that the first `length` characters name, and those above it. */
+bool file_make_folder(const char *path, size_t length, Log *log);
 
 #endif

@@ -5,6 +5,7 @@
 #include "sensitivity/saved_photons.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct {
     const char *detected_suffix, *trajectory_suffix;
@@ -65,9 +66,16 @@ static bool check_seeds_survive(const Simulation *simulation, Log *log) {
                 simulation->replay_file);
 }
 
+/* A missing RootPath is created, as in MCX. A missing folder in the ID is an error. */
+static bool make_root(const Output *output, Log *log) {
+    return file_make_folder(output->path, strlen(output->path) - strlen(output->stem), log);
+}
+
 bool turbid_simulation_check_output(turbid_context *context, const turbid_simulation *simulation) {
     Log *log = context_begin(context);
     const char *path = simulation->output.path;
+    if (!make_root(&simulation->output, log))
+        return false;
     if (simulation->output.format == FORMAT_H5)
         return check_seeds_survive(simulation, log) && file_check_writable(path, ".h5", log);
     const Format *format = &FORMATS[simulation->output.format];
@@ -120,6 +128,8 @@ static bool write_files(Result *result, FileSet *files, Log *log) {
 bool turbid_result_save(turbid_context *context, turbid_result *result) {
     Log *log = context_begin(context);
     result_forget_saved(result);
+    if (!make_root(&result->simulation->output, log))
+        return false;
     if (result->attachment.save)
         return result->attachment.save(result->attachment.data, result, log);
     FileSet files = {0};
@@ -135,6 +145,8 @@ bool turbid_result_save(turbid_context *context, turbid_result *result) {
 
 bool turbid_simulation_save_mask(turbid_context *context, const turbid_simulation *simulation) {
     Log *log = context_begin(context);
+    if (!make_root(&simulation->output, log))
+        return false;
     const Format *format = &FORMATS[simulation->output.format];
     Saved saved = {0};
     Writing job = {simulation, NULL, &saved, log};

@@ -102,6 +102,7 @@ def test_a_device_that_is_absent(refused):
 def test_the_output_is_tried_before_any_photon(refused, tmp_path):
     (tmp_path / "plain").write_text("a file, where a folder is needed")
     refused([*CUBE, *ENDLESS, "-s", "plain/out"], FILE_ERROR, "plain")
+    refused([*CUBE, *ENDLESS, "--root", "plain/runs"], FILE_ERROR, "plain")
     refused([*CUBE, *ENDLESS, "-s", "x" * 300], FILE_ERROR)
     refused([*CUBE, *ENDLESS, "-s", "plain/out", "-l"], FILE_ERROR, "plain/out.log")
     refused([*CUBE, "--dumpjson", "plain/dump.json"], FILE_ERROR, "plain/dump.json")

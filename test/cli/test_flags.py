@@ -157,6 +157,12 @@ def test_the_mask(mcxcl, tmp_path, level, files):
     assert [name for name in files_in(tmp_path) if name.endswith(".nii")] == files
 
 
+@pytest.mark.parametrize(("words", "name"), [([], "out.h5"), (["-M"], "out_vol.h5")])
+def test_a_missing_root_is_created(mcxcl, tmp_path, words, name):
+    mcxcl("-f", SMALL, "--root", tmp_path / "new" / "runs", *words, *QUICK)
+    assert files_in(tmp_path) == [f"new/runs/{name}"]
+
+
 def test_shards_merge_into_the_whole_run(mcxcl, tmp_path):
     whole = mcxcl("-f", SMALL, "-F", "mc2", *QUICK)
     for shard in range(2):
