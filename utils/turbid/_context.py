@@ -1,7 +1,6 @@
 """Calls into the library: contexts that are kept between runs, callbacks and Ctrl-C."""
 
 import atexit
-import contextlib
 import ctypes
 import functools
 import json
@@ -10,8 +9,8 @@ import os
 import queue
 import threading
 import warnings
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from collections.abc import Callable
+from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
 from ._errors import ERRORS, TurbidError, TurbidWarning
@@ -22,12 +21,19 @@ Progress = Callable[[int, int], object]
 
 
 class Context:
-    """A turbid_context. It owns the open devices and their compiled kernels."""
+    """A turbid_context, which owns the open devices and their kernels, and a thread to use it."""
 
     def __init__(self) -> None:
         self.handle = library().turbid_context_new()
         if not self.handle:
             raise MemoryError
+        # With a new thread for each call, malloc would keep a run's memory in arena after arena.
+        self.jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        threading.Thread(target=self.serve, name="turbid", daemon=True).start()
+
+    def serve(self) -> None:
+        while True:
+            self.jobs.get()()
 
     def call(self, name: str, *arguments: object) -> Any:
         """Calls a function that can fail, and raises its error."""
@@ -57,16 +63,11 @@ def free_contexts() -> None:
         library().turbid_context_free(idle_contexts.pop().handle)
 
 
-@contextlib.contextmanager
-def borrowed_context() -> Iterator[Context]:
+def take_context() -> Context:
     try:
-        context = idle_contexts.pop()
+        return idle_contexts.pop()
     except IndexError:
-        context = Context()
-    try:
-        yield context
-    finally:
-        idle_contexts.append(context)
+        return Context()
 
 
 def show_message(level: int, text: str) -> None:
@@ -77,7 +78,7 @@ def show_message(level: int, text: str) -> None:
 
 
 def with_context(work: Callable[[Context], T], progress: Progress | None = None) -> T:
-    """Does the work on a thread of its own, while this one relays its messages and progress.
+    """Does the work on a context's thread, while this one relays its messages and progress.
 
     Python runs signal handlers on the main thread, and drops an exception that is raised inside a
     C callback. So Ctrl-C is reliable only if the calling thread stays out of the library.
@@ -94,31 +95,32 @@ def with_context(work: Callable[[Context], T], progress: Progress | None = None)
             events.put(functools.partial(progress, done, total))
         return not stop.is_set()
 
-    def serve() -> None:
+    def work_with_hooks() -> T:
         message_hook, progress_hook = MessageFunction(on_message), ProgressFunction(on_progress)
+        library().turbid_on_message(context.handle, message_hook, None)
+        library().turbid_on_progress(context.handle, progress_hook, None)
         try:
-            with borrowed_context() as context:
-                library().turbid_on_message(context.handle, message_hook, None)
-                library().turbid_on_progress(context.handle, progress_hook, None)
-                try:
-                    outcome.set_result(work(context))
-                finally:
-                    library().turbid_on_message(context.handle, MessageFunction(), None)
-                    library().turbid_on_progress(context.handle, ProgressFunction(), None)
+            return work(context)
+        finally:
+            library().turbid_on_message(context.handle, MessageFunction(), None)
+            library().turbid_on_progress(context.handle, ProgressFunction(), None)
+            idle_contexts.append(context)
+
+    def job() -> None:
+        try:
+            outcome.set_result(work_with_hooks())
         except TurbidError as error:  # the message says it all
             outcome.set_exception(error.with_traceback(None))
         except BaseException as error:
             outcome.set_exception(error)
-        finally:
-            events.put(None)
+        events.put(None)
 
-    worker = threading.Thread(target=serve, name="turbid")
+    context = take_context()
+    context.jobs.put(job)
     try:
-        worker.start()
         while (event := events.get()) is not None:
             event()
     finally:
         stop.set()
-        if worker.is_alive():
-            worker.join()
+        wait([outcome])
     return outcome.result()
