@@ -119,6 +119,17 @@ static bool check_launch_weights(const Simulation *simulation, Log *log) {
     return true;
 }
 
+/* Such a voxel's cell holds its tissue's fluence, so it cannot hold reflectance too. */
+static bool check_split_surface(const Simulation *simulation, Log *log) {
+    const Volume *volume = &simulation->volume;
+    size_t voxels = volume->split && simulation->save_reflectance ? volume_voxels(volume) : 0;
+    for (size_t i = 0; i < voxels; i++)
+        if (volume->split[i].upper && !volume_label(volume, i))
+            return warn(log, "Session.DoSaveRef leaves out the light that escapes within split "
+                             "voxels; use a detector that encloses the surface instead");
+    return true;
+}
+
 bool check_combinations(Reader *reader) {
     Simulation *simulation = reader->simulation;
     Log *log = reader->log;
@@ -141,5 +152,5 @@ bool check_combinations(Reader *reader) {
         return complain(log, "OutputType %c is made from volumes, but DoSaveVolume is off",
                         (char)simulation->output_type);
     return check_features(simulation, log) && check_target(simulation, log) &&
-           check_launch_weights(simulation, log);
+           check_launch_weights(simulation, log) && check_split_surface(simulation, log);
 }

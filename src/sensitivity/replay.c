@@ -39,8 +39,7 @@ typedef struct {
 } Progress;
 
 bool replay_wanted(const Simulation *simulation) {
-    return simulation->replay_file || simulation->replay_seeds ||
-           strchr("jpmtbrs", (int)simulation->output_type);
+    return simulation->replay_file || simulation->replay_seeds || tallies_replay(simulation);
 }
 
 static Simulation tracer_for(const Simulation *simulation) {

@@ -3,6 +3,7 @@
 #include "sensitivity/adjoint.h"
 #include "sensitivity/photon_file.h"
 #include "sensitivity/replay.h"
+#include "tally/tally.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -184,6 +185,12 @@ bool saved_photons_load(Simulation *simulation, Log *log) {
     if (!check_settings(simulation, log))
         return false;
     simulation->detect = true; /* the detectors' readings normalise a replay */
+    if (simulation->save_reflectance && tallies_replay(simulation)) {
+        simulation->save_reflectance = false;
+        if (!warn(log, "Session.DoSaveRef is ignored: OutputType '%c' has no reflectance",
+                  simulation->output_type))
+            return false;
+    }
 
     if (simulation->replay_seeds) {
         PhotonFile given = {simulation->replay_seed_count, simulation->replay_seeds, NULL, NULL, 0};

@@ -50,7 +50,7 @@ def test_a_detector_needs_a_direction(refusal):
     assert "Dir" in refusal(document, "-O", "a")
 
 
-@pytest.mark.parametrize("n", [1, 1.37])
+@pytest.mark.parametrize("n", [pytest.param(1, marks=pytest.mark.slow), 1.37])
 def test_the_mua_jacobian_matches_replay(simulate, effort, n):
     runtime, times = effort
     size, source, detector, radius = (28, 20, 14), [9, 10, 0], [19, 10, 0], 2

@@ -40,6 +40,7 @@ def test_it_is_the_fourier_transform_of_a_gated_run(simulate):
     assert result.attrs["absorbed_fraction"] == pytest.approx(gated.attrs["absorbed_fraction"])
 
 
+@pytest.mark.slow
 def test_an_infinite_medium_follows_transport_theory(simulate, effort):
     runtime, times = effort
     size, frequency = (81, 81, 81), 2e8

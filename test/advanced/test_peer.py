@@ -55,9 +55,9 @@ def peer():
     return run
 
 
-def steady(frequency=0):
+def steady(frequency=0, photons=20000):
     """In one long gate, and with the labels that MCX-CL reads properly after a reflection."""
-    document = two_layers()
+    document = two_layers(Photons=photons)
     document["Forward"] = {"T0": 0, "T1": 5e-9, "Dt": 5e-9}
     document["Domain"]["Media"].append(document["Domain"]["Media"][2])
     document["Optode"]["Source"]["Frequency"] = frequency
@@ -82,10 +82,10 @@ def test_replay(simulate, peer):
     pairs = {letter: [] for letter in "jpmtbrs"}
     labels = simulate(steady(), "-n", 1)["labels"]
     for seed in SEEDS:
-        baseline = peer(steady(), labels, seed=seed, issaveseed=1, savedetflag="dspm")
+        baseline = peer(steady(0, 80000), labels, seed=seed, issaveseed=1, savedetflag="dspm")
         saved = {"seed": baseline["seeds"], "detphotons": baseline["detp"], "savedetflag": "dspm"}
         for letter, name in zip(pairs, names, strict=True):
-            document = steady(FREQUENCY * (letter in "rs"))
+            document = steady(FREQUENCY * (letter in "rs"), 80000)
             if result := peer(document, labels, outputtype=name, **saved):  # some replays crash
                 theirs = result["flux"].T
                 theirs = theirs[0] + 1j * theirs[1] if letter in "rs" else theirs

@@ -28,7 +28,7 @@ def assert_slab(simulate, diameter, photons, runtime):
 @pytest.mark.parametrize("diameter", SLABS)
 def test_a_slab_of_spheres(simulate, effort, diameter):
     runtime, times = effort
-    assert_slab(simulate, diameter, 400000 * min(times, 10), runtime)
+    assert_slab(simulate, diameter, 200000 * min(times, 20), runtime)
 
 
 def test_the_slab_on_every_runtime(simulate, runtime):

@@ -82,6 +82,30 @@ def test_one_step_reports_the_whole_baseline(simulate):
     assert np.array_equal(replay["readings/time_of_flight"], baseline["readings/time_of_flight"])
 
 
+def test_seeds_from_memory_give_what_the_file_gives(simulate):
+    baseline = simulate(two_layers(), "-q", 1)
+    seeds = baseline["detected/seed"][::-1]
+    array = {"_ArrayType_": "uint8", "_ArraySize_": seeds.shape}
+    document = two_layers(Replay={"Seeds": array | {"_ArrayData_": seeds.ravel().tolist()}})
+    expected = simulate(two_layers(), "-E", baseline.path, "-O", "j", "-Y", 2)
+    assert np.array_equal(simulate(document, "-O", "j", "-Y", 2)["jacobian"], expected["jacobian"])
+
+
+def test_raw_values_are_sums_in_voxels(simulate):
+    replay = simulate(two_layers(), "-O", "j", "-U", 0)
+    expected = replay.whole("detected/weight") @ replay["detected/path"].sum(1) / 0.5
+    assert replay.whole("jacobian").sum() == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.slow
+def test_more_photons_than_are_replayed_at_once(simulate):
+    document = scene((2, 2, 2), [[0.1, 0, 1, 1]], {"Pos": [0.5, 0.5, 0]}, BCFlags="aaaaaa000001")
+    replay = simulate(document, "-O", "j", "-n", 9e6, "-H", 5)
+    assert replay["readings/count"].sum() == 9e6
+    assert np.allclose(replay["jacobian"][0, 0, :, 0, 0], 1, rtol=1e-6)
+    assert np.array_equal(replay["detected/photon"], np.arange(5))
+
+
 def test_detectors_apart_equal_each_alone(simulate):
     baseline = simulate(two_layers(), "-q", 1)
     apart = simulate(two_layers(), "-E", baseline.path, "-O", "j", "-Y", -1)["jacobian"]
@@ -264,6 +288,7 @@ def test_unfit_files_are_refused(launch, refusal, tmp_path, form, file):
 
 
 def test_impossible_settings_are_refused(refusal):
+    assert "DoSaveRef" in refusal(two_layers(), "-O", "j", "-X", 1, "--strict")
     assert "ReplayDetector" in refusal(two_layers(), "-O", "j", "-Y", 3)
     blind = two_layers()
     blind["Optode"]["Detector"] = []

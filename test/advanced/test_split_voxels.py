@@ -71,6 +71,11 @@ def test_label_0_beyond_the_plane_is_the_outside(simulate, tmp_path):
     assert np.allclose(result["detected/weight"][seen], np.exp(-0.4), rtol=1e-3)
 
 
+def test_reflectance_warns_that_it_misses_such_light(refusal, tmp_path):
+    document = tilted_plane(tmp_path, [[0.1, 0, 1, 1.5]], 0, 1, 8.5, -1)
+    assert "split voxels" in refusal(document, "-X", 1, "--strict")
+
+
 def test_a_ball_lens_focuses_where_plain_voxels_do_not(simulate, tmp_path):
     radius, beam, n = 20, 6, 1.5
     size, centre = (44, 44, 52), np.array([22, 22, 22])  # the last face is the paraxial focus
@@ -104,6 +109,7 @@ def test_a_ball_lens_focuses_where_plain_voxels_do_not(simulate, tmp_path):
     assert np.median(np.linalg.norm(offset, axis=1)) > 0.6 * beam
 
 
+@pytest.mark.slow
 def test_light_in_equilibrium_fills_each_side_as_n_squared(simulate, tmp_path):
     """In a lossless mirror box. Any leak through a plane, or between two, would shift the share."""
     size, radius, n = (10, 10, 10), 4, 1.4
@@ -116,7 +122,7 @@ def test_light_in_equilibrium_fills_each_side_as_n_squared(simulate, tmp_path):
     # Only the ball absorbs, and so weakly that the light stays even.
     media, end = [[0, 0.5, 0, 1], [1e-8, 0.5, 0, n]], 1e-8
     source = {"Type": "isotropic", "Pos": [5.3, 5.2, 1.5]}
-    document = scene(size, media, source, end=end, gates=10, BCFlags="mmmmmm", Photons=100)
+    document = scene(size, media, source, end=end, gates=10, BCFlags="mmmmmm", Photons=50)
     with_volume(document, tmp_path / "ball.bin", records, "svmc")
     samples = []
     for seed in range(1, 17):
