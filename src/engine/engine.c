@@ -87,7 +87,7 @@ static bool plan_planes(Engine *engine, Log *log) {
     Job *job = &engine->job;
     size_t readings = shape->cells - shape->first_reading;
     job->reading_copies = copies_of(readings, 1 << 16, 1, 64);
-    job->account_copies = copies_of((size_t)job->batches * job->emitters, 1024, 16, 256);
+    job->account_copies = copies_of((size_t)job->batches * job->emitters, 1024, 1, 256);
     readings *= job->reading_copies;
 
     size_t held = engine->capacity[BUFFER_MAIN] / sizeof(u32) * sizeof(Cell);
@@ -154,7 +154,7 @@ static bool reserve_lanes(Engine *engine, Log *log) {
 
 Launch walk_launch(const Engine *engine) {
     const Tuning *tuning = &engine->tuning;
-    uint32_t memory = cache_bytes(tuning);
+    uint32_t memory = group_bytes(tuning);
     if (engine->device.runtime == &cpu_runtime)
         memory = engine->job.cache_span <= CPU_PRIVATE_CELLS ? engine->job.cache_span * sizeof(u32)
                                                              : CPU_CACHE_SLOTS * sizeof(u64);
@@ -168,7 +168,7 @@ Launch walk_launch(const Engine *engine) {
                     .buffer_count = BUFFER_PARKED + 1};
 }
 
-static bool tune_and_build(Engine *engine, const Device *device, const Scene *scene, Log *log) {
+static bool tune_and_build(Engine *engine, const Scene *scene, Log *log) {
     Job *job = &engine->job;
     /* The schedule is compiled in. New optical properties in the same study keep the old one, since
      * a compilation costs more than a better schedule would save. */
@@ -178,8 +178,8 @@ static bool tune_and_build(Engine *engine, const Device *device, const Scene *sc
     engine->tuned_voxels = engine->shape.voxels;
     size_t lane_words = history_words(job) + records_for_detected(engine->simulation).width;
     Tuning before = engine->tuning;
-    engine->tuning = tuning_for(device, &engine->simulation->execution, scene, job->first_reading,
-                                lane_words * sizeof(u32) + PARKED_BYTES);
+    engine->tuning = tuning_for(&engine->device, &engine->simulation->execution, scene,
+                                job->first_reading, lane_words * sizeof(u32) + PARKED_BYTES);
     if (same_study) {
         engine->tuning.passes = before.passes;
         engine->tuning.scatters = before.scatters;
@@ -201,19 +201,7 @@ static bool tune_and_build(Engine *engine, const Device *device, const Scene *sc
     return true;
 }
 
-/* NVIDIA's OpenCL reports 48 KB of group memory, but on Hopper compiles for all that there is. */
-static bool build_kernel(Engine *engine, const Scene *scene, Log *log) {
-    Device device = engine->device;
-    if (device.runtime == &opencl_runtime && strcmp(device.architecture, "sm_90") == 0) {
-        Log attempt = {0};
-        device.group_memory = 200 << 10;
-        if (tune_and_build(engine, &device, scene, &attempt))
-            return true;
-    }
-    return tune_and_build(engine, &engine->device, scene, log);
-}
-
-bool engine_load(Engine *engine, const Simulation *simulation, Log *log) {
+static bool load(Engine *engine, const Simulation *simulation, Log *log) {
     tally_free(engine->tally);
     engine->tally = NULL;
     engine->simulation = simulation;
@@ -226,19 +214,35 @@ bool engine_load(Engine *engine, const Simulation *simulation, Log *log) {
     Scene scene;
     if (!scene_build(&scene, simulation, &engine->shape, log))
         return false;
-    bool clearance = wants_clearance(&engine->device, &scene);
+    scene.job.features |= layout_features(&engine->device, &simulation->execution, &scene);
     engine->job = scene.job;
-    engine->job.features |= clearance ? FEATURE_CLEARANCE : 0;
-    bool ok = (!clearance || add_clearance(&scene, log)) &&
-              upload(engine, BUFFER_LABELS, scene.labels, log) &&
-              upload(engine, BUFFER_VOXEL_DATA, scene.voxel_data, log) &&
-              upload(engine, BUFFER_TABLES, scene.tables, log) && plan_planes(engine, log) &&
-              build_kernel(engine, &scene, log) && reserve_lanes(engine, log) &&
-              reserve_planes(engine, log);
+    bool ok = !(scene.job.features & FEATURE_CLEARANCE) || add_clearance(&scene, log);
+    if (scene.job.features & FEATURE_INLAID_LABELS)
+        inlay_labels(&scene);
+    ok = ok && upload(engine, BUFFER_LABELS, scene.labels, log) &&
+         upload(engine, BUFFER_VOXEL_DATA, scene.voxel_data, log) &&
+         upload(engine, BUFFER_TABLES, scene.tables, log) && plan_planes(engine, log) &&
+         tune_and_build(engine, &scene, log) && reserve_lanes(engine, log) &&
+         reserve_planes(engine, log);
     scene_release(&scene);
     /* Reading waits for the clearing, which is not part of the transport's time. */
     return ok && engine->device.runtime->read(engine->queue, engine->buffers[BUFFER_CONTROL], 0,
                                               sizeof(Control), &engine->control, log);
+}
+
+bool engine_load(Engine *engine, const Simulation *simulation, Log *log) {
+    /* NVIDIA's OpenCL reports 48 KB of group memory, but on Hopper it compiles for all that there
+     * is. Nothing promises that, so a failure gets a second try. */
+    Device *device = &engine->device;
+    uint32_t reported = device->group_memory;
+    if (device->runtime == &opencl_runtime && strcmp(device->architecture, "sm_90") == 0) {
+        device->group_memory = 200 << 10;
+        bool loaded = load(engine, simulation, log);
+        device->group_memory = reported;
+        if (loaded)
+            return true;
+    }
+    return load(engine, simulation, log);
 }
 
 EngineReport engine_report(const Engine *engine) { return engine->report; }

@@ -46,8 +46,11 @@ bool fetch_accounts(Engine *engine, Log *log) {
         return false;
     Cell *accounts = tally_accounts(engine->tally, 0, 0);
     size_t count = engine->shape.first_reading - engine->shape.first_account;
-    for (size_t i = 0; i < count * engine->job.account_copies; i++)
-        accounts[i % count] += (Cell)words[2 * i] * (1 << ACCOUNT_COARSE_SHIFT) + words[2 * i + 1];
+    for (size_t i = 0; i < count * engine->job.account_copies; i++) {
+        int fine_shift = i % ACCOUNTS < COUNT_MISSED_RAYS ? ACCOUNT_FINE_SHIFT : 0;
+        accounts[i % count] += (Cell)words[2 * i] * (1 << ACCOUNT_COARSE_SHIFT) +
+                               (Cell)words[2 * i + 1] * (1 << fine_shift);
+    }
     free(words);
     engine->unbooked = 0;
     return engine->device.runtime->zero(engine->queue, engine->buffers[BUFFER_CONTROL],
@@ -69,10 +72,14 @@ static Cell value_of(Gathered entry) {
 static size_t volume_index(const Engine *engine, u32 cell) {
     const Grid *grid = &engine->job.grid;
     size_t block = engine->job.first_block + cell / grid->stride_block;
-    u32 voxel = cell % grid->stride_block;
-    size_t z = voxel / grid->stride_z - 1;
-    size_t y = voxel % grid->stride_z / grid->stride_y - 1;
-    size_t x = voxel % grid->stride_z % grid->stride_y - 1;
+    u32 place = cell % grid->stride_block;
+    u32 edge = engine->job.features & FEATURE_BRICKS ? 2 : 1;
+    u32 layer = edge * grid->stride_z;
+    u32 row = edge * edge * grid->stride_y;
+    u32 odd = edge - 1;
+    size_t z = place / layer * edge + (place >> 2 & odd) - 1;
+    size_t y = place % layer / row * edge + (place >> 1 & odd) - 1;
+    size_t x = (place % layer % row >> 3 * odd) * edge + (place & odd) - 1;
     return ((block * grid->size_z + z) * grid->size_y + y) * grid->size_x + x;
 }
 

@@ -82,8 +82,7 @@ static bool tidy_up(Engine *engine, Log *log) {
                    engine->control.points > job->points.room / 2;
     if (crowded && !fetch_records(engine, log))
         return false;
-    uint64_t account_room = (uint64_t)job->account_copies * PHOTONS_PER_ACCOUNT;
-    return engine->unbooked < account_room / 2 || fetch_accounts(engine, log);
+    return engine->unbooked < PHOTONS_PER_ACCOUNT / 2 || fetch_accounts(engine, log);
 }
 
 /* Starts some of the series, and takes them off it. */
@@ -93,7 +92,7 @@ static bool launch_once(Run *run, Series *series, bool drain_at_end) {
     Job *job = &engine->job;
     Pace *pace = &engine->pace;
     double most = pace->cache_choices > 1 ? pilot_tickets(engine) : fmax(pace->tickets, job->lanes);
-    most = fmin(most, job->account_copies * (PHOTONS_PER_ACCOUNT / 2.0));
+    most = fmin(most, PHOTONS_PER_ACCOUNT / 2.0);
     job->first_photon = series->first;
     job->photon_step = series->step;
     job->tickets = (u32)fmin(most, (double)series->count);

@@ -25,14 +25,17 @@ static long nearest_rivals(const uint32_t *size, long stride_y, long stride_z) {
     return nearest;
 }
 
+/* A size with its two walls, made even so that the grid divides into bricks. */
+static uint64_t walled(uint32_t size) { return size > 32 ? (size + 3ULL) / 2 * 2 : size + 2ULL; }
+
 /* Hot voxels lie close together, so the planes are spaced to keep rivals far apart. */
 static uint64_t plane_stride(const uint32_t *size, uint64_t stride_y) {
-    uint64_t tight = stride_y * (size[1] + 2ULL);
+    uint64_t tight = stride_y * walled(size[1]);
     uint64_t best = tight;
     long farthest = 0;
     for (uint64_t i = 0; i < 24; i++) {
-        uint64_t stride = tight + i * (tight / 256 + 1);
-        if (stride - tight > tight / 8 || stride * (size[2] + 2ULL) > MOST_CELLS / 2)
+        uint64_t stride = tight + i * (tight / 1024 + 1) * 4;
+        if (stride - tight > tight / 8 || stride * walled(size[2]) > MOST_CELLS / 2)
             break;
         long distance = nearest_rivals(size, (long)stride_y, (long)stride);
         if (distance > farthest) {
@@ -53,16 +56,16 @@ static Divisor divisor_of(u32 value) {
 
 static bool lay_out(Grid *grid, const Simulation *simulation, Log *log) {
     const uint32_t *size = simulation->volume.size;
-    uint64_t stride_y = size[0] + 2ULL;
+    uint64_t stride_y = walled(size[0]);
     uint64_t stride_z = plane_stride(size, stride_y);
-    uint64_t cells = stride_z * (size[2] + 2ULL);
+    uint64_t cells = stride_z * walled(size[2]);
     if (cells > MOST_CELLS)
         return fail(log, TURBID_BAD_INPUT,
                     "a grid of %u x %u x %u has more than 2^31 voxels with its border", size[0],
                     size[1], size[2]);
     /* The same voxel in successive gates should not share a slot either: the golden section. */
     if (cells > 4ULL * CACHE_PERIOD && cells < MOST_CELLS / 2)
-        cells += (CACHE_PERIOD * 382 / 1000 - cells) % CACHE_PERIOD;
+        cells += (CACHE_PERIOD * 382 / 8000 * 8 - cells) % CACHE_PERIOD;
 
     /* At least three bits stay free for the clearance. */
     uint32_t media = simulation->media_count;
@@ -112,6 +115,9 @@ static void write_voxel_data(const Simulation *simulation, size_t voxel, u32 *wo
     } else if (volume_label(volume, voxel)) {
         Optics optics = optics_of(voxel_medium(simulation, voxel), simulation->voxel_mm);
         memcpy(words, &optics, count * sizeof *words);
+        /* Rounding by 1e-6 leaves room for inlay_labels. */
+        for (size_t i = 0; count == 2 && i < count; i++)
+            words[i] = (words[i] + INLAY_MASK / 2) & ~(u32)INLAY_MASK;
     }
 }
 
@@ -210,3 +216,16 @@ bool pad_volume(Scene *scene, const Simulation *simulation, Log *log) {
     free(padding.surveys);
     return ok;
 }
+
+static void inlay_plane(void *shared, size_t z) {
+    const Scene *scene = shared;
+    size_t stride = scene->job.grid.stride_z;
+    for (size_t voxel = z * stride; voxel < (z + 1) * stride; voxel++) {
+        u32 entry = ((const uint8_t *)scene->labels.data)[voxel];
+        u32 *words = (u32 *)scene->voxel_data.data + 2 * voxel;
+        words[0] |= entry >> 4;
+        words[1] |= entry & INLAY_MASK;
+    }
+}
+
+void inlay_labels(Scene *scene) { parallel_for(scene->job.grid.size_z + 2, 0, inlay_plane, scene); }

@@ -1,42 +1,66 @@
-/* The reach of fp16. doc/precision.md has the measurements behind the limits. */
+/* What each precision can follow. doc/precision.md has the measurements behind the limits. */
 #include "engine/engine.h"
 
 #include <stdio.h>
 
-#define DENSEST_MUS 100.0 /* per voxel length */
-#define LARGEST_G 0.999
-#define SMALLEST_G (-0.9)
+typedef struct {
+    const char *name;
+    double densest_mus; /* per voxel length */
+    double smallest_g, largest_g;
+} Reach;
 
-static bool beyond_reach(Medium medium, double voxel_mm) {
+static const Reach FP32 = {"fp32", 1e5, -1, 1};
+static const Reach FP16 = {"fp16", 100, -0.9, 0.999};
+
+/* In voxel lengths of light in vacuum. The clock's tick is 2^-24 of one. */
+#define SHORTEST_GATE 1e-4
+
+static bool beyond_reach(const Reach *reach, Medium medium, double voxel_mm) {
     bool scatters = medium.mus * voxel_mm > 1e-6 && medium.g != 1;
-    return medium.mus * voxel_mm > DENSEST_MUS ||
-           (scatters && (medium.g > LARGEST_G || medium.g < SMALLEST_G));
+    return medium.mus * voxel_mm > reach->densest_mus ||
+           (scatters && (medium.g > reach->largest_g || medium.g < reach->smallest_g));
 }
 
-static bool warn_of(const char *name, Medium medium, double voxel_mm, Log *log) {
-    return warn(log,
-                "%s, with mus x LengthUnit = %g and g = %g, is beyond the reach of fp16 (up to %g, "
-                "and g from %g to %g); use --precision fp32",
-                name, medium.mus * voxel_mm, medium.g, DENSEST_MUS, SMALLEST_G, LARGEST_G);
-}
-
-bool engine_check_precision(const Simulation *simulation, Log *log) {
-    if (simulation->execution.precision != PRECISION_FP16)
-        return true;
+/* Describes the first medium in use that is beyond reach, if there is one. */
+static bool find_medium(const Simulation *simulation, const Reach *reach, char *text, size_t size) {
     const Volume *volume = &simulation->volume;
-    char name[96];
-    for (size_t voxel = 0; voxel < volume_voxels(volume); voxel++) {
+    bool possible = volume->property[PROPERTY_MUS] || volume->property[PROPERTY_G];
+    for (uint32_t label = 1; label < simulation->media_count; label++)
+        possible |= beyond_reach(reach, simulation->media[label], simulation->voxel_mm);
+    for (size_t voxel = 0; possible && voxel < volume_voxels(volume); voxel++) {
         uint32_t label = volume_label(volume, voxel);
         Medium medium = voxel_medium(simulation, voxel);
-        if (!label || !beyond_reach(medium, simulation->voxel_mm))
+        if (!label || !beyond_reach(reach, medium, simulation->voxel_mm))
             continue;
+        char name[96];
         if (volume->labelled)
             (void)snprintf(name, sizeof name, "medium %u", label);
         else
             (void)snprintf(name, sizeof name, "the medium of voxel (%zu, %zu, %zu)",
                            voxel % volume->size[0], voxel / volume->size[0] % volume->size[1],
                            voxel / volume->size[0] / volume->size[1]);
-        return warn_of(name, medium, simulation->voxel_mm, log);
+        (void)snprintf(text, size,
+                       "%s, with mus x LengthUnit = %g and g = %g, is beyond the reach of %s "
+                       "(mus x LengthUnit up to %g, g from %g to %g)",
+                       name, medium.mus * simulation->voxel_mm, medium.g, reach->name,
+                       reach->densest_mus, reach->smallest_g, reach->largest_g);
+        return true;
     }
+    return false;
+}
+
+bool engine_check_precision(const Simulation *simulation, Log *log) {
+    double shortest_gate = SHORTEST_GATE * simulation->voxel_mm / LIGHT_SPEED;
+    if (simulation->gate_width < shortest_gate)
+        return fail(log, TURBID_BAD_INPUT,
+                    "Forward.Dt is %g s, but voxels of %g mm resolve no gate shorter than %.3g s; "
+                    "use smaller voxels",
+                    simulation->gate_width, simulation->voxel_mm, shortest_gate);
+    char text[320];
+    if (find_medium(simulation, &FP32, text, sizeof text))
+        return fail(log, TURBID_BAD_INPUT, "%s; use smaller voxels", text);
+    if (simulation->execution.precision == PRECISION_FP16 &&
+        find_medium(simulation, &FP16, text, sizeof text))
+        return warn(log, "%s; use --precision fp32", text);
     return true;
 }

@@ -76,7 +76,8 @@ static void set_times(Job *job, const Simulation *s) {
     double start = s->time_start * ticks_per_second;
     double width = fmax(fmin(s->gate_width * ticks_per_second, never / s->gates), 1);
     job->gate_start = llround(fmax(fmin(start, never), -never));
-    job->gate_width = llround(width);
+    job->gate_width = (i64)width;
+    job->gate_fraction = (u32)((width - floor(width)) * 0x1p32);
     /* From the product, so that other gates over the same span end at the same tick. */
     double end = (s->time_start + s->gates * s->gate_width) * ticks_per_second;
     job->end_time = llround(fmax(fmin(end, 2 * never), 1));

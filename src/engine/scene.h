@@ -21,7 +21,9 @@ bool scene_build(Scene *scene, const Simulation *simulation, const TallyShape *s
 /* Frees the arrays, and leaves the job. */
 void scene_release(Scene *scene);
 
+/* For the features of these names. */
 bool add_clearance(Scene *scene, Log *log);
+void inlay_labels(Scene *scene);
 
 /* The parts of scene_build. */
 bool pad_volume(Scene *scene, const Simulation *simulation, Log *log);

@@ -25,6 +25,20 @@ static void override(const char *key, uint32_t *value, uint32_t least, uint32_t 
         *value = clamped((double)strtol(place + strlen(key), NULL, 10), least, most);
 }
 
+/* The on-chip cache then holds a small share of the deposits, and L1 few of the labels. */
+static bool is_large(const Scene *scene) { return scene->job.grid.stride_block > 1 << 20; }
+
+/* Staging pays where atomic adds are the limit: a large tally, and little scattering between them.
+ */
+static bool stages(const Device *device, const Execution *execution, const Scene *scene) {
+    u32 features = scene->job.features;
+    uint32_t wanted = is_large(scene) && scene->mean_mus < 2;
+    override("staged=", &wanted, 0, 1);
+    return wanted && device->vendor == VENDOR_NVIDIA && device->group_memory >= 96 << 10 &&
+           execution->precision == PRECISION_FP32 && features & FEATURE_VOLUME &&
+           !(features & (FEATURE_GATES | FEATURE_SCALAR_SCORES | FEATURE_SCALAR_FACES));
+}
+
 /* A pass should have about the photons' own ratio of scatters to crossings. Isotropic light
  * crosses 1.5 faces in each voxel length. */
 static void choose_schedule(Tuning *tuning, const Device *device, const Scene *scene) {
@@ -33,6 +47,8 @@ static void choose_schedule(Tuning *tuning, const Device *device, const Scene *s
     tuning->scatters = clamped(round(1.3 * sqrt(scatters_per_crossing)), 1, 6);
     tuning->crossings = clamped(round(1 / sqrt(scatters_per_crossing)), 1, 6);
 
+    if (tuning->staged && tuning->crossings > 2)
+        tuning->crossings = STAGE_ROWS / 2;
     uint32_t steps_a_round = device->is_gpu ? 48 : 12;
     tuning->passes = clamped(
         round((double)steps_a_round / (2 * tuning->scatters + tuning->crossings - 1)), 1, 24);
@@ -46,18 +62,18 @@ static void choose_schedule(Tuning *tuning, const Device *device, const Scene *s
         tuning->passes = tuning->scatters = 1;
     override("passes=", &tuning->passes, 1, 64);
     override("scatters=", &tuning->scatters, 1, 64);
-    override("crossings=", &tuning->crossings, 1, 64);
+    override("crossings=", &tuning->crossings, 1, STAGE_ROWS);
 }
 
 /* One large group on each unit gives the largest cache. Returns the groups that share a unit. */
 static uint32_t choose_group(Tuning *tuning, const Device *device, const Execution *execution,
                              u32 features) {
-    bool heavy = execution->precision == PRECISION_FP16 || features & HEAVY_FEATURES;
+    /* The 64 K registers of an NVIDIA unit are shared among one group. */
+    uint32_t on_nvidia = features & HEAVY_FEATURES                ? 512
+                         : execution->precision == PRECISION_FP16 ? 768
+                                                                  : 1024;
     uint32_t warp = !device->is_gpu ? 1 : device->vendor == VENDOR_NVIDIA ? 32 : 64;
-    uint32_t usual = !device->is_gpu                   ? 4
-                     : device->vendor != VENDOR_NVIDIA ? 256
-                     : heavy                           ? 512
-                                                       : 1024;
+    uint32_t usual = !device->is_gpu ? 4 : device->vendor != VENDOR_NVIDIA ? 256 : on_nvidia;
     uint32_t resident = !device->is_gpu ? 0 : device->vendor == VENDOR_NVIDIA ? usual : 1024;
     override("group_size=", &usual, warp, 1024);
     override("resident=", &resident, warp, 4096);
@@ -68,26 +84,22 @@ static uint32_t choose_group(Tuning *tuning, const Device *device, const Executi
     return clamped((double)resident / tuning->group_size, 1, 32);
 }
 
-static void choose_cache(Tuning *tuning, uint64_t cells, uint32_t bytes) {
-    uint32_t most = MOST_CACHE_BITS;
+static void choose_cache(Tuning *tuning, uint64_t cells, uint32_t bytes, bool large) {
+    /* The cache takes its room from L1. */
+    uint32_t most = large ? MOST_CACHE_BITS - 2 : MOST_CACHE_BITS;
     override("cache_bits=", &most, 2, MOST_CACHE_BITS);
     for (tuning->cache_bits = most;; tuning->cache_bits--) {
         uint64_t tags = cells >> tuning->cache_bits;
         tuning->tag_bytes = tags <= 0xff ? 1 : tags <= 0xffff ? 2 : 4;
-        if (cache_bytes(tuning) <= bytes || tuning->cache_bits == 2)
+        if (group_bytes(tuning) <= bytes || tuning->cache_bits == 2)
             return;
     }
 }
 
-bool wants_clearance(const Device *device, const Scene *scene) {
-    uint32_t wanted = device->runtime != &cpu_runtime;
-    override("clearance=", &wanted, 0, wanted);
-    return wanted && !(scene->job.features & FEATURE_SCALAR_FACES);
-}
-
 Tuning tuning_for(const Device *device, const Execution *execution, const Scene *scene,
                   uint64_t cells, size_t lane_bytes) {
-    Tuning tuning = {.group_size = 1, .groups = device->units};
+    Tuning tuning = {
+        .group_size = 1, .groups = device->units, .staged = stages(device, execution, scene)};
     choose_schedule(&tuning, device, scene);
     if (device->runtime == &cpu_runtime) {
         tuning.lanes_per_item = cpu_lanes(device);
@@ -97,12 +109,30 @@ Tuning tuning_for(const Device *device, const Execution *execution, const Scene 
     }
     tuning.lanes_per_item = execution->precision == PRECISION_FP16 ? 2 : 1;
     uint32_t groups_a_unit = choose_group(&tuning, device, execution, scene->job.features);
-    choose_cache(&tuning, cells, device->group_memory / groups_a_unit);
+    choose_cache(&tuning, cells, device->group_memory / groups_a_unit, is_large(scene));
     double groups = execution->work_items ? ceil((double)execution->work_items / tuning.group_size)
                                           : (double)device->units * groups_a_unit;
     /* Thousands of media make each lane's partial paths large. */
-    double group_bytes = (double)lane_bytes * tuning.group_size * tuning.lanes_per_item;
-    double affordable = fmin((double)device->memory / 8, (double)device->max_buffer) / group_bytes;
+    double bytes_a_group = (double)lane_bytes * tuning.group_size * tuning.lanes_per_item;
+    double affordable =
+        fmin((double)device->memory / 8, (double)device->max_buffer) / bytes_a_group;
     tuning.groups = clamped(fmin(groups, affordable), 1, (1U << 22) / tuning.group_size);
     return tuning;
+}
+
+u32 layout_features(const Device *device, const Execution *execution, const Scene *scene) {
+    const Job *job = &scene->job;
+    bool reads_in_lanes =
+        device->runtime != &cpu_runtime && !(job->features & FEATURE_SCALAR_FACES);
+    uint32_t clearance = is_large(scene);
+    uint32_t bricks = 1;
+    uint32_t inlay = 1;
+    override("clearance=", &clearance, 0, 1);
+    override("bricks=", &bricks, 0, 1);
+    override("inlay=", &inlay, 0, 1);
+    bricks &= stages(device, execution, scene) && job->grid.size_x > 32 && job->grid.size_y > 32 &&
+              job->grid.size_z > 32;
+    inlay &= job->features & FEATURE_VOXEL_MEDIA && job->grid.label_bits == 4;
+    return (reads_in_lanes && clearance ? FEATURE_CLEARANCE : 0) | (bricks ? FEATURE_BRICKS : 0) |
+           (reads_in_lanes && inlay ? FEATURE_INLAID_LABELS : 0);
 }

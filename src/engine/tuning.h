@@ -10,6 +10,7 @@ typedef struct {
     uint32_t lanes_per_item;
     uint32_t cache_bits, tag_bytes; /* the cache has 2^cache_bits slots */
     uint32_t passes, scatters, crossings;
+    bool staged;
 } Tuning;
 
 /* `cells`: those of the volume that are on the device. `lane_bytes`: device memory for each lane.
@@ -17,10 +18,12 @@ typedef struct {
 Tuning tuning_for(const Device *device, const Execution *execution, const Scene *scene,
                   uint64_t cells, size_t lane_bytes);
 
-bool wants_clearance(const Device *device, const Scene *scene);
+/* Those of FEATURE_CLEARANCE, FEATURE_BRICKS and FEATURE_INLAID_LABELS that pay. */
+u32 layout_features(const Device *device, const Execution *execution, const Scene *scene);
 
-static inline uint32_t cache_bytes(const Tuning *tuning) {
-    return CACHE_MARGIN + ((4 + tuning->tag_bytes) << tuning->cache_bits);
+static inline uint32_t group_bytes(const Tuning *tuning) {
+    return CACHE_MARGIN + tuning->staged * tuning->group_size / 32 * STAGE_BYTES +
+           ((4 + tuning->tag_bytes) << tuning->cache_bits);
 }
 
 static inline uint32_t tuning_lanes(const Tuning *tuning) {

@@ -30,13 +30,39 @@ typedef struct {
     Wide mua, free_path;
 } VoxelOptics;
 
-FUNCTION void read_voxel_optics(const World *world, Mask mask, Word voxel, VoxelOptics *own) {
-    FOR_LANES (lane, mask) {
-        /* Both in one read. */
-        u64 pair = ((GLOBAL const u64 *)world->voxel_data)[GET(voxel, lane)];
-        SET(own->mua, lane, bits_float((u32)pair));
-        SET(own->free_path, lane, bits_float((u32)(pair >> 32)));
+/* Reads the label, and any optics of its own, of the voxel that a lane has entered. */
+FUNCTION void read_voxel(const World *world, Flights *f, int lane, u32 voxel, VoxelOptics *own) {
+    u64 pair = HAS(world, VOXEL_MEDIA) ? ((GLOBAL const u64 *)world->voxel_data)[voxel] : 0;
+    u32 mua = (u32)pair;
+    u32 free_path = (u32)(pair >> 32);
+    SET(f->seen, lane,
+        HAS(world, INLAID_LABELS) ? (mua & INLAY_MASK) << 4 | (free_path & INLAY_MASK)
+                                  : entry_at(world, voxel));
+    SET(own->mua, lane, without_inlay(mua));
+    SET(own->free_path, lane, without_inlay(free_path));
+}
+
+/* Updates Flights.seen in the lanes that have entered `voxel`. Returns those that had to read it.
+ */
+FUNCTION Mask look_around(const World *world, Flights *f, Mask mask, Word voxel, VoxelOptics *own) {
+    if (HAS(world, SCALAR_FACES)) {
+        f->seen = word_pick(mask, f->label ^ 1U, f->seen);
+        return all_lanes(false);
     }
+    if (HAS(world, CLEARANCE)) {
+        Mask clear = both(mask, word_less(word(wall_label(world)), f->seen));
+        f->seen = word_pick(mask, f->seen - (wall_label(world) + 1), f->seen);
+        mask = unless(mask, clear);
+    }
+#ifdef ON_CPU
+    if (LABEL_BITS_OF(world) < 8 && !HAS(world, VOXEL_MEDIA)) {
+        f->seen = word_pick(mask, load_words(world->labels, voxel) & 0xffU, f->seen);
+        return mask;
+    }
+#endif
+    FOR_LANES (lane, mask)
+        read_voxel(world, f, lane, GET(voxel, lane), own);
+    return mask;
 }
 
 /* The rest of the flight keeps its optical depth in the new voxel. */
@@ -71,17 +97,11 @@ FUNCTION bool cross_face(const World *world, Flights *f, Photon *photons, Deposi
     Real outside = real_pick(across_x, f->end.x, real_pick(across_y, f->end.y, f->end.z));
     Word stride = word_pick(
         across_x, word(1),
-        word_pick(across_y, word(world->job.grid.stride_y), word(world->job.grid.stride_z)));
+        word_pick(across_y, word(world->job->grid.stride_y), word(world->job->grid.stride_z)));
     Word voxel_step = word_pick(real_less(outside, real(0)), word(0) - stride, stride);
     Word next = word_pick(mask, f->voxel + voxel_step, f->voxel);
-    Mask looked = all_lanes(false);
-    if (HAS(world, SCALAR_FACES))
-        f->seen = word_pick(mask, f->label ^ 1U, f->seen);
-    else
-        looked = look_around(world, f, mask, next);
     VoxelOptics own = {f->mua, f->free_path};
-    if (HAS(world, VOXEL_MEDIA))
-        read_voxel_optics(world, looked, next, &own);
+    Mask looked = look_around(world, f, mask, next, &own);
 
     Wide beyond = wide_pick(mask, wide_min(widen(past), f->visit), f->visit);
     Wide path = f->visit - beyond;

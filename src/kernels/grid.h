@@ -13,49 +13,51 @@ FUNCTION u32 label_at(const World *world, u32 voxel) {
     return entry_at(world, voxel) & wall_label(world);
 }
 
-/* Updates Flights.seen in the lanes that have entered `voxel`. Returns those that had to look. */
-FUNCTION Mask look_around(const World *world, Flights *f, Mask mask, Word voxel) {
-    if (HAS(world, CLEARANCE)) {
-        Mask clear = both(mask, word_less(word(wall_label(world)), f->seen));
-        f->seen = word_pick(mask, f->seen - (wall_label(world) + 1), f->seen);
-        mask = unless(mask, clear);
-    }
-#ifdef ON_CPU
-    if (LABEL_BITS_OF(world) < 8) {
-        f->seen = word_pick(mask, load_words(world->labels, voxel) & 0xffU, f->seen);
-        return mask;
-    }
-#endif
-    FOR_LANES (lane, mask)
-        SET(f->seen, lane, entry_at(world, GET(voxel, lane)));
-    return mask;
-}
-
 FUNCTION u32 divided(u32 n, Divisor by) { return high_product(n, by.multiplier) >> by.shift; }
+
+/* Counted from the wall. */
+typedef struct {
+    u32 x, y, z;
+} Indices;
+
+FUNCTION Indices indices_of(const World *world, u32 voxel) {
+    u32 z = divided(voxel, world->job->grid.by_stride_z);
+    u32 in_plane = voxel - z * world->job->grid.stride_z;
+    u32 y = divided(in_plane, world->job->grid.by_stride_y);
+    Indices indices = {in_plane - y * world->job->grid.stride_y, y, z};
+    return indices;
+}
 
 /* Grid coordinates of a point given from a voxel's centre. */
 FUNCTION Vector grid_point(const World *world, u32 voxel, Vector point) {
-    u32 z = divided(voxel, world->job.grid.by_stride_z);
-    u32 in_plane = voxel - z * world->job.grid.stride_z;
-    u32 y = divided(in_plane, world->job.grid.by_stride_y);
-    u32 x = in_plane - y * world->job.grid.stride_y;
-    return vector_of(((float)x - 0.5f) + point.x, ((float)y - 0.5f) + point.y,
-                     ((float)z - 0.5f) + point.z);
+    Indices i = indices_of(world, voxel);
+    return vector_of(((float)i.x - 0.5f) + point.x, ((float)i.y - 0.5f) + point.y,
+                     ((float)i.z - 0.5f) + point.z);
+}
+
+/* A voxel's place in a block of the tally. */
+FUNCTION u32 cell_of(const World *world, u32 voxel) {
+    if (!HAS(world, BRICKS))
+        return voxel;
+    Indices i = indices_of(world, voxel);
+    u32 brick = (i.z & ~1U) * world->job->grid.stride_z +
+                (i.y & ~1U) * 2 * world->job->grid.stride_y + (i.x & ~1U) * 4;
+    return brick + (i.z & 1) * 4 + (i.y & 1) * 2 + (i.x & 1);
 }
 
 FUNCTION Vector grid_size(const World *world) {
-    return vector_of((float)world->job.grid.size_x, (float)world->job.grid.size_y,
-                     (float)world->job.grid.size_z);
+    return vector_of((float)world->job->grid.size_x, (float)world->job->grid.size_y,
+                     (float)world->job->grid.size_z);
 }
 
 FUNCTION u32 axis_stride(const World *world, int axis) {
-    return axis == 0 ? 1 : axis == 1 ? world->job.grid.stride_y : world->job.grid.stride_z;
+    return axis == 0 ? 1 : axis == 1 ? world->job->grid.stride_y : world->job->grid.stride_z;
 }
 
 FUNCTION u32 axis_size(const World *world, int axis) {
-    return axis == 0   ? world->job.grid.size_x
-           : axis == 1 ? world->job.grid.size_y
-                       : world->job.grid.size_z;
+    return axis == 0   ? world->job->grid.size_x
+           : axis == 1 ? world->job->grid.size_y
+                       : world->job->grid.size_z;
 }
 
 typedef struct {
@@ -66,9 +68,9 @@ typedef struct {
 FUNCTION Face face_of_step(const World *world, u32 voxel_step) {
     bool backward = (int)voxel_step < 0;
     u32 stride = backward ? 0 - voxel_step : voxel_step;
-    Face face = {stride == 1                          ? 0
-                 : stride == world->job.grid.stride_y ? 1
-                                                      : 2,
+    Face face = {stride == 1                           ? 0
+                 : stride == world->job->grid.stride_y ? 1
+                                                       : 2,
                  backward ? -1.0f : 1.0f};
     return face;
 }

@@ -48,6 +48,8 @@ enum {
     FEATURE_JACOBIAN = 1 << 26, /* the volume holds a replay's sensitivities */
     FEATURE_GAPS = 1 << 27,     /* some visits have no block on the device */
     FEATURE_CLEARANCE = 1 << 28,
+    FEATURE_BRICKS = 1 << 29,        /* each 2 x 2 x 2 voxels have their cells side by side */
+    FEATURE_INLAID_LABELS = 1 << 30, /* in the low bits of the voxels' own optics */
 
     /* Modes in which the scalar code attends every collision, or every face. */
     FEATURE_SCALAR_COLLISIONS = FEATURE_MIXED | FEATURE_SPLIT | FEATURE_POLARISED,
@@ -99,6 +101,7 @@ typedef struct {
 } Replayed;
 
 enum { MARK_PATH, MARK_SCATTERS, MARK_MOMENTUM };
+enum { INLAY_MASK = 0xf };
 enum { MIE_ROWS = 2048 };
 
 /* Division by a constant of the input: n / d = high word of (n x multiplier) >> shift. */
@@ -133,6 +136,7 @@ typedef struct {
     u64 seed;
     u64 first_photon; /* ticket t is photon first_photon + t photon_step */
     i64 gate_start, gate_width, end_time;
+    u32 gate_fraction, padding; /* the width goes on in 2^-32 ticks */
     Shelf detected, points;
 
     u32 features, source_types;
@@ -187,10 +191,12 @@ typedef struct {
     u32 more_padding[26];
 } Control;
 
-/* An account's coarse word counts 2^-32 of a full weight, and its fine word 2^-54. */
-enum { ACCOUNT_COARSE_SHIFT = 22 };
-/* The host empties the accounts after each launch; this many photons a copy cannot fill them. */
-enum { PHOTONS_PER_ACCOUNT = 1 << 20 };
+/* An account's coarse word counts 2^-32 of a full weight, and its fine word, for shares under
+ * 2^-16, counts 2^-51. In a cell's units they are shifted by this much. */
+enum { ACCOUNT_COARSE_SHIFT = 22, ACCOUNT_FINE_SHIFT = 3 };
+/* The host empties the accounts before more photons than this have run. Even if all of them used
+ * one copy, they could not fill it. */
+enum { PHOTONS_PER_ACCOUNT = 1 << 26 };
 
 /* A cell that is not zero, on its way to the host. Its value is high 2^64 + main 2^32 + faint. */
 typedef struct {
@@ -208,6 +214,8 @@ typedef struct {
 enum { PARKED_BYTES = 256 };  /* room for one lane's photon between launches */
 enum { MAX_DRAWS = 1 << 20 }; /* rays of one photon before its source counts as missing */
 enum { CACHE_MARGIN = 2048 }; /* bytes of group memory beside the cache */
+/* For each warp. A row has two spare places, which spread a column over the banks. */
+enum { STAGE_ROWS = 8, STAGE_BYTES = STAGE_ROWS * 34 * 8 };
 enum { CPU_CACHE_SLOTS = 1 << 16, CPU_PRIVATE_CELLS = 1 << 20 };
 
 #endif

@@ -49,8 +49,8 @@ FUNCTION bool reach_grid(const World *world, Photon *p, Vector point, Approach *
     }
     Vector index = vector_of(voxel_index(point.x, size.x), voxel_index(point.y, size.y),
                              voxel_index(point.z, size.z));
-    p->voxel = ((u32)index.x + 1) + ((u32)index.y + 1) * world->job.grid.stride_y +
-               ((u32)index.z + 1) * world->job.grid.stride_z;
+    p->voxel = ((u32)index.x + 1) + ((u32)index.y + 1) * world->job->grid.stride_y +
+               ((u32)index.z + 1) * world->job->grid.stride_z;
     p->end = vector_of(from_centre(point.x, index.x), from_centre(point.y, index.y),
                        from_centre(point.z, index.z));
     return true;
@@ -95,7 +95,7 @@ FUNCTION void step_through_void(const World *world, Photon *p, Approach *approac
 
 /* The reflected part is lost, and does not count as launched. False if that is all of it. */
 FUNCTION bool enter_specularly(const World *world, Photon *p, Vector normal) {
-    Fresnel fresnel = fresnel_at(p->direction, normal, world->job.outside_n, p->optics.n);
+    Fresnel fresnel = fresnel_at(p->direction, normal, world->job->outside_n, p->optics.n);
     if (!(fresnel.refracted2 > 0))
         return false;
     Vector direction = refracted(fresnel, p->direction, normal);
@@ -114,13 +114,13 @@ FUNCTION bool find_tissue(const World *world, Photon *p, Vector position) {
     if (!reach_grid(world, p, position, &approach))
         return false;
     p->label = label_here(world, p);
-    while (p->label == 0 && approach.path <= world->job.max_void_path)
+    while (p->label == 0 && approach.path <= world->job->max_void_path)
         step_through_void(world, p, &approach);
-    if (p->label == wall_label(world) || approach.path > world->job.max_void_path)
+    if (p->label == wall_label(world) || approach.path > world->job->max_void_path)
         return false;
     p->optics = optics_at(world, p->voxel, p->label);
-    p->clock = world->job.void_time ? ticks_of(approach.path) : 0;
-    if (HAS(world, SPECULAR) && approach.from_outside && p->optics.n != world->job.outside_n)
+    p->clock = world->job->void_time ? ticks_of(approach.path) : 0;
+    if (HAS(world, SPECULAR) && approach.from_outside && p->optics.n != world->job->outside_n)
         return enter_specularly(world, p, approach.normal);
     return true;
 }
@@ -130,28 +130,28 @@ FUNCTION void number_photon(const World *world, Photon *p, u64 number) {
     Photon fresh = {0};
     *p = fresh;
     p->number = number;
-    p->events_left = world->job.max_events;
+    p->events_left = world->job->max_events;
     if (HAS(world, REPLAY))
         recall_number(world, p);
     p->stream = stream_of(world->key, p->number);
-    u64 of_its_source = HAS(world, SOURCES) ? p->number / world->job.sources : p->number;
+    u64 of_its_source = HAS(world, SOURCES) ? p->number / world->job->sources : p->number;
     if (HAS(world, SOURCES))
-        p->source = (u32)(p->number - of_its_source * world->job.sources);
+        p->source = (u32)(p->number - of_its_source * world->job->sources);
     if (HAS(world, BATCHES))
-        p->batch = (u32)of_its_source & (world->job.batches - 1);
+        p->batch = (u32)of_its_source & (world->job->batches - 1);
     if (HAS(world, BLOCKS)) {
-        u32 channel = HAS(world, REPLAY)            ? replayed_row(world, p).channel
-                      : world->job.separate_sources ? p->source
-                                                    : 0;
+        u32 channel = HAS(world, REPLAY)             ? replayed_row(world, p).channel
+                      : world->job->separate_sources ? p->source
+                                                     : 0;
         p->first_block =
-            (p->batch * world->job.channels + channel) * world->job.gates * world->job.parts;
+            (p->batch * world->job->channels + channel) * world->job->gates * world->job->parts;
     }
 }
 
 /* Draws one ray. False if it is too faint or misses: then the photon draws again. */
 FUNCTION bool try_to_launch(World *world, Photon *p) {
     Ray ray = draw_ray(world, TABLE(world, Emitter, sources) + p->source, &p->stream);
-    if (!(fabsf(ray.weight) > world->job.min_weight))
+    if (!(fabsf(ray.weight) > world->job->min_weight))
         return false;
     p->direction = ray.direction;
     p->weight = ray.weight;
@@ -163,12 +163,12 @@ FUNCTION bool try_to_launch(World *world, Photon *p) {
         book_count(world, p, COUNT_MISSED_RAYS, 1);
         return false;
     }
-    p->launch_weight = p->leg_weight = p->weight;
+    p->launch_weight = p->base_weight = p->weight;
     if (HAS(world, COMPLEX))
         p->entry_cycles = cycles_at_leg_start(world, p);
     if (HAS(world, JACOBIAN))
         p->gate = (int)replayed_row(world, p).gate;
-    else if (HAS(world, GATES))
+    else if (HAS(world, GATES) && (p->clock || world->job->gate_start))
         p->gate = gate_at(world, p->clock);
     if (HAS(world, TRAJECTORIES))
         record_point(world, p, p->voxel, p->end, p->weight);

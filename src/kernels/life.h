@@ -6,15 +6,22 @@
 #define ROULETTE_ODDS 10.0f
 #define LN_2 0.69314718f
 
-/* Taking the losses of many faint visits from the weight one by one would round them away. */
-FUNCTION void settle_weight(const World *world, Photon *p) {
-    if (fabsf(p->absorbed) * 16 < fabsf(p->leg_weight))
-        p->weight = p->leg_weight - p->absorbed;
-    if (fabsf(p->weight) < NEGLIGIBLE * world->job.full_weight)
-        p->weight = 0;
+FUNCTION void rebase_weight(Photon *p) {
     p->absorbed_before += p->absorbed;
     p->absorbed = 0;
-    p->leg_weight = p->weight;
+    p->base_weight = p->weight;
+}
+
+/* Taking the losses of many faint visits from the weight one by one would round them away, so
+ * they are summed apart until they amount to something. */
+FUNCTION void settle_weight(const World *world, Photon *p) {
+    if (fabsf(p->absorbed) * 256 < fabsf(p->base_weight)) {
+        p->weight = p->base_weight - p->absorbed;
+        return;
+    }
+    if (fabsf(p->weight) < NEGLIGIBLE * world->job->full_weight)
+        p->weight = 0;
+    rebase_weight(p);
 }
 
 /* The events of a leg are its expected scatterings, its length in voxels, and its end. */
@@ -32,9 +39,9 @@ FUNCTION void end_leg(const World *world, Photon *p) {
 /* The next leg ends with the last gate at the latest. */
 FUNCTION void begin_leg(const World *world, Photon *p) {
     float longest = HAS(world, VOXEL_MEDIA)
-                        ? world->job.longest_leg
+                        ? world->job->longest_leg
                         : lesser(LONGEST_LEG, FREE_PATHS_A_LEG * p->optics.free_path);
-    p->leg = lesser(longest, path_until(p, world->job.end_time));
+    p->leg = lesser(longest, path_until(p, world->job->end_time));
     if (HAS(world, SPLIT)) {
         p->plane_distance =
             path_to_plane(plane_at(world, p->voxel), p->upper_side, p->end, p->direction);
@@ -45,7 +52,7 @@ FUNCTION void begin_leg(const World *world, Photon *p) {
 }
 
 FUNCTION int reason_to_end(const World *world, const Photon *p) {
-    if (p->clock >= world->job.end_time)
+    if (p->clock >= world->job->end_time)
         return ENERGY_OUT_OF_TIME;
     bool recorded = HAS(world, DETECT) || HAS(world, TRAJECTORIES) || HAS(world, JACOBIAN);
     if (!p->events_left || (p->weight == 0 && !recorded))
@@ -59,7 +66,7 @@ FUNCTION void collide(World *world, int lane, Photon *p) {
     p->turn = 0;
     p->scatters++;
     p->momentum += versine;
-    p->marks += world->job.mark == MARK_MOMENTUM ? versine : 1;
+    p->marks += world->job->mark == MARK_MOMENTUM ? versine : 1;
     if (HAS(world, TRAJECTORIES))
         record_point(world, p, p->voxel, p->end,
                      p->weight * fast_exp2(-LOG2_E * p->optics.mua * p->visit));
@@ -95,13 +102,12 @@ FUNCTION Fate finish_at_face(const World *world, int lane, Photon *p) {
 
 /* One in ten survives with ten times the weight. The gain is booked, not deposited. */
 FUNCTION Fate play_roulette(const World *world, Photon *p) {
-    while (fabsf(p->weight) < world->job.min_weight) {
-        settle_weight(world, p);
+    while (fabsf(p->weight) < world->job->min_weight) {
         if (side_uniform(p->stream.x, p->stream.carry + ++p->roulettes) * ROULETTE_ODDS >= 1)
             return fate_of(ENERGY_ROULETTE_LOSS);
         book_energy(world, p, ENERGY_ROULETTE_GAIN, p->weight * (ROULETTE_ODDS - 1));
         p->weight *= ROULETTE_ODDS;
-        p->leg_weight = p->weight;
+        rebase_weight(p);
     }
     return fate_of(LIVES);
 }

@@ -1,20 +1,15 @@
 /* Which medium a photon is in, and its sums for each medium. */
 
-/* Two words a voxel hold mua and the free path; four hold all of Optics. */
-FUNCTION GLOBAL const float *voxel_optics(const World *world, u32 voxel) {
-    return (GLOBAL const float *)world->voxel_data + (u64)voxel * (HAS(world, VOXEL_G_N) ? 4 : 2);
-}
+FUNCTION float without_inlay(u32 bits) { return bits_float(bits & ~(u32)INLAY_MASK); }
 
+/* A voxel's own optics are all of Optics, or its first two words. */
 FUNCTION Optics optics_at(const World *world, u32 voxel, u32 label) {
+    if (HAS(world, VOXEL_G_N) && label)
+        return ((GLOBAL const Optics *)world->voxel_data)[voxel];
     Optics optics = TABLE(world, Optics, media)[label];
     if (HAS(world, VOXEL_MEDIA) && label) {
-        GLOBAL const float *own = voxel_optics(world, voxel);
-        optics.mua = own[0];
-        optics.free_path = own[1];
-        if (HAS(world, VOXEL_G_N)) {
-            optics.spread = own[2];
-            optics.n = own[3];
-        }
+        optics.mua = without_inlay(world->voxel_data[(u64)voxel * 2]);
+        optics.free_path = without_inlay(world->voxel_data[(u64)voxel * 2 + 1]);
     }
     return optics;
 }
@@ -39,7 +34,7 @@ enum { HISTORY_PATH, HISTORY_SCATTERS, HISTORY_MOMENTUM };
 
 FUNCTION GLOBAL u32 *history_word(const World *world, int lane, u32 kind, u32 medium) {
     u32 own = world->item * LANES + (u32)lane;
-    return world->history + (u64)(kind * world->job.media + medium) * world->job.lanes + own;
+    return world->history + (u64)(kind * world->job->media + medium) * world->job->lanes + own;
 }
 
 FUNCTION void add_to_history(GLOBAL u32 *sum, float amount) {
@@ -49,10 +44,10 @@ FUNCTION void add_to_history(GLOBAL u32 *sum, float amount) {
 /* Files away the sums of the medium that the photon leaves. They go to memory only now, so a photon
  * that stays in one medium and misses the detectors never touches it. */
 FUNCTION void file_history(const World *world, int lane, Photon *p) {
-    if (!HAS(world, DETECT) || !world->job.media)
+    if (!HAS(world, DETECT) || !world->job->media)
         return;
     u32 kinds = HAS(world, MOMENTUM) ? 3 : HAS(world, SCATTER_COUNT) ? 2 : 1;
-    u32 stale_rows = p->has_history ? 0 : kinds * world->job.media;
+    u32 stale_rows = p->has_history ? 0 : kinds * world->job->media;
     ROLLED for (u32 row = 0; row < stale_rows; row++) * history_word(world, lane, 0, row) = 0;
     p->has_history = true;
 

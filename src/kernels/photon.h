@@ -41,7 +41,7 @@ typedef struct {
     float flown;    /* path from the leg's start to the flight's end */
     float leg;      /* the most that `flown` may reach */
     float weight;   /* on entering the voxel */
-    float absorbed; /* in this leg */
+    float absorbed; /* lately */
     Optics optics;
     u32 voxel, label;
     u32 seen;      /* the voxel's label: the photon waits for an event while it differs */
@@ -51,7 +51,8 @@ typedef struct {
     i64 clock; /* at the leg's start */
     u32 alive;
     u32 draws; /* rays drawn so far by a photon that has not found the volume yet */
-    float launch_weight, leg_weight, absorbed_before;
+    float launch_weight;
+    float base_weight, absorbed_before; /* when `absorbed` was last 0 */
     u32 events_left;
 
     u32 source, batch, pixel;
@@ -76,7 +77,7 @@ typedef struct {
 } Photon;
 
 typedef struct {
-    Job job;
+    const Job *job;
     GLOBAL const u8 *labels;
     GLOBAL const u32 *voxel_data; /* optics, mixtures or planes */
     GLOBAL const u32 *tables;
@@ -91,7 +92,8 @@ typedef struct {
     bool halt; /* this work-item should end its launch */
 } World;
 
-#define TABLE(world, Type, name) ((GLOBAL const Type *)((world)->tables + (world)->job.tables.name))
+#define TABLE(world, Type, name)                                                                   \
+    ((GLOBAL const Type *)((world)->tables + (world)->job->tables.name))
 
 FUNCTION Vector lane_vector(Reals v, int lane) {
     return vector_of(real_get(v.x, lane), real_get(v.y, lane), real_get(v.z, lane));
@@ -189,7 +191,7 @@ FUNCTION void put_lane(const World *world, Flights *f, int lane, const Photon *p
 FUNCTION Mask flying(const World *world, const Flights *f) {
     Mask mask = in_medium(world, f);
     if (HAS(world, ROULETTE))
-        mask = unless(mask, wide_less(wide_abs(f->weight), wide(world->job.min_weight)));
+        mask = unless(mask, wide_less(wide_abs(f->weight), wide(world->job->min_weight)));
     return mask;
 }
 

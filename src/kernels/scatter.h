@@ -18,7 +18,7 @@ FUNCTION Real henyey_greenstein(Real spread, Real turn, Real u) {
 FUNCTION Real tabulated_versine(const World *world, Mask mask, Real turn, Wide u) {
     Wide versine = wide(0);
     FOR_LANES (lane, mask) {
-        float place = GET(u, lane) * (float)(world->job.phase_knots - 1);
+        float place = GET(u, lane) * (float)(world->job->phase_knots - 1);
         GLOBAL const float *knot = TABLE(world, float, phase) + (u32)place;
         SET(versine, lane, fused(place - floorf(place), knot[1] - knot[0], knot[0]));
     }
@@ -84,7 +84,7 @@ FUNCTION Reals renormalised(Reals v, Real turn) {
 
 /* The lanes that have scattered often enough to scatter isotropically, at mus (1 - g). */
 FUNCTION Mask similar(const World *world, const Flights *f) {
-    return unless(all_lanes(true), word_less(f->scatters, word(world->job.isotropic_after)));
+    return unless(all_lanes(true), word_less(f->scatters, word(world->job->isotropic_after)));
 }
 
 /* Returns 1 - cos of the turn. One draw serves both angles: its multiple by the golden ratio makes
@@ -100,7 +100,7 @@ FUNCTION Real deflect(const World *world, Flights *f, Mask mask) {
 
     Real a, b;
     circle_point(bits * GOLDEN_32, &a, &b);
-    Reals direction = HAS(world, FLAT) ? turned_in_plane(f->direction, world->job.flat_axis,
+    Reals direction = HAS(world, FLAT) ? turned_in_plane(f->direction, world->job->flat_axis,
                                                          versine, real_copysign(sine, b))
                                        : turned_in_space(f->direction, real_sub(real(1), versine),
                                                          real_mul(a, sine), real_mul(b, sine));

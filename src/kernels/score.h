@@ -1,18 +1,26 @@
 /* What a visit adds to the volume, and to which gate. */
 
 FUNCTION u32 block_of(const World *world, const Photon *p, u32 pattern, int gate) {
-    return p->first_block + (pattern * world->job.gates + (u32)gate) * world->job.parts;
+    return p->first_block + (pattern * world->job->gates + (u32)gate) * world->job->parts;
+}
+
+FUNCTION i64 start_of_gate(const World *world, u32 gate) {
+    return world->job->gate_start + gate * world->job->gate_width +
+           high_product(gate, world->job->gate_fraction);
 }
 
 /* The gate of a time: -1 before the first, and the last one for all later times. */
 FUNCTION int gate_at(const World *world, i64 time) {
-    if (time < world->job.gate_start)
+    if (time < world->job->gate_start)
         return -1;
-    u64 late = (u64)(time - world->job.gate_start);
-    if (world->job.gates == 1 || late < (u64)world->job.gate_width)
-        return 0;
-    u64 gate = late / (u64)world->job.gate_width;
-    return (int)(gate < world->job.gates ? gate : world->job.gates - 1);
+    u32 gate = 0;
+    ROLLED for (u32 later = world->job->gates; later - gate > 1;) {
+        u32 middle = (gate + later) / 2;
+        bool reached = start_of_gate(world, middle) <= time;
+        gate = reached ? middle : gate;
+        later = reached ? later : middle;
+    }
+    return (int)gate;
 }
 
 /* Follows a change of the gate, the clock or the medium. */
@@ -22,14 +30,14 @@ FUNCTION void aim_at_gate(const World *world, Photon *p) {
                         ? NOWHERE
                         : block_offset(world, block_of(world, p, 0, p->gate));
     if (HAS(world, GATES)) {
-        i64 edge = world->job.gate_start + (p->gate + 1) * world->job.gate_width;
-        p->gate_end = p->gate + 1 < (int)world->job.gates ? path_until(p, edge) : FAR_AWAY;
+        i64 edge = start_of_gate(world, (u32)(p->gate + 1));
+        p->gate_end = p->gate + 1 < (int)world->job->gates ? path_until(p, edge) : FAR_AWAY;
     }
 }
 
 FUNCTION void score(const World *world, const Photon *p, int gate, u32 voxel, Phasor amount,
                     u32 noise) {
-    u32 parts = HAS(world, SCALAR_SCORES) ? world->job.parts : 1;
+    u32 parts = HAS(world, SCALAR_SCORES) ? world->job->parts : 1;
     for (u32 pattern = 0; gate >= 0 && pattern < pattern_count(world); pattern++) {
         float share = pattern_share(world, p, pattern);
         for (u32 part = 0; part < parts; part++) {
@@ -37,7 +45,8 @@ FUNCTION void score(const World *world, const Photon *p, int gate, u32 voxel, Ph
                              ? block_offset(world, block_of(world, p, pattern, gate) + part)
                              : 0;
             if (offset != NOWHERE)
-                deposit(world, offset + voxel, share * (part ? amount.im : amount.re), noise);
+                deposit(world, offset + cell_of(world, voxel),
+                        share * (part ? amount.im : amount.re), noise);
         }
     }
 }
@@ -93,7 +102,11 @@ FUNCTION void score_in_gate(const World *world, const Flights *f, Deposits *depo
                             Wide path, Wide fluence) {
     if (HAS(world, GAPS))
         mask = unless(mask, word_equal(f->offset, word(NOWHERE)));
-    deposit_lanes(world, deposits, mask, HAS(world, BLOCKS) ? f->voxel + f->offset : f->voxel,
+    Word cell = f->voxel;
+    if (HAS(world, BRICKS))
+        FOR_LANES (lane, mask)
+            SET(cell, lane, cell_of(world, GET(cell, lane)));
+    deposit_lanes(world, deposits, mask, HAS(world, BLOCKS) ? cell + f->offset : cell,
                   scored_amount(world, fluence, f->mua, f->weight, path), f->streams.x);
 }
 

@@ -78,9 +78,9 @@ FUNCTION u32 index_among(float u, u32 count) {
 }
 
 FUNCTION void weigh_by_pixel(const World *world, Ray *ray, float a, float b, float c) {
-    ray->pixel = index_among(c, world->job.pattern_z) * world->job.pattern_y;
-    ray->pixel = (ray->pixel + index_among(b, world->job.pattern_y)) * world->job.pattern_x +
-                 index_among(a, world->job.pattern_x);
+    ray->pixel = index_among(c, world->job->pattern_z) * world->job->pattern_y;
+    ray->pixel = (ray->pixel + index_among(b, world->job->pattern_y)) * world->job->pattern_x +
+                 index_among(a, world->job->pattern_x);
     if (!HAS(world, SHARED_PATTERNS))
         ray->weight *= TABLE(world, float, pattern)[ray->pixel];
 }
@@ -135,7 +135,7 @@ FUNCTION void draw_line(const World *world, SourceRow source, Stream *stream, Ra
 
 FUNCTION Angle tabulated_angle(const World *world, float focal_length, Stream *stream) {
     GLOBAL const float *knots = TABLE(world, float, angles);
-    u32 count = world->job.angle_knots;
+    u32 count = world->job->angle_knots;
     float u = next_uniform(stream);
     if (focal_length > 0 || count == 1)
         return angle_of_turns(0.5f * knots[index_among(u, count)]);
@@ -150,7 +150,7 @@ FUNCTION void aim(const World *world, SourceRow source, Stream *stream, Ray *ray
     float focal_length = source->focal_length;
     Vector axis = source->direction;
     Angle polar;
-    if (world->job.angle_knots) {
+    if (world->job->angle_knots) {
         polar = tabulated_angle(world, focal_length, stream);
         if (!(focal_length >= 0 && focal_length < 1.5f))
             axis = ray->direction;

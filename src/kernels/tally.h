@@ -17,13 +17,11 @@ RARE u32 deposit_apart(const World *world, u32 cell, float amount, u32 noise) {
     u32 faint = (u32)fine;
     if (below > 0 && below > side_uniform(noise, float_bits(amount)))
         faint++;
-    i64 units = (i64)whole;
-    if (amount < 0) {
-        units = -units - (faint != 0);
-        faint = 0 - faint;
-    }
-    if (faint)
-        units += add_u32(world->faint + cell, faint) + faint < faint;
+    faint = amount < 0 ? 0 - faint : faint;
+    u32 carry = faint && add_u32(world->faint + cell, faint) + faint < faint;
+    if (!UNLIKELY(float_bits(amount) >= LARGEST_ORDINARY)) /* neither large nor negative */
+        return (u32)whole + carry;
+    i64 units = (amount < 0 ? -(i64)whole - (faint != 0) : (i64)whole) + carry;
     if (units >> 32)
         add_u64(world->high + cell, (u64)(units >> 32));
     return (u32)units;
@@ -62,20 +60,20 @@ FUNCTION void deposit_lanes(const World *world, Deposits *deposits, Mask mask, W
 /* Where a block's cells start on the device. */
 FUNCTION u32 block_offset(const World *world, u32 block) {
     if (!HAS(world, GAPS))
-        return block * world->job.grid.stride_block;
-    u32 resident = block - world->job.first_block;
-    return resident < world->job.blocks ? resident * world->job.grid.stride_block : NOWHERE;
+        return block * world->job->grid.stride_block;
+    u32 resident = block - world->job->first_block;
+    return resident < world->job->blocks ? resident * world->job->grid.stride_block : NOWHERE;
 }
 
 /* With shared patterns, a photon stands for all of them, each with its pixel's value. */
 FUNCTION u32 pattern_count(const World *world) {
-    return HAS(world, SHARED_PATTERNS) ? world->job.patterns : 1;
+    return HAS(world, SHARED_PATTERNS) ? world->job->patterns : 1;
 }
 
 FUNCTION float pattern_share(const World *world, const Photon *p, u32 pattern) {
     if (!HAS(world, SHARED_PATTERNS))
         return 1;
-    return TABLE(world, float, pattern)[p->pixel * world->job.patterns + pattern];
+    return TABLE(world, float, pattern)[p->pixel * world->job->patterns + pattern];
 }
 
 /* The photon's row among the accounts or readings of one of their `copies`. Copies keep
@@ -83,30 +81,30 @@ FUNCTION float pattern_share(const World *world, const Photon *p, u32 pattern) {
 FUNCTION u32 emitter_row(const World *world, const Photon *p, u32 copies) {
     u32 row = world->item & (copies - 1);
     if (HAS(world, BATCHES))
-        row = row * world->job.batches + p->batch;
+        row = row * world->job->batches + p->batch;
     if (HAS(world, SOURCES) || HAS(world, SHARED_PATTERNS))
-        row = row * world->job.emitters + (world->job.separate_sources ? p->source : 0);
+        row = row * world->job->emitters + (world->job->separate_sources ? p->source : 0);
     return row;
 }
 
 FUNCTION GLOBAL u64 *account_words(const World *world, const Photon *p, u32 pattern, int account) {
-    u32 row = emitter_row(world, p, world->job.account_copies) + pattern;
+    u32 row = emitter_row(world, p, world->job->account_copies) + pattern;
     return (GLOBAL u64 *)(world->control + 1) + (u64)(row * ACCOUNTS + (u32)account) * 2;
 }
 
 FUNCTION void book_energy(const World *world, const Photon *p, int account, float weight) {
-    if (!world->job.first_pass)
+    if (!world->job->first_pass)
         return;
     for (u32 pattern = 0; pattern < pattern_count(world); pattern++) {
-        float share = weight * world->job.per_full_weight * pattern_share(world, p, pattern);
-        bool fine = fabsf(share) < 0x1p-12f;
-        i64 units = (i64)fused(share, fine ? 0x1p54f : 0x1p32f, copysignf(0.5f, share));
+        float share = weight * world->job->per_full_weight * pattern_share(world, p, pattern);
+        bool fine = fabsf(share) < 0x1p-16f;
+        i64 units = (i64)fused(share, fine ? 0x1p51f : 0x1p32f, copysignf(0.5f, share));
         add_u64(account_words(world, p, pattern, account) + fine, (u64)units);
     }
 }
 
 FUNCTION void book_count(const World *world, const Photon *p, int account, u32 count) {
-    if (world->job.first_pass && count)
+    if (world->job->first_pass && count)
         add_u64(account_words(world, p, 0, account) + 1, count);
 }
 

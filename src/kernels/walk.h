@@ -9,21 +9,21 @@ typedef struct {
 } Tickets;
 
 typedef struct {
-    Photon photon;
+    Photon photons[LANES];
     Tickets tickets;
 } Parked;
-typedef char ParkedFits[sizeof(Parked) <= PARKED_BYTES ? 1 : -1];
+typedef char ParkedFits[sizeof(Parked) <= sizeof(char[LANES][PARKED_BYTES]) ? 1 : -1];
 
 FUNCTION bool take_number(World *world, Tickets *tickets, bool *sold_out, u64 *number) {
     if (TICKETS_AT_ONCE == 1 || !tickets->left) {
         u32 ticket = *sold_out ? ~0U : add_u32(&world->control->next_ticket, TICKETS_AT_ONCE);
-        *sold_out = ticket >= world->job.tickets;
+        *sold_out = ticket >= world->job->tickets;
         if (*sold_out)
             return false;
-        u32 left = world->job.tickets - ticket;
-        tickets->next = world->job.first_photon + (u64)ticket * world->job.photon_step;
+        u32 left = world->job->tickets - ticket;
+        tickets->next = world->job->first_photon + (u64)ticket * world->job->photon_step;
         tickets->left = left < TICKETS_AT_ONCE ? left : TICKETS_AT_ONCE;
-        tickets->stride = world->job.photon_step;
+        tickets->stride = world->job->photon_step;
     }
     *number = tickets->next;
     tickets->next += tickets->stride;
@@ -77,7 +77,8 @@ FUNCTION bool attend_lanes(World *world, Flights *f, Photon *photons, Tickets *t
 /* Events are left to gather for some passes, so that more lanes share the cost of their code. */
 FUNCTION void fly(World *world, Flights *flights, Photon *photons, Deposits *deposits) {
     Flights f = *flights;
-    ROLLED for (u32 pass = world->job.passes; pass; pass--) {
+    ROLLED for (u32 pass = world->job->passes; pass; pass--) {
+        prepare_pass(world, deposits);
         UNROLLED for (u32 i = 0; i < SCATTERS_OF(world);
                       i++) if (!scatter(world, &f, photons)) break;
         Reals slopes = slopes_of(f.direction);
@@ -136,19 +137,24 @@ KERNEL void WALK_BOUNDS walk(ITEM Job job, GLOBAL const u8 *labels, GLOBAL const
                              GLOBAL u32 *points, GLOBAL const u32 *cache_choice,
                              GLOBAL Parked *all_parked) {
     GROUP_MEMORY(cache);
-    World here = {job,     labels,  voxel_data, tables, main_plane, faint_plane,        high_plane,
-                  control, history, detected,   points, cache,      scramble(job.seed), ITEM_INDEX,
-                  false};
+    World here = {JOB_ADDRESS(job),   labels,     voxel_data, tables,   main_plane, faint_plane,
+                  high_plane,         control,    history,    detected, points,     cache,
+                  scramble(job.seed), ITEM_INDEX, false};
     World *world = &here;
     Deposits deposits;
     open_cache(world, &deposits, cache_choice);
 
-    GLOBAL Parked *parked = all_parked + (u64)world->item * LANES;
+    GLOBAL Parked *parked = all_parked + world->item;
+#ifdef SCARCE_REGISTERS
+    Photon *photons = parked->photons; /* what only events need stays in memory */
+#else
     Photon photons[LANES];
+#endif
+
     Flights flights = {0};
     Tickets tickets = parked->tickets;
     FOR_LANES (lane, all_lanes(true)) {
-        photons[lane] = parked[lane].photon;
+        photons[lane] = parked->photons[lane];
         forget_unused(world, &photons[lane]);
         put_lane(world, &flights, lane, &photons[lane]);
     }
@@ -157,10 +163,12 @@ KERNEL void WALK_BOUNDS walk(ITEM Job job, GLOBAL const u8 *labels, GLOBAL const
     bool occupied;
     u32 rounds = 0;
     for (;;) {
+        world->job = JOB_ADDRESS(job);
         occupied = attend_lanes(world, &flights, photons, &tickets, &sold_out);
         bool pause = world->halt || (sold_out && !job.drain) || rounds == job.rounds;
         if (team_any(pause) || !team_any(occupied))
             break;
+        world->job = JOB_ADDRESS(job);
         fly(world, &flights, photons, &deposits);
         rounds++;
     }
@@ -168,7 +176,7 @@ KERNEL void WALK_BOUNDS walk(ITEM Job job, GLOBAL const u8 *labels, GLOBAL const
     FOR_LANES (lane, all_lanes(true)) {
         take_lane(world, &flights, lane, &photons[lane]);
         forget_unused(world, &photons[lane]);
-        parked[lane].photon = photons[lane];
+        parked->photons[lane] = photons[lane];
     }
     if (TICKETS_AT_ONCE > 1)
         parked->tickets = tickets;

@@ -181,7 +181,6 @@ static bool keep_part(Job *job, Harvest *part, double start_ms, Log *log) {
     bool wanted =
         job->simulation->stop_when_full ? fits_the_buffer(job, part) : part->photons.count > 0;
     bool good = !wanted || harvest_continue(&job->state->harvest, part, log);
-    job->state->header.transport_ms += now_ms() - start_ms;
     return good;
 }
 
@@ -196,9 +195,12 @@ static bool run_stage(Job *job, RangeSet *photons, Log *log) {
     }
     double start = now_ms();
     Harvest part = {0};
-    bool good = stage_run(&job->stage, photons, log) && crew_collect(job->stage.crew, &part, log) &&
-                team_sum(team, job->simulation, &part, log) &&
-                (team->rank > 0 || keep_part(job, &part, start, log));
+    bool good = stage_run(&job->stage, photons, log);
+    /* As in MCX, the transport's time ends with the last photon, before the tally is fetched. */
+    job->state->header.transport_ms += now_ms() - start;
+    good = good && crew_collect(job->stage.crew, &part, log) &&
+           team_sum(team, job->simulation, &part, log) &&
+           (team->rank > 0 || keep_part(job, &part, start, log));
     harvest_free(&part);
     return good;
 }

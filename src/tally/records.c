@@ -56,12 +56,53 @@ bool records_append(Records *records, const uint32_t *rows, size_t count, Log *l
     return true;
 }
 
-static int compare_rows(const void *first, const void *second) {
-    const uint32_t *a = first;
-    const uint32_t *b = second;
+static int compare_rows(const uint32_t *a, const uint32_t *b) {
     if (record_number(a) != record_number(b))
         return record_number(a) < record_number(b) ? -1 : 1;
     return (a[RECORD_ORDER] > b[RECORD_ORDER]) - (a[RECORD_ORDER] < b[RECORD_ORDER]);
+}
+
+typedef struct {
+    uint32_t words[RECORD_KEY_WORDS];
+    size_t row;
+} Key;
+
+enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
+
+/* One stable pass of a radix sort. */
+static void sort_by_digit(const Key *from, Key *to, size_t count, int word, unsigned shift) {
+    size_t starts[DIGITS + 1] = {0};
+    for (size_t i = 0; i < count; i++)
+        starts[(from[i].words[word] >> shift) % DIGITS + 1]++;
+    for (size_t digit = 1; digit < DIGITS; digit++)
+        starts[digit] += starts[digit - 1];
+    for (size_t i = 0; i < count; i++)
+        to[starts[(from[i].words[word] >> shift) % DIGITS]++] = from[i];
+}
+
+/* Copies `count` rows in order. `keys` has room for twice as many. qsort would take as long as a
+ * GPU needs for the photons. */
+static void copy_sorted(const Records *records, size_t first, size_t count, Key *keys,
+                        uint32_t *rows) {
+    Key *spare = keys + count;
+    uint32_t varying[RECORD_KEY_WORDS] = {0};
+    for (size_t i = 0; i < count; i++) {
+        memcpy(keys[i].words, row_at(records, first + i), sizeof keys->words);
+        keys[i].row = i;
+        for (int word = 0; word < RECORD_KEY_WORDS; word++)
+            varying[word] |= keys[i].words[word] ^ keys[0].words[word];
+    }
+    const int least_first[] = {RECORD_ORDER, RECORD_NUMBER_LOW, RECORD_NUMBER_HIGH};
+    for (int i = 0; i < RECORD_KEY_WORDS; i++)
+        for (unsigned shift = 0; shift < 32 && varying[least_first[i]] >> shift;
+             shift += DIGIT_BITS) {
+            sort_by_digit(keys, spare, count, least_first[i], shift);
+            Key *sorted = spare;
+            spare = keys;
+            keys = sorted;
+        }
+    for (size_t i = 0; i < count; i++)
+        memcpy(rows + i * records->width, row_at(records, first + keys[i].row), row_bytes(records));
 }
 
 bool records_settle(Records *records, Log *log) {
@@ -70,10 +111,13 @@ bool records_settle(Records *records, Log *log) {
     if (!fresh)
         return true;
     uint32_t *rows = allocate(log, fresh, row_bytes(records), "sorting the photon records");
-    if (!rows)
+    Key *keys = rows ? allocate(log, 2 * fresh, sizeof *keys, "sorting the photon records") : NULL;
+    if (!keys) {
+        free(rows);
         return false;
-    memcpy(rows, row_at(records, old), fresh * row_bytes(records));
-    qsort(rows, fresh, row_bytes(records), compare_rows);
+    }
+    copy_sorted(records, old, fresh, keys, rows);
+    free(keys);
 
     /* Merging from the back leaves the old rows in place when the new ones all come later. */
     while (fresh) {

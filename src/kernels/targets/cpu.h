@@ -15,15 +15,16 @@
 #define GLOBAL
 #define LOCAL
 #define ITEM u32 item_index, void *item_memory __attribute__((unused)),
+#define JOB_ADDRESS(job) (&(job))
 #define ITEM_INDEX item_index
 #define GROUP_MEMORY(name) u32 *name = item_memory
 
 /* Compiled ahead of time, so features are tested as it runs: once for all lanes. */
-#define HAS(world, feature) (((world)->job.features & FEATURE_##feature) != 0)
-#define SOURCE_TYPES_OF(world) ((world)->job.source_types)
-#define LABEL_BITS_OF(world) ((world)->job.grid.label_bits)
-#define SCATTERS_OF(world) ((world)->job.scatters)
-#define CROSSINGS_OF(world) ((world)->job.crossings)
+#define HAS(world, feature) (((world)->job->features & FEATURE_##feature) != 0)
+#define SOURCE_TYPES_OF(world) ((world)->job->source_types)
+#define LABEL_BITS_OF(world) ((world)->job->grid.label_bits)
+#define SCATTERS_OF(world) ((world)->job->scatters)
+#define CROSSINGS_OF(world) ((world)->job->crossings)
 /* Cores would queue for the ticket counter if they took photons one by one. */
 #define TICKETS_AT_ONCE 32
 #define ROLLED

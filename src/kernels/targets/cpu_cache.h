@@ -12,7 +12,7 @@ typedef struct {
 } Deposits;
 
 FUNCTION bool copies_whole(const World *world) {
-    return world->job.cache_span <= CPU_PRIVATE_CELLS;
+    return world->job->cache_span <= CPU_PRIVATE_CELLS;
 }
 
 FUNCTION void add_sum(const World *world, u32 cell, u64 sum) {
@@ -24,8 +24,8 @@ FUNCTION void add_sum(const World *world, u32 cell, u64 sum) {
 
 FUNCTION void add_to_copy(const World *world, const u32 *cells, const u32 *units, u32 count) {
     u32 *copy = world->cache;
-    u32 base = world->job.cache_base;
-    u32 span = world->job.cache_span;
+    u32 base = world->job->cache_base;
+    u32 span = world->job->cache_span;
     for (u32 i = 0; i < count; i++) {
         u32 place = cells[i] - base;
         if (UNLIKELY(place >= span))
@@ -103,6 +103,8 @@ FUNCTION void add_lane_units(const World *world, Deposits *queue, Mask mask, Wor
         empty_queue(world, queue);
 }
 
+FUNCTION void prepare_pass(const World *world, Deposits *queue) { (void)world, (void)queue; }
+
 /* The runtime hands each thread zeroed memory. */
 FUNCTION void open_cache(const World *world, Deposits *queue, const u32 *tags) {
     (void)world;
@@ -112,12 +114,12 @@ FUNCTION void open_cache(const World *world, Deposits *queue, const u32 *tags) {
 
 FUNCTION void close_cache(const World *world, Deposits *queue) {
     empty_queue(world, queue);
-    u32 count = copies_whole(world) ? world->job.cache_span : CPU_CACHE_SLOTS;
+    u32 count = copies_whole(world) ? world->job->cache_span : CPU_CACHE_SLOTS;
     /* Threads end together, so each starts elsewhere rather than chase the others' cache lines. */
     u32 index = high_product(world->item * GOLDEN_32, count);
     for (u32 i = 0; i < count; i++, index = index + 1 < count ? index + 1 : 0) {
         u64 slot = copies_whole(world) ? world->cache[index] : ((const u64 *)world->cache)[index];
-        u32 cell = copies_whole(world) ? world->job.cache_base + index : slot_cell(slot, index);
+        u32 cell = copies_whole(world) ? world->job->cache_base + index : slot_cell(slot, index);
         if (slot_sum(slot))
             add_sum(world, cell, slot_sum(slot));
     }

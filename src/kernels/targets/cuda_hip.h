@@ -15,7 +15,7 @@
 
 FUNCTION void group_barrier(void) { __syncthreads(); }
 FUNCTION u32 add_u32(u32 *word, u32 value) { return atomicAdd(word, value); }
-FUNCTION u32 add_local_u32(u32 *word, u32 value) { return atomicAdd(word, value); }
+
 FUNCTION void add_u64(u64 *word, u64 value) { atomicAdd(word, value); }
 FUNCTION void raise_u32(u32 *word, u32 value) { atomicMax(word, value); }
 
@@ -29,6 +29,25 @@ FUNCTION float greater(float a, float b) { return fmaxf(a, b); }
 #ifdef __HIPCC_RTC__
 FUNCTION u32 nearest_u32(float x) { return (u32)__builtin_rintf(x); }
 FUNCTION bool team_any(bool mine) { return __any(mine); }
+
+/* The address space keeps the compiler from merging this with the global add into a slow flat one.
+ */
+FUNCTION u32 add_local_u32(u32 *word, u32 value) {
+    return __hip_atomic_fetch_add((__attribute__((address_space(3))) u32 *)word, value,
+                                  __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+}
+
+/* The job's address with its origin hidden. Otherwise all of the job is loaded before the main
+ * loop, and overflows the scalar registers. */
+#define SCARCE_REGISTERS
+#define JOB_ADDRESS(job) hidden_job_address()
+FUNCTION const Job *hidden_job_address(void) {
+    auto address =
+        (const __attribute__((address_space(4))) Job *)__builtin_amdgcn_kernarg_segment_ptr();
+    asm volatile("" : "+s"(address));
+    return (const Job *)address;
+}
+
 #ifndef STRICT_MATHS
 FUNCTION float fast_rcp(float x) { return __builtin_amdgcn_rcpf(x); }
 FUNCTION float fast_sqrt(float x) { return __builtin_amdgcn_sqrtf(x); }

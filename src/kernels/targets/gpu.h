@@ -15,6 +15,13 @@ FUNCTION float fast_log2(float x) { return log2f(x); }
 FUNCTION float fast_exp2(float x) { return exp2f(x); }
 #endif
 
+#ifndef JOB_ADDRESS
+#define JOB_ADDRESS(job) (&(job))
+#endif
+#ifndef HAS_TEAM_JOIN
+FUNCTION void team_join(void) {}
+#endif
+
 #define HAS(world, feature) ((FEATURES & FEATURE_##feature) != 0)
 #define SOURCE_TYPES_OF(world) SOURCE_MASK
 #define LABEL_BITS_OF(world) LABEL_BITS

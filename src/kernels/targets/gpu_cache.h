@@ -18,6 +18,7 @@ typedef u32 Tag;
  * on while the memory answers. */
 typedef struct {
     Word before, units, cell;
+    u32 staged; /* rows of the stage in use */
 } Deposits;
 
 FUNCTION LOCAL Tag *cache_tags(const World *world) {
@@ -25,7 +26,7 @@ FUNCTION LOCAL Tag *cache_tags(const World *world) {
 }
 
 FUNCTION u32 cache_base(const World *world) {
-    return HAS(world, BLOCKS) ? world->job.cache_base : 0;
+    return HAS(world, BLOCKS) ? world->job->cache_base : 0;
 }
 
 /* Returns what the word held before. */
@@ -57,6 +58,8 @@ FUNCTION void add_units(const World *world, u32 cell, u32 units, bool negative) 
         add_u64(world->high + cell, negative ? ~(u64)0 : 1);
 }
 
+#include "kernels/targets/gpu_stage.h"
+
 FUNCTION Mask carries_due(const Deposits *last) {
     return word_less(last->before + last->units, last->units);
 }
@@ -69,14 +72,28 @@ FUNCTION void settle_carries(const World *world, Deposits *last, Mask mask) {
 /* The lanes' earlier carries must have been settled. */
 FUNCTION void add_lane_units(const World *world, Deposits *last, Mask mask, Word cell, Word units) {
     FOR_LANES (lane, mask) {
+        if (STAGED) {
+            stage(last, GET(cell, lane), GET(units, lane));
+            continue;
+        }
         SET(last->cell, lane, GET(cell, lane));
         SET(last->units, lane, GET(units, lane));
         SET(last->before, lane, add_to_main(world, GET(cell, lane), GET(units, lane)));
     }
 }
 
+/* The whole team calls this before each pass. */
+FUNCTION void prepare_pass(const World *world, Deposits *deposits) {
+    if (STAGED && team_any(deposits->staged + CROSSINGS > STAGE_ROWS))
+        empty_stage(world, deposits);
+    /* After the loop over gates, the compiler would leave the warp's lanes apart. */
+    if (HAS(world, GATES))
+        team_join();
+}
+
 FUNCTION void open_cache(World *world, Deposits *last, GLOBAL const u32 *tags) {
     last->before = last->units = last->cell = word(0);
+    last->staged = 0;
     if (!HAS(world, VOLUME))
         return;
 #ifdef HAS_LOCAL_ADDRESS
@@ -92,6 +109,7 @@ FUNCTION void open_cache(World *world, Deposits *last, GLOBAL const u32 *tags) {
 FUNCTION void close_cache(const World *world, Deposits *last) {
     if (!HAS(world, VOLUME))
         return;
+    empty_stage(world, last);
     settle_carries(world, last, all_lanes(true));
     group_barrier();
     for (u32 slot = INDEX_IN_GROUP; slot < CACHE_SLOTS; slot += GROUP_SIZE) {

@@ -47,6 +47,24 @@ FUNCTION u32 add_at_local(u32 address, u32 value) {
     return before;
 }
 
+FUNCTION void store_local_pair(u32 address, u32 a, u32 b) {
+    asm volatile("st.shared.v2.u32 [%0], {%1, %2};" : : "r"(address), "r"(a), "r"(b));
+}
+
+FUNCTION void load_local_pair(u32 address, u32 *a, u32 *b) {
+    asm volatile("ld.shared.v2.u32 {%0, %1}, [%2];" : "=r"(*a), "=r"(*b) : "r"(address));
+}
+
+/* A team is a warp. */
+#define HAS_TEAM_JOIN
+FUNCTION void team_join(void) { asm volatile("bar.warp.sync -1;"); }
+
+FUNCTION u32 team_value(u32 mine, u32 lane) {
+    u32 value;
+    asm volatile("shfl.sync.idx.b32 %0, %1, %2, 31, -1;" : "=r"(value) : "r"(mine), "r"(lane));
+    return value;
+}
+
 /* The vote also brings a warp back together after its lanes took different branches. */
 FUNCTION bool team_any(bool mine) {
     u32 result;

@@ -13,8 +13,7 @@
 #define ITEM
 #define ITEM_INDEX ((u32)get_global_id(0))
 #define INDEX_IN_GROUP ((u32)get_local_id(0))
-#define GROUP_MEMORY(name)                                                                         \
-    __local u32 name[(CACHE_MARGIN + ((4 + CACHE_TAG_BYTES) << CACHE_BITS)) / 4]
+#define GROUP_MEMORY(name) __local u32 name[GROUP_BYTES / 4]
 
 #define fabsf fabs
 #define floorf floor
