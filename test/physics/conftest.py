@@ -14,6 +14,7 @@ from physics.lab import Lab, targets
 def pytest_configure(config):
     config.addinivalue_line("markers", "fp32: the test does not apply to half precision")
     config.addinivalue_line("markers", "native: the test concerns the CPU runtime alone")
+    config.addinivalue_line("markers", "compiled: the test concerns all runtimes but the CPU's")
     config.addinivalue_line("markers", "emulated(tier): 'quick' or 'slow', for OpenCL on a CPU")
 
 
@@ -26,7 +27,8 @@ def pytest_generate_tests(metafunc):
     for target in targets():
         if chosen and target.name not in chosen.split(","):
             continue
-        if (marker("fp32") and target.half) or (marker("native") and target.runtime != "cpu"):
+        excluded = marker("compiled" if target.runtime == "cpu" else "native")
+        if excluded or (marker("fp32") and target.half):
             continue
         # OpenCL on a CPU compiles for seconds and runs slowly: most of its tests are run by hand.
         tier = marker("emulated").args[0] if marker("emulated") else "optional"

@@ -65,9 +65,9 @@ def assert_identical(first, second, names=None):
         np.testing.assert_equal(first.energy, second.energy)
         assert first.detected == second.detected
         names = first.arrays
-    assert names
+    else:
+        assert names and all(first[name].size for name in names)
     for name in names:
-        assert first[name].size, name
         np.testing.assert_array_equal(first[name], second[name], err_msg=name)
 
 

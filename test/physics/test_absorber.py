@@ -149,7 +149,7 @@ def test_output_types_and_raw_values(lab):
         assert_within(on_axis(lab.run(beam, PHOTONS, "-O", kind, "-U", 0)) / raw, 300, 3e-3)
 
 
-@pytest.mark.parametrize("labels", [255, 256, 300, 3000])
+@pytest.mark.parametrize("labels", [14, 15, 16, 30, 31, 255, 256, 4094, 4095])
 def test_a_label_for_every_layer(lab, labels):
     mua = np.random.default_rng(labels).uniform(0, 8 / labels, labels)
     order = np.random.default_rng(1).permutation(labels)

@@ -199,3 +199,14 @@ def test_a_source_that_misses_is_an_error(lab, light):
     assert done.returncode > 0
     assert "miss" in done.stderr
     assert not list(lab.folder.glob("out*"))
+
+
+@pytest.mark.native
+@pytest.mark.parametrize(
+    ("mus", "g", "beyond"),
+    [(300, 0, True), (1, 0.9997, True), (1, -0.95, True), (40, 0.84, False), (1, 1, False)],
+)
+def test_a_medium_beyond_half_precision_is_named(lab, mus, g, beyond):
+    media, shapes = [TISSUES[0], [0.1, mus, g, 1.37]], [{"ZLayers": [[3, 3, 2]]}]
+    output = lab.run(scene([3, 3, 3], media, source([1, 1, 0]), shapes=shapes), 10)
+    assert ("medium 2" in output.console) == (beyond and lab.half)
