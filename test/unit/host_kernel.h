@@ -13,14 +13,19 @@
 
 #include "kernels/kernel.h"
 
+/* The job of the one world that a test has at a time. */
+static inline Job *test_job(void) {
+    static Job job;
+    return &job;
+}
+
 /* A world without features, tables or planes. */
 static inline World *empty_world(void) {
     static World world;
-    memset(&world, 0, sizeof world);
+    *test_job() = (Job){0};
+    world = (World){.job = test_job()};
     return &world;
 }
-
-static inline Job *job_of(World *world) { return &world->job; }
 
 /* Photons 0 to LANES - 1, at a collision and heading the same way. */
 static inline Flights colliding_flights(u64 seed, double g, Vector direction) {

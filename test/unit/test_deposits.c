@@ -34,8 +34,8 @@ static int set_up(void **state) {
     Planes *planes = calloc(1, sizeof *planes);
     assert_non_null(planes);
     World *world = planes->world = empty_world();
-    job_of(world)->cache_base = route->cache_base;
-    job_of(world)->cache_span = route->cache_span;
+    test_job()->cache_base = route->cache_base;
+    test_job()->cache_span = route->cache_span;
     world->main = calloc(CELLS, sizeof(u32));
     world->faint = calloc(CELLS, sizeof(u32));
     world->high = calloc(CELLS, sizeof(u64));

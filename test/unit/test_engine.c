@@ -241,6 +241,24 @@ static void loading_forgets_an_abandoned_run(void **state) {
     simulation_free(other);
 }
 
+/* One work-item books them all. Each photon leaves just under 2^-16, the most that an account's
+ * fine word takes, and then 16 times as much. */
+static void millions_of_small_shares_add_up(void **state) {
+    Bench *b = loaded(state);
+    Simulation *thin = simulation_with(b, NULL);
+    thin->execution.cpu_threads = 1;
+    thin->save_volume = thin->detect = false;
+    const double depths[] = {0x1.fp-17, 0x1.fp-13};
+    for (size_t i = 0; i < COUNT(depths); i++) {
+        thin->media[1] = thin->media[2] = (Medium){depths[i] / thin->volume.size[2], 0, 0, 1};
+        expect(b, engine_load(b->engine, thin, &b->log));
+        Tally *tally = tally_of(b, 0, 2200000);
+        assert_near(share_of(tally, ENERGY_ABSORBED), -expm1(-depths[i]), 2e-6 * depths[i]);
+        tally_free(tally);
+    }
+    simulation_free(thin);
+}
+
 #define ON(test)                                                                                   \
     { #test, test, NULL, NULL, &b }
 
@@ -257,7 +275,10 @@ static int test_setting(const Setting *setting) {
                                        ON(pieces_in_any_order_give_the_same_bits),
                                        ON(a_stop_leaves_exactly_the_first_photons),
                                        ON(full_planes_carry), ON(loading_forgets_an_abandoned_run)};
+    const struct CMUnitTest on_one_thread[] = {ON(millions_of_small_shares_add_up)};
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    if (setting->runtime == &cpu_runtime && !setting->overrides)
+        failures += cmocka_run_group_tests(on_one_thread, NULL, NULL);
     engine_close(b.engine);
     simulation_free(b.simulation);
     return failures;

@@ -130,8 +130,8 @@ static void turning_keeps_unit_length_and_the_mean_cosine(void **state) {
 static void a_flat_domain_keeps_photons_in_its_plane(void **state) {
     (void)state;
     World *world = empty_world();
-    job_of(world)->features = FEATURE_FLAT;
-    job_of(world)->flat_axis = vector_of(0, 0, 1);
+    test_job()->features = FEATURE_FLAT;
+    test_job()->flat_axis = vector_of(0, 0, 1);
     Flights f = colliding_flights(1, 0.8, AXES[3]);
     Sample cosines = {0};
     Sample sines = {0};

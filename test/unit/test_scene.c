@@ -45,7 +45,7 @@ static void build(Case *c) {
     TallyShape shape = tally_shape(&c->simulation);
     assert_true(scene_build(&c->scene, &c->simulation, &shape, &(Log){0}));
     c->world = empty_world();
-    *job_of(c->world) = c->scene.job;
+    *test_job() = c->scene.job;
     c->world->labels = c->scene.labels.data;
     c->world->tables = c->scene.tables.data;
 }
