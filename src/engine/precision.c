@@ -5,12 +5,12 @@
 
 typedef struct {
     const char *name;
-    double densest_mus; /* per voxel length */
+    double densest_mus, densest_reduced_mus; /* per voxel length */
     double smallest_g, largest_g;
 } Reach;
 
-static const Reach FP32 = {"fp32", 1e5, -1, 1};
-static const Reach FP16 = {"fp16", 100, -0.9, 0.999};
+static const Reach FP32 = {"fp32", 1e5, 2e5, -1, 1};
+static const Reach FP16 = {"fp16", 1000, 50, -0.9, 0.998};
 
 /* In voxel lengths of light in vacuum. The clock's tick is 2^-24 of one. */
 #define SHORTEST_GATE 1e-4
@@ -18,6 +18,7 @@ static const Reach FP16 = {"fp16", 100, -0.9, 0.999};
 static bool beyond_reach(const Reach *reach, Medium medium, double voxel_mm) {
     bool scatters = medium.mus * voxel_mm > 1e-6 && medium.g != 1;
     return medium.mus * voxel_mm > reach->densest_mus ||
+           medium.mus * (1 - medium.g) * voxel_mm > reach->densest_reduced_mus ||
            (scatters && (medium.g > reach->largest_g || medium.g < reach->smallest_g));
 }
 
@@ -41,9 +42,10 @@ static bool find_medium(const Simulation *simulation, const Reach *reach, char *
                            voxel / volume->size[0] / volume->size[1]);
         (void)snprintf(text, size,
                        "%s, with mus x LengthUnit = %g and g = %g, is beyond the reach of %s "
-                       "(mus x LengthUnit up to %g, g from %g to %g)",
+                       "(mus x LengthUnit up to %g, times 1 - g up to %g, g from %g to %g)",
                        name, medium.mus * simulation->voxel_mm, medium.g, reach->name,
-                       reach->densest_mus, reach->smallest_g, reach->largest_g);
+                       reach->densest_mus, reach->densest_reduced_mus, reach->smallest_g,
+                       reach->largest_g);
         return true;
     }
     return false;
