@@ -204,9 +204,31 @@ def test_a_source_that_misses_is_an_error(lab, light):
 @pytest.mark.native
 @pytest.mark.parametrize(
     ("mus", "g", "beyond"),
-    [(300, 0, True), (1, 0.9997, True), (1, -0.95, True), (40, 0.84, False), (1, 1, False)],
+    [(100, 0, True), (1, 0.999, True), (1, -0.95, True), (400, 0.9, False), (1, 1, False)],
 )
 def test_a_medium_beyond_half_precision_is_named(lab, mus, g, beyond):
     media, shapes = [TISSUES[0], [0.1, mus, g, 1.37]], [{"ZLayers": [[3, 3, 2]]}]
     output = lab.run(scene([3, 3, 3], media, source([1, 1, 0]), shapes=shapes), 10)
     assert ("medium 2" in output.console) == (beyond and lab.half)
+
+
+@pytest.mark.parametrize(("mus", "end", "named"), [(1e6, 1e-12, "medium 1"), (1, 1e-18, "Dt")])
+def test_what_single_precision_cannot_resolve_is_refused(lab, mus, end, named):
+    box = scene([2, 2, 2], [[1, mus, 0, 1.5]], source([1, 1, 0]), end=end)
+    done = lab.start(box, 10, check=False)
+    assert done.returncode > 0
+    assert named in done.stderr
+
+
+@pytest.mark.fp32
+def test_many_narrow_gates_are_equally_wide(lab):
+    """Each gate is 5029.7 ticks of the clock: rounding that would leave the last 12 % short."""
+    beam = scene([2, 2, 2], [[0, 0, 1, 1]], source([0.5, 0.5, 0]), end=2e-12, gates=2000)
+    assert_within(lab.run(beam, 10).volume[0].sum((1, 2, 3)) / (1e-15 * C), 1, 1e-3)
+
+
+def test_faint_absorption_between_many_faces_adds_up(lab):
+    light = source([1, 1, 0], [0.36, 0.48, 0.8])
+    keys = {"voxel": 0.005, "end": 2e-9, "BCFlags": "cccccc"}
+    output = lab.run(scene([2, 2, 2], [[1e-5, 1, 0.5, 1.37]], light, **keys), 2)
+    assert output.share("out_of_time") == pytest.approx(np.exp(-2e-14 * C / 1.37), rel=1e-5)

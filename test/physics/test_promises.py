@@ -78,19 +78,20 @@ def test_tuning_changes_no_bit(lab, tuning):
 
 @pytest.mark.compiled
 @pytest.mark.parametrize("media", [3, 20, 40, 5000, "in each voxel"])
-def test_skipping_reads_within_one_medium_changes_no_bit(lab, media):
-    labels = np.ones((30, 34, 38), np.uint16)
+def test_the_strategies_for_large_grids_change_no_bit(lab, media):
+    labels = np.ones((33, 35, 38), np.uint16)
     labels[:, :, 30:] = 2
     labels.flat[np.random.default_rng(4).integers(0, labels.size, 60)] = [3, 0] * 30
-    box = scene([38, 34, 30], TISSUES, source([19, 17, 15.5], kind="isotropic"), BCFlags="cmrcar")
+    box = scene([38, 35, 33], TISSUES, source([19, 17, 15.5], kind="isotropic"), BCFlags="cmrcar")
     if isinstance(media, int):
         box["Domain"]["Media"] += [TISSUES[2]] * (media - 3)
         box = lab.volume_file(box, np.where(labels == 3, media, labels).astype("u2"), "short")
     else:
         own = np.float32([[np.nan] * 4, *TISSUES])[labels, :2]
         box = lab.volume_file(box, own, "muamus_float")
-    reading = lab.run(box, PHOTONS, env=os.environ | {"TURBID_TUNING": "clearance=0"})
-    assert_identical(lab.run(box, PHOTONS), reading)
+    tunings = (f"clearance={on},staged={on},bricks={on},inlay={on}" for on in (0, 1))
+    runs = (lab.run(box, PHOTONS, env=os.environ | {"TURBID_TUNING": each}) for each in tunings)
+    assert_identical(*runs)
 
 
 @pytest.mark.parametrize(
