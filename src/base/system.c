@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -23,6 +24,13 @@ int usable_cores(void) {
 
 uint64_t physical_memory(void) {
     return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
+void prefer_huge_pages(void *data, size_t bytes) {
+    const size_t huge = 2 << 20;
+    size_t skip = (huge - (uintptr_t)data % huge) % huge;
+    if (bytes >= skip + huge)
+        (void)madvise((char *)data + skip, (bytes - skip) / huge * huge, MADV_HUGEPAGE);
 }
 
 typedef struct {

@@ -11,6 +11,9 @@ double now_ms(void);
 int usable_cores(void);
 uint64_t physical_memory(void);
 
+/* Asks for huge pages under an array that is read or written all over. Only a hint. */
+void prefer_huge_pages(void *data, size_t bytes);
+
 typedef void ParallelTask(void *shared, size_t index);
 /* Calls task(shared, i) for every i < count on up to `threads` threads (0: all usable cores).
  * The caller is one of them, so this succeeds even when no thread can be started. */

@@ -146,6 +146,8 @@ bool fetch_planes(Engine *engine, Log *log) {
     const Job *job = &engine->job;
     u32 room = engine->plane_cells < 1 << 21 ? engine->plane_cells : 1 << 21;
     Gathered *entries = allocate(log, room, sizeof *entries, "reading the tally");
+    if (entries)
+        prefer_huge_pages(entries, room * sizeof *entries);
     bool ok = entries && reserve_buffer(engine, BUFFER_GATHERED, room * sizeof *entries, log) &&
               fetch_cells(engine, 0, job->blocks * job->grid.stride_block, entries, room, log) &&
               fetch_cells(engine, job->first_reading, engine->plane_cells, entries, room, log);

@@ -31,6 +31,13 @@ static bool find_medium(const Simulation *simulation, const Reach *reach, char *
     for (size_t voxel = 0; possible && voxel < volume_voxels(volume); voxel++) {
         uint32_t label = volume_label(volume, voxel);
         Medium medium = voxel_medium(simulation, voxel);
+        uint32_t second = volume->mixed   ? volume->mixed[voxel].other
+                          : volume->split ? volume->split[voxel].upper
+                                          : 0;
+        if (second && beyond_reach(reach, simulation->media[second], simulation->voxel_mm)) {
+            label = second;
+            medium = simulation->media[second];
+        }
         if (!label || !beyond_reach(reach, medium, simulation->voxel_mm))
             continue;
         char name[96];

@@ -49,7 +49,7 @@ static void choose_schedule(Tuning *tuning, const Device *device, const Scene *s
 
     if (tuning->staged && tuning->crossings > 2)
         tuning->crossings = STAGE_ROWS / 2;
-    uint32_t steps_a_round = device->is_gpu ? 48 : 12;
+    uint32_t steps_a_round = device->is_gpu ? 48 : 24;
     tuning->passes = clamped(
         round((double)steps_a_round / (2 * tuning->scatters + tuning->crossings - 1)), 1, 24);
     if (features & (FEATURE_SCALAR_COLLISIONS | FEATURE_SCALAR_FACES))
@@ -122,8 +122,7 @@ Tuning tuning_for(const Device *device, const Execution *execution, const Scene 
 
 u32 layout_features(const Device *device, const Execution *execution, const Scene *scene) {
     const Job *job = &scene->job;
-    bool reads_in_lanes =
-        device->runtime != &cpu_runtime && !(job->features & FEATURE_SCALAR_FACES);
+    bool reads_in_lanes = !(job->features & FEATURE_SCALAR_FACES);
     uint32_t clearance = is_large(scene);
     uint32_t bricks = 1;
     uint32_t inlay = 1;

@@ -33,7 +33,7 @@ FUNCTION void circle_point(Word bits, Real *cosine, Real *sine) {
     *sine = wide_sin(angle);
 #else
     /* x runs over [-1, 1] once on each half of the circle; these are sin and cos of pi x / 2, by
-     * polynomials good to 1e-6 in fp32 and to the last place in fp16. */
+     * polynomials good to 1e-6 in fp32 and to 2e-3 in fp16. */
     Real side = narrow(wide_fma(to_wide(bits), wide(0x1p-30f), wide(-2)));
     Real x = real_sub(real_abs(side), real(1));
     Real x2 = real_mul(x, x);

@@ -75,17 +75,15 @@ FUNCTION bool attend_lanes(World *world, Flights *f, Photon *photons, Tickets *t
 }
 
 /* Events are left to gather for some passes, so that more lanes share the cost of their code. */
-FUNCTION void fly(World *world, Flights *flights, Photon *photons, Deposits *deposits) {
-    Flights f = *flights;
+FUNCTION void fly(World *world, Flights *f, Photon *photons, Deposits *deposits) {
     ROLLED for (u32 pass = world->job->passes; pass; pass--) {
         prepare_pass(world, deposits);
         UNROLLED for (u32 i = 0; i < SCATTERS_OF(world);
-                      i++) if (!scatter(world, &f, photons)) break;
-        Reals slopes = slopes_of(f.direction);
+                      i++) if (!scatter(world, f, photons)) break;
+        Reals slopes = slopes_of(f->direction);
         UNROLLED for (u32 i = 0; i < CROSSINGS_OF(world);
-                      i++) if (!cross_face(world, &f, photons, deposits, slopes)) break;
+                      i++) if (!cross_face(world, f, photons, deposits, slopes)) break;
     }
-    *flights = f;
 }
 
 /* What no feature of this kernel reads must not hold a register from resuming to parking. */

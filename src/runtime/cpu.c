@@ -149,6 +149,7 @@ static Buffer *allocate_buffer(Queue *queue, size_t bytes, Log *log) {
                   (double)bytes / 1e9);
         return NULL;
     }
+    prefer_huge_pages(data, bytes);
     *buffer = (Buffer){data, bytes};
     return buffer;
 }

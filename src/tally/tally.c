@@ -123,6 +123,9 @@ Tally *tally_new(const Simulation *simulation, Log *log) {
         free(tally);
         return NULL;
     }
+    /* A very large tally is mostly empty, and huge pages would make all of it resident. */
+    if (tally->shape.cells < 1 << 25)
+        prefer_huge_pages(tally->cells, tally->shape.cells * sizeof(Cell));
     return tally;
 }
 

@@ -47,6 +47,8 @@ static void add_to_slots(const World *world, const u32 *cells, const u32 *units,
     u32 evicted_cell[QUEUE_LENGTH + LANES];
     u64 evicted_sum[QUEUE_LENGTH + LANES];
     u32 evictions = 0;
+    for (u32 i = 0; i < count; i++)
+        __builtin_prefetch(slots + cells[i] % CPU_CACHE_SLOTS, 1);
     for (u32 i = 0; i < count; i++) {
         u32 index = cells[i] % CPU_CACHE_SLOTS;
         u64 empty = (u64)(cells[i] / CPU_CACHE_SLOTS) << SUM_BITS;
