@@ -38,5 +38,7 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.fixture
-def lab(target, mcxcl, tmp_path):
+def lab(target, mcxcl, tmp_path, monkeypatch):
+    if target.emulated:  # one schedule for every medium saves most of the compilations
+        monkeypatch.setenv("TURBID_TUNING", "scatters=1,crossings=1")
     return Lab(target, mcxcl, tmp_path)

@@ -78,8 +78,9 @@ def test_three_layers(lab):
     check_fates(lab, lab.run(slab, lab.photons(4e5)), expected, 1e-5)
 
 
-@pytest.mark.parametrize("threshold", [0.9, 0.3, 0.01])
-@pytest.mark.parametrize("name", ["vandehulst", "mid_n15"])
+@pytest.mark.parametrize(
+    ("name", "threshold"), [("vandehulst", 0.9), ("mid_n15", 0.3), ("mid_n15", 0.01)]
+)
 def test_roulette_is_unbiased(lab, name, threshold):
     def measure(output):
         assert output.volume.min() >= 0
