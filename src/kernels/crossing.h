@@ -101,6 +101,11 @@ FUNCTION bool cross_face(const World *world, Flights *f, Photon *photons, Deposi
         word_pick(across_y, word(world->job->grid.stride_y), word(world->job->grid.stride_z)));
     Word voxel_step = word_pick(real_less(outside, real(0)), word(0) - stride, stride);
     Word next = word_pick(mask, f->voxel + voxel_step, f->voxel);
+    Real forward = real_copysign(real(1), outside);
+    f->end.x = real_pick(across_x, real_sub(f->end.x, forward), f->end.x);
+    f->end.y = real_pick(across_y, real_sub(f->end.y, forward), f->end.y);
+    f->end.z = real_pick(across_z, real_sub(f->end.z, forward), f->end.z);
+    f->last_step = word_pick(mask, voxel_step, f->last_step);
     VoxelOptics own = {f->mua, f->free_path};
     Mask looked = look_around(world, f, mask, next, &own);
 
@@ -114,12 +119,7 @@ FUNCTION bool cross_face(const World *world, Flights *f, Photon *photons, Deposi
     f->weight = after.weight;
     f->visit = beyond;
 
-    Real forward = real_copysign(real(1), outside);
-    f->end.x = real_pick(across_x, real_sub(f->end.x, forward), f->end.x);
-    f->end.y = real_pick(across_y, real_sub(f->end.y, forward), f->end.y);
-    f->end.z = real_pick(across_z, real_sub(f->end.z, forward), f->end.z);
     f->voxel = next;
-    f->last_step = word_pick(mask, voxel_step, f->last_step);
     if (HAS(world, VOXEL_MEDIA))
         adopt_voxel_optics(f, both(looked, in_medium(world, f)), own);
     return true;
