@@ -174,14 +174,15 @@ static bool fits_the_buffer(Job *job, const Harvest *part) {
     return filled_at == 0 || filled_at == ranges_end(photons);
 }
 
-static bool keep_part(Job *job, Harvest *part, double start_ms, Log *log) {
-    job->speed = (double)ranges_total(&part->photons) / fmax(now_ms() - start_ms, 1e-3);
+/* The only place where the state changes, and so the one that waits for the saver. */
+static bool keep_part(Job *job, Harvest *part, double transport_ms, Log *log) {
+    job->speed = (double)ranges_total(&part->photons) / fmax(transport_ms, 1e-3);
     if (!saver_wait(&job->saver, log))
         return false;
+    job->state->header.transport_ms += transport_ms;
     bool wanted =
         job->simulation->stop_when_full ? fits_the_buffer(job, part) : part->photons.count > 0;
-    bool good = !wanted || harvest_continue(&job->state->harvest, part, log);
-    return good;
+    return !wanted || harvest_continue(&job->state->harvest, part, log);
 }
 
 static bool run_stage(Job *job, RangeSet *photons, Log *log) {
@@ -197,10 +198,10 @@ static bool run_stage(Job *job, RangeSet *photons, Log *log) {
     Harvest part = {0};
     bool good = stage_run(&job->stage, photons, log);
     /* As in MCX, the transport's time ends with the last photon, before the tally is fetched. */
-    job->state->header.transport_ms += now_ms() - start;
+    double transport_ms = now_ms() - start;
     good = good && crew_collect(job->stage.crew, &part, log) &&
            team_sum(team, job->simulation, &part, log) &&
-           (team->rank > 0 || keep_part(job, &part, start, log));
+           (team->rank > 0 || keep_part(job, &part, transport_ms, log));
     harvest_free(&part);
     return good;
 }
