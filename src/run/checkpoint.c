@@ -57,8 +57,8 @@ static bool check_same_job(const Simulation *simulation, const StateHeader *stor
         return false;
     if (stored->fingerprint != fingerprint || stored->stop_when_full != simulation->stop_when_full)
         return fail(log, TURBID_BAD_INPUT,
-                    "cannot resume: %s is of a different input (the volume, media, optodes, times "
-                    "or what is tallied; see its /input); %s",
+                    "cannot resume: %s is of a different input (the volume, media, optodes, times, "
+                    "what is tallied or whether there are error bars; see its /input); %s",
                     path, advice);
     return true;
 }

@@ -1,7 +1,9 @@
 """Shards add up to the bits of one run, and a merge refuses any set that would not."""
 
 import json
+import os
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -127,3 +129,21 @@ def test_wrong_sets_are_refused(mcxcl, tmp_path):
 def test_shards_that_could_not_add_up_are_refused(mcxcl, tmp_path, words):
     assert_refused(mcxcl(*scene(100, *words), check=False), "hard")
     assert not list(tmp_path.iterdir())
+
+
+def test_the_array_template_extends_a_job_of_which_one_shard_was_resumed(
+    mcxcl, binary, root, tmp_path
+):
+    def task(shard, photons):
+        slurm = {"SLURM_ARRAY_TASK_ID": str(shard), "SLURM_ARRAY_TASK_COUNT": "2"}
+        command = ["bash", root / "utils/slurm/array.sbatch", *scene(photons, "-s", "job")]
+        environment = os.environ | slurm | {"MCXCL": str(binary)}
+        subprocess.run(command, cwd=tmp_path, env=environment, check=True)
+
+    mcxcl(*scene(1000, "-s", "job", "--shard", "0/2", "--checkpoint", 600))
+    for photons in (1000, 3000):
+        task(0, photons)
+        task(1, photons)
+    mcxcl("--merge", "job.shard0.h5", "job.shard1.h5", "-s", "job")
+    mcxcl(*scene(3000, "-s", "one"))
+    assert_identical(tmp_path / "job.h5", tmp_path / "one.h5")

@@ -13,5 +13,6 @@
 #SBATCH --time=1:00:00
 #SBATCH --signal=B:USR1@60
 
-exec "${MCXCL:-mcxcl}" "$@" --resume \
+# Every shard keeps a checkpoint, so that they all divide the new photons of a larger -n alike.
+exec "${MCXCL:-mcxcl}" "$@" --checkpoint 600 --resume \
     --shard "$SLURM_ARRAY_TASK_ID/${SHARDS:-$SLURM_ARRAY_TASK_COUNT}"
