@@ -1,6 +1,11 @@
 """Files of every format must merge and resume for ever. Those in stored/ are never replaced:
-a new format adds a folder, made by the commands in stored/README.md."""
+a new format adds a folder, made by the commands in stored/README.md.
 
+No test here compares new photons with stored ones bit by bit, since another processor or compiler
+may round otherwise."""
+
+import functools
+import os
 import shutil
 import zlib
 from pathlib import Path
@@ -26,6 +31,8 @@ def assert_same_light(path, reference):
         assert theirs["fluence"][()].any() and theirs["detected/path"].size
         for name in ("fluence", "detected/path", "readings/weight"):
             assert ours[name][()] == pytest.approx(theirs[name][()], rel=1e-6)
+        for name, value in theirs["energy"].attrs.items():
+            assert ours["energy"].attrs[name] == pytest.approx(value, rel=1e-6), name
 
 
 def test_stored_shards_merge(mcxcl, stored):
@@ -33,12 +40,18 @@ def test_stored_shards_merge(mcxcl, stored):
     assert_same_light(stored / "merged.h5", stored / "old.checkpoint")
 
 
-def test_a_stored_checkpoint_resumes(mcxcl, stored):
+@pytest.mark.parametrize("instructions", ["", "portable"])
+def test_a_stored_checkpoint_resumes(mcxcl, stored, instructions):
+    resume = functools.partial(mcxcl, env=os.environ | {"TURBID_CPU_ISA": instructions})
     before = shutil.copy(stored / "old.checkpoint", stored / "before.h5")
-    mcxcl("-f", "input.json", *CPU, "--resume")
+    resume("-f", "input.json", *CPU, "--resume")
     assert_same_light(stored / "old.h5", before)
-    mcxcl("-f", "input.json", *CPU, "--resume", "-n", 300)
-    assert attribute(stored / "old.h5", "launched_energy") == pytest.approx(300)
+    resume("-f", "input.json", *CPU, "--resume", "-n", 400)
+    assert attribute(stored / "old.h5", "launched_energy") == pytest.approx(400)
+    # New photons add to the old in the same units: the energy in the voxels is the energy absorbed.
+    with h5py.File(stored / "old.h5") as file:
+        absorbed = file["fluence"][()].sum(dtype=float) * file.attrs["gate_width"] * 0.1
+        assert absorbed == pytest.approx(file.attrs["absorbed_fraction"], rel=1e-3)
 
 
 def test_a_later_format_is_refused(mcxcl, stored):
