@@ -1,6 +1,6 @@
 """Times many short calls from Python, as fNIRS tools make them: one an optode and a wavelength.
 
-    python3 benchmarks/repeated_calls.py [--calls 100] [--photons 1e6] [PACKAGE ...]
+    python3 benchmarks/repeated_calls.py [--calls 100] [--peer-calls N] [--photons 1e6] [PACKAGE...]
 
 Each package runs in a process of its own. Every call moves the source and changes the medium.
 """
@@ -65,21 +65,23 @@ def measure(name: str, calls: int, photons: int) -> dict[str, Any]:
         memory.append(resident_mb())
     return {
         "version": package.version() if name == "turbid" else importlib.metadata.version(name),
+        "calls": calls,
         "total": sum(seconds),
         "first": seconds[0],
         "median": statistics.median(seconds),
         # The first tenth of the calls lets the allocators settle.
         "growth": memory[-1] - memory[calls // 10],
-        "light": statistics.mean(light),
+        # Of the first call alone, so that it does not depend on how many there were.
+        "light": light[0],
     }
 
 
-def measure_apart(name: str, options: argparse.Namespace) -> dict[str, Any] | str:
+def measure_apart(name: str, calls: int, photons: float) -> dict[str, Any] | str:
     """The figures, or why there are none."""
     if importlib.util.find_spec(name) is None:
         return "skipped: not installed"
     with tempfile.NamedTemporaryFile("r") as report:
-        words = [name, f"--calls={options.calls}", f"--photons={options.photons}"]
+        words = [name, f"--calls={calls}", f"--photons={photons}"]
         command = [sys.executable, __file__, *words, f"--report={report.name}"]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if done.returncode != 0:
@@ -87,36 +89,48 @@ def measure_apart(name: str, options: argparse.Namespace) -> dict[str, Any] | st
         return dict(json.load(report))
 
 
+def line(name: str, row: dict[str, Any] | str, ours: dict[str, Any] | str | None) -> str:
+    if isinstance(row, str):
+        return f"| {name} | {row} |"
+    ratios = ["", ""]
+    if isinstance(ours, dict):
+        ratios[1] = f"{row['median'] / ours['median']:.1f}"
+        if row["calls"] == ours["calls"]:
+            ratios[0] = f"{row['total'] / ours['total']:.1f}"
+    return (
+        f"| {name} {row['version']} | {row['calls']} | {row['total']:.2f} | {ratios[0]} "
+        f"| {1e3 * row['first']:.0f} | {1e3 * row['median']:.1f} | {ratios[1]} "
+        f"| {row['growth']:.1f} | {row['light']:.3f} |"
+    )
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("packages", nargs="*", default=PACKAGES, metavar="PACKAGE")
     parser.add_argument("--calls", type=int, default=100)
+    parser.add_argument("--peer-calls", type=int, help="for the other packages; --calls if absent")
     parser.add_argument("--photons", type=float, default=1e6)
     parser.add_argument("--report", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if options.calls < 1:
-        parser.error("--calls must be at least 1")
+    peer_calls = options.calls if options.peer_calls is None else options.peer_calls
+    if min(options.calls, peer_calls) < 1:
+        parser.error("--calls and --peer-calls must be at least 1")
     if options.report:
         figures = measure(options.packages[0], options.calls, int(options.photons))
         options.report.write_text(json.dumps(figures))
         return 0
 
-    rows = {name: measure_apart(name, options) for name in options.packages}
-    ours = rows.get("turbid")
-    print(f"{options.calls} calls of {options.photons:g} photons\n")
-    print(
-        "| Package | Total s | Over turbid's | First ms | Median ms | Growth MB | Summed fluence |"
-    )
-    print("|---" * 7 + "|")
-    for name, row in rows.items():
-        if isinstance(row, str):
-            print(f"| {name} | {row} |")
-            continue
-        ratio = f"{row['total'] / ours['total']:.1f}" if isinstance(ours, dict) else ""
-        print(
-            f"| {name} {row['version']} | {row['total']:.2f} | {ratio} | {1e3 * row['first']:.0f} "
-            f"| {1e3 * row['median']:.1f} | {row['growth']:.1f} | {row['light']:.3f} |"
-        )
+    heads = ["Package", "Calls", "Total s", "Over turbid's", "First ms", "Median ms"]
+    heads += ["Over turbid's", "Growth MB", "Summed fluence"]
+    print(f"Calls of {options.photons:g} photons\n")
+    print("| " + " | ".join(heads) + " |\n" + "|---" * len(heads) + "|", flush=True)
+    ours = None
+    for name in sorted(options.packages, key=lambda name: name != "turbid"):
+        calls = options.calls if name == "turbid" else peer_calls
+        row = measure_apart(name, calls, options.photons)
+        if name == "turbid":
+            ours = row
+        print(line(name, row, ours), flush=True)
     return 1 if isinstance(ours, str) else 0
 
 

@@ -1,6 +1,7 @@
 """The benchmark harness measures the right problems and notices a wrong answer."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -63,3 +64,30 @@ def test_cases_are_the_built_in_ones(name, mcxcl, root, tmp_path, monkeypatch):
     mcxcl("--bench", name, "-s", "built", *common)
     with h5py.File(tmp_path / "ours.h5") as ours, h5py.File(tmp_path / "built.h5") as built:
         assert np.array_equal(ours["fluence"], built["fluence"])
+
+
+def test_repeated_calls_prints_a_row_before_the_next_package_runs(root, tmp_path):
+    """This peer answers only once the row of turbid has been read."""
+    (tmp_path / "rival-7.dist-info").mkdir()
+    (tmp_path / "rival-7.dist-info" / "METADATA").write_text("Name: rival\nVersion: 7\n")
+    (tmp_path / "rival.py").write_text(
+        "import os, time, numpy\n"
+        "def run(cfg):\n"
+        "    deadline = time.monotonic() + 60\n"
+        "    while not os.path.exists('seen'):\n"
+        "        assert time.monotonic() < deadline\n"
+        "        time.sleep(0.01)\n"
+        "    return {'flux': numpy.ones(5)}\n"
+    )
+    command = [sys.executable, root / "benchmarks" / "repeated_calls.py", "rival", "turbid"]
+    command += ["--calls=3", "--peer-calls=2", "--photons=100"]
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    with subprocess.Popen(
+        command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE, text=True
+    ) as process:
+        ours = next(line for line in process.stdout if line.startswith("| turbid"))
+        (tmp_path / "seen").touch()
+        theirs = process.stdout.read()
+    assert process.returncode == 0
+    assert ours.split(" | ")[1] == "3"
+    assert theirs.startswith("| rival 7 | 2 |") and theirs.endswith("| 5.000 |\n")
