@@ -94,7 +94,7 @@ static bool load_compiler(const Driver *driver, int handle, Compiler *compiler, 
         if (releases[i].release <= version / 1000 &&
             load_nvrtc(compiler, releases[i].name, capability))
             return true;
-    return fail(log, TURBID_NO_DEVICE,
+    return fail(log, TURBID_DEVICE_ERROR,
                 "there is an NVIDIA card, but no libnvrtc for it (sm_%d) from CUDA 11.2 to the "
                 "driver's %d.x: install the CUDA toolkit, or name its folder in CUDA_HOME",
                 capability, version / 1000);

@@ -18,6 +18,7 @@ static RuntimeDevices *ask(DeviceCatalog *catalog, int which) {
     found->asked = true;
     found->runtime = runtimes[which];
     found->count = found->runtime->list(found->devices, MAX_DEVICES, &log);
+    found->card_unused = found->count == 0 && log.status == TURBID_DEVICE_ERROR;
     if (found->count == 0)
         (void)snprintf(found->reason, sizeof found->reason, "%.511s", log.error);
     return found;
@@ -155,6 +156,16 @@ static const Device *in_turn(const RuntimeDevices *found, int turn) {
     return &found->devices[turn % alike];
 }
 
+/* A batch job that was given a card should not spend its hours on the CPU unnoticed. */
+static bool warn_of_unused_cards(const DeviceCatalog *catalog, Log *log) {
+    for (int r = 0; r < RUNTIMES; r++)
+        if (catalog->runtimes[r].card_unused &&
+            !warn(log, "no GPU is used (--runtime cpu silences this): %s",
+                  catalog->runtimes[r].reason))
+            return false;
+    return true;
+}
+
 static const Device *choose_best(DeviceCatalog *catalog, int turn, Log *log) {
     number_up_to(catalog, 1);
     for (int r = 0; r < RUNTIMES; r++)
@@ -232,5 +243,5 @@ int devices_choose(DeviceCatalog *catalog, const Execution *execution, int turn,
             (execution->precision == PRECISION_FP16 && !check_fp16(catalog, chosen[i], log)))
             return 0;
     }
-    return count;
+    return named || chosen[0]->is_gpu || warn_of_unused_cards(catalog, log) ? count : 0;
 }

@@ -17,6 +17,7 @@ typedef struct {
     Device devices[MAX_DEVICES];
     int numbers[MAX_DEVICES];
     char reason[512]; /* why count is 0 */
+    bool card_unused; /* a card is there, but lacks its software */
 } RuntimeDevices;
 
 /* What is known so far. All zeros is a valid start, and there is nothing to free. Keep it from one

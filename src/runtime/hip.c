@@ -63,8 +63,8 @@ static bool describe_device(const Driver *driver, int index, Device *device, Log
     int version = 0;
     (void)driver->driver_version(&version);
     if (is_too_new(card.gcnArchName, version))
-        return fail(log, TURBID_NO_DEVICE, "this release of ROCm is too old for the card (%.63s)",
-                    card.gcnArchName);
+        return fail(log, TURBID_DEVICE_ERROR,
+                    "this release of ROCm is too old for the card (%.63s)", card.gcnArchName);
     *device = (Device){.runtime = &hip_runtime,
                        .index = index,
                        .vendor = VENDOR_AMD,

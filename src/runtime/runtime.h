@@ -47,7 +47,8 @@ typedef struct {
 
 struct Runtime {
     const char *name;
-    /* Fills up to `capacity` devices and returns how many. With none, the log says why. */
+    /* Fills up to `capacity` devices and returns how many. With none, the log says why, and its
+     * status is TURBID_DEVICE_ERROR if a card is there but lacks its software. */
     int (*list)(Device *devices, int capacity, Log *log);
     Queue *(*open)(const Device *device, Log *log);
     void (*close)(Queue *queue);

@@ -9,6 +9,8 @@ import pytest
 from runtime import vendors
 
 PRECISIONS = ["fp32", "fp16"]
+# Of a SIMD's 256: room for four wavefronts in fp32, and two in fp16.
+MOST_VEGA_REGISTERS = {"fp32": 64, "fp16": 128}
 OTHER_AMD = [
     pytest.param(name, marks=pytest.mark.slow)
     for name in ("gfx906:sramecc+:xnack-", "gfx90a", "gfx1030")
@@ -78,13 +80,16 @@ def check_amd_code(path, precision, label):
     packed = sum(name.startswith("v_pk_") and "f16" in name for name in hot)
     print(f"the flight loop has {len(hot)} instructions, {packed} of them packed")
     assert packed >= 10 if precision == "fp16" else packed == 0
+    return resources
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
 @pytest.mark.parametrize("architecture", ["gfx900", *OTHER_AMD])
 def test_hiprtc(architecture, precision, compile_for, tmp_path):
     (tmp_path / "code.elf").write_bytes(compile_for(architecture, precision).code)
-    check_amd_code(tmp_path / "code.elf", precision, architecture)
+    resources = check_amd_code(tmp_path / "code.elf", precision, architecture)
+    if architecture == "gfx900":
+        assert resources["vgpr_count"] <= MOST_VEGA_REGISTERS[precision]
 
 
 @pytest.mark.optional
@@ -140,6 +145,15 @@ def test_a_card_that_the_compiler_lacks_is_explained(
     done = mcxcl("--bench", "cube60", "--runtime", runtime, env=card, check=False)
     assert done.returncode > 0
     assert reason in done.stderr
+
+
+def test_auto_warns_when_it_leaves_a_card_unused(mcxcl, tmp_path):
+    card = vendors.pretend_card("sm_20", tmp_path) | {"OCL_ICD_VENDORS": str(tmp_path)}
+    words = ("--bench", "cube60", "-n", 10)
+    done = mcxcl(*words, env=card)
+    assert "no GPU is used" in done.stderr and "no libnvrtc" in done.stderr
+    assert mcxcl(*words, "--strict", env=card, check=False).returncode > 0
+    mcxcl(*words, "--strict", "--runtime", "cpu", env=card)
 
 
 def test_listing_survives_debians_rocm_beside_pocl(mcxcl, tmp_path):
