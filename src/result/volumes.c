@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-enum { TASK_VOXELS = 1 << 12 };
+enum { TASK_VOXELS = 1 << 12, CELLS_WORTH_A_THREAD = 1 << 16 };
 
 /* The normalised value is raw x factor / divisor. */
 typedef struct {
@@ -73,6 +73,14 @@ typedef struct {
     float *part[2], *reflectance, *error; /* the last three may be NULL */
 } Conversion;
 
+/* The usual case, one real cell a voxel, is a good part of a short run's time. */
+static void convert_plainly(const Volume *volume, const Cell *cells, double scale, size_t first,
+                            size_t end, float *values) {
+    for (size_t voxel = first; voxel < end; voxel++)
+        if (cells[voxel] && !voxel_is_outside(volume, voxel))
+            values[voxel] = (float)(cell_value(cells[voxel]) * scale);
+}
+
 /* Zeros are not stored, so that pages which no light reached take no memory here either. */
 static void convert_voxels(void *shared, size_t task) {
     const Conversion *job = shared;
@@ -87,6 +95,11 @@ static void convert_voxels(void *shared, size_t task) {
     size_t end = first + TASK_VOXELS < shape->voxels ? first + TASK_VOXELS : shape->voxels;
     if (stretch_is_dark(&channel, gate, first, end))
         return;
+    if (channel.batches == 1 && channel.parts == 1 && !job->reflectance) {
+        convert_plainly(volume, channel.cells + gate * shape->voxels, scale, first, end,
+                        job->part[0] + frame * shape->voxels);
+        return;
+    }
     for (size_t voxel = first; voxel < end; voxel++) {
         VoxelSum sum;
         if (!read_voxel(&channel, gate, voxel, &sum))
@@ -155,6 +168,13 @@ static bool add_targets(Result *result, const Quantity *quantity, Conversion *jo
     return add_counting_axis(result, first_axis(result), result->volume_count, log);
 }
 
+static int conversion_threads(const Simulation *simulation, const TallyShape *shape) {
+    int allowed =
+        simulation->execution.cpu_threads ? simulation->execution.cpu_threads : usable_cores();
+    size_t useful = 1 + shape->first_account / CELLS_WORTH_A_THREAD;
+    return useful < (size_t)allowed ? (int)useful : allowed;
+}
+
 static bool convert(Result *result, const Tally *tally, bool adjoint, Log *log) {
     const Simulation *simulation = result->simulation;
     const TallyShape *shape = &tally->shape;
@@ -175,7 +195,7 @@ static bool convert(Result *result, const Tally *tally, bool adjoint, Log *log) 
             result->normalizers[i] = quantity.factor / divisor;
     }
     parallel_for(result->volume_count * shape->gates * job.tasks_per_gate,
-                 simulation->execution.cpu_threads, convert_voxels, &job);
+                 conversion_threads(simulation, shape), convert_voxels, &job);
     free(job.channels);
     return true;
 }
