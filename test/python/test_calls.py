@@ -9,6 +9,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -108,3 +109,32 @@ def test_repeated_calls_leak_nothing(cfg):
     settled = bytes_in_use_after(50)
     # Losing as little as the text of the summary would cost over 1000 bytes a call.
     assert bytes_in_use_after(200) - settled < 200 * 250
+
+
+def test_a_progress_that_cannot_be_called_is_refused(cfg):
+    with pytest.raises(turbid.InputError, match="progress is True"):
+        turbid.run(cfg, progress=True)
+
+
+def test_a_stopped_call_resumes_to_the_bits_of_one_run(cfg, tmp_path):
+    def stop(done, total):
+        if done:
+            raise KeyboardInterrupt
+
+    saving = {"session": str(tmp_path / "long"), "checkpoint": 600, "resume": True}
+    with pytest.raises(KeyboardInterrupt):
+        turbid.run(cfg, nphoton=1e12, progress=stop, **saving)
+    with pytest.warns(turbid.TurbidWarning, match="only a part"):
+        photons = turbid.load(tmp_path / "long.checkpoint").attrs["photons"] + 100
+    resumed = turbid.run(cfg, nphoton=photons, **saving)
+    assert np.array_equal(resumed["flux"], turbid.run(cfg, nphoton=photons)["flux"])
+
+
+@pytest.mark.parametrize("gpuid", [1.0, [1], np.array([[1.0]])])
+def test_gpuid_may_be_a_float_or_a_list(cfg, gpuid):
+    assert np.array_equal(turbid.run(cfg, gpuid=gpuid)["flux"], turbid.run(cfg, gpuid=1)["flux"])
+
+
+def test_reweight_says_what_it_takes(cfg):
+    with pytest.raises(turbid.InputError, match="load"):
+        turbid.reweight(turbid.run(cfg), [0.1])

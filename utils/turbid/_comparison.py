@@ -85,7 +85,7 @@ def pilot_noise(result: Result, name: str, photons: int) -> Noise:
     pilot = simulate(request)
     volume = pilot.arrays[name]
     if not result.attrs["normalized"]:
-        volume = volume * (result.attrs["photons"] / photons)
+        volume = volume * (result.attrs["photons"] / pilot.summary["photons"])
     return noise(volume, pilot.arrays["relative_error"], pilot.summary)
 
 

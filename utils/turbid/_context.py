@@ -13,7 +13,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
-from ._errors import ERRORS, TurbidError, TurbidWarning
+from ._errors import ERRORS, InputError, TurbidError, TurbidWarning
 from ._library import WARNING_LEVEL, MessageFunction, ProgressFunction, library
 
 T = TypeVar("T")
@@ -83,6 +83,8 @@ def with_context(work: Callable[[Context], T], progress: Progress | None = None)
     Python runs signal handlers on the main thread, and drops an exception that is raised inside a
     C callback. So Ctrl-C is reliable only if the calling thread stays out of the library.
     """
+    if progress is not None and not callable(progress):
+        raise InputError(f"progress is {progress!r}; it must be a function of (done, total)")
     events: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
     outcome: Future[T] = Future()
     stop = threading.Event()

@@ -55,6 +55,8 @@ KEYS = {
     "threads": "Session.Threads",
     "uncertainty": "Session.Uncertainty",
     "targeterror": "Session.TargetError",
+    "checkpoint": "Session.Checkpoint",
+    "resume": "Session.Resume",
     "strict": "Session.Strict",
     "tstart": "Forward.T0",
     "tend": "Forward.T1",
@@ -216,7 +218,10 @@ def set_frequency(request: Request, keywords: Mapping[str, Any]) -> None:
 
 
 def set_devices(request: Request, keywords: Mapping[str, Any]) -> None:
-    request.set("Session.Devices", str(keywords["gpuid"]))
+    chosen = keywords["gpuid"]
+    if not isinstance(chosen, str):  # MATLAB's files hold it as a float
+        chosen = ",".join(f"{number:.15g}" for number in numbers(chosen, "gpuid").flat)
+    request.set("Session.Devices", chosen)
 
 
 def set_workload(request: Request, keywords: Mapping[str, Any]) -> None:

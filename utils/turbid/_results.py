@@ -144,6 +144,8 @@ def reweight(result: Result, mua: ArrayLike) -> xr.DataArray:
     change a photon's path, so its weight follows from Beer-Lambert's law on its partial paths.
     The unit is that of result.detected["weight"].
     """
+    if not isinstance(result, Result):
+        raise InputError("reweight takes what load() returns: run with save=True and load the file")
     detected = result.detected
     if detected is None or "path" not in detected:
         raise InputError("reweighting needs partial paths: run with detectors and the column P")
