@@ -11,6 +11,7 @@
 #SBATCH --time=1:00:00
 #SBATCH --signal=USR1@60
 
+# A rank that is killed, say for its memory, must not leave the others waiting.
 # Some versions of srun do not inherit --cpus-per-task from sbatch.
-exec srun ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"} \
+exec srun --kill-on-bad-exit=1 ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"} \
     "${MCXCL_MPI:-mcxcl-mpi}" "$@" --checkpoint 600 --resume
