@@ -108,7 +108,7 @@ NewFile *file_set_add(FileSet *set, const char *stem, const char *suffix, Log *l
 }
 
 void file_write(NewFile *file, const void *data, size_t bytes) {
-    if (!file->error && bytes && fwrite(data, 1, bytes, file->stream) != bytes)
+    if (!file->error && bytes && fwrite_unlocked(data, 1, bytes, file->stream) != bytes)
         file->error = errno ? errno : EIO;
 }
 

@@ -267,12 +267,7 @@ static Tensor stored_grid(const Simulation *s) {
 }
 
 /* Row-major, because MCX ignores _ArrayOrder_. */
-static void write_volume(Writer *w) {
-    const cJSON *shapes = w->simulation->provenance->shapes;
-    if (shapes) {
-        (void)put(w, w->document, "Shapes", cJSON_Duplicate(shapes, true));
-        return;
-    }
+static char *print_with_grid(Writer *w) {
     Tensor grid = stored_grid(w->simulation);
     const size_t *n = grid.shape;
     size_t bytes = element_bytes(grid.type);
@@ -281,27 +276,32 @@ static void write_volume(Writer *w) {
                     {n[1], n[2], n[3], n[0]},
                     false,
                     allocate(w->log, array_count(&grid), bytes, "writing the volume")};
-    w->failed |= !array.data;
     if (!array.data)
-        return;
+        return NULL;
     ptrdiff_t record = (ptrdiff_t)(bytes * n[0]);
     gather(array.data, grid.data, bytes, (size_t[]){n[0], n[3], n[2], n[1]},
            (ptrdiff_t[]){(ptrdiff_t)bytes, record * (ptrdiff_t)(n[1] * n[2]),
                          record * (ptrdiff_t)n[1], record});
-    put_array(w, w->document, "Shapes", &array);
+    char *text = jdata_print_with(w->document, "Shapes", &array, w->simulation->output.zip, w->log);
     free(array.data);
+    return text;
 }
 
-static char *write_document(const Simulation *simulation, bool physics_only, Log *log) {
+typedef enum { EVERYTHING, WITHOUT_GRID, PHYSICS_ONLY } Extent;
+
+static char *write_document(const Simulation *simulation, Extent extent, Log *log) {
     Log own = {0};
-    Writer w = {simulation, cJSON_CreateObject(), physics_only, false, &own};
+    Writer w = {simulation, cJSON_CreateObject(), extent == PHYSICS_ONLY, false, &own};
     write_session(&w);
     write_time(&w);
     write_domain(&w);
     write_optodes(&w);
-    if (!physics_only)
-        write_volume(&w);
-    char *text = w.failed ? NULL : json_print_exact(w.document);
+    const cJSON *shapes = simulation->provenance->shapes;
+    if (shapes && !w.physics_only)
+        (void)put(&w, w.document, "Shapes", cJSON_Duplicate(shapes, true));
+    char *text = NULL;
+    if (!w.failed)
+        text = !shapes && extent == EVERYTHING ? print_with_grid(&w) : json_print_exact(w.document);
     cJSON_Delete(w.document);
     if (!text)
         log_error(log, TURBID_NO_MEMORY, "cannot write the input as JSON: %s",
@@ -310,11 +310,26 @@ static char *write_document(const Simulation *simulation, bool physics_only, Log
 }
 
 char *simulation_to_json(const Simulation *simulation, Log *log) {
-    return write_document(simulation, false, log);
+    char *text = write_document(simulation, EVERYTHING, log);
+    if (!text || strlen(text) <= MAX_TEXT_BYTES)
+        return text;
+    free(text);
+    log_error(log, TURBID_NO_MEMORY,
+              "cannot write the input as JSON: its volume takes it over the limit of 2 GB");
+    return NULL;
+}
+
+char *simulation_to_record(const Simulation *simulation, Log *log) {
+    Log first_try = {0};
+    char *text = simulation_to_json(simulation, &first_try);
+    if (text)
+        return text;
+    notice(log, "the input is recorded without its volume (%s)", first_try.error);
+    return write_document(simulation, WITHOUT_GRID, log);
 }
 
 uint64_t simulation_fingerprint(const Simulation *simulation, Log *log) {
-    char *text = write_document(simulation, true, log);
+    char *text = write_document(simulation, PHYSICS_ONLY, log);
     if (!text)
         return 0;
     cJSON_Minify(text); /* the layout is cJSON's, and may change between its versions */

@@ -7,6 +7,9 @@
 /* The resolved input; it names no volume or pattern file. Works on a shallow copy too, and gives
  * that copy's seed and photon count. Release with free(). */
 char *simulation_to_json(const Simulation *simulation, Log *log);
+/* The same for a result's file. A finished run is worth more than its input, so a volume that is
+ * too large for the text, or for the memory left, is left out with a notice. */
+char *simulation_to_record(const Simulation *simulation, Log *log);
 /* Rebuilds a simulation from that text, without repeating its warnings and without the keys that
  * say how it was run (Shard, Checkpoint, Resume, Strict, the devices, KernelFile). `overrides` is
  * JSON or NULL. */

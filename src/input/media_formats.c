@@ -1,9 +1,12 @@
 /* The records of each Domain.MediaFormat, decoded to labels and to properties in 1/mm. */
 #include "input/volume.h"
 
+#include "base/system.h"
+
 #include <float.h>
 #include <math.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,7 +25,7 @@ const FormatLayout FORMAT_LAYOUTS[MEDIA_FORMATS] = {
     [MEDIA_ASGN_BYTE] = {103, ELEMENT_UINT8, 4, 3},
     [MEDIA_MUAMUS_SHORT] = {104, ELEMENT_UINT16, 2, 3}};
 
-enum { FULL_SHARE = 32767, LABEL_BITS = 14 };
+enum { FULL_SHARE = 32767, LABEL_BITS = 14, TASK_VOXELS = 1 << 18 };
 
 Range property_range(Property property) {
     if (property == PROPERTY_G)
@@ -38,6 +41,7 @@ typedef struct {
     const Simulation *simulation;
     Volume *volume;
     MediaFormat format;
+    Element element;
     const uint8_t *records;
     Log *log;
 } Decoder;
@@ -55,6 +59,34 @@ static bool refuse_voxel(const Decoder *decoder, size_t voxel, const char *forma
                     "voxel (%zu, %zu, %zu) of the volume, in Domain.MediaFormat %s, has %s",
                     voxel % size[0], voxel / size[0] % size[1], voxel / size[0] / size[1],
                     MEDIA_FORMAT_NAMES[decoder->format], fault);
+}
+
+typedef bool DecodeStretch(const Decoder *decoder, size_t first, size_t end);
+
+typedef struct {
+    const Decoder *decoder;
+    DecodeStretch *decode;
+    atomic_bool faulty;
+} Decoding;
+
+static void decode_task(void *shared, size_t task) {
+    Decoding *job = shared;
+    Log quiet = {0};
+    Decoder decoder = *job->decoder;
+    decoder.log = &quiet;
+    size_t first = task * TASK_VOXELS;
+    size_t left = volume_voxels(decoder.volume) - first;
+    if (!job->decode(&decoder, first, first + (left < TASK_VOXELS ? left : TASK_VOXELS)))
+        job->faulty = true;
+}
+
+/* On all cores. After a fault it goes through them again in order, to name the first. */
+static bool decode_voxels(const Decoder *decoder, DecodeStretch *decode) {
+    size_t voxels = volume_voxels(decoder->volume);
+    Decoding job = {decoder, decode, false};
+    parallel_for((voxels + TASK_VOXELS - 1) / TASK_VOXELS,
+                 decoder->simulation->execution.cpu_threads, decode_task, &job);
+    return !job.faulty || decode(decoder, 0, voxels);
 }
 
 static bool allocate_labels(Volume *volume, int bytes, Log *log) {
@@ -81,30 +113,33 @@ bool set_label_bytes(Volume *volume, int bytes, Log *log) {
     return true;
 }
 
-static bool decode_labels(const Decoder *decoder, Tensor *grid) {
-    Volume *volume = decoder->volume;
-    if (grid->type == ELEMENT_UINT8 || grid->type == ELEMENT_UINT16) {
-        volume->label_bytes = (int)element_bytes(grid->type);
-        volume->labels = grid->data;
-        grid->data = NULL;
-        return true;
-    }
-    if (!allocate_labels(volume, 2, decoder->log))
-        return false;
-    for (size_t i = 0, voxels = volume_voxels(volume); i < voxels; i++) {
-        double label = element_value(grid->type, grid->data, i);
+static bool convert_labels(const Decoder *decoder, size_t first, size_t end) {
+    uint16_t *labels = decoder->volume->labels;
+    for (size_t i = first; i < end; i++) {
+        double label = element_value(decoder->element, decoder->records, i);
         if (!(label >= 0 && label < MAX_MEDIA) || label != (uint16_t)label)
             return refuse_voxel(
                 decoder, i,
                 "the label %.10g; it must be a whole number with a row in Domain.Media "
                 "(absorption coefficients need the format mua_float)",
                 label);
-        ((uint16_t *)volume->labels)[i] = (uint16_t)label;
+        labels[i] = (uint16_t)label;
     }
     return true;
 }
 
-static bool set_property(const Decoder *decoder, size_t voxel, size_t property, double value) {
+static bool decode_labels(const Decoder *decoder, Tensor *grid) {
+    Volume *volume = decoder->volume;
+    if (grid->type != ELEMENT_UINT8 && grid->type != ELEMENT_UINT16)
+        return allocate_labels(volume, 2, decoder->log) && decode_voxels(decoder, convert_labels);
+    volume->label_bytes = (int)element_bytes(grid->type);
+    volume->labels = grid->data;
+    grid->data = NULL;
+    return true;
+}
+
+static inline bool set_property(const Decoder *decoder, size_t voxel, size_t property,
+                                double value) {
     Range range = property_range((Property)property);
     if (!(value >= range.least && value <= range.most))
         return refuse_voxel(decoder, voxel, "%s = %g; it must be from %g to %g",
@@ -113,17 +148,17 @@ static bool set_property(const Decoder *decoder, size_t voxel, size_t property, 
     return true;
 }
 
-/* The leading properties of a voxel without a label. NaN stands for the outside. */
-static bool read_properties(const Decoder *decoder, size_t voxel, double values[PROPERTIES]) {
+/* The leading properties of a voxel in a format of 4 bytes. NaN stands for the outside. */
+static bool unpack_properties(const Decoder *decoder, size_t voxel, double values[PROPERTIES]) {
     const Medium *media = decoder->simulation->media;
     const FormatLayout *layout = &FORMAT_LAYOUTS[decoder->format];
     const uint8_t *record = decoder->records + voxel * record_bytes(decoder->format);
-    bool blank = layout->element != ELEMENT_SINGLE && element_value(ELEMENT_UINT32, record, 0) == 0;
+    bool blank = element_value(ELEMENT_UINT32, record, 0) == 0;
     for (size_t i = 0; i < layout->channels; i++) {
         double value = element_value(layout->element, record, i);
         if (decoder->format == MEDIA_MUAMUS_HALF) {
             value = element_value(ELEMENT_HALF, record, i) / decoder->simulation->voxel_mm;
-        } else if (layout->element != ELEMENT_SINGLE) {
+        } else {
             double full = layout->element == ELEMENT_UINT8 ? UINT8_MAX : UINT16_MAX;
             double half = floor(full / 2); /* a record's top bit is reserved */
             if (i + 1 == layout->channels && value > half)
@@ -137,26 +172,37 @@ static bool read_properties(const Decoder *decoder, size_t voxel, double values[
     return true;
 }
 
-static bool decode_properties(const Decoder *decoder) {
-    Volume *volume = decoder->volume;
-    size_t voxels = volume_voxels(volume);
-    size_t count = FORMAT_LAYOUTS[decoder->format].channels;
-    volume->labelled = false;
-    for (size_t i = 0; i < count; i++)
-        if (!(volume->property[i] = allocate(decoder->log, voxels, sizeof(float), "the volume")))
-            return false;
-    for (size_t voxel = 0; voxel < voxels; voxel++) {
+static bool convert_properties(const Decoder *decoder, size_t first, size_t end) {
+    const FormatLayout layout = FORMAT_LAYOUTS[decoder->format];
+    const float *reals = (const void *)decoder->records;
+    uint8_t *labels = decoder->volume->labels;
+    for (size_t voxel = first; voxel < end; voxel++) {
         double values[PROPERTIES] = {0};
-        if (!read_properties(decoder, voxel, values))
+        if (layout.element == ELEMENT_SINGLE)
+            for (size_t i = 0; i < layout.channels; i++)
+                values[i] = reals[voxel * layout.channels + i];
+        else if (!unpack_properties(decoder, voxel, values))
             return false;
         bool inside = !isnan(values[PROPERTY_MUA]) && !isnan(values[PROPERTY_MUS]);
-        ((uint8_t *)volume->labels)[voxel] = inside;
-        for (size_t i = 0; i < count; i++)
+        labels[voxel] = inside;
+        for (size_t i = 0; i < layout.channels; i++)
             if (!set_property(decoder, voxel, i,
                               inside ? values[i] : property_of(decoder->simulation->media, i)))
                 return false;
     }
     return true;
+}
+
+static bool decode_properties(const Decoder *decoder) {
+    Volume *volume = decoder->volume;
+    volume->labelled = false;
+    for (size_t i = 0; i < FORMAT_LAYOUTS[decoder->format].channels; i++) {
+        volume->property[i] =
+            allocate(decoder->log, volume_voxels(volume), sizeof(float), "the volume");
+        if (!volume->property[i])
+            return false;
+    }
+    return decode_voxels(decoder, convert_properties);
 }
 
 static bool decode_labelplus(const Decoder *decoder) {
@@ -263,10 +309,11 @@ static bool match_layout(Tensor *grid, MediaFormat format, Log *log) {
         matches = !is_real(grid->type) &&
                   grid->shape[0] * element_bytes(grid->type) == record_bytes(format);
     if (!matches)
-        return complain(
-            log, "the volume has %zu x %s for each voxel, but Domain.MediaFormat %s takes %zu x %s",
-            grid->shape[0], ELEMENT_NAMES[grid->type], MEDIA_FORMAT_NAMES[format], layout->channels,
-            ELEMENT_NAMES[layout->element]);
+        return complain(log,
+                        "the volume has %zu x %s for each voxel, but Domain.MediaFormat %s takes "
+                        "%zu x %s (an array's channels are its last axis)",
+                        grid->shape[0], ELEMENT_NAMES[grid->type], MEDIA_FORMAT_NAMES[format],
+                        layout->channels, ELEMENT_NAMES[layout->element]);
     return !real || grid->type != ELEMENT_DOUBLE || narrow_to_single(grid, log);
 }
 
@@ -286,7 +333,7 @@ bool decode_grid(Simulation *simulation, Tensor *grid, MediaFormat format, Log *
     for (int axis = 0; axis < 3; axis++)
         volume->size[axis] = (uint32_t)grid->shape[axis + 1];
     volume->labelled = true;
-    const Decoder decoder = {simulation, volume, format, grid->data, log};
+    const Decoder decoder = {simulation, volume, format, grid->type, grid->data, log};
     if (format <= MEDIA_INTEGER)
         return decode_labels(&decoder, grid);
 

@@ -1,71 +1,11 @@
 /* Finds the one volume that an input describes, paints over it and checks its labels. */
 #include "input/volume.h"
 
-#include "base/system.h"
 #include "input/text.h"
-#include "tally/tally.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* As tally_shape counts them, but in floating point, which cannot overflow. */
-static double volumes_tallied(const Simulation *s) {
-    OutputType type = s->output_type;
-    bool replay = s->replay_file || s->replay_seeds || is_replay_output(type);
-    bool phased = type == OUTPUT_REPLAY_PHASED_PATH || type == OUTPUT_REPLAY_PHASED_SCATTERS ||
-                  (s->frequency > 0 && !replay);
-    double apart = replay && s->replay_detector == -1 ? fmax(s->detector_count, 1) : 1;
-    return s->save_volume ? apart * s->gates * (phased ? 2 : 1) : 0;
-}
-
-static bool tally_fits(const Simulation *s, double voxels, Log *log) {
-    double emitters = s->separate_sources ? s->source_count : s->pattern_count;
-    double readings = s->detect ? (s->detector_count + 1.0) * (s->gates + s->media_count) : 0;
-    double values = emitters * (volumes_tallied(s) * voxels + readings);
-    double bytes = values * (s->uncertainty ? TALLY_BATCHES : 1) * sizeof(Cell);
-    if (is_adjoint_output(s->output_type))
-        values += voxels * s->adjoint_sources * (s->source_count - s->adjoint_sources);
-    bytes +=
-        values * sizeof(float) + voxels * (sizeof(uint16_t) + sizeof(uint32_t)); /* and labels */
-    if (bytes <= (double)physical_memory())
-        return true;
-    return fail(log, TURBID_NO_MEMORY,
-                "the run needs %.4g GB of memory (%.0f voxels, %u gates, %.0f sources or patterns "
-                "kept apart, %u detectors%s), and this machine has %.3g GB",
-                bytes / 1e9, voxels, s->gates, emitters, s->detector_count,
-                s->uncertainty ? ", error bars" : "", (double)physical_memory() / 1e9);
-}
-
-bool grid_fits(const Simulation *simulation, const size_t size[3], Log *log) {
-    double voxels = 1;
-    double padded = 1;
-    for (int axis = 0; axis < 3; axis++) {
-        voxels *= (double)size[axis];
-        padded *= (double)size[axis] + 2;
-    }
-    if (voxels < 1 || padded > MAX_PADDED_VOXELS)
-        return complain(log,
-                        "the volume is %zu x %zu x %zu; it must have at least 1 voxel and, with a "
-                        "layer added on every face, fewer than the limit of 2^31",
-                        size[0], size[1], size[2]);
-    return tally_fits(simulation, voxels, log);
-}
-
-bool check_volume_shape(const Simulation *simulation, Tensor *array, const char *name, Log *log) {
-    enum { MOST_CHANNELS = 16 };
-    while (array->rank > 4 && array->shape[array->rank - 1] == 1)
-        array->rank--;
-    if (array->rank < 2 || array->rank > 4)
-        return complain(log, "%s has %d axes; a volume is [x, y, z] or [x, y, z, channel]", name,
-                        array->rank);
-    while (array->rank < 4)
-        array->shape[array->rank++] = 1;
-    if (array->shape[3] < 1 || array->shape[3] > MOST_CHANNELS)
-        return complain(log, "%s has %zu channels on its fourth axis; a voxel has 1 to %d", name,
-                        array->shape[3], MOST_CHANNELS);
-    return grid_fits(simulation, array->shape, log) && array_fits(array, name, log);
-}
 
 bool make_grid(Tensor *array, Log *log) {
     const size_t *size = array->shape;
@@ -223,21 +163,31 @@ static bool load(const Reader *reader, MediaFormat format, const size_t size[3],
     return paint(reader, shapes, format, size);
 }
 
+static uint8_t largest_byte(const uint8_t *bytes, size_t count) {
+    enum { LANES = 64 }; /* a fixed count, which compilers turn into vector instructions */
+    uint8_t most[LANES] = {0};
+    for (; count >= LANES; count -= LANES, bytes += LANES)
+        for (size_t i = 0; i < LANES; i++)
+            most[i] = bytes[i] > most[i] ? bytes[i] : most[i];
+    uint8_t largest = 0;
+    for (size_t i = 0; i < LANES + count; i++) {
+        uint8_t byte = i < LANES ? most[i] : bytes[i - LANES];
+        largest = byte > largest ? byte : largest;
+    }
+    return largest;
+}
+
 static uint32_t largest_label(const Volume *volume) {
-    const uint8_t *narrow = volume->labels;
     const uint16_t *wide = volume->labels;
     size_t voxels = volume_voxels(volume);
-    uint8_t most_narrow = 0;
-    uint16_t most = 0;
-    for (size_t i = 0; volume->label_bytes == 1 && i < voxels; i++)
-        most_narrow = narrow[i] > most_narrow ? narrow[i] : most_narrow;
+    uint16_t most = volume->label_bytes == 1 ? largest_byte(volume->labels, voxels) : 0;
     for (size_t i = 0; volume->label_bytes == 2 && i < voxels; i++)
         most = wide[i] > most ? wide[i] : most;
     for (size_t i = 0; volume->mixed && i < voxels; i++)
         most = volume->mixed[i].other > most ? volume->mixed[i].other : most;
     for (size_t i = 0; volume->split && i < voxels; i++)
         most = volume->split[i].upper > most ? volume->split[i].upper : most;
-    return most > most_narrow ? most : most_narrow;
+    return most;
 }
 
 static bool check_labels(Simulation *simulation, Log *log) {

@@ -173,15 +173,7 @@ bool jdata_read(const cJSON *item, const char *name, Tensor *array, Log *log) {
     return false;
 }
 
-cJSON *jdata_write(const Tensor *array, Zip zip, Log *log) {
-    Bytes packed = {0};
-    Bytes text = {0};
-    bool encoded = zip_encode(zip, array->data, array_count(array) * element_bytes(array->type),
-                              &packed, log) &&
-                   base64_encode(packed.data, packed.size, &text, log);
-    free(packed.data);
-    if (!encoded)
-        return NULL;
+static cJSON *annotation(const Tensor *array, Zip zip, const char *text, Log *log) {
     double shape[TURBID_MAX_RANK] = {0};
     for (int axis = 0; axis < array->rank; axis++)
         shape[axis] = (double)array->shape[axis];
@@ -192,11 +184,48 @@ cJSON *jdata_write(const Tensor *array, Zip zip, Log *log) {
         (!array->column_major || cJSON_AddStringToObject(item, "_ArrayOrder_", "c")) &&
         cJSON_AddStringToObject(item, "_ArrayZipType_", ZIP_NAMES[zip]) &&
         cJSON_AddNumberToObject(item, "_ArrayZipSize_", (double)array_count(array)) &&
-        cJSON_AddStringToObject(item, "_ArrayZipData_", (const char *)text.data);
-    free(text.data);
+        cJSON_AddStringToObject(item, "_ArrayZipData_", text);
     if (built)
         return item;
     cJSON_Delete(item);
     log_error(log, TURBID_NO_MEMORY, "out of memory while writing a JData array");
     return NULL;
+}
+
+static bool pack(const Tensor *array, Zip zip, Bytes *packed, Log *log) {
+    return zip_encode(zip, array->data, array_count(array) * element_bytes(array->type), packed,
+                      log);
+}
+
+cJSON *jdata_write(const Tensor *array, Zip zip, Log *log) {
+    Bytes packed = {0};
+    Bytes text = {0};
+    bool encoded =
+        pack(array, zip, &packed, log) && base64_encode(packed.data, packed.size, &text, log);
+    cJSON *item = encoded ? annotation(array, zip, (const char *)text.data, log) : NULL;
+    free(packed.data);
+    free(text.data);
+    return item;
+}
+
+char *jdata_print_with(cJSON *document, const char *key, const Tensor *array, Zip zip, Log *log) {
+    cJSON *item = annotation(array, zip, "", log);
+    if (!cJSON_AddItemToObject(document, key, item)) {
+        cJSON_Delete(item);
+        return NULL;
+    }
+    char *frame = json_print_exact(document);
+    char *text = NULL;
+    Bytes packed = {0};
+    if (frame && pack(array, zip, &packed, log))
+        text = allocate(log, strlen(frame) + base64_length(packed.size) + 1, 1, key);
+    if (text) {
+        const char *tail = strrchr(frame, '"'); /* it closes the empty data */
+        char *data = mempcpy(text, frame, (size_t)(tail - frame));
+        base64_write(packed.data, packed.size, data);
+        memcpy(data + base64_length(packed.size), tail, strlen(tail) + 1);
+    }
+    free(packed.data);
+    free(frame);
+    return text;
 }

@@ -47,5 +47,7 @@ bool is_jdata_array(const cJSON *item);
 bool jdata_read_header(const cJSON *item, const char *name, Tensor *array, Log *log);
 bool jdata_read(const cJSON *item, const char *name, Tensor *array, Log *log);
 cJSON *jdata_write(const Tensor *array, Zip zip, Log *log);
+/* json_print_exact with the array as a last member, whose data cJSON never copies or scans. */
+char *jdata_print_with(cJSON *document, const char *key, const Tensor *array, Zip zip, Log *log);
 
 #endif

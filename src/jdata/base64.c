@@ -1,29 +1,53 @@
 #include "jdata/codec.h"
 
+#include "base/system.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 static const char DIGITS[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-enum { NOT_A_DIGIT = 255 };
+enum { NOT_A_DIGIT = 255, TASK_TRIPLES = 1 << 18 };
+
+typedef struct {
+    const uint8_t *data;
+    size_t triples;
+    char *text;
+} Spelling;
+
+static inline void spell(const uint8_t triple[3], char digits[4]) {
+    uint32_t bits = (uint32_t)triple[0] << 16 | (uint32_t)triple[1] << 8 | triple[2];
+    const char spelt[] = {DIGITS[bits >> 18], DIGITS[bits >> 12 & 63], DIGITS[bits >> 6 & 63],
+                          DIGITS[bits & 63]};
+    memcpy(digits, spelt, sizeof spelt);
+}
+
+static void spell_stretch(void *shared, size_t task) {
+    const Spelling job = *(const Spelling *)shared;
+    size_t first = task * TASK_TRIPLES;
+    size_t end = first + TASK_TRIPLES < job.triples ? first + TASK_TRIPLES : job.triples;
+    for (size_t i = first; i < end; i++)
+        spell(job.data + 3 * i, job.text + 4 * i);
+}
+
+void base64_write(const void *data, size_t size, char *text) {
+    Spelling job = {data, size / 3, text};
+    parallel_for((job.triples + TASK_TRIPLES - 1) / TASK_TRIPLES, 0, spell_stretch, &job);
+    size_t rest = size % 3;
+    if (!rest)
+        return;
+    uint8_t last[3] = {0};
+    memcpy(last, job.data + size - rest, rest);
+    text += 4 * job.triples;
+    spell(last, text);
+    memset(text + rest + 1, '=', 3 - rest);
+}
 
 bool base64_encode(const void *data, size_t size, Bytes *text, Log *log) {
-    text->size = (size + 2) / 3 * 4;
+    text->size = base64_length(size);
     text->data = allocate(log, text->size + 1, 1, "base64 text");
-    if (!text->data)
-        return false;
-    const uint8_t *in = data;
-    uint8_t *out = text->data;
-    for (size_t i = 0; i < size; i += 3, out += 4) {
-        bool second = i + 1 < size;
-        bool third = i + 2 < size;
-        uint32_t bits = (uint32_t)in[i] << 16 | (second ? (uint32_t)in[i + 1] << 8 : 0) |
-                        (third ? in[i + 2] : 0);
-        out[0] = DIGITS[bits >> 18];
-        out[1] = DIGITS[bits >> 12 & 63];
-        out[2] = second ? DIGITS[bits >> 6 & 63] : '=';
-        out[3] = third ? DIGITS[bits & 63] : '=';
-    }
-    return true;
+    if (text->data)
+        base64_write(data, size, (char *)text->data);
+    return text->data != NULL;
 }
 
 bool base64_decode(const char *text, size_t length, Bytes *plain, Log *log) {

@@ -20,6 +20,9 @@ bool zip_encode(Zip zip, const void *data, size_t size, Bytes *packed, Log *log)
  * stream really holds, so `limit` may come from an untrusted header. */
 bool zip_decode(Zip zip, const void *data, size_t size, size_t limit, Bytes *plain, Log *log);
 
+static inline size_t base64_length(size_t bytes) { return (bytes + 2) / 3 * 4; }
+/* Writes that many letters, on all cores, and no zero byte. */
+void base64_write(const void *data, size_t size, char *text);
 bool base64_encode(const void *data, size_t size, Bytes *text, Log *log);
 /* Skips white space and control characters. */
 bool base64_decode(const char *text, size_t length, Bytes *plain, Log *log);

@@ -44,15 +44,40 @@ static size_t piece_size(const Deflation *job, size_t index) {
     return index + 1 < job->count ? PIECE : job->size - index * PIECE;
 }
 
-static size_t deflate_once(const uint8_t *data, size_t size, int strategy, int flush,
+typedef enum { EFFORT_STORE, EFFORT_RUNS, EFFORT_SEARCH } Effort;
+
+static size_t deflate_once(const uint8_t *data, size_t size, Effort effort, int flush,
                            uint8_t *room) {
     z_stream stream = {.next_in = data, .avail_in = (uInt)size, .avail_out = PIECE_ROOM};
     stream.next_out = room;
-    if (deflateInit2(&stream, 2, Z_DEFLATED, -MAX_WBITS, 8, strategy) != Z_OK)
+    if (deflateInit2(&stream, effort == EFFORT_STORE ? 0 : 2, Z_DEFLATED, -MAX_WBITS, 8,
+                     effort == EFFORT_RUNS ? Z_RLE : Z_DEFAULT_STRATEGY) != Z_OK)
         return 0;
     int status = deflate(&stream, flush);
     (void)deflateEnd(&stream);
     return status == (flush == Z_FINISH ? Z_STREAM_END : Z_OK) ? stream.total_out : 0;
+}
+
+/* Whether a tenth or more of it is stretches of one value, such as dark or outside voxels. */
+static bool has_plateaus(const uint8_t *data, size_t size) {
+    enum { RECORD = 16, PROBES = 256 };
+    int level = 0;
+    for (size_t i = 0; i < PROBES; i++) {
+        const uint8_t *at = data + i * (size - 2 * (size_t)RECORD) / PROBES;
+        level += memcmp(at, at + RECORD, RECORD) == 0;
+    }
+    return level >= PROBES / 10;
+}
+
+/* Searching for repeats is the slow part, and noisy floats hold none but runs of zeros. Without
+ * those, even coding their bytes takes ten times as long as writing the tenth that it saves. */
+static Effort effort_for(const uint8_t *data, size_t size, uint8_t *room) {
+    if (size <= SAMPLE)
+        return EFFORT_SEARCH;
+    size_t packed = deflate_once(data + (size - SAMPLE) / 2, SAMPLE, EFFORT_SEARCH, Z_FINISH, room);
+    if (packed <= SAMPLE / 2)
+        return EFFORT_SEARCH;
+    return packed > SAMPLE - SAMPLE / 6 && !has_plateaus(data, size) ? EFFORT_STORE : EFFORT_RUNS;
 }
 
 static void deflate_piece(void *shared, size_t index) {
@@ -60,11 +85,8 @@ static void deflate_piece(void *shared, size_t index) {
     const uint8_t *data = job->data + index * PIECE;
     size_t size = piece_size(job, index);
     uint8_t *room = job->room + index * PIECE_ROOM;
-    /* Noisy floats hold no repeats but runs of zeros, and searching for others is the slow part. */
-    bool noisy = size > SAMPLE && deflate_once(data + (size - SAMPLE) / 2, SAMPLE,
-                                               Z_DEFAULT_STRATEGY, Z_FINISH, room) > SAMPLE / 2;
     job->pieces[index].packed_size =
-        deflate_once(data, size, noisy ? Z_RLE : Z_DEFAULT_STRATEGY,
+        deflate_once(data, size, effort_for(data, size, room),
                      index + 1 == job->count ? Z_FINISH : Z_SYNC_FLUSH, room);
     job->pieces[index].check = job->gzip ? crc32_z(0, data, size) : adler32_z(1, data, size);
 }

@@ -148,7 +148,7 @@ static bool write_result(hid_t file, void *user, Log *log) {
 }
 
 bool h5_write_result(NewFile *file, const Result *result, H5Content *extra, void *user, Log *log) {
-    char *input = simulation_to_json(result->simulation, log);
+    char *input = simulation_to_record(result->simulation, log);
     ResultFile job = {result, input, extra, user};
     bool ok = input && h5_write_image(file, write_result, &job, log);
     free(input);

@@ -109,7 +109,7 @@ void tree_sizes(Tree *tree, const char *key, const size_t *sizes, int count) {
 
 /* In pieces, so that the text of a large array is never in memory at once. */
 static bool put_base64(Tree *tree, Bytes bytes) {
-    enum { PIECE = 3 << 18 };
+    enum { PIECE = 3 << 22 };
     put(tree, "\"");
     for (size_t done = 0; done < bytes.size; done += PIECE) {
         Bytes text;
@@ -131,7 +131,7 @@ static void put_typed_list(Tree *tree, turbid_type type, const void *data, size_
 
 static void note_compression(Saved *saved, size_t plain, size_t packed) {
     assert(saved->compression_count < MAX_COMPRESSIONS);
-    size_t encoded = (packed + 2) / 3 * 4;
+    size_t encoded = base64_length(packed);
     saved->compressions[saved->compression_count++] =
         plain ? (Compression){(double)packed / (double)plain, (double)encoded / (double)plain}
               : (Compression){1, 1};

@@ -211,3 +211,29 @@ def test_shapes_in_a_fragment(resolve):
     assert (anew["Shapes"], anew["Domain"]["Dim"]) == (layer["Shapes"], list(SIZE))
     grid = {"Shapes": [{"Grid": {"Tag": 2, "Size": [4, 5, 6]}}]}
     assert resolve(from_file("gone.bin"), "-j", json.dumps(grid))["Domain"]["Dim"] == [4, 5, 6]
+
+
+def test_a_volume_of_many_pieces_is_dumped_whole(resolve, refusal, tmp_path):
+    """Noise is stored, plateaus are packed, and each core decodes its own stretch."""
+    size = (90, 81, 101)
+    values = np.random.default_rng(2).uniform(0.01, 9, (*size, 2)).astype("f4")
+    values[30:50] = np.nan
+    values[70:, :, 50:] = 0.5
+    keys = {"Domain_Dim": size, "Domain_MediaFormat": "muamus_float", "Detector": None}
+    values.tofile(tmp_path / "v.bin")
+    dump = resolve(from_file("v.bin", **keys), "-a", 1)
+    dump["Shapes"]["_ArrayType_"] = "f4"
+    np.testing.assert_array_equal(volume_of(dump), values)
+    share = np.mean(values > 0) - np.mean(values == 0.5)
+    assert len(dump["Shapes"]["_ArrayZipData_"]) * 3 / 4 < 1.05 * share * values.nbytes
+
+    values[5, 6, 60, 1] = values[1, 2, 100, 0] = -1
+    values.tofile(tmp_path / "v.bin")
+    assert "voxel (5, 6, 60)" in refusal(from_file("v.bin", **keys), "-a", 1)
+
+
+@pytest.mark.parametrize("voxel", [0, 63, 64, 191, 192, 209])
+def test_a_label_without_a_medium_is_found_anywhere(refusal, voxel):
+    values = np.ones(SIZE, "u1", order="F")
+    values[np.unravel_index(voxel, SIZE, order="F")] = 4
+    assert "label 4" in refusal(document(Shapes=annotated(values)))
