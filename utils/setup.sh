@@ -13,7 +13,7 @@ for purpose in "${@:-build}"; do
     test) wanted+=(libcmocka-dev python3 python3-venv) ;;
     lint) wanted+=(clang-format clang-tidy) ;;
     ci) # Without these, the tests of OpenCL, HIP and MPI skip, and nothing is fuzzed.
-        wanted+=(g++ clang libclang-rt-dev hdf5-tools libopenmpi-dev openmpi-bin)
+        wanted+=(g++ clang libclang-rt-dev hdf5-tools lzip lz4 libopenmpi-dev openmpi-bin)
         wanted+=(pocl-opencl-icd ocl-icd-opencl-dev oclgrind)
         wanted+=(hipcc libamdhip64-dev rocm-device-libs clang-15 lld-15 llvm-15)
         ;;

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -186,6 +187,15 @@ bool file_check_writable(const char *stem, const char *suffix, Log *log) {
     bool writable = file && finish(file, false, log);
     file_set_free(&set);
     return writable;
+}
+
+bool file_is_same(const char *stem, const char *suffix, const char *other) {
+    char path[PATH_MAX];
+    (void)snprintf(path, sizeof path, "%s%s", stem, suffix);
+    struct stat first;
+    struct stat second;
+    return other && stat(path, &first) == 0 && stat(other, &second) == 0 &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
 bool file_make_folder(const char *path, size_t length, Log *log) {

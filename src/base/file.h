@@ -39,5 +39,7 @@ bool file_write_whole(const char *path, const void *data, size_t bytes, Log *log
 bool file_check_writable(const char *stem, const char *suffix, Log *log);
 /* Creates the folder that the first `length` characters name, and those above it. */
 bool file_make_folder(const char *path, size_t length, Log *log);
+/* Whether stem + suffix exists and is the file `other` (which may be NULL), by whatever name. */
+bool file_is_same(const char *stem, const char *suffix, const char *other);
 
 #endif

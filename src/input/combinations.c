@@ -1,20 +1,11 @@
 /* Settings that depend on each other: what one implies for another, and what cannot be right. */
 #include "input/reader.h"
 
+#include "sensitivity/replay.h"
+
 #include <inttypes.h>
 #include <math.h>
-
-static bool is_replay(const Simulation *simulation) {
-    return simulation->replay_file || simulation->replay_seeds ||
-           is_replay_output(simulation->output_type);
-}
-
-static bool can_detect(const Simulation *simulation) {
-    bool can = simulation->detector_count > 0;
-    for (int face = 0; face < FACES; face++)
-        can |= simulation->detecting_faces[face];
-    return can;
-}
+#include <string.h>
 
 /* A forward run with a Frequency tallies the complex fluence and nothing else. */
 static bool settle_frequency(Simulation *simulation, Log *log) {
@@ -24,7 +15,7 @@ static bool settle_frequency(Simulation *simulation, Log *log) {
     /* With nothing to replay, `r` is how MCX's inputs ask for both parts. */
     if (type == OUTPUT_REPLAY_PHASED_PATH && !can_detect(simulation))
         simulation->output_type = OUTPUT_FLUENCE_RATE;
-    if (is_replay(simulation) || (type != OUTPUT_ABSORPTION && type != OUTPUT_PATHLENGTH))
+    if (replay_wanted(simulation) || (type != OUTPUT_ABSORPTION && type != OUTPUT_PATHLENGTH))
         return true;
     simulation->output_type = OUTPUT_FLUENCE_RATE;
     return warn(log,
@@ -37,7 +28,8 @@ bool settle_outputs(Reader *reader) {
     Simulation *simulation = reader->simulation;
     if (!settle_frequency(simulation, reader->log))
         return false;
-    simulation->detect = (simulation->detect || is_replay(simulation)) && can_detect(simulation);
+    simulation->detect =
+        (simulation->detect || replay_wanted(simulation)) && can_detect(simulation);
     simulation->stop_when_full &= simulation->detect;
     simulation->save_seeds &= simulation->detect;
     simulation->save_reflectance &= simulation->save_volume;
@@ -63,7 +55,7 @@ static bool check_features(const Simulation *s, Log *log) {
     const Feature mixed = {volume->mixed != NULL, "mixed labels (MediaFormat mixlabel)"};
     const Feature per_voxel = {s->provenance->format > MEDIA_INTEGER,
                                "a Domain.MediaFormat other than byte, short or integer"};
-    const Feature replay = {is_replay(s), "replay (a ReplayFile, or OutputType j p m t b r s)"};
+    const Feature replay = {replay_wanted(s), "replay (a ReplayFile, or OutputType j p m t b r s)"};
     const Feature adjoint = {s->adjoint_sources > 0, "an adjoint run"};
     const Feature shard = {s->execution.shards > 0, "Session.Shard (--shard)"};
     const Feature target = {s->target.error > 0, "Session.TargetError (--target-error)"};
@@ -130,6 +122,24 @@ static bool check_split_surface(const Simulation *simulation, Log *log) {
     return true;
 }
 
+static bool has_outside(const Volume *volume) {
+    size_t voxels = volume_voxels(volume);
+    if (volume->label_bytes == 1)
+        return memchr(volume->labels, 0, voxels) != NULL;
+    for (size_t i = 0; i < voxels; i++)
+        if (!volume_label(volume, i))
+            return true;
+    return false;
+}
+
+static bool check_reflectance(const Simulation *simulation, Log *log) {
+    if (!simulation->save_reflectance || has_outside(&simulation->volume))
+        return check_split_surface(simulation, log);
+    return warn(log,
+                "Session.DoSaveRef (-X) records reflectance in voxels of label 0 (or NaN), and "
+                "the volume has none, so it will be all zeros: add such a layer at the surface");
+}
+
 bool check_combinations(Reader *reader) {
     Simulation *simulation = reader->simulation;
     Log *log = reader->log;
@@ -152,5 +162,5 @@ bool check_combinations(Reader *reader) {
         return complain(log, "OutputType %c is made from volumes, but DoSaveVolume is off",
                         (char)simulation->output_type);
     return check_features(simulation, log) && check_target(simulation, log) &&
-           check_launch_weights(simulation, log) && check_split_surface(simulation, log);
+           check_launch_weights(simulation, log) && check_reflectance(simulation, log);
 }

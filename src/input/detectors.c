@@ -123,7 +123,7 @@ static bool check_detectors(const Reader *reader) {
            warn(reader->log, "%u more detectors touch no surface", idle - MOST_NAMED);
 }
 
-static bool check_flat_domain(const Simulation *simulation, Log *log) {
+static bool check_flat_domain(Simulation *simulation, Log *log) {
     const uint32_t *size = simulation->volume.size;
     if ((size[0] == 1) + (size[1] == 1) + (size[2] == 1) != 1)
         return true;
@@ -131,13 +131,15 @@ static bool check_flat_domain(const Simulation *simulation, Log *log) {
     if (simulation->spheres)
         return complain(log, "polarised light (Domain.MieScatter) cannot run in a 2-D domain");
     uint32_t own = simulation->source_count - simulation->adjoint_sources;
-    for (uint32_t i = 0; i < simulation->source_count; i++)
-        if (simulation->sources[i].direction[flat] != 0)
+    for (uint32_t i = 0; i < simulation->source_count; i++) {
+        double *across = &simulation->sources[i].direction[flat];
+        if (fabs(*across) > 1e-7) /* scripts write cos(pi / 2), also in single precision */
             return complain(log,
                             "Optode.%s.Dir has %g along %c; it must have 0, because the domain is "
                             "one voxel thick there and so is 2-D",
-                            i < own ? "Source" : "Detector", simulation->sources[i].direction[flat],
-                            "xyz"[flat]);
+                            i < own ? "Source" : "Detector", *across, "xyz"[flat]);
+        *across = 0;
+    }
     return true;
 }
 

@@ -75,6 +75,11 @@ static void move_dotted_keys(cJSON *document) {
     cJSON_Delete(dotted.child);
 }
 
+void add_remark(Input *input, char *text) {
+    (void)cJSON_AddItemToArray(input->remarks, cJSON_CreateString(text));
+    free(text);
+}
+
 cJSON *parse_document(Input *input, const char *text, const char *name, Log *log) {
     size_t extra_line = 0;
     cJSON *document = json_parse(text, name, &extra_line, log);
@@ -85,12 +90,10 @@ cJSON *parse_document(Input *input, const char *text, const char *name, Log *log
         log_error(log, TURBID_BAD_SYNTAX, "%s is a list; it must be an object, {...}", name);
         return NULL;
     }
-    if (extra_line) {
-        char *remark = format_text(log, "%s, line %zu: the text after the closing brace is ignored",
-                                   name, extra_line);
-        (void)cJSON_AddItemToArray(input->remarks, cJSON_CreateString(remark));
-        free(remark);
-    }
+    if (extra_line)
+        add_remark(input,
+                   format_text(log, "%s, line %zu: the text after the closing brace is ignored",
+                               name, extra_line));
     move_dotted_keys(document);
     return document;
 }

@@ -22,6 +22,8 @@ typedef struct turbid_input {
 Input *input_from_text(const char *text, const char *path, Log *log);
 bool input_merge(Input *input, const char *json, Log *log);
 bool input_paint(Input *input, const char *json, Log *log);
+/* Holds a warning, and frees its text. */
+void add_remark(Input *input, char *text);
 
 /* Parses an object, and moves keys such as "Session.Photons" into their sections. */
 cJSON *parse_document(Input *input, const char *text, const char *name, Log *log);

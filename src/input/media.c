@@ -24,6 +24,21 @@ static void read_row(Field row, const char *const *keys, const Range *ranges, si
     }
 }
 
+/* MCX passes over these keys too, but whoever wrote one meant it. */
+static void warn_of_other_sizes(Field domain, double used) {
+    static const char *const keys[] = {"Step", "VoxelSize", "Dx", "Dy", "Dz"};
+    for (size_t i = 0; i < sizeof keys / sizeof *keys && all_well(domain.log); i++) {
+        Field field = child(domain, keys[i]);
+        double size;
+        if (json_number(cJSON_IsArray(field.json) ? field.json->child : field.json, &size) &&
+            size != 1 && fabs(size - used) > 1e-6 * used)
+            (void)warn(
+                domain.log,
+                "%s is %s, but it is ignored and the voxel size is %g mm (Domain.LengthUnit)",
+                field.path, json_excerpt(field.json).text, used);
+    }
+}
+
 static void read_voxel_size(Field domain, Simulation *simulation) {
     const Range size = BETWEEN(1e-9, 1e9);
     simulation->voxel_mm = number_or(child(domain, "LengthUnit"), size, 1);
@@ -35,6 +50,7 @@ static void read_voxel_size(Field domain, Simulation *simulation) {
         (void)refuse(field, "three equal sizes: voxels are cubes");
     if (simulation->voxel_mm == 1)
         simulation->voxel_mm = step[0];
+    warn_of_other_sizes(domain, simulation->voxel_mm);
 }
 
 bool read_media(Reader *reader) {

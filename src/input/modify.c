@@ -1,6 +1,8 @@
 /* Changes to an input: merged fragments, painted shapes and arrays from memory. */
 #include "input/input.h"
 
+#include "input/keys.h"
+#include "input/text.h"
 #include "run/context.h"
 
 #include <stdlib.h>
@@ -95,6 +97,13 @@ bool input_paint(Input *input, const char *json, Log *log) {
     if (!document)
         return false;
     cJSON *shapes = cJSON_DetachItemFromObject(document, "Shapes");
+    for (const cJSON *other = document->child; shapes && other; other = other->next)
+        if (!is_remark_key(other->string))
+            add_remark(
+                input,
+                format_text(log,
+                            "the shapes to paint: the key %.60s is ignored; -j changes other keys",
+                            other->string));
     cJSON_Delete(document);
     if (!shapes)
         return fail(log, TURBID_BAD_INPUT, "the shapes to paint must be {\"Shapes\": [...]}");

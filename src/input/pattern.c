@@ -156,7 +156,11 @@ bool read_pattern(Reader *reader) {
         if (simulation->pattern_count > 1)
             return refuse(count, "1 unless the type is pattern or pattern3d; for several sources, "
                                  "give a list of positions in Pos");
-        return all_well(reader->log);
+        bool given = !is_empty(data.json) || reader->input->pattern.data;
+        return all_well(reader->log) &&
+               (!given || warn(reader->log,
+                               "%s is ignored, because the type is %s and not pattern or pattern3d",
+                               data.path, SOURCE_NAMES[type]));
     }
     if (cJSON_IsObject(data.json) && !is_jdata_array(data.json)) {
         check_keys(data, PATTERN_KEYS);

@@ -60,7 +60,6 @@ char *find_file(const Reader *reader, Field name, const char *root);
 /* Reads [x, y, z] or [x, y, z, focal length]. */
 void read_direction(Field field, double direction[3], double *focal_length);
 
-bool is_replay_output(OutputType type);
 bool is_adjoint_output(OutputType type);
 
 #endif

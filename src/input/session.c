@@ -12,7 +12,6 @@
 
 enum { DEBUG_RANDOM = 1, DEBUG_TRAJECTORIES = 2, DEBUG_TRAJECTORIES_ONLY = 8 };
 
-bool is_replay_output(OutputType type) { return strchr("jpmtbrs", (int)type) != NULL; }
 bool is_adjoint_output(OutputType type) { return strchr("aduvwq", (int)type) != NULL; }
 
 /* Jobs that start together must differ, and the seed must fit where MCX's scripts keep it. */

@@ -28,6 +28,7 @@ typedef struct {
     bool new_grid;
     Solid *solids;
     size_t count, capacity;
+    size_t item; /* of the list, being read */
     Log *log;
 } Scene;
 
@@ -57,6 +58,7 @@ static void add(Scene *scene, Solid solid) {
         scene->solids = grown;
         scene->capacity = 2 * scene->capacity + 16;
     }
+    solid.item = scene->item;
     scene->solids[scene->count++] = solid;
 }
 
@@ -213,6 +215,20 @@ static bool prepare_volume(Simulation *simulation, const Scene *scene) {
     return volume->labels != NULL;
 }
 
+/* The usual cause is a shape given in mm. */
+static bool check_reach(const Volume *volume, const Scene *scene, Field list) {
+    size_t idle = 0;
+    size_t first = 0;
+    for (size_t i = 0; i < scene->count; i++)
+        if (misses_every_voxel(volume, &scene->solids[i]) && !idle++)
+            first = scene->solids[i].item;
+    return !idle ||
+           warn(scene->log,
+                "%s[%zu] paints nothing (%zu such in all): it lies outside the %u x %u x %u "
+                "grid, or between voxel centres. Shapes are given in voxels",
+                list.path, first, idle, volume->size[0], volume->size[1], volume->size[2]);
+}
+
 bool paint_shapes(const Reader *reader, Field list, const size_t size[3]) {
     Simulation *simulation = reader->simulation;
     Scene scene = {.origin = {reader->origin, reader->origin, reader->origin},
@@ -225,13 +241,14 @@ bool paint_shapes(const Reader *reader, Field list, const size_t size[3]) {
         add(&scene, filling);
     }
     if (cJSON_IsArray(list.json)) {
-        size_t index = 0;
-        for (const cJSON *item = list.json->child; item && all_well(scene.log); item = item->next)
-            read_item(&scene, entry(list, item, index++));
+        for (const cJSON *item = list.json->child; item && all_well(scene.log);
+             item = item->next, scene.item++)
+            read_item(&scene, entry(list, item, scene.item));
     } else if (!is_empty(list.json)) {
         read_item(&scene, list);
     }
     bool painted = all_well(scene.log) && prepare_volume(simulation, &scene) &&
+                   check_reach(&simulation->volume, &scene, list) &&
                    paint_solids(&simulation->volume, scene.solids, scene.count, scene.log);
     free(scene.solids);
     return painted;

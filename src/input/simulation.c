@@ -118,6 +118,7 @@ void simulation_free(Simulation *s) {
     void *const owned[] = {s->volume.labels,
                            s->volume.mixed,
                            s->volume.split,
+                           s->volume_file,
                            s->media,
                            s->phase_table.values,
                            s->sources,

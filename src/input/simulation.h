@@ -159,6 +159,7 @@ typedef struct turbid_simulation {
     uint64_t max_events; /* a photon is cut short after this many */
 
     Volume volume;
+    char *volume_file; /* the path that it was read from, or NULL */
     double voxel_mm;
     Medium *media; /* row 0 is the outside */
     uint32_t media_count;
@@ -229,6 +230,13 @@ static inline uint32_t volume_label(const Volume *volume, size_t voxel) {
     if (volume->label_bytes == 1)
         return ((const uint8_t *)volume->labels)[voxel];
     return ((const uint16_t *)volume->labels)[voxel];
+}
+
+static inline bool can_detect(const Simulation *simulation) {
+    bool can = simulation->detector_count > 0;
+    for (int face = 0; face < FACES; face++)
+        can |= simulation->detecting_faces[face];
+    return can;
 }
 
 static inline Medium voxel_medium(const Simulation *simulation, size_t voxel) {

@@ -109,6 +109,15 @@ static void paint_slab(void *shared, size_t index) {
     }
 }
 
+bool misses_every_voxel(const Volume *volume, const Solid *solid) {
+    for (int axis = 0; axis < 3; axis++) {
+        Span span = span_of(solid->low[axis], solid->high[axis], volume->size[axis]);
+        if (span.first == span.end)
+            return true;
+    }
+    return false;
+}
+
 bool paint_solids(Volume *volume, const Solid *solids, size_t count, Log *log) {
     enum { SLABS = 64, WORTH_THREADS = 1 << 22 };
     double work = 0;

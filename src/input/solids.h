@@ -14,9 +14,12 @@ typedef struct {
     double point[3];        /* the centre, or the start of the axis */
     double vector[3];       /* the axis, or the normal */
     double size;            /* the radius, or the value that normal . centre must exceed */
+    size_t item;            /* its place in the list of shapes, for messages */
 } Solid;
 
 /* Later solids cover earlier ones. The labels must fit the volume's. */
 bool paint_solids(Volume *volume, const Solid *solids, size_t count, Log *log);
+/* True if even its bounds hold no voxel's centre. */
+bool misses_every_voxel(const Volume *volume, const Solid *solid);
 
 #endif

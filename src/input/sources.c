@@ -109,10 +109,16 @@ static const char *param1_fault(const Source *source) {
     }
 }
 
+/* MCX's own dumps hold leftover bits, even null, in the Param2 of these. */
+static bool is_point(SourceType type) {
+    return type == SOURCE_PENCIL || type == SOURCE_ISOTROPIC || type == SOURCE_CONE ||
+           type == SOURCE_ARCSINE || type == SOURCE_ZGAUSSIAN;
+}
+
 static void read_params(Field first, Field second, Source *source) {
     if (!is_empty(first.json))
         (void)vector(first, 1, 4, ANY_SIZE, source->param1);
-    if (!is_empty(second.json))
+    if (!is_empty(second.json) && !is_point(source->type))
         (void)vector(second, 1, 4, ANY_SIZE, source->param2);
     bool array = source->type == SOURCE_PENCILARRAY;
     /* SIMPA asks for a single beam with counts of zero. */

@@ -62,35 +62,63 @@ char *read_text(const char *path, Log *log) {
     return NULL;
 }
 
-static bool convert_utf16(Bytes *bytes, const char *name, Log *log) {
-    size_t room = bytes->size / 2 * 3;
-    char *text = allocate(log, room + 1, 1, name);
-    if (!text)
-        return false;
-    char *in = (char *)bytes->data;
+/* To UTF-8, or NULL. The text's length comes back in `size`. */
+static char *recode(const char *encoding, const void *data, size_t *size) {
+    size_t left = *size;
+    size_t room = 3 * left; /* the euro sign grows from 1 byte to 3 */
+    char *text = calloc(room + 1, 1);
+    char *in = (char *)data;
     char *out = text;
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    bool converted = (intptr_t)converter != -1;
-    if (converted) {
-        converted = iconv(converter, &in, &bytes->size, &out, &room) != (size_t)-1;
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    bool opened = (intptr_t)converter != -1;
+    bool converted = text && opened && iconv(converter, &in, &left, &out, &room) != (size_t)-1;
+    if (opened)
         (void)iconv_close(converter);
+    if (!converted) {
+        free(text);
+        return NULL;
     }
+    *size = (size_t)(out - text);
+    return text;
+}
+
+char *from_windows_1252(const char *text) {
+    return recode("CP1252", text, &(size_t){strlen(text)});
+}
+
+/* An input starts with a byte-order mark or with ASCII, whose zero bytes tell as much. */
+static const char *wide_encoding(Bytes bytes) {
+    uint32_t first = 0;
+    if (bytes.size < sizeof first)
+        return NULL;
+    memcpy(&first, bytes.data, sizeof first);
+    static const char *const names[2][2] = {{"UTF-32LE", "UTF-16LE"}, {"UTF-32BE", "UTF-16BE"}};
+    for (int big = 0; big < 2; big++, first = __builtin_bswap32(first)) {
+        const uint32_t letters[] = {first, big ? first >> 16 : first & 0xffff};
+        for (int narrow = 0; narrow < 2; narrow++)
+            if (letters[narrow] == 0xfeff || (letters[narrow] >= '\t' && letters[narrow] <= '~'))
+                return names[big][narrow];
+    }
+    return NULL;
+}
+
+static bool convert_wide(Bytes *bytes, const char *encoding, const char *name, Log *log) {
+    char *text = recode(encoding, bytes->data, &bytes->size);
+    if (!text)
+        return fail(log, TURBID_BAD_SYNTAX, "%s is binary, or is not valid %s: save it as UTF-8",
+                    name, encoding);
     free(bytes->data);
-    *bytes = (Bytes){(uint8_t *)text, (size_t)(out - text)};
-    return converted ||
-           fail(log, TURBID_BAD_SYNTAX, "%s is not valid UTF-16: save it as UTF-8", name);
+    bytes->data = (uint8_t *)text;
+    return true;
 }
 
 char *decode_text(Bytes bytes, const char *name, Log *log) {
-    const char *start = (const char *)bytes.data;
-    bool wide = strncmp(start, "\xff\xfe", 2) == 0 || strncmp(start, "\xfe\xff", 2) == 0;
-    bool decoded = !wide || convert_utf16(&bytes, name, log);
+    const char *wide = wide_encoding(bytes);
+    bool decoded = !wide || convert_wide(&bytes, wide, name, log);
     char *text = (char *)bytes.data;
     if (decoded && strlen(text) < bytes.size)
         decoded = fail(log, TURBID_BAD_SYNTAX,
-                       "%s holds a zero byte, so it is binary or in a wide encoding: it must be "
-                       "text in UTF-8, or in UTF-16 with a byte-order mark",
-                       name);
+                       "%s holds a zero byte, so it is binary; it must be text", name);
     if (!decoded) {
         free(text);
         return NULL;

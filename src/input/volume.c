@@ -137,6 +137,24 @@ static bool copy_array(const Simulation *simulation, const Tensor *given, Tensor
     return grid->data != NULL;
 }
 
+/* An array's own size replaces Dim. The same sizes in another order are rarely meant to. */
+static bool check_axis_order(const Tensor *grid, const size_t size[3], Log *log) {
+    const size_t *real = grid->shape + 1;
+    if (!size[0] || memcmp(real, size, 3 * sizeof *size) == 0)
+        return true;
+    if (grid->shape[0] > 1 && real[1] == size[0] && real[2] == size[1] && grid->shape[0] == size[2])
+        return complain(log,
+                        "Shapes is %zu x %zu x %zu x %zu, so by Domain.Dim its channels come "
+                        "first; they must be the last axis",
+                        real[0], real[1], real[2], grid->shape[0]);
+    bool turned = real[0] + real[1] + real[2] == size[0] + size[1] + size[2] &&
+                  real[0] * real[1] * real[2] == size[0] * size[1] * size[2];
+    return !turned || warn(log,
+                           "Shapes is %zu x %zu x %zu; Domain.Dim, %zu x %zu x %zu, is ignored: "
+                           "are the array's axes x, y and z?",
+                           real[0], real[1], real[2], size[0], size[1], size[2]);
+}
+
 static bool load(const Reader *reader, MediaFormat format, const size_t size[3], VolumeFile *file) {
     Simulation *simulation = reader->simulation;
     Log *log = reader->log;
@@ -155,7 +173,8 @@ static bool load(const Reader *reader, MediaFormat format, const size_t size[3],
     } else if (is_empty(shapes.json) && !(shapes.json && size[0])) {
         return complain(log, "the input has no volume: give Domain.VolumeFile or Shapes");
     }
-    if (is_jdata_array(shapes.json) && !read_jdata_volume(simulation, shapes, &file->grid))
+    if (is_jdata_array(shapes.json) && !(read_jdata_volume(simulation, shapes, &file->grid) &&
+                                         check_axis_order(&file->grid, size, log)))
         return false;
     if (file->grid.data)
         return decode_grid(simulation, &file->grid, format, log);

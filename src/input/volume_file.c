@@ -141,7 +141,7 @@ bool read_volume_file(const Reader *reader, MediaFormat format, const size_t siz
     if (read && file->grid.data && size[0] && memcmp(size, real, 3 * sizeof *size) != 0)
         read = warn(reader->log, "%s is %zu x %zu x %zu; Domain.Dim, %zu x %zu x %zu, is ignored",
                     path, real[0], real[1], real[2], size[0], size[1], size[2]);
-    free(path);
+    reader->simulation->volume_file = path;
     free(name.valuestring);
     free(root);
     return read;

@@ -2,12 +2,15 @@
 
 #include "base/system.h"
 
+#include <ctype.h>
 #include <locale.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+
+#define NO_BREAK_SPACE "\xc2\xa0" /* text pasted from a web page has them */
 
 /* Copies lenient JSON to the strict form that cJSON reads, keeping every line where it was. */
 typedef struct {
@@ -122,6 +125,9 @@ static bool copy_token(Cleaner *cleaner) {
     cleaner->values += letter == ',' || letter == '[' || letter == '{';
     if (cleaner->values > JSON_MAX_VALUES)
         return refuse(cleaner, cleaner->in, "more than the limit of 1e8 values");
+    if (letter == '.' && strchr("[,:- \t\r\n", cleaner->out[-1]) &&
+        isdigit((uint8_t)cleaner->in[1]))
+        *cleaner->out++ = '0';
     if (!replace(cleaner, "NaN", "\"NaN\"") && !replace(cleaner, "Infinity", "1e999   "))
         copy(cleaner, 1);
     return true;
@@ -132,6 +138,8 @@ static bool copy_gap(Cleaner *cleaner) {
     for (;;) {
         if (*cleaner->in && (uint8_t)*cleaner->in <= ' ')
             copy(cleaner, 1);
+        else if (replace(cleaner, NO_BREAK_SPACE, "  "))
+            continue;
         else if (!at_comment(cleaner->in))
             return true;
         else if (!blank_comment(cleaner))

@@ -155,16 +155,6 @@ bool h5_write_result(NewFile *file, const Result *result, H5Content *extra, void
     return ok;
 }
 
-bool h5_save_durably(const char *path, const Result *result, H5Content *extra, void *user,
-                     Log *log) {
-    FileSet set = {.durable = true};
-    NewFile *file = file_set_add(&set, path, "", log);
-    bool ok =
-        file && h5_write_result(file, result, extra, user, log) && file_set_publish(&set, log);
-    file_set_free(&set);
-    return ok;
-}
-
 typedef struct {
     const Simulation *simulation;
     const uint8_t *marks;

@@ -10,9 +10,6 @@ enum { H5_FORMAT_VERSION = 1 };
 
 /* `extra`, which may be NULL, adds the caller's own objects. */
 bool h5_write_result(NewFile *file, const Result *result, H5Content *extra, void *user, Log *log);
-/* Writes one file, whole or not at all, that survives a power cut: a shard or a checkpoint. */
-bool h5_save_durably(const char *path, const Result *result, H5Content *extra, void *user,
-                     Log *log);
 bool h5_write_mask(NewFile *file, const Simulation *simulation, const uint8_t *marks, Log *log);
 
 #endif

@@ -1,20 +1,9 @@
 /* .mch and .mct: a header of 64 bytes, then a row of 32-bit words for each photon or point. */
+#include "output/mch_header.h"
 #include "output/writers.h"
 
 #include <float.h>
 #include <string.h>
-
-typedef struct {
-    char magic[4];
-    uint32_t version, media, detectors, columns, photons, detected, saved;
-    float voxel_mm;
-    uint32_t seed_bytes;
-    float normalizer;
-    int32_t repeat;
-    uint32_t patterns, column_mask, sources, reserved;
-} Header;
-
-_Static_assert(sizeof(Header) == 64, "the header has no padding");
 
 bool check_mch(const Simulation *simulation, Log *log) {
     /* The detector and the source share one float. */
@@ -50,21 +39,21 @@ static void fit_photons(PhotonHeader *header) {
 
 static void write_header(NewFile *file, PhotonHeader from) {
     fit_photons(&from);
-    Header header = {.magic = {'M', 'C', 'X', 'H'},
-                     .version = 1,
-                     .media = from.media,
-                     .detectors = from.detectors,
-                     .columns = from.columns,
-                     .photons = saturate(from.photons),
-                     .detected = saturate(from.detected),
-                     .saved = saturate(from.saved),
-                     .voxel_mm = (float)from.voxel_mm,
-                     .seed_bytes = from.seed_bytes,
-                     .normalizer = (float)from.normalizer,
-                     .repeat = (int32_t)from.repeat,
-                     .patterns = from.patterns,
-                     .column_mask = from.column_mask,
-                     .sources = from.sources};
+    MchHeader header = {.magic = {'M', 'C', 'X', 'H'},
+                        .version = 1,
+                        .media = from.media,
+                        .detectors = from.detectors,
+                        .columns = from.columns,
+                        .photons = saturate(from.photons),
+                        .detected = saturate(from.detected),
+                        .saved = saturate(from.saved),
+                        .voxel_mm = (float)from.voxel_mm,
+                        .seed_bytes = from.seed_bytes,
+                        .normalizer = (float)from.normalizer,
+                        .repeat = (int32_t)from.repeat,
+                        .patterns = from.patterns,
+                        .column_mask = from.column_mask,
+                        .sources = from.sources};
     file_write(file, &header, sizeof header);
 }
 

@@ -58,12 +58,28 @@ static bool check_limits(const Simulation *simulation, const Format *format, Log
            (!format->photons->check || format->photons->check(simulation, log));
 }
 
-static bool check_seeds_survive(const Simulation *simulation, Log *log) {
-    return !is_replay_file(simulation, ".h5") ||
+static bool spares(const Simulation *simulation, const char *suffix, const char *input,
+                   const char *role, Log *log) {
+    return !file_is_same(simulation->output.path, suffix, input) ||
            fail(log, TURBID_BAD_INPUT,
-                "the result would replace %s, which is being replayed; give it another name with "
+                "the result would replace %s, which is %s; give it another name with "
                 "Session.ID (-s)",
-                simulation->replay_file);
+                input, role);
+}
+
+static bool spares_volume(const Simulation *simulation, const char *suffix, Log *log) {
+    return spares(simulation, suffix, simulation->volume_file, "the Domain.VolumeFile", log);
+}
+
+static bool check_inputs_survive(const Simulation *simulation, Log *log) {
+    if (simulation->output.format == FORMAT_H5)
+        return spares(simulation, ".h5", simulation->replay_file, "being replayed", log) &&
+               spares_volume(simulation, ".h5", log);
+    const Format *format = &FORMATS[simulation->output.format];
+    for (int i = 0; simulation->save_volume && i < VOLUME_FILES && format->volume[i].suffix; i++)
+        if (!spares_volume(simulation, format->volume[i].suffix, log))
+            return false;
+    return true;
 }
 
 /* A missing RootPath is created, as in MCX. A missing folder in the ID is an error. */
@@ -74,10 +90,10 @@ static bool make_root(const Output *output, Log *log) {
 bool turbid_simulation_check_output(turbid_context *context, const turbid_simulation *simulation) {
     Log *log = context_begin(context);
     const char *path = simulation->output.path;
-    if (!make_root(&simulation->output, log))
+    if (!make_root(&simulation->output, log) || !check_inputs_survive(simulation, log))
         return false;
     if (simulation->output.format == FORMAT_H5)
-        return check_seeds_survive(simulation, log) && file_check_writable(path, ".h5", log);
+        return file_check_writable(path, ".h5", log);
     const Format *format = &FORMATS[simulation->output.format];
     for (int i = 0; simulation->save_volume && i < VOLUME_FILES && format->volume[i].suffix; i++)
         if (!file_check_writable(path, format->volume[i].suffix, log))
@@ -111,8 +127,7 @@ static bool write_files(Result *result, FileSet *files, Log *log) {
     const Simulation *simulation = result->simulation;
     if (simulation->output.format == FORMAT_H5) {
         NewFile *file = file_set_add(files, simulation->output.path, ".h5", log);
-        return file && check_seeds_survive(simulation, log) &&
-               h5_write_result(file, result, NULL, NULL, log);
+        return file && h5_write_result(file, result, NULL, NULL, log);
     }
     const Format *format = &FORMATS[simulation->output.format];
     const PhotonFormat *photons = format->photons;
@@ -133,7 +148,7 @@ bool turbid_result_save(turbid_context *context, turbid_result *result) {
     if (result->attachment.save)
         return result->attachment.save(result->attachment.data, result, log);
     FileSet files = {0};
-    bool ok = write_files(result, &files, log);
+    bool ok = check_inputs_survive(result->simulation, log) && write_files(result, &files, log);
     for (size_t i = 0; ok && i < files.count; i++)
         ok = result_note_file(result, files.files[i].path, log);
     ok = ok && file_set_publish(&files, log);
@@ -145,9 +160,10 @@ bool turbid_result_save(turbid_context *context, turbid_result *result) {
 
 bool turbid_simulation_save_mask(turbid_context *context, const turbid_simulation *simulation) {
     Log *log = context_begin(context);
-    if (!make_root(&simulation->output, log))
-        return false;
     const Format *format = &FORMATS[simulation->output.format];
+    if (!make_root(&simulation->output, log) ||
+        !spares_volume(simulation, format->mask_suffix, log))
+        return false;
     Saved saved = {0};
     Writing job = {simulation, NULL, &saved, log};
     FileSet files = {0};

@@ -4,23 +4,13 @@
 #include "base/system.h"
 #include "jdata/array.h"
 #include "kernels/names.h"
+#include "output/mch_header.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-
-typedef struct {
-    char magic[4];
-    uint32_t version, media, detectors, columns, launched, detected, saved;
-    float voxel_mm;
-    uint32_t seed_bytes;
-    float normalizer;
-    int32_t repeat;
-    uint32_t patterns, column_mask, sources, reserved;
-} MchHeader;
-_Static_assert(sizeof(MchHeader) == 64, "the header of a .mch file");
 
 static bool damaged(const char *path, const char *why, Log *log) {
     return fail(log, TURBID_BAD_SYNTAX, "cannot replay %s: %s", path, why);

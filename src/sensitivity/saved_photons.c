@@ -1,17 +1,15 @@
 #include "sensitivity/saved_photons.h"
 
+#include "base/file.h"
 #include "sensitivity/adjoint.h"
 #include "sensitivity/photon_file.h"
 #include "sensitivity/replay.h"
 #include "tally/tally.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 typedef struct {
     uint64_t number;
@@ -37,13 +35,6 @@ bool gate_of_time(const Simulation *simulation, double time, uint32_t *gate) {
     return true;
 }
 
-static bool has_detectors(const Simulation *simulation) {
-    bool found = simulation->detector_count > 0;
-    for (int face = 0; face < FACES; face++)
-        found |= simulation->detecting_faces[face];
-    return found;
-}
-
 static bool check_settings(const Simulation *simulation, Log *log) {
     AdjointKind kinds[2];
     if (adjoint_kinds(simulation->output_type, kinds))
@@ -51,7 +42,7 @@ static bool check_settings(const Simulation *simulation, Log *log) {
                     "Session.OutputType '%c' is an adjoint Jacobian, which does not use saved "
                     "photons; a replay gives x, f, e, l, j, p, m, t, b, r or s",
                     simulation->output_type);
-    if (!has_detectors(simulation))
+    if (!can_detect(simulation))
         return fail(log, TURBID_BAD_INPUT,
                     "a replay (Session.OutputType '%c') follows detected photons, but "
                     "Optode.Detector is empty and no face detects",
@@ -215,11 +206,5 @@ void saved_photons_free(SavedPhotons *saved) {
 }
 
 bool is_replay_file(const Simulation *simulation, const char *suffix) {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s%s", simulation->output.path, suffix);
-    struct stat input;
-    struct stat output;
-    return simulation->replay_file && stat(simulation->replay_file, &input) == 0 &&
-           stat(path, &output) == 0 && input.st_dev == output.st_dev &&
-           input.st_ino == output.st_ino;
+    return file_is_same(simulation->output.path, suffix, simulation->replay_file);
 }

@@ -3,15 +3,20 @@
 import json
 import re
 
+import numpy as np
 import pytest
 
-from input.documents import PLAIN, SIZE, document, labels
+from input.documents import PLAIN, SIZE, annotated, document, from_file, labels
 
 CLEAN = json.dumps(PLAIN, indent=2)
 SPELLINGS = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16 big-endian": b"\xfe\xff" + CLEAN.encode("utf-16-be"),
+    **{name: CLEAN.encode(name) for name in ("utf-16-le", "utf-16-be", "utf-32", "utf-32-be")},
+    "no-break spaces": CLEAN.replace(" ", "\xa0"),
+    "no leading zero": CLEAN.replace(" 0.", " ."),
+    "leftovers of a dump": document(Source_Param2=[0, 0, None, 3e30]),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr with comments": CLEAN.replace("\n", " // note\r"),
     "lower case": CLEAN.lower(),
@@ -52,7 +57,7 @@ def test_spellings_mean_the_same(resolve, name):
         (" \n", "is empty"),
         ('{"a":' + "[" * 100000, "limit of 64 levels"),
         ("{" + '"a":1,' * 10001 + "}", "limit of 10000 keys"),
-        (CLEAN.encode("utf-16-le"), "zero byte"),
+        (b"\1\1\0\2" * 9, "zero byte"),
     ],
     ids=range(12),
 )
@@ -168,3 +173,47 @@ def test_legacy_format(resolve, tmp_path, ending):
 )
 def test_legacy_errors_give_the_line(refusal, old, new, words):
     assert words in refusal(LEGACY.replace(old, new), name="old.inp")
+
+
+def test_accents_in_latin_1_name_the_same_files(attempt, resolve, tmp_path):
+    labels().tofile(tmp_path / "tête à.bin")
+    text = json.dumps(from_file("tête à.bin", Session_ID="Müller"), ensure_ascii=False)
+    done = attempt(text.encode("latin-1"))
+    assert 'Session.ID is not UTF-8, and is read as Windows-1252 (Latin-1): "Müller"' in done.stderr
+    assert json.loads(done.stdout) == resolve(text)
+
+
+TURNED = {"Shapes": annotated(np.ones(SIZE[::-1], "u1")), "Domain_Dim": SIZE}
+SPHERE = {"Sphere": {"Tag": 2, "O": [3, 3, 3], "R": 2}}
+FAR_SPHERE = {"Sphere": {"Tag": 2, "O": [3, 30, 3], "R": 2}}
+
+
+@pytest.mark.parametrize(
+    ("keys", "flags", "words"),
+    [
+        ({}, ["-X", 1], "the volume has none"),
+        ({"Source_Pattern": {"Data": [1]}}, [], "Pattern is ignored, because the type is pencil"),
+        ({"Domain_VoxelSize": [0.5] * 3}, [], "VoxelSize is [0.5,0.5,0.5], but it is ignored"),
+        ({"Domain_Step": [0.5] * 3}, ["-u", 0.2], "the voxel size is 0.2 mm"),
+        (TURNED, [], "Shapes is 5 x 6 x 7; Domain.Dim, 7 x 6 x 5, is ignored"),
+        ({"Shapes": [*PLAIN["Shapes"], SPHERE, FAR_SPHERE]}, [], "Shapes[2] paints nothing"),
+        ({}, ["-P", json.dumps({"Shapes": [SPHERE], "Domain": {}})], "key Domain is ignored"),
+    ],
+    ids=range(7),
+)
+def test_what_has_no_effect_is_pointed_out(attempt, refusal, keys, flags, words):
+    assert words in attempt(document(keys), *flags).stderr
+    assert words in refusal(document(keys), *flags, "--strict")
+
+
+def test_channels_before_the_axes_are_not_misread(refusal):
+    array = annotated(np.ones((2, 7, 6, 4), "f4"))
+    assert "channels come first" in refusal(document(Shapes=array, Domain_Dim=[7, 6, 4]))
+
+
+def test_a_right_angle_in_floating_point_stays_in_a_2d_domain(mcxcl, tmp_path):
+    flat = {"Shapes": [{"Grid": {"Tag": 1, "Size": [7, 1, 5]}}], "Source_Pos": [3.5, 0.5, 0]}
+    for name, across in ("exact", 0), ("rounded", np.cos(np.pi / 2)):
+        text = json.dumps(document(flat, Source_Dir=[0, across, 1]))
+        mcxcl("-f", text, "-s", name, "-F", "mc2", "--runtime", "cpu")
+    assert (tmp_path / "exact.mc2").read_bytes() == (tmp_path / "rounded.mc2").read_bytes()

@@ -188,7 +188,7 @@ def random_shapes(random, size, origin):
 
 
 @pytest.mark.parametrize("origin", [0, 1])
-def test_shapes_follow_their_rules(resolve, origin):
+def test_shapes_follow_their_rules(attempt, origin):
     size = (14, 11, 9)
     base = document(
         Shapes=annotated(np.ones(size, "u1")),
@@ -200,7 +200,9 @@ def test_shapes_follow_their_rules(resolve, origin):
         tag = 300 if origin else 2
         value = [*shape, tag] if isinstance(shape, list) else shape | {"Tag": tag}
         text = json.dumps({"Shapes": [{name: value}]}, default=np.ndarray.tolist)
-        assert_array_equal(volume_of(resolve(base, "-P", text)), np.where(inside, tag, 1), text)
+        done = attempt(base, "-P", text)
+        assert_array_equal(volume_of(json.loads(done.stdout)), np.where(inside, tag, 1), text)
+        assert not done.stderr or ("paints nothing" in done.stderr and not np.any(inside))
 
 
 def test_shapes_in_a_fragment(resolve):

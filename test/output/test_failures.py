@@ -3,9 +3,13 @@
 import json
 import resource
 
+import h5py
+import nibabel
+import numpy as np
 import pytest
 
-from output.scene import run
+from input.documents import annotated
+from output.scene import NX, NY, NZ, run
 
 FOR_EVER = ("-n", "1e12")
 
@@ -53,3 +57,22 @@ def test_what_a_format_cannot_hold_is_refused_before_the_run(mcxcl, form, overri
     assert done.returncode > 0
     assert "Session.OutputFormat" in done.stderr
     assert limit in done.stderr
+
+
+@pytest.mark.parametrize("form", ["h5", "nii", "hdr", "jnii"])
+def test_a_result_never_replaces_the_volume_that_it_is_read_from(mcxcl, tmp_path, form):
+    ones = np.ones((NX, NY, NZ), "u1")
+    path = tmp_path / f"head.{form}"
+    if form == "h5":
+        with h5py.File(path, "w") as file:
+            file["labels"] = ones.T
+    elif form == "jnii":
+        path.write_text(json.dumps({"NIFTIData": annotated(ones)}))
+    else:
+        nibabel.save(nibabel.Nifti1Image(ones, np.eye(4)), path)
+    before = path.read_bytes()
+    flags = ("-j", json.dumps({"Domain": {"VolumeFile": path.name}}), "-F", form)
+    done = run(mcxcl, *flags, *FOR_EVER, "-s", "./head", check=False, timeout=20)
+    assert f"would replace {path.name}" in done.stderr
+    assert path.read_bytes() == before
+    run(mcxcl, *flags, "-n", 10)

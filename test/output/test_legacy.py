@@ -1,6 +1,10 @@
 """MCX's formats hold what the HDF5 file of the same run holds."""
 
+import base64
 import json
+import shutil
+import struct
+import subprocess
 
 import jdata
 import nibabel
@@ -95,6 +99,19 @@ def test_jdata_reads_each_compression(mcxcl, reference, tmp_path, form, method):
     expected = reference()["fluence"].T
     assert f"compressing data [{method}]" in run(mcxcl, "-F", form, "-Z", method).stdout
     np.testing.assert_array_equal(read_volume(tmp_path / f"out.{form}"), expected)
+
+
+@pytest.mark.parametrize(("method", "tool"), [("lzip", "lzip"), ("lz4", "lz4"), ("lz4hc", "lz4")])
+def test_each_compressor_s_own_tool_reads_its_stream(mcxcl, reference, tmp_path, method, tool):
+    if not shutil.which(tool):
+        pytest.skip(f"{tool} is not installed")
+    run(mcxcl, "-F", "jnii", "-Z", method)
+    array = json.loads((tmp_path / "out.jnii").read_text())["NIFTIData"]
+    stream = base64.b64decode(array["_ArrayZipData_"])
+    if method == "lz4hc":  # a bare block, which the tool takes in its oldest framing
+        stream = struct.pack("<2I", 0x184C2102, len(stream)) + stream
+    plain = subprocess.run([tool, "-dc"], input=stream, capture_output=True, check=True).stdout
+    assert plain == reference()["fluence"].tobytes()
 
 
 @pytest.mark.parametrize("form", ["mc2", "nii", "jnii"])
