@@ -170,21 +170,9 @@ Launch walk_launch(const Engine *engine) {
 
 static bool tune_and_build(Engine *engine, const Scene *scene, Log *log) {
     Job *job = &engine->job;
-    /* The schedule is compiled in. New optical properties in the same study keep the old one, since
-     * a compilation costs more than a better schedule would save. */
-    bool same_study =
-        engine->tuned_features == job->features && engine->tuned_voxels == engine->shape.voxels;
-    engine->tuned_features = job->features;
-    engine->tuned_voxels = engine->shape.voxels;
     size_t lane_words = history_words(job) + records_for_detected(engine->simulation).width;
-    Tuning before = engine->tuning;
     engine->tuning = tuning_for(&engine->device, &engine->simulation->execution, scene,
                                 job->first_reading, lane_words * sizeof(u32) + PARKED_BYTES);
-    if (same_study) {
-        engine->tuning.passes = before.passes;
-        engine->tuning.scatters = before.scatters;
-        engine->tuning.crossings = before.crossings;
-    }
     job->passes = engine->tuning.passes;
     job->scatters = engine->tuning.scatters;
     job->crossings = engine->tuning.crossings;
@@ -201,6 +189,15 @@ static bool tune_and_build(Engine *engine, const Scene *scene, Log *log) {
     return true;
 }
 
+/* The tuning follows from the scattering, and is compiled in. New optical properties in the same
+ * study keep the old tuning, since a compilation costs more than a better one would save. */
+static void keep_to_study(Engine *engine, Scene *scene) {
+    Study *study = &engine->study;
+    if (study->features != scene->job.features || study->voxels != engine->shape.voxels)
+        *study = (Study){scene->job.features, engine->shape.voxels, scene->mean_mus};
+    scene->mean_mus = study->mean_mus;
+}
+
 static bool load(Engine *engine, const Simulation *simulation, Log *log) {
     tally_free(engine->tally);
     engine->tally = NULL;
@@ -214,6 +211,7 @@ static bool load(Engine *engine, const Simulation *simulation, Log *log) {
     Scene scene;
     if (!scene_build(&scene, simulation, &engine->shape, log))
         return false;
+    keep_to_study(engine, &scene);
     scene.job.features |= layout_features(&engine->device, &simulation->execution, &scene);
     engine->job = scene.job;
     bool ok = !(scene.job.features & FEATURE_CLEARANCE) || add_clearance(&scene, log);

@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct {
     double build_ms;
-    double kernel_ms; /* from each range's first launch until its tally is complete */
+    double kernel_ms; /* from each range's first launch until its last photon has ended */
     uint32_t groups, group_size, registers;
     char arithmetic[512]; /* equal strings mean equal bits for equal photons */
 } EngineReport;

@@ -10,7 +10,7 @@ bool need_tally(Engine *engine, Log *log) {
     return engine->tally != NULL;
 }
 
-/* The start of a buffer, from `offset`, in memory that the caller frees. */
+/* Part of a buffer, in memory that the caller frees. */
 static void *download(Engine *engine, BufferName name, size_t offset, size_t bytes, Log *log) {
     void *data = allocate(log, bytes, 1, "reading from the device");
     if (!data || !bytes ||
@@ -63,12 +63,13 @@ typedef struct {
     const Engine *engine;
     const Gathered *entries;
     size_t count;
-} Scatter;
+} Unpacking;
 
 static Cell value_of(Gathered entry) {
     return (Cell)entry.high * ((Cell)1 << 64) + (Cell)((u64)entry.main << 32 | entry.faint);
 }
 
+/* The inverse of cell_of in kernels/grid.h, without the wall. */
 static size_t volume_index(const Engine *engine, u32 cell) {
     const Grid *grid = &engine->job.grid;
     size_t block = engine->job.first_block + cell / grid->stride_block;
@@ -84,22 +85,22 @@ static size_t volume_index(const Engine *engine, u32 cell) {
 }
 
 static void add_to_volume(void *shared, size_t task) {
-    const Scatter *scatter = shared;
-    Cell *cells = scatter->engine->tally->cells;
+    const Unpacking *unpacking = shared;
+    Cell *cells = unpacking->engine->tally->cells;
     size_t first = task * ENTRIES_A_TASK;
-    for (size_t i = first; i < first + ENTRIES_A_TASK && i < scatter->count; i++)
-        cells[volume_index(scatter->engine, scatter->entries[i].cell)] +=
-            value_of(scatter->entries[i]);
+    for (size_t i = first; i < first + ENTRIES_A_TASK && i < unpacking->count; i++)
+        cells[volume_index(unpacking->engine, unpacking->entries[i].cell)] +=
+            value_of(unpacking->entries[i]);
 }
 
 /* The copies of a reading add to one cell, so this is for one thread. */
-static void add_to_readings(const Scatter *scatter) {
-    const Engine *engine = scatter->engine;
+static void add_to_readings(const Unpacking *unpacking) {
+    const Engine *engine = unpacking->engine;
     Cell *readings = engine->tally->cells + engine->shape.first_reading;
     size_t count = engine->shape.cells - engine->shape.first_reading;
-    for (size_t i = 0; i < scatter->count; i++)
-        readings[(scatter->entries[i].cell - engine->job.first_reading) % count] +=
-            value_of(scatter->entries[i]);
+    for (size_t i = 0; i < unpacking->count; i++)
+        readings[(unpacking->entries[i].cell - engine->job.first_reading) % count] +=
+            value_of(unpacking->entries[i]);
 }
 
 static bool gather(Engine *engine, Span span, u32 *count, Log *log) {
@@ -131,11 +132,12 @@ static bool fetch_cells(Engine *engine, u32 first, u32 end, Gathered *entries, u
         if (count && !engine->device.runtime->read(engine->queue, engine->buffers[BUFFER_GATHERED],
                                                    0, count * sizeof *entries, entries, log))
             return false;
-        Scatter scatter = {engine, entries, count};
+        Unpacking unpacking = {engine, entries, count};
         if (first >= engine->job.first_reading)
-            add_to_readings(&scatter);
+            add_to_readings(&unpacking);
         else
-            parallel_for((count + ENTRIES_A_TASK - 1) / ENTRIES_A_TASK, 0, add_to_volume, &scatter);
+            parallel_for((count + ENTRIES_A_TASK - 1) / ENTRIES_A_TASK, 0, add_to_volume,
+                         &unpacking);
     }
     return true;
 }

@@ -1,7 +1,10 @@
 /* Running a range of photons as a series of short launches.
  *
  * Photons in flight are parked between launches, so only the end of a range waits for the slowest.
- * The first launches double as the pilot: their tally shows which cells to keep on chip. */
+ * The first launches double as the pilot: their tally shows which cells to keep on chip.
+ *
+ * A *block* is one gate of one channel and batch of the volume. A *class* is the photons of one
+ * source and batch. A *lot* is photons that must all be finished once the first has begun. */
 #include "base/system.h"
 #include "engine/state.h"
 #include "runtime/cpu.h"
@@ -9,7 +12,7 @@
 #include <math.h>
 
 #define LAUNCH_MS 100.0
-#define BLOCK_MS 500.0 /* photons that must be finished once begun: bounds the wait for a stop */
+#define LOT_MS 500.0 /* bounds the wait for a stop */
 #define FASTEST_GROWTH 32.0
 
 typedef struct {
@@ -91,7 +94,8 @@ static bool launch_once(Run *run, Series *series, bool drain_at_end) {
     const Runtime *runtime = engine->device.runtime;
     Job *job = &engine->job;
     Pace *pace = &engine->pace;
-    double most = pace->cache_choices > 1 ? pilot_tickets(engine) : fmax(pace->tickets, job->lanes);
+    double most = pace->caching == CACHE_NEEDS_PILOT ? pilot_tickets(engine)
+                                                     : fmax(pace->tickets, job->lanes);
     most = fmin(most, PHOTONS_PER_ACCOUNT / 2.0);
     job->first_photon = series->first;
     job->photon_step = series->step;
@@ -119,8 +123,8 @@ static bool launch_once(Run *run, Series *series, bool drain_at_end) {
         run->started += taken;
         engine->unbooked += taken;
     }
-    if (pace->cache_choices && !job->drain) {
-        pace->cache_choices--;
+    if (pace->caching != CACHE_CHOSEN && !job->drain) {
+        pace->caching--;
         if (!choose_cache(engine, run->log))
             return false;
     }
@@ -149,37 +153,36 @@ static void point_cache(Engine *engine, bool sorted, uint32_t source, uint32_t b
                                               : job->channels * channel_cells;
 }
 
-/* Runs a block one class after another, so that the caches see one source and one batch at a time.
+/* Runs a lot one class after another, so that the caches see one source and one batch at a time.
  * The batches of a source are alike, and share a choice of cells. */
-static bool run_by_class(Run *run, PhotonRange block) {
+static bool run_by_class(Run *run, PhotonRange lot) {
     Engine *engine = run->engine;
     const Job *job = &engine->job;
     uint32_t classes = photon_classes(engine);
     for (uint32_t source = 0; source < job->sources; source++)
         for (uint32_t batch = 0; batch < job->batches; batch++) {
             uint64_t skip =
-                (batch * job->sources + source + classes - block.first % classes) % classes;
-            Series series = {block.first + skip, (block.count + classes - 1 - skip) / classes,
-                             classes};
+                (batch * job->sources + source + classes - lot.first % classes) % classes;
+            Series series = {lot.first + skip, (lot.count + classes - 1 - skip) / classes, classes};
             point_cache(engine, true, source, batch);
             if (batch == 0 && (source == 0 || job->separate_sources))
-                engine->pace.cache_choices = 2;
+                engine->pace.caching = CACHE_NEEDS_PILOT;
             while (series.count)
                 if (!launch_once(run, &series, false))
                     return false;
         }
     point_cache(engine, false, 0, 0);
-    engine->pace.cache_choices = 2;
+    engine->pace.caching = CACHE_NEEDS_PILOT;
     return true;
 }
 
-/* The size of the next block to run by class; 0 if its launches would be too short to pay. */
-static uint64_t block_by_class(const Engine *engine, uint64_t left) {
+/* The size of the next lot to run by class; 0 if its launches would be too short to pay. */
+static uint64_t lot_by_class(const Engine *engine, uint64_t left) {
     double rate = engine->pace.photons_per_ms;
     double shortest_ms = engine->device.is_gpu ? 1.5 : 15;
-    double block = (double)left < 2 * BLOCK_MS * rate ? (double)left : BLOCK_MS * rate;
+    double lot = (double)left < 2 * LOT_MS * rate ? (double)left : LOT_MS * rate;
     uint32_t classes = photon_classes(engine);
-    return classes > 1 && rate > 0 && block >= classes * shortest_ms * rate ? (uint64_t)block : 0;
+    return classes > 1 && rate > 0 && lot >= classes * shortest_ms * rate ? (uint64_t)lot : 0;
 }
 
 /* Runs the photons to their ends for the blocks that are on the device. Only a first pass may stop
@@ -189,11 +192,11 @@ static bool run_pass(Run *run, PhotonRange *range) {
     Series series = {range->first, range->count, 1};
     point_cache(engine, false, 0, 0);
     while (series.count && !(run->stop && engine->job.first_pass)) {
-        PhotonRange block = {series.first, block_by_class(engine, series.count)};
-        if (!(block.count ? run_by_class(run, block) : launch_once(run, &series, true)))
+        PhotonRange lot = {series.first, lot_by_class(engine, series.count)};
+        if (!(lot.count ? run_by_class(run, lot) : launch_once(run, &series, true)))
             return false;
-        series.first += block.count;
-        series.count -= block.count;
+        series.first += lot.count;
+        series.count -= lot.count;
     }
     range->count -= series.count;
     series.count = 0;
@@ -212,7 +215,7 @@ static bool run_in_groups(Run *run, PhotonRange *range) {
         job->first_block = first;
         job->blocks = left < engine->resident_blocks ? left : engine->resident_blocks;
         job->first_pass = first == 0;
-        engine->pace.cache_choices = 2;
+        engine->pace.caching = CACHE_NEEDS_PILOT;
         if (!run_pass(run, range) || !fetch_planes(engine, run->log))
             return false;
     }
@@ -228,11 +231,11 @@ static bool run_range(Run *run, PhotonRange range) {
         return run_pass(run, &range);
     }
     while (run->started < range.count && !run->stop) {
-        double enough = fmax(2 * BLOCK_MS * engine->pace.photons_per_ms, 32.0 * job->lanes);
-        PhotonRange block = {range.first + run->started, range.count - run->started};
-        if ((double)block.count > enough)
-            block.count = (uint64_t)enough;
-        if (!run_in_groups(run, &block))
+        double enough = fmax(2 * LOT_MS * engine->pace.photons_per_ms, 32.0 * job->lanes);
+        PhotonRange lot = {range.first + run->started, range.count - run->started};
+        if ((double)lot.count > enough)
+            lot.count = (uint64_t)enough;
+        if (!run_in_groups(run, &lot))
             return false;
     }
     return true;
@@ -244,7 +247,8 @@ bool engine_run(Engine *engine, PhotonRange range, EngineProgress *progress, voi
     if (!need_tally(engine, log))
         return false;
     if (engine->pace.tickets == 0)
-        engine->pace = (Pace){.tickets = pilot_tickets(engine), .rounds = 256, .cache_choices = 2};
+        engine->pace =
+            (Pace){.tickets = pilot_tickets(engine), .rounds = 256, .caching = CACHE_NEEDS_PILOT};
     Run run = {.engine = engine, .progress = progress, .user = user, .log = log};
     double start = now_ms();
     if (!run_range(&run, range))

@@ -30,12 +30,22 @@ typedef struct {
 
 enum { KEPT_PROGRAMS = 8 };
 
+/* The cached cells are chosen after a short pilot launch, and again after the next launch. */
+typedef enum { CACHE_CHOSEN, CACHE_PROVISIONAL, CACHE_NEEDS_PILOT } Caching;
+
 /* How much work makes a launch of the right length, learnt from the launches so far. */
 typedef struct {
     double tickets, rounds;
     double photons_per_ms;
-    int cache_choices; /* launches still to be followed by a new choice of cached cells */
+    Caching caching;
 } Pace;
+
+/* A series of simulations that differ only in optical properties and positions. */
+typedef struct {
+    u32 features;
+    size_t voxels;
+    double mean_mus; /* of the first */
+} Study;
 
 struct Engine {
     Device device;
@@ -49,8 +59,7 @@ struct Engine {
     TallyShape shape;
     Job job;
     Tuning tuning;
-    u32 tuned_features;
-    size_t tuned_voxels;
+    Study study;
     Program *program;
     uint32_t all_blocks, resident_blocks;
     uint32_t plane_cells;

@@ -84,14 +84,14 @@ static uint32_t choose_group(Tuning *tuning, const Device *device, const Executi
     return clamped((double)resident / tuning->group_size, 1, 32);
 }
 
-static void choose_cache(Tuning *tuning, uint64_t cells, uint32_t bytes, bool large) {
+static void size_cache(Tuning *tuning, uint64_t cells, uint32_t bytes, bool large) {
     /* The cache takes its room from L1. */
     uint32_t most = large ? MOST_CACHE_BITS - 2 : MOST_CACHE_BITS;
-    override("cache_bits=", &most, 2, MOST_CACHE_BITS);
+    override("cache_bits=", &most, 3, MOST_CACHE_BITS);
     for (tuning->cache_bits = most;; tuning->cache_bits--) {
         uint64_t tags = cells >> tuning->cache_bits;
         tuning->tag_bytes = tags <= 0xff ? 1 : tags <= 0xffff ? 2 : 4;
-        if (group_bytes(tuning) <= bytes || tuning->cache_bits == 2)
+        if (group_bytes(tuning) <= bytes || tuning->cache_bits == 3)
             return;
     }
 }
@@ -109,7 +109,7 @@ Tuning tuning_for(const Device *device, const Execution *execution, const Scene 
     }
     tuning.lanes_per_item = execution->precision == PRECISION_FP16 ? 2 : 1;
     uint32_t groups_a_unit = choose_group(&tuning, device, execution, scene->job.features);
-    choose_cache(&tuning, cells, device->group_memory / groups_a_unit, is_large(scene));
+    size_cache(&tuning, cells, device->group_memory / groups_a_unit, is_large(scene));
     double groups = execution->work_items ? ceil((double)execution->work_items / tuning.group_size)
                                           : (double)device->units * groups_a_unit;
     /* Thousands of media make each lane's partial paths large. */

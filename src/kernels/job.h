@@ -16,8 +16,8 @@ typedef unsigned long long u64;
 typedef long long i64;
 #endif
 
-/* GPU kernels are compiled for one set of features, so an unused one costs nothing. None of them
- * depends on an optical property or a position: those can change without a new compilation. */
+/* GPU kernels are compiled for one set of features, so an unused one costs nothing. Optical
+ * properties and positions are data, and change without a new compilation. */
 enum {
     FEATURE_VOLUME = 1 << 0,
     FEATURE_BLOCKS = 1 << 1, /* the volume has several gates, channels or batches, or starts late */
@@ -101,6 +101,7 @@ typedef struct {
 } Replayed;
 
 enum { MARK_PATH, MARK_SCATTERS, MARK_MOMENTUM };
+/* An inlaid clearance takes these bits of a voxel's mua, and its label those of the free path. */
 enum { INLAY_MASK = 0xf };
 enum { MIE_ROWS = 2048 };
 
@@ -109,7 +110,7 @@ typedef struct {
     u32 multiplier, shift;
 } Divisor;
 
-/* The grid has a wall one voxel thick around it, so no step tests bounds. Voxel (x, y, z) is at
+/* The grid has a wall around it, so no step tests bounds. Voxel (x, y, z) is at
  * (x + 1) + (y + 1) stride_y + (z + 1) stride_z. */
 typedef struct {
     u32 size_x, size_y, size_z;

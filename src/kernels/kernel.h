@@ -8,7 +8,8 @@
  *   Real  fp32 or fp16         real_add, real_mul, real_fma, ..., narrow, widen
  *   Mask  one truth a lane     both, either, unless, any_lane, FOR_LANES
  *
- * The rare events (life.h and what it calls) are scalar fp32 code for one Photon.
+ * The rare events (life.h and what it calls) are scalar fp32 code for one Photon. A *team* is the
+ * work-items that run in step: a warp, or one CPU thread.
  *
  * A photon's history must depend on the seed and its number alone. So the compiler may not
  * contract or reassociate, fused operations are written out, and no output option touches a value

@@ -22,7 +22,8 @@ typedef struct {
     Real x, y, z;
 } Reals;
 
-/* The part of the photons that the frequent steps use, in lanes. Photon describes the members. */
+/* The part of the photons that the frequent steps use, in lanes. Photon describes the members,
+ * except that `seen` also holds the clearance that is left. */
 typedef struct {
     Streams streams;
     Reals end, direction;
