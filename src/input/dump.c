@@ -13,6 +13,7 @@ typedef struct {
     const Simulation *simulation;
     cJSON *document;
     bool physics_only; /* for the fingerprint, which takes large arrays directly */
+    Zip zip;
     bool failed;
     Log *log;
 } Writer;
@@ -61,7 +62,7 @@ static void put_xyzw(Writer *w, cJSON *parent, const char *key, const double xyz
 }
 
 static void put_array(Writer *w, cJSON *parent, const char *key, const Tensor *array) {
-    (void)put(w, parent, key, jdata_write(array, w->simulation->output.zip, w->log));
+    (void)put(w, parent, key, jdata_write(array, w->zip, w->log));
 }
 
 static void write_faces(Writer *w, cJSON *session) {
@@ -282,16 +283,16 @@ static char *print_with_grid(Writer *w) {
     gather(array.data, grid.data, bytes, (size_t[]){n[0], n[3], n[2], n[1]},
            (ptrdiff_t[]){(ptrdiff_t)bytes, record * (ptrdiff_t)(n[1] * n[2]),
                          record * (ptrdiff_t)n[1], record});
-    char *text = jdata_print_with(w->document, "Shapes", &array, w->simulation->output.zip, w->log);
+    char *text = jdata_print_with(w->document, "Shapes", &array, w->zip, w->log);
     free(array.data);
     return text;
 }
 
 typedef enum { EVERYTHING, WITHOUT_GRID, PHYSICS_ONLY } Extent;
 
-static char *write_document(const Simulation *simulation, Extent extent, Log *log) {
+static char *write_document(const Simulation *simulation, Extent extent, Zip zip, Log *log) {
     Log own = {0};
-    Writer w = {simulation, cJSON_CreateObject(), extent == PHYSICS_ONLY, false, &own};
+    Writer w = {simulation, cJSON_CreateObject(), extent == PHYSICS_ONLY, zip, false, &own};
     write_session(&w);
     write_time(&w);
     write_domain(&w);
@@ -309,8 +310,8 @@ static char *write_document(const Simulation *simulation, Extent extent, Log *lo
     return text;
 }
 
-char *simulation_to_json(const Simulation *simulation, Log *log) {
-    char *text = write_document(simulation, EVERYTHING, log);
+static char *write_whole(const Simulation *simulation, Zip zip, Log *log) {
+    char *text = write_document(simulation, EVERYTHING, zip, log);
     if (!text || strlen(text) <= MAX_TEXT_BYTES)
         return text;
     free(text);
@@ -319,17 +320,21 @@ char *simulation_to_json(const Simulation *simulation, Log *log) {
     return NULL;
 }
 
+char *simulation_to_json(const Simulation *simulation, Log *log) {
+    return write_whole(simulation, simulation->output.zip, log);
+}
+
 char *simulation_to_record(const Simulation *simulation, Log *log) {
     Log first_try = {0};
-    char *text = simulation_to_json(simulation, &first_try);
+    char *text = write_whole(simulation, ZIP_ZLIB, &first_try); /* it uses all cores */
     if (text)
         return text;
     notice(log, "the input is recorded without its volume (%s)", first_try.error);
-    return write_document(simulation, WITHOUT_GRID, log);
+    return write_document(simulation, WITHOUT_GRID, ZIP_ZLIB, log);
 }
 
 uint64_t simulation_fingerprint(const Simulation *simulation, Log *log) {
-    char *text = write_document(simulation, PHYSICS_ONLY, log);
+    char *text = write_document(simulation, PHYSICS_ONLY, ZIP_ZLIB, log);
     if (!text)
         return 0;
     cJSON_Minify(text); /* the layout is cJSON's, and may change between its versions */

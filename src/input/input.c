@@ -95,7 +95,10 @@ cJSON *parse_document(Input *input, const char *text, const char *name, Log *log
                    format_text(log, "%s, line %zu: the text after the closing brace is ignored",
                                name, extra_line));
     move_dotted_keys(document);
-    return document;
+    if (expand_small_arrays(document, log))
+        return document;
+    cJSON_Delete(document);
+    return NULL;
 }
 
 static bool looks_like_json(const char *text) {

@@ -3,6 +3,7 @@
 import json
 import re
 
+import jdata
 import numpy as np
 import pytest
 
@@ -217,3 +218,22 @@ def test_a_right_angle_in_floating_point_stays_in_a_2d_domain(mcxcl, tmp_path):
         text = json.dumps(document(flat, Source_Dir=[0, across, 1]))
         mcxcl("-f", text, "-s", name, "-F", "mc2", "--runtime", "cpu")
     assert (tmp_path / "exact.mc2").read_bytes() == (tmp_path / "rounded.mc2").read_bytes()
+
+
+def test_numpy_arrays_saved_by_jdata_stand_for_lists(resolve, refusal, tmp_path):
+    def described(array):
+        return document(
+            Domain_Media=array(PLAIN["Domain"]["Media"]),
+            Domain_InverseCDF=array(np.linspace(-0.9, 0.9, 500).tolist()),
+            Source_Pos=array([[3, 2, 0], [4, 1, 0]]),
+            Detector=[{"Pos": array([2, 2, 0]), "R": 1.5}],
+            Shapes=[{"Grid": {"Tag": 1, "Size": array(SIZE)}}],
+        )
+
+    expected = resolve(described(list))
+    jdata.save(described(np.array), str(tmp_path / "saved.json"))
+    assert "_ArrayType_" in (tmp_path / "saved.json").read_text()
+    assert resolve((tmp_path / "saved.json").read_text()) == expected
+    assert resolve(described(lambda values: annotated(np.atleast_2d(values), "F"))) == expected
+    short = annotated(np.ones(2)) | {"_ArraySize_": [3]}
+    assert "Optode.Source.Dir holds 16 bytes" in refusal(document(Source_Dir=short))
