@@ -4,6 +4,7 @@
 
 #include <hdf5_hl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Below this, a chunk index takes more room than compression saves. */
@@ -84,11 +85,41 @@ bool h5_write_plain(hid_t parent, const char *name, hid_t type, int rank, const 
     return ok;
 }
 
+/* HDF5 copies a string of variable length four times over, so a long one has a fixed length. */
 bool h5_write_text(hid_t parent, const char *name, const char *text) {
-    hid_t type = h5_text_type(H5T_VARIABLE);
-    bool ok = h5_write_plain(parent, name, type, 0, NULL, &text);
+    enum { LONGEST_VARIABLE = 1 << 22 };
+    size_t length = strlen(text);
+    bool fixed = length > LONGEST_VARIABLE;
+    hid_t type = h5_text_type(fixed ? length + 1 : H5T_VARIABLE);
+    bool ok = h5_write_plain(parent, name, type, 0, NULL, fixed ? text : (const void *)&text);
     h5_close(type);
     return ok;
+}
+
+static char *read_string(hid_t dataset, hid_t type) {
+    if (H5Tis_variable_str(type) > 0) {
+        char *stored = NULL;
+        (void)H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, (void *)&stored);
+        char *text = stored ? strdup(stored) : NULL;
+        H5free_memory(stored);
+        return text;
+    }
+    char *text = calloc(H5Tget_size(type) + 1, 1);
+    if (text && H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, text) >= 0)
+        return text;
+    free(text);
+    return NULL;
+}
+
+char *h5_read_text(hid_t parent, const char *name) {
+    hid_t dataset = H5Dopen2(parent, name, H5P_DEFAULT);
+    hid_t type = H5Dget_type(dataset), space = H5Dget_space(dataset);
+    bool is_text = H5Tget_class(type) == H5T_STRING && H5Sget_simple_extent_npoints(space) == 1;
+    char *text = is_text ? read_string(dataset, type) : NULL;
+    h5_close(space);
+    h5_close(type);
+    h5_close(dataset);
+    return text;
 }
 
 static bool write_compressed(hid_t parent, const Array *array, int threads) {

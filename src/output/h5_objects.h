@@ -14,6 +14,8 @@ bool h5_write_plain(hid_t parent, const char *name, hid_t type, int rank, const 
                     const void *data);
 /* A scalar dataset of UTF-8 text. */
 bool h5_write_text(hid_t parent, const char *name, const char *text);
+/* NULL if there is no such text. Release with free(). */
+char *h5_read_text(hid_t parent, const char *name);
 
 /* Attributes of the object at `path` ("." for `parent` itself). */
 bool h5_set_text(hid_t parent, const char *path, const char *name, const char *text);

@@ -201,16 +201,7 @@ void state_close(StateFile *file) {
 }
 
 char *state_read_input(StateFile *file, Log *log) {
-    hid_t set = H5Dopen2(file->id, "input", H5P_DEFAULT);
-    hid_t type = H5Dget_type(set), space = H5Dget_space(set);
-    char *stored = NULL;
-    if (H5Tis_variable_str(type) > 0 && H5Sget_simple_extent_npoints(space) == 1)
-        H5Dread(set, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, &stored);
-    char *text = stored ? strdup(stored) : NULL;
-    H5free_memory(stored);
-    h5_close(space);
-    h5_close(type);
-    h5_close(set);
+    char *text = h5_read_text(file->id, "input");
     if (!text)
         unreadable(file, "/input", log);
     return text;

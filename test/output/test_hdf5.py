@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
+import turbid
 from output.scene import (
     GATE_S,
     GATES,
@@ -215,3 +216,20 @@ def test_format_1_still_holds(mcxcl, out, tmp_path):
     error = np.hypot(old.absorbed_fraction_error, new.absorbed_fraction_error)
     assert abs(old.absorbed_fraction - new.absorbed_fraction) < 6 * error
     assert float(new.fluence.sum() / old.fluence.sum()) == pytest.approx(1, abs=0.2)
+
+
+def test_a_large_input_is_stored_whole(mcxcl, tmp_path):
+    values = np.random.default_rng(3).uniform(0.01, 2, (80, 80, 80, 2)).astype("f4")
+    flags = ("-j", json.dumps({"Domain": {"VolumeFile": "v.bin", "Dim": values.shape[:3]}}))
+    flags += ("-K", "muamus_float", "-n", 100)
+    values.tofile(tmp_path / "v.bin")
+    for shard in 0, 1:
+        run(mcxcl, *flags, "--shard", f"{shard}/2")
+    run(mcxcl, *flags, "-s", "whole")
+    (tmp_path / "v.bin").unlink()
+    mcxcl("--merge", "out.shard0.h5", "out.shard1.h5")
+    whole = turbid.load(tmp_path / "whole.h5")
+    assert len(whole.input["Shapes"]["_ArrayZipData_"]) > 1 << 22
+    with xr.open_dataset(tmp_path / "out.h5", engine="h5netcdf") as merged:
+        assert json.loads(merged["input"].item())["Shapes"] == whole.input["Shapes"]
+        np.testing.assert_array_equal(merged["fluence"], datasets(tmp_path / "whole.h5")["fluence"])
