@@ -206,7 +206,7 @@ static bool load(Engine *engine, const Simulation *simulation, Log *log) {
     engine->report = (EngineReport){0};
     engine->control = (Control){0};
     engine->pace = (Pace){0};
-    engine->unbooked = 0;
+    engine->unbooked = engine->photons_end = 0;
 
     Scene scene;
     if (!scene_build(&scene, simulation, &engine->shape, log))

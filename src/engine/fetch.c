@@ -88,9 +88,15 @@ static void add_to_volume(void *shared, size_t task) {
     const Unpacking *unpacking = shared;
     Cell *cells = unpacking->engine->tally->cells;
     size_t first = task * ENTRIES_A_TASK;
-    for (size_t i = first; i < first + ENTRIES_A_TASK && i < unpacking->count; i++)
-        cells[volume_index(unpacking->engine, unpacking->entries[i].cell)] +=
-            value_of(unpacking->entries[i]);
+    bool in_rows = !(unpacking->engine->job.features & FEATURE_BRICKS);
+    size_t index = 0;
+    for (size_t i = first; i < first + ENTRIES_A_TASK && i < unpacking->count; i++) {
+        const Gathered *entry = &unpacking->entries[i];
+        /* The wall is never lit, so successive cells lie in one row and need no division. */
+        bool follows = in_rows && i > first && entry->cell == entry[-1].cell + 1;
+        index = follows ? index + 1 : volume_index(unpacking->engine, entry->cell);
+        cells[index] += value_of(*entry);
+    }
 }
 
 /* The copies of a reading add to one cell, so this is for one thread. */
@@ -147,10 +153,12 @@ bool fetch_planes(Engine *engine, Log *log) {
         return true;
     const Job *job = &engine->job;
     u32 room = engine->plane_cells < 1 << 21 ? engine->plane_cells : 1 << 21;
-    Gathered *entries = allocate(log, room, sizeof *entries, "reading the tally");
-    if (entries)
-        prefer_huge_pages(entries, room * sizeof *entries);
-    bool ok = entries && reserve_buffer(engine, BUFFER_GATHERED, room * sizeof *entries, log) &&
+    Gathered *entries =
+        malloc(room * sizeof *entries); /* clearing it would cost a short run dear */
+    if (!entries)
+        return fail(log, TURBID_NO_MEMORY, "out of memory for reading the tally");
+    prefer_huge_pages(entries, room * sizeof *entries);
+    bool ok = reserve_buffer(engine, BUFFER_GATHERED, room * sizeof *entries, log) &&
               fetch_cells(engine, 0, job->blocks * job->grid.stride_block, entries, room, log) &&
               fetch_cells(engine, job->first_reading, engine->plane_cells, entries, room, log);
     free(entries);

@@ -73,6 +73,16 @@ static void learn_round(Engine *engine, uint32_t taken) {
     job->passes = passes;
 }
 
+/* Once enough photons are recorded, none with a higher number than all so far can be kept. Knowing
+ * that needs no fetching or sorting. */
+static void stop_recording_when_full(Engine *engine) {
+    const Records *kept = &engine->tally->detected;
+    Shelf *shelf = &engine->job.detected;
+    if (kept->count + engine->control.detected >= kept->limit &&
+        engine->photons_end < shelf->last_wanted && !(engine->job.features & FEATURE_REPLAY))
+        shelf->last_wanted = engine->photons_end;
+}
+
 static bool tidy_up(Engine *engine, Log *log) {
     const Job *job = &engine->job;
     if (engine->control.gave_up)
@@ -81,8 +91,9 @@ static bool tidy_up(Engine *engine, Log *log) {
                     "label within %.0f voxel lengths, or had no weight above MinEnergy; check "
                     "Optode.Source.Pos, Optode.Source.Dir and Domain.OriginType",
                     MAX_DRAWS, job->max_void_path);
-    bool crowded = engine->control.detected > job->detected.room / 2 ||
-                   engine->control.points > job->points.room / 2;
+    stop_recording_when_full(engine);
+    bool crowded = engine->control.detected >= job->detected.room ||
+                   engine->control.points >= job->points.room;
     if (crowded && !fetch_records(engine, log))
         return false;
     return engine->unbooked < PHOTONS_PER_ACCOUNT / 2 || fetch_accounts(engine, log);
@@ -119,6 +130,8 @@ static bool launch_once(Run *run, Series *series, bool drain_at_end) {
     learn_round(engine, taken);
     series->first += (uint64_t)taken * series->step;
     series->count -= taken;
+    if (taken && series->first > engine->photons_end)
+        engine->photons_end = series->first;
     if (job->first_pass) {
         run->started += taken;
         engine->unbooked += taken;
@@ -230,8 +243,11 @@ static bool run_range(Run *run, PhotonRange range) {
         job->first_pass = true;
         return run_pass(run, &range);
     }
+    /* A stop waits for the passes of all the groups. */
+    double groups = ceil((double)engine->all_blocks / engine->resident_blocks);
+    double pass_ms = fmin(2 * LOT_MS, 4 * LOT_MS / groups);
     while (run->started < range.count && !run->stop) {
-        double enough = fmax(2 * LOT_MS * engine->pace.photons_per_ms, 32.0 * job->lanes);
+        double enough = fmax(pass_ms * engine->pace.photons_per_ms, 32.0 * job->lanes);
         PhotonRange lot = {range.first + run->started, range.count - run->started};
         if ((double)lot.count > enough)
             lot.count = (uint64_t)enough;

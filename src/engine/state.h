@@ -65,8 +65,9 @@ struct Engine {
     uint32_t plane_cells;
     Control control;
     Pace pace;
-    uint64_t unbooked; /* photons since the accounts were emptied */
-    Tally *tally;      /* NULL until something is fetched */
+    uint64_t photons_end; /* above the numbers of all photons started since the load */
+    uint64_t unbooked;    /* photons since the accounts were emptied */
+    Tally *tally;         /* NULL until something is fetched */
     EngineReport report;
 };
 

@@ -39,6 +39,16 @@ static bool stages(const Device *device, const Execution *execution, const Scene
            !(features & (FEATURE_GATES | FEATURE_SCALAR_SCORES | FEATURE_SCALAR_FACES));
 }
 
+/* A deeper stage merges more, but takes its room from L1, which voxels with their own media need.
+ */
+static uint32_t stage_rows(const Device *device, const Execution *execution, const Scene *scene) {
+    uint32_t deep = !(scene->job.features & FEATURE_VOXEL_MEDIA);
+    override("deep=", &deep, 0, 1);
+    return !stages(device, execution, scene)           ? 0
+           : deep && device->group_memory >= 192 << 10 ? 16
+                                                       : 8;
+}
+
 /* A pass should have about the photons' own ratio of scatters to crossings. Isotropic light
  * crosses 1.5 faces in each voxel length. */
 static void choose_schedule(Tuning *tuning, const Device *device, const Scene *scene) {
@@ -47,8 +57,8 @@ static void choose_schedule(Tuning *tuning, const Device *device, const Scene *s
     tuning->scatters = clamped(round(1.3 * sqrt(scatters_per_crossing)), 1, 6);
     tuning->crossings = clamped(round(1 / sqrt(scatters_per_crossing)), 1, 6);
 
-    if (tuning->staged && tuning->crossings > 2)
-        tuning->crossings = STAGE_ROWS / 2;
+    if (tuning->stage_rows && tuning->crossings > 2)
+        tuning->crossings = 4; /* divides the stage's rows */
     uint32_t steps_a_round = device->is_gpu ? 48 : 24;
     tuning->passes = clamped(
         round((double)steps_a_round / (2 * tuning->scatters + tuning->crossings - 1)), 1, 24);
@@ -62,7 +72,7 @@ static void choose_schedule(Tuning *tuning, const Device *device, const Scene *s
         tuning->passes = tuning->scatters = 1;
     override("passes=", &tuning->passes, 1, 64);
     override("scatters=", &tuning->scatters, 1, 64);
-    override("crossings=", &tuning->crossings, 1, STAGE_ROWS);
+    override("crossings=", &tuning->crossings, 1, 8);
 }
 
 /* One large group on each unit gives the largest cache. Returns the groups that share a unit. */
@@ -98,8 +108,9 @@ static void size_cache(Tuning *tuning, uint64_t cells, uint32_t bytes, bool larg
 
 Tuning tuning_for(const Device *device, const Execution *execution, const Scene *scene,
                   uint64_t cells, size_t lane_bytes) {
-    Tuning tuning = {
-        .group_size = 1, .groups = device->units, .staged = stages(device, execution, scene)};
+    Tuning tuning = {.group_size = 1,
+                     .groups = device->units,
+                     .stage_rows = stage_rows(device, execution, scene)};
     choose_schedule(&tuning, device, scene);
     if (device->runtime == &cpu_runtime) {
         tuning.lanes_per_item = cpu_lanes(device);

@@ -10,7 +10,7 @@ typedef struct {
     uint32_t lanes_per_item;
     uint32_t cache_bits, tag_bytes; /* the cache has 2^cache_bits slots */
     uint32_t passes, scatters, crossings;
-    bool staged;
+    uint32_t stage_rows; /* 0: deposits are not staged */
 } Tuning;
 
 /* `cells`: those of the volume that are on the device. `lane_bytes`: device memory for each lane.
@@ -22,7 +22,7 @@ Tuning tuning_for(const Device *device, const Execution *execution, const Scene 
 u32 layout_features(const Device *device, const Execution *execution, const Scene *scene);
 
 static inline uint32_t group_bytes(const Tuning *tuning) {
-    return CACHE_MARGIN + tuning->staged * tuning->group_size / 32 * STAGE_BYTES +
+    return CACHE_MARGIN + tuning->group_size / 32 * tuning->stage_rows * STAGE_ROW_BYTES +
            ((4 + tuning->tag_bytes) << tuning->cache_bits);
 }
 

@@ -215,8 +215,8 @@ typedef struct {
 enum { PARKED_BYTES = 256 };  /* room for one lane's photon between launches */
 enum { MAX_DRAWS = 1 << 20 }; /* rays of one photon before its source counts as missing */
 enum { CACHE_MARGIN = 2048 }; /* bytes of group memory beside the cache */
-/* For each warp. A row has two spare places, which spread a column over the banks. */
-enum { STAGE_ROWS = 8, STAGE_BYTES = STAGE_ROWS * 34 * 8 };
+/* A deposit of each lane of a warp, and a spare place that spreads a column over the banks. */
+enum { STAGE_ROW_BYTES = 33 * 8 };
 enum { CPU_CACHE_SLOTS = 1 << 16, CPU_PRIVATE_CELLS = 1 << 20 };
 
 #endif

@@ -57,7 +57,7 @@ FUNCTION void circle_point(Word bits, Real *cosine, Real *sine) {
 FUNCTION Reals turned_in_space(Reals v, Real cosine, Real a, Real b) {
     Real lean = real_fma(v.x, a, real_mul(v.y, b));
     Real keep = real_fma(real_neg(lean), real_rcp(real_add(real(1), real_abs(v.z))), cosine);
-    Real drop = real_mul(lean, real_copysign(real(1), v.z));
+    Real drop = real_times_sign(lean, v.z);
     Reals result = {real_fma(v.x, keep, a), real_fma(v.y, keep, b),
                     real_fma(v.z, cosine, real_neg(drop))};
     return result;
@@ -96,14 +96,15 @@ FUNCTION Real deflect(const World *world, Flights *f, Mask mask) {
                                            : henyey_greenstein(f->spread, f->turn, narrow(u));
     if (HAS(world, SIMILARITY))
         versine = real_pick(similar(world, f), real_mul(f->turn, narrow(u)), versine);
-    Real sine = real_sqrt(real_abs(real_mul(versine, real_sub(real(2), versine))));
+    Real cosine = real_sub(real(1), versine);
+    Real sine = real_sqrt(real_abs(real_fma(versine, cosine, versine)));
 
     Real a, b;
     circle_point(bits * GOLDEN_32, &a, &b);
-    Reals direction = HAS(world, FLAT) ? turned_in_plane(f->direction, world->job->flat_axis,
-                                                         versine, real_copysign(sine, b))
-                                       : turned_in_space(f->direction, real_sub(real(1), versine),
-                                                         real_mul(a, sine), real_mul(b, sine));
+    Reals direction =
+        HAS(world, FLAT)
+            ? turned_in_plane(f->direction, world->job->flat_axis, versine, real_copysign(sine, b))
+            : turned_in_space(f->direction, cosine, real_mul(a, sine), real_mul(b, sine));
     if (HALF || HAS(world, FLAT))
         direction = renormalised(direction, f->turn);
     f->direction = reals_pick(mask, direction, f->direction);

@@ -46,6 +46,7 @@ FUNCTION Word word(u32 a) { return a + (Word){0}; }
 #endif
 
 FUNCTION bool any_lane(Mask mask) { return mask_bits(mask) != 0; }
+FUNCTION Wide bits_wide(Word a) { return (Wide)a; }
 FUNCTION Word wide_bits(Wide a) { return (Word)a; }
 FUNCTION Word word_pick(Mask mask, Word a, Word b) {
     return (Word)wide_pick(mask, (Wide)a, (Wide)b);

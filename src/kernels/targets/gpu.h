@@ -18,6 +18,9 @@ FUNCTION float fast_exp2(float x) { return exp2f(x); }
 #ifndef JOB_ADDRESS
 #define JOB_ADDRESS(job) (&(job))
 #endif
+#ifndef HAS_MULTIPLY_ADD
+FUNCTION u64 wide_multiply_add(u32 a, u32 b, u32 c) { return (u64)a * b + c; }
+#endif
 #ifndef HAS_TEAM_JOIN
 FUNCTION void team_join(void) {}
 #endif
@@ -81,6 +84,7 @@ FUNCTION bool any_lane(Mask mask) { return mask; }
 #define COSINE(s) fast_cos(a s)
 #define TO_FLOAT(s) (float)a s
 #define TO_NEAREST(s) nearest_u32(a s)
+#define FROM_BITS(s) bits_float(a s)
 #define TO_BITS(s) float_bits(a s)
 /* clang-format on */
 
@@ -114,12 +118,13 @@ FUNCTION Mask word_equal(Word a, Word b) { LANEWISE(Mask, EQUAL); }
 FUNCTION Word word_pick(Mask mask, Word a, Word b) { LANEWISE(Word, PICK); }
 FUNCTION Wide to_wide(Word a) { LANEWISE(Wide, TO_FLOAT); }
 FUNCTION Word to_word(Wide a) { LANEWISE(Word, TO_NEAREST); }
+FUNCTION Wide bits_wide(Word a) { LANEWISE(Wide, FROM_BITS); }
 FUNCTION Word wide_bits(Wide a) { LANEWISE(Word, TO_BITS); }
 
 /* The 64 bits of a b + c. */
 FUNCTION void word_multiply_add(Word a, u32 b, Word c, Word *low, Word *high) {
     FOR_LANES (lane, all_lanes(true)) {
-        u64 sum = (u64)GET(a, lane) * b + GET(c, lane);
+        u64 sum = wide_multiply_add(GET(a, lane), b, GET(c, lane));
         SET(*low, lane, (u32)sum);
         SET(*high, lane, (u32)(sum >> 32));
     }

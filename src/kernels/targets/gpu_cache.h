@@ -72,7 +72,7 @@ FUNCTION void settle_carries(const World *world, Deposits *last, Mask mask) {
 /* The lanes' earlier carries must have been settled. */
 FUNCTION void add_lane_units(const World *world, Deposits *last, Mask mask, Word cell, Word units) {
     FOR_LANES (lane, mask) {
-        if (STAGED) {
+        if (STAGE_ROWS > 0) {
             stage(last, GET(cell, lane), GET(units, lane));
             continue;
         }
@@ -84,7 +84,7 @@ FUNCTION void add_lane_units(const World *world, Deposits *last, Mask mask, Word
 
 /* The whole team calls this before each pass. */
 FUNCTION void prepare_pass(const World *world, Deposits *deposits) {
-    if (STAGED && team_any(deposits->staged + CROSSINGS > STAGE_ROWS))
+    if (STAGE_ROWS > 0 && team_any(deposits->staged + CROSSINGS > STAGE_ROWS))
         empty_stage(world, deposits);
     /* After the loop over gates, the compiler would leave the warp's lanes apart. */
     if (HAS(world, GATES))

@@ -55,6 +55,17 @@ FUNCTION void load_local_pair(u32 address, u32 *a, u32 *b) {
     asm volatile("ld.shared.v2.u32 {%0, %1}, [%2];" : "=r"(*a), "=r"(*b) : "r"(address));
 }
 
+/* Written in C, the addend is first copied into a pair of registers. */
+#define HAS_MULTIPLY_ADD
+FUNCTION u64 wide_multiply_add(u32 a, u32 b, u32 c) {
+    u64 sum;
+    asm("{.reg .u32 low, high; mul.wide.u32 %0, %1, %2; mov.b64 {low, high}, %0;"
+        "add.cc.u32 low, low, %3; addc.u32 high, high, 0; mov.b64 %0, {low, high};}"
+        : "=&l"(sum)
+        : "r"(a), "r"(b), "r"(c));
+    return sum;
+}
+
 /* A team is a warp. */
 #define HAS_TEAM_JOIN
 FUNCTION void team_join(void) { asm volatile("bar.warp.sync -1;"); }

@@ -88,6 +88,9 @@ FUNCTION Real blend(u32 from_a, Real a, Real b) {
 FUNCTION Real real_pick(Mask mask, Real a, Real b) {
     return blend((mask.x ? 0xffffU : 0) | (mask.y ? 0xffff0000U : 0), a, b);
 }
+FUNCTION Real real_times_sign(Real a, Real b) {
+    return bits_real(real_bits(a) ^ (real_bits(b) & 0x80008000U));
+}
 FUNCTION Real real_copysign(Real a, Real b) { return blend(0x7fff7fffU, a, b); }
 
 #ifndef HALF_SCALAR

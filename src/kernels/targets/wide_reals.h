@@ -41,6 +41,9 @@ FUNCTION Real real_neg(Real a) { return -a; }
 FUNCTION Real real_abs(Real a) { return wide_abs(a); }
 FUNCTION Real real_max(Real a, Real b) { return wide_max(a, b); }
 FUNCTION Real real_copysign(Real a, Real b) { return wide_copysign(a, b); }
+FUNCTION Real real_times_sign(Real a, Real b) {
+    return bits_wide(wide_bits(a) ^ (wide_bits(b) & 0x80000000U));
+}
 FUNCTION Mask real_less(Real a, Real b) { return wide_less(a, b); }
 FUNCTION Mask real_equal(Real a, Real b) { return wide_equal(a, b); }
 FUNCTION Real real_pick(Mask mask, Real a, Real b) { return wide_pick(mask, a, b); }
