@@ -49,19 +49,19 @@ static uint32_t stage_rows(const Device *device, const Execution *execution, con
                                                        : 8;
 }
 
-/* A pass should have about the photons' own ratio of scatters to crossings. Isotropic light
- * crosses 1.5 faces in each voxel length. */
+/* A pass leans toward the step that photons need more often; isotropic light crosses 1.5 faces in
+ * each voxel length. The constants are fitted to an H100, and the optimum is flat. */
 static void choose_schedule(Tuning *tuning, const Device *device, const Scene *scene) {
     u32 features = scene->job.features;
     double scatters_per_crossing = fmax(scene->mean_mus, 1e-3) / 1.5;
-    tuning->scatters = clamped(round(1.3 * sqrt(scatters_per_crossing)), 1, 6);
+    tuning->scatters = clamped(1 + scatters_per_crossing / 2, 1, 6);
     tuning->crossings = clamped(round(1 / sqrt(scatters_per_crossing)), 1, 6);
 
     if (tuning->stage_rows && tuning->crossings > 2)
         tuning->crossings = 4; /* divides the stage's rows */
-    uint32_t steps_a_round = device->is_gpu ? 48 : 24;
-    tuning->passes = clamped(
-        round((double)steps_a_round / (2 * tuning->scatters + tuning->crossings - 1)), 1, 24);
+    uint32_t steps_a_round = device->is_gpu ? 49 : 24;
+    tuning->passes =
+        clamped(steps_a_round / (2 * tuning->scatters + 0.9 * (tuning->crossings - 1)), 1, 24);
     if (features & (FEATURE_SCALAR_COLLISIONS | FEATURE_SCALAR_FACES))
         tuning->passes = 1;
     if (features & FEATURE_SCALAR_COLLISIONS)
