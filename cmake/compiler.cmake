@@ -34,8 +34,8 @@ endif()
 
 # The CPU kernel is compiled once for each instruction set; the runtime chooses at start-up.
 function(turbid_choose_instruction_sets sources)
-    set(avx2 -mavx2 -mfma -mf16c)
-    set(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mf16c)
+    set(avx2 -mavx2 -mfma -mprfchw)
+    set(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mprfchw)
     foreach(source IN LISTS ${sources})
         set(options -O2 -fno-math-errno -Wno-psabi)
         if(source MATCHES "/src/runtime/cpu_(avx2|avx512)[^/]*$")

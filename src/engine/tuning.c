@@ -140,8 +140,9 @@ u32 layout_features(const Device *device, const Execution *execution, const Scen
     override("clearance=", &clearance, 0, 1);
     override("bricks=", &bricks, 0, 1);
     override("inlay=", &inlay, 0, 1);
-    bricks &= stages(device, execution, scene) && job->grid.size_x > 32 && job->grid.size_y > 32 &&
-              job->grid.size_z > 32;
+    bool on_cpu = device->runtime == &cpu_runtime;
+    bricks &= (on_cpu ? is_large(scene) : stages(device, execution, scene)) &&
+              job->grid.size_x > 32 && job->grid.size_y > 32 && job->grid.size_z > 32;
     inlay &= job->features & FEATURE_VOXEL_MEDIA && job->grid.label_bits == 4;
     return (reads_in_lanes && clearance ? FEATURE_CLEARANCE : 0) | (bricks ? FEATURE_BRICKS : 0) |
            (reads_in_lanes && inlay ? FEATURE_INLAID_LABELS : 0);

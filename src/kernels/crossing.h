@@ -55,9 +55,8 @@ FUNCTION Mask look_around(const World *world, Flights *f, Mask mask, Word voxel,
         mask = unless(mask, clear);
     }
 #ifdef ON_CPU
-    if (LABEL_BITS_OF(world) < 8 && !HAS(world, VOXEL_MEDIA)) {
-        Word entries = load_words(world->labels, word_pick(mask, voxel, word(0)));
-        f->seen = word_pick(mask, entries & 0xffU, f->seen);
+    if (LABEL_BITS_OF(world) < 8 && !HAS(world, VOXEL_MEDIA) && !HAS(world, CLEARANCE)) {
+        f->seen = word_pick(mask, load_words(world->labels, voxel) & 0xffU, f->seen);
         return mask;
     }
 #endif

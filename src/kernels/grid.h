@@ -35,14 +35,37 @@ FUNCTION Vector grid_point(const World *world, u32 voxel, Vector point) {
                      ((float)i.z - 0.5f) + point.z);
 }
 
+#define BRICK_CELL(grid, x, y, z)                                                                  \
+    (((z) & ~1U) * (grid).stride_z + ((y) & ~1U) * 2 * (grid).stride_y + ((x) & ~1U) * 4 +         \
+     ((z)&1) * 4 + ((y)&1) * 2 + ((x)&1))
+
 /* A voxel's place in a block of the tally. */
 FUNCTION u32 cell_of(const World *world, u32 voxel) {
     if (!HAS(world, BRICKS))
         return voxel;
     Indices i = indices_of(world, voxel);
-    u32 brick = (i.z & ~1U) * world->job->grid.stride_z +
-                (i.y & ~1U) * 2 * world->job->grid.stride_y + (i.x & ~1U) * 4;
-    return brick + (i.z & 1) * 4 + (i.y & 1) * 2 + (i.x & 1);
+    return BRICK_CELL(world->job->grid, i.x, i.y, i.z);
+}
+
+FUNCTION Word cells_of(const World *world, Mask mask, Word voxel) {
+    if (!HAS(world, BRICKS))
+        return voxel;
+#ifdef ON_CPU
+    /* The same in vectors: lane by lane it would cost more than bricks save. */
+    const Grid *grid = &world->job->grid;
+    Word low, y, z;
+    word_multiply_add(voxel, grid->by_stride_z.multiplier, word(0), &low, &z);
+    z >>= grid->by_stride_z.shift;
+    Word in_plane = voxel - z * grid->stride_z;
+    word_multiply_add(in_plane, grid->by_stride_y.multiplier, word(0), &low, &y);
+    y >>= grid->by_stride_y.shift;
+    Word x = in_plane - y * grid->stride_y;
+    return word_pick(mask, BRICK_CELL(*grid, x, y, z), voxel);
+#else
+    FOR_LANES (lane, mask)
+        SET(voxel, lane, cell_of(world, GET(voxel, lane)));
+    return voxel;
+#endif
 }
 
 FUNCTION Vector grid_size(const World *world) {

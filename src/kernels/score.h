@@ -102,10 +102,7 @@ FUNCTION void score_in_gate(const World *world, const Flights *f, Deposits *depo
                             Wide path, Wide fluence) {
     if (HAS(world, GAPS))
         mask = unless(mask, word_equal(f->offset, word(NOWHERE)));
-    Word cell = f->voxel;
-    if (HAS(world, BRICKS))
-        FOR_LANES (lane, mask)
-            SET(cell, lane, cell_of(world, GET(cell, lane)));
+    Word cell = cells_of(world, mask, f->voxel);
     deposit_lanes(world, deposits, mask, HAS(world, BLOCKS) ? cell + f->offset : cell,
                   scored_amount(world, fluence, f->mua, f->weight, path), f->streams.x);
 }
