@@ -1,26 +1,14 @@
 /* Lines that start in lower case, or with "MCX", are parsed by other programs: keep their form. */
 #include "cli/report.h"
 
+#include "cli/members.h"
+
 #include <math.h>
 #include <stdbool.h>
 #include <string.h>
 #include <strings.h>
 
 enum { LISTED_DETECTORS = 16, LISTED_DEVICES = 16 };
-
-static const cJSON *member(const cJSON *object, const char *key) {
-    return cJSON_GetObjectItemCaseSensitive(object, key);
-}
-
-/* NaN if there is none. */
-static double number(const cJSON *object, const char *key) {
-    return cJSON_GetNumberValue(member(object, key));
-}
-
-static const char *text(const cJSON *object, const char *key) {
-    const char *value = cJSON_GetStringValue(member(object, key));
-    return value ? value : "";
-}
 
 /* ---- A result ---- */
 

@@ -1,5 +1,7 @@
 #include "cli/selftest.h"
 
+#include "cli/members.h"
+
 #include <cjson/cJSON.h>
 #include <math.h>
 #include <stdio.h>
@@ -35,19 +37,6 @@ typedef struct {
     cJSON *summary;
     const float *fluence; /* [gate][layer][3][3] */
 } Trial;
-
-static const cJSON *member(const cJSON *object, const char *key) {
-    return cJSON_GetObjectItemCaseSensitive(object, key);
-}
-
-static double number(const cJSON *object, const char *key) {
-    return cJSON_GetNumberValue(member(object, key));
-}
-
-static const char *text(const cJSON *object, const char *key) {
-    const char *value = cJSON_GetStringValue(member(object, key));
-    return value ? value : "";
-}
 
 /* ---- Running a slab ---- */
 

@@ -28,8 +28,7 @@ static void override(const char *key, uint32_t *value, uint32_t least, uint32_t 
 /* The on-chip cache then holds a small share of the deposits, and L1 few of the labels. */
 static bool is_large(const Scene *scene) { return scene->job.grid.stride_block > 1 << 20; }
 
-/* Staging pays where atomic adds are the limit: a large tally, and little scattering between them.
- */
+/* Staging pays where atomic adds are the limit: a large tally, and little scattering. */
 static bool stages(const Device *device, const Execution *execution, const Scene *scene) {
     u32 features = scene->job.features;
     uint32_t wanted = is_large(scene) && scene->mean_mus < 2;
@@ -39,14 +38,11 @@ static bool stages(const Device *device, const Execution *execution, const Scene
            !(features & (FEATURE_GATES | FEATURE_SCALAR_SCORES | FEATURE_SCALAR_FACES));
 }
 
-/* A deeper stage merges more, but takes its room from L1, which voxels with their own media need.
- */
+/* A deeper stage merges more, but takes its room from L1, which per-voxel media need. */
 static uint32_t stage_rows(const Device *device, const Execution *execution, const Scene *scene) {
-    uint32_t deep = !(scene->job.features & FEATURE_VOXEL_MEDIA);
-    override("deep=", &deep, 0, 1);
-    return !stages(device, execution, scene)           ? 0
-           : deep && device->group_memory >= 192 << 10 ? 16
-                                                       : 8;
+    if (!stages(device, execution, scene))
+        return 0;
+    return scene->job.features & FEATURE_VOXEL_MEDIA || device->group_memory < 192 << 10 ? 8 : 16;
 }
 
 /* A pass leans toward the step that photons need more often; isotropic light crosses 1.5 faces in
@@ -56,7 +52,6 @@ static void choose_schedule(Tuning *tuning, const Device *device, const Scene *s
     double scatters_per_crossing = fmax(scene->mean_mus, 1e-3) / 1.5;
     tuning->scatters = clamped(1 + scatters_per_crossing / 2, 1, 6);
     tuning->crossings = clamped(round(1 / sqrt(scatters_per_crossing)), 1, 6);
-
     if (tuning->stage_rows && tuning->crossings > 2)
         tuning->crossings = 4; /* divides the stage's rows */
     uint32_t steps_a_round = device->is_gpu ? 49 : 24;
@@ -85,8 +80,7 @@ static uint32_t choose_group(Tuning *tuning, const Device *device, const Executi
     uint32_t warp = !device->is_gpu ? 1 : device->vendor == VENDOR_NVIDIA ? 32 : 64;
     uint32_t usual = !device->is_gpu ? 4 : device->vendor != VENDOR_NVIDIA ? 256 : on_nvidia;
     uint32_t resident = !device->is_gpu ? 0 : device->vendor == VENDOR_NVIDIA ? usual : 1024;
-    override("group_size=", &usual, warp, 1024);
-    override("resident=", &resident, warp, 4096);
+
     uint32_t wanted = execution->group_size ? execution->group_size : usual;
     tuning->group_size = clamped(wanted, warp, device->max_group_size) / warp * warp;
     if (!tuning->group_size)

@@ -10,7 +10,8 @@ FUNCTION int ball_that_takes(const World *world, Vector point, Vector direction,
     u32 z = (u32)greater(point.z, 0) >> shift;
     GLOBAL const u32 *bin =
         TABLE(world, u32, bin_starts) + (z * world->job->bins_y + y) * world->job->bins_x + x;
-    ROLLED for (u32 i = bin[0], end = bin[1]; i < end; i++) {
+    ROLLED
+    for (u32 i = bin[0], end = bin[1]; i < end; i++) {
         u32 index = TABLE(world, u32, bin_members)[i];
         GLOBAL const Ball *ball = TABLE(world, Ball, balls) + index;
         Vector offset = moved(point, -1, ball->centre);
@@ -34,7 +35,8 @@ FUNCTION void add_readings(const World *world, int lane, const Photon *p, int de
         float weight = p->weight * (world->job->per_full_weight * UNIT_WEIGHT) *
                        pattern_share(world, p, pattern);
         /* One loop for the weight, its gate and each medium keeps the compiled code small. */
-        ROLLED for (u32 i = 0; i < 2 + world->job->media; i++) {
+        ROLLED
+        for (u32 i = 0; i < 2 + world->job->media; i++) {
             u32 reading = i == 0   ? READING_WEIGHT
                           : i == 1 ? READING_GATES + (u32)gate
                                    : READING_GATES + world->job->gates + (i - 2);
@@ -52,8 +54,9 @@ FUNCTION void add_readings(const World *world, int lane, const Photon *p, int de
 }
 
 FUNCTION GLOBAL u32 *write_history(const World *world, int lane, GLOBAL u32 *place, u32 kind) {
-    ROLLED for (u32 medium = 0; medium < world->job->media; medium++) *place++ =
-        *history_word(world, lane, kind, medium);
+    ROLLED
+    for (u32 medium = 0; medium < world->job->media; medium++)
+        *place++ = *history_word(world, lane, kind, medium);
     return place;
 }
 

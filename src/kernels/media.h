@@ -48,7 +48,9 @@ FUNCTION void file_history(const World *world, int lane, Photon *p) {
         return;
     u32 kinds = HAS(world, MOMENTUM) ? 3 : HAS(world, SCATTER_COUNT) ? 2 : 1;
     u32 stale_rows = p->has_history ? 0 : kinds * world->job->media;
-    ROLLED for (u32 row = 0; row < stale_rows; row++) * history_word(world, lane, 0, row) = 0;
+    ROLLED
+    for (u32 row = 0; row < stale_rows; row++)
+        *history_word(world, lane, 0, row) = 0;
     p->has_history = true;
 
     u32 medium = p->label - 1;

@@ -14,7 +14,8 @@ FUNCTION int gate_at(const World *world, i64 time) {
     if (time < world->job->gate_start)
         return -1;
     u32 gate = 0;
-    ROLLED for (u32 later = world->job->gates; later - gate > 1;) {
+    ROLLED
+    for (u32 later = world->job->gates; later - gate > 1;) {
         u32 middle = (gate + later) / 2;
         bool reached = start_of_gate(world, middle) <= time;
         gate = reached ? middle : gate;

@@ -76,13 +76,18 @@ FUNCTION bool attend_lanes(World *world, Flights *f, Photon *photons, Tickets *t
 
 /* Events are left to gather for some passes, so that more lanes share the cost of their code. */
 FUNCTION void fly(World *world, Flights *f, Photon *photons, Deposits *deposits) {
-    ROLLED for (u32 pass = world->job->passes; pass; pass--) {
+    ROLLED
+    for (u32 pass = world->job->passes; pass; pass--) {
         prepare_pass(world, deposits);
-        UNROLLED for (u32 i = 0; i < SCATTERS_OF(world);
-                      i++) if (!scatter(world, f, photons)) break;
+        UNROLLED
+        for (u32 i = 0; i < SCATTERS_OF(world); i++)
+            if (!scatter(world, f, photons))
+                break;
         Reals slopes = slopes_of(f->direction);
-        UNROLLED for (u32 i = 0; i < CROSSINGS_OF(world);
-                      i++) if (!cross_face(world, f, photons, deposits, slopes)) break;
+        UNROLLED
+        for (u32 i = 0; i < CROSSINGS_OF(world); i++)
+            if (!cross_face(world, f, photons, deposits, slopes))
+                break;
     }
 }
 

@@ -61,7 +61,10 @@ FUNCTION bool any_lane(Mask mask) { return mask; }
 #endif
 
 /* Unrolled, so that no register is indexed at run time. */
-#define FOR_LANES(lane, mask) UNROLLED for (int lane = 0; lane < LANES; lane++) if (GET(mask, lane))
+#define FOR_LANES(lane, mask)                                                                      \
+    UNROLLED                                                                                       \
+    for (int lane = 0; lane < LANES; lane++)                                                       \
+        if (GET(mask, lane))
 
 /* clang-format off */
 #define ITSELF(s) a

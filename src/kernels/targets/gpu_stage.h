@@ -24,9 +24,11 @@ FUNCTION void empty_stage(const World *world, Deposits *deposits) {
     u32 first_lane = INDEX_IN_GROUP % 32 / STAGE_ROWS;
     const u32 apart = 32 / STAGE_ROWS;
     team_join();
-    ROLLED for (u32 lane = first_lane; lane < 32; lane += 4 * apart) {
+    ROLLED
+    for (u32 lane = first_lane; lane < 32; lane += 4 * apart) {
         u32 cell[4], units[4], before[4];
-        UNROLLED for (u32 i = 0; i < 4; i++) {
+        UNROLLED
+        for (u32 i = 0; i < 4; i++) {
             before[i] = units[i] = cell[i] = 0;
             if (row < team_value(deposits->staged, lane + apart * i)) {
                 load_local_pair(stage_address(lane + apart * i, row), &cell[i], &units[i]);
@@ -34,9 +36,13 @@ FUNCTION void empty_stage(const World *world, Deposits *deposits) {
             }
         }
         bool carry = false;
-        UNROLLED for (u32 i = 0; i < 4; i++) carry |= before[i] + units[i] < units[i];
+        UNROLLED
+        for (u32 i = 0; i < 4; i++)
+            carry |= before[i] + units[i] < units[i];
         if (UNLIKELY(carry)) {
-            UNROLLED for (u32 i = 0; i < 4; i++) carry_up(world, cell[i], before[i], units[i]);
+            UNROLLED
+            for (u32 i = 0; i < 4; i++)
+                carry_up(world, cell[i], before[i], units[i]);
         }
     }
     team_join();
