@@ -13,7 +13,7 @@ typedef struct {
     const char *name;
     uint32_t lanes;
     bool (*supported)(void);
-    const CpuKernels *fp32, *fp16;
+    const CpuKernels *plain, *fp32, *fp16;
 } InstructionSet;
 
 #ifdef __x86_64__
@@ -32,10 +32,10 @@ static bool always(void) { return true; }
 /* The fastest first. */
 static const InstructionSet SETS[] = {
 #ifdef __x86_64__
-    {"avx512", 16, has_avx512, &cpu_avx512_fp32, &cpu_avx512_fp16},
-    {"avx2", 8, has_avx2, &cpu_avx2_fp32, &cpu_avx2_fp16},
+    {"avx512", 16, has_avx512, &cpu_avx512_plain, &cpu_avx512_fp32, &cpu_avx512_fp16},
+    {"avx2", 8, has_avx2, &cpu_avx2_plain, &cpu_avx2_fp32, &cpu_avx2_fp16},
 #endif
-    {"portable", 4, always, &cpu_portable_fp32, &cpu_portable_fp16},
+    {"portable", 4, always, &cpu_portable_fp32, &cpu_portable_fp32, &cpu_portable_fp16},
 };
 
 /* The named set, or without a name the fastest; NULL if this processor cannot run it. */
@@ -113,11 +113,19 @@ static uint64_t free_memory(Queue *queue) {
     return physical_memory() / 2;
 }
 
+static const CpuKernels *kernels_for(const InstructionSet *set, const char *options) {
+    if (strstr(options, "-DHALF=1"))
+        return set->fp16;
+    const char *features = strstr(options, "-DFEATURES=");
+    unsigned long wanted = features ? strtoul(strchr(features, '=') + 1, NULL, 10) : ~0UL;
+    return wanted & ~(unsigned long)CPU_PLAIN_FEATURES ? set->fp32 : set->plain;
+}
+
 static Program *build(Queue *queue, const char *source, const char *options, Log *log) {
     (void)source;
     Program *program = allocate(log, 1, sizeof *program, "the CPU's kernels");
     if (program)
-        program->kernels = strstr(options, "-DHALF=1") ? queue->set->fp16 : queue->set->fp32;
+        program->kernels = kernels_for(queue->set, options);
     return program;
 }
 

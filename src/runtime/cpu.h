@@ -2,6 +2,7 @@
 #ifndef TURBID_RUNTIME_CPU_H
 #define TURBID_RUNTIME_CPU_H
 
+#include "kernels/job.h"
 #include "runtime/runtime.h"
 
 /* Runs one work-item. `memory` is its group's, zeroed. */
@@ -11,8 +12,15 @@ typedef struct {
     CpuKernel *walk, *gather;
 } CpuKernels;
 
-extern const CpuKernels cpu_avx512_fp32, cpu_avx512_fp16, cpu_avx2_fp32, cpu_avx2_fp16,
-    cpu_portable_fp32, cpu_portable_fp16;
+/* The "plain" kernels have these features only, which spares them many tests and registers. They
+ * give the same bits as the others. */
+enum {
+    CPU_PLAIN_FEATURES = FEATURE_VOLUME | FEATURE_DETECT | FEATURE_CLEARANCE | FEATURE_BRICKS |
+                         FEATURE_AIMED | FEATURE_SPECULAR | FEATURE_SOURCES
+};
+
+extern const CpuKernels cpu_avx512_plain, cpu_avx2_plain, cpu_avx512_fp32, cpu_avx512_fp16,
+    cpu_avx2_fp32, cpu_avx2_fp16, cpu_portable_fp32, cpu_portable_fp16;
 
 /* The photons in one thread's vectors. */
 uint32_t cpu_lanes(const Device *device);

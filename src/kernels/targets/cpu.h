@@ -19,8 +19,13 @@
 #define ITEM_INDEX item_index
 #define GROUP_MEMORY(name) u32 *name = item_memory
 
-/* Compiled ahead of time, so features are tested as it runs: once for all lanes. */
-#define HAS(world, feature) (((world)->job->features & FEATURE_##feature) != 0)
+/* Compiled ahead of time, so features are tested as it runs: once for all lanes. A kernel may leave
+ * some out altogether. */
+#ifndef POSSIBLE_FEATURES
+#define POSSIBLE_FEATURES (~0)
+#endif
+#define HAS(world, feature)                                                                        \
+    (((world)->job->features & (POSSIBLE_FEATURES & FEATURE_##feature)) != 0)
 #define SOURCE_TYPES_OF(world) ((world)->job->source_types)
 #define LABEL_BITS_OF(world) ((world)->job->grid.label_bits)
 #define SCATTERS_OF(world) ((world)->job->scatters)
