@@ -61,8 +61,9 @@ test-slow: test-build
 	@$(call ctest,$(BUILD),-L slow)
 
 # The host code under ASan and UBSan: the unit tests, and the tests of the command and its files.
-# gcc 12's leak check crashes on the thread-local storage of PoCL's libraries unless it ignores it.
-sanitize: export ASAN_OPTIONS = intercept_tls_get_addr=0
+# PoCL's LLVM makes gcc 12's sanitizer itself crash, through its thread-local storage and by
+# replacing a thread's signal stack. These two options avoid that, and turn no check off.
+sanitize: export ASAN_OPTIONS = intercept_tls_get_addr=0:use_sigaltstack=0
 sanitize: $(VENV)
 	@$(call build,$(BUILD)-sanitize,$(WITH_TESTS) -DTURBID_SANITIZE=ON,all)
 	@$(call ctest,$(BUILD)-sanitize,-LE slow -R '^(unit|cli|input|output|cluster)/')
