@@ -10,7 +10,7 @@ for purpose in "${@:-build}"; do
         wanted+=(gcc libc6-dev make cmake pkg-config)
         wanted+=(libcjson-dev libhdf5-dev zlib1g-dev liblzma-dev liblz4-dev)
         ;;
-    test) wanted+=(libcmocka-dev python3 python3-venv) ;;
+    test) wanted+=(libcmocka-dev procps python3 python3-venv) ;;
     lint) wanted+=(clang-format clang-tidy) ;;
     ci) # Without these, the tests of OpenCL, HIP and MPI skip, and nothing is fuzzed.
         wanted+=(g++ clang libclang-rt-dev hdf5-tools lzip lz4 libopenmpi-dev openmpi-bin)

@@ -26,11 +26,11 @@ def names(folder):
     return sorted(path.name for path in folder.iterdir())
 
 
-def test_a_run_stopped_by_each_signal_resumes(mcxcl, binary, tmp_path, long_run):
-    words = (*long_run.words, "-s", "job", "--resume")
+def test_a_run_stopped_by_each_signal_resumes(mcxcl, binary, tmp_path):
+    words = scene("1e12", "--uncertainty", "-s", "job", "--resume")
     saved = [0]
     for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1):
-        process = start([binary, *words, "-n", "1e12"], tmp_path)
+        process = start([binary, *words], tmp_path)
         process.send_signal(stop)
         status, output = finish(process)
         assert status == STOPPED, output
@@ -40,7 +40,7 @@ def test_a_run_stopped_by_each_signal_resumes(mcxcl, binary, tmp_path, long_run)
         assert saved[-1] > saved[-2]
     photons = saved[-1] + 1001
     mcxcl(*words, "-n", photons)
-    mcxcl(*long_run.words, "-n", photons, "-s", "one")
+    mcxcl(*scene(photons, "--uncertainty", "-s", "one"))
     assert_identical(tmp_path / "job.h5", tmp_path / "one.h5")
     assert devices(tmp_path / "job.h5")["photons"].tolist() == [photons]
 
@@ -55,25 +55,26 @@ def test_a_checkpoint_reads_as_the_run_of_its_photons(mcxcl, binary, tmp_path):
     assert_identical(checkpoint, tmp_path / "one.h5", ignore=["@complete", "@end"])
 
 
-def test_a_run_killed_at_random_moments_resumes(mcxcl, binary, tmp_path, long_run):
-    words = (*long_run.words, "-s", "job", "--resume", "--checkpoint", 0.01)
+def test_a_run_killed_at_random_moments_resumes(mcxcl, binary, tmp_path):
+    words = scene("1e12", "-s", "job", "--resume", "--checkpoint", 0.01)
     checkpoint, moments, saved = tmp_path / "job.checkpoint", random.Random(5), [0]
 
-    def version():
-        return checkpoint.stat().st_mtime_ns if checkpoint.exists() else 0
+    def has_gained():
+        return checkpoint.exists() and attribute(checkpoint, "photons") > saved[-1]
 
     for attempt in range(6):
-        before = version()
         process = start([binary, *words], tmp_path)
         if attempt % 2 == 0:
-            wait_until(lambda p=process, b=before: version() != b or p.poll() is not None)
+            wait_until(lambda p=process: has_gained() or p.poll() is not None)
         time.sleep(moments.uniform(0, 0.15))
         process.kill()
         finish(process)
         saved.append(attribute(checkpoint, "photons"))
-    assert saved == sorted(saved) and 0 < saved[1] < long_run.photons
-    mcxcl(*words)
-    assert_identical(tmp_path / "job.h5", long_run.path)
+    assert saved == sorted(saved) and 0 < saved[1] < saved[3] < saved[5]
+    photons = saved[-1] + 1001
+    mcxcl(*words, "-n", photons)
+    mcxcl(*scene(photons, "-s", "one"))
+    assert_identical(tmp_path / "job.h5", tmp_path / "one.h5")
 
 
 def test_a_larger_count_extends_a_finished_run(mcxcl, tmp_path):

@@ -1,8 +1,6 @@
 """mcxcl-mpi under a real mpirun, with all its ranks on this machine."""
 
-import os
 import shutil
-import signal
 import socket
 import subprocess
 
@@ -68,21 +66,31 @@ def test_ranks_agree_on_a_clock_seed_and_a_stopping_rule(mcxcl, ranks, tmp_path,
     assert_identical(tmp_path / "job.h5", tmp_path / "one.h5")
 
 
-def children(process):
-    listing = subprocess.run(["pgrep", "-P", str(process.pid)], capture_output=True, text=True)
-    return [int(pid) for pid in listing.stdout.split()]
+def signal_the_last_rank(command, folder):
+    """The job's exit status and output, whether or not it was over before the signal came."""
+    process = start(["mpirun", *command], folder)
+    subprocess.run(["pkill", "-USR1", "--newest", "--parent", str(process.pid)])
+    return finish(process)
 
 
-def test_a_signal_to_one_rank_stops_all_and_other_ranks_resume(ranks, tmp_path, long_run):
-    words = (*long_run.words, "-s", "job", "--resume", "--checkpoint", 0.1)
-    process = start(["mpirun", *ranks(2, *words)], tmp_path)
-    os.kill(children(process)[0], signal.SIGUSR1)
-    status, output = finish(process)
+def test_a_signal_to_one_rank_stops_all_and_other_ranks_resume(mcxcl, ranks, tmp_path):
+    # Each rank leaves a gap behind its photons, so the job must be short enough to finish later.
+    # On a fast machine it may then be over before it can stop, and a longer one is tried.
+    checkpoint = tmp_path / "job.checkpoint"
+    for photons in (1_000_001, 4_000_001, 16_000_001):
+        words = scene(photons, "-s", "job", "--resume", "--checkpoint", 0.1)
+        status, output = signal_the_last_rank(ranks(2, *words), tmp_path)
+        if status != 0:
+            break
+        checkpoint.unlink()
+        (tmp_path / "job.h5").unlink()
     assert status == STOPPED, output
-    assert 0 < attribute(tmp_path / "job.checkpoint", "photons") < long_run.photons
+    assert 0 < attribute(checkpoint, "photons") < photons
+    assert not (tmp_path / "job.h5").exists()
     status, output = mpirun(tmp_path, *ranks(3, *words))
     assert status == 0, output
-    assert_identical(tmp_path / "job.h5", long_run.path)
+    mcxcl(*scene(photons, "-s", "one"))
+    assert_identical(tmp_path / "job.h5", tmp_path / "one.h5")
 
 
 @pytest.mark.parametrize(

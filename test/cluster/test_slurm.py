@@ -2,12 +2,14 @@
 loopback interface and stops again. Needs slurmctld, slurmd, slurm-client and munge, and root."""
 
 import os
+import resource
 import shutil
 import socket
 import subprocess
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -83,6 +85,27 @@ def slurm(binary):
         wait_until(lambda: call("sinfo", "--noheader", "--format=%T") == "idle")
         stack.callback(empty_the_queue)
         yield
+
+
+def seconds_used():
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+
+
+@pytest.fixture(scope="module")
+def long_run(binary, tmp_path_factory):
+    """One plain run that keeps a core of this machine busy for long enough to be interrupted."""
+    folder = tmp_path_factory.mktemp("long_run")
+
+    def run(photons):
+        words, before = scene(photons, "--uncertainty"), seconds_used()
+        subprocess.run([binary, *words, "-s", "one"], cwd=folder, check=True, capture_output=True)
+        seconds = seconds_used() - before
+        return SimpleNamespace(
+            words=words, photons=photons, seconds=seconds, path=folder / "one.h5"
+        )
+
+    trial = run(200000)
+    return run(int(1.5 * trial.photons / trial.seconds) | 1)
 
 
 @pytest.fixture
