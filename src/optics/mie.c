@@ -35,13 +35,18 @@ static void log_derivatives(double z, int terms, double *derivative) {
 static void expand(double x, double m, Series *series) {
     series->terms = (int)(x + 4.05 * cbrt(x)) + 2;
     double derivative[MAX_TERMS + 1] = {0};
+    double outside[MAX_TERMS + 1] = {0};
     log_derivatives(m * x, series->terms, derivative);
+    log_derivatives(x, series->terms, outside);
 
     /* The Riccati-Bessel function xi_n, whose real part is psi_n, from orders -1 and 0. */
     double complex older = cos(x) + I * sin(x);
     double complex old = sin(x) - I * cos(x);
     for (int n = 1; n <= series->terms; n++) {
         double complex xi = (2 * n - 1) / x * old - older;
+        /* Past n = x, psi_n falls and the step up cancels its digits. The ratio keeps them. */
+        if (n > x)
+            xi = creal(old) / (outside[n] + n / x) + I * cimag(xi);
         double electric = derivative[n] / m + n / x;
         double magnetic = derivative[n] * m + n / x;
         series->a[n] = (electric * creal(xi) - creal(old)) / (electric * xi - old);

@@ -102,6 +102,16 @@ static void the_table_has_the_series_mean_cosine(void **state) {
     }
 }
 
+static void tiny_faint_spheres_follow_rayleigh(void **state) {
+    (void)state;
+    MieEntry table[MIE_ANGLES];
+    const double x = 1.1e-4, m = 1 + 2e-6;
+    Medium medium = solve(spheres(x, m), (Medium){0}, table);
+    double efficiency = 8.0 / 3 * pow(x, 4) * pow((m * m - 1) / (m * m + 2), 2);
+    assert_near(medium.mus / (M_PI * x * x) / efficiency, 1, 1e-6);
+    assert_near(medium.g, 0, 1e-6);
+}
+
 static void a_media_row_sets_the_density(void **state) {
     (void)state;
     MieEntry table[MIE_ANGLES];
@@ -127,6 +137,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(agrees_with_miepython),
         cmocka_unit_test(the_table_has_the_series_mean_cosine),
+        cmocka_unit_test(tiny_faint_spheres_follow_rayleigh),
         cmocka_unit_test(a_media_row_sets_the_density),
         cmocka_unit_test(refuses_what_the_table_cannot_hold),
     };
