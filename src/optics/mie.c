@@ -130,16 +130,26 @@ bool mie_medium(const Spheres *spheres, double wavelength_nm, uint32_t row, Medi
                 MieEntry *table, Log *log) {
     double x = 2 * M_PI * spheres->radius * spheres->medium_index / (wavelength_nm / 1000);
     double m = spheres->sphere_index / spheres->medium_index;
-    if (!(x >= SMALLEST_SIZE && x <= LARGEST_SIZE))
+    bool size_fits = x >= SMALLEST_SIZE && x <= LARGEST_SIZE;
+    bool index_fits = fabs(m - 1) >= 1e-6 && fmax(m, 1 / m) <= LARGEST_RELATIVE_INDEX;
+    if (spheres->density == 0 && medium->mus == 0 && !(size_fits && index_fits)) {
+        /* Nothing scatters here, so any sound table will do. */
+        x = SMALLEST_SIZE;
+        m = 2;
+        size_fits = index_fits = true;
+    }
+    if (!size_fits)
         return fail(log, TURBID_BAD_INPUT,
                     "Domain.MieScatter[%u].radius is %g um, which at a WaveLength of %g nm is a "
                     "size parameter of %g; it must be from %g to %g",
                     row, spheres->radius, wavelength_nm, x, SMALLEST_SIZE, LARGEST_SIZE);
-    if (!(fabs(m - 1) >= 1e-6 && fmax(m, 1 / m) <= LARGEST_RELATIVE_INDEX))
+    if (!index_fits)
         return fail(log, TURBID_BAD_INPUT,
                     "Domain.MieScatter[%u].nsph is %g and nmed is %g; they must differ, by a "
-                    "factor of at most %g (for a clear medium, set rho to 0)",
-                    row, spheres->sphere_index, spheres->medium_index, LARGEST_RELATIVE_INDEX);
+                    "factor of at most %g (for a clear medium, set rho and the mus of "
+                    "Domain.Media[%u] to 0)",
+                    row, spheres->sphere_index, spheres->medium_index, LARGEST_RELATIVE_INDEX,
+                    row + 1);
 
     Series series = {0};
     expand(x, m, &series);

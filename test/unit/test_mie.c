@@ -120,6 +120,20 @@ static void a_media_row_sets_the_density(void **state) {
     assert_true(solve(spheres(5, 1.2), (Medium){.mus = 10, .g = 1}, table).mus == 10);
 }
 
+static void a_clear_medium_needs_no_real_spheres(void **state) {
+    (void)state;
+    MieEntry table[MIE_ANGLES];
+    Spheres none[] = {spheres(1, 1), spheres(1e-9, 1.5)};
+    for (size_t i = 0; i < sizeof none / sizeof *none; i++) {
+        none[i].density = 0;
+        Medium medium = solve(none[i], (Medium){0}, table);
+        assert_true(medium.mus == 0 && medium.mua == 0.03 && medium.n == 1.25);
+        assert_true(isfinite(medium.g) && table[MIE_ANGLES - 1].cumulative == 1);
+        Log log = {0};
+        assert_false(mie_medium(&none[i], WAVELENGTH, 0, &(Medium){.mus = 1}, table, &log));
+    }
+}
+
 static void refuses_what_the_table_cannot_hold(void **state) {
     (void)state;
     MieEntry table[MIE_ANGLES];
@@ -139,6 +153,7 @@ int main(void) {
         cmocka_unit_test(the_table_has_the_series_mean_cosine),
         cmocka_unit_test(tiny_faint_spheres_follow_rayleigh),
         cmocka_unit_test(a_media_row_sets_the_density),
+        cmocka_unit_test(a_clear_medium_needs_no_real_spheres),
         cmocka_unit_test(refuses_what_the_table_cannot_hold),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
