@@ -190,8 +190,11 @@ static bool apply(Command *command, const Flag *flag, const char *word, const cJ
         unset(command, flag->key);
         return cJSON_IsFalse(value) || put(command, flag->key, exact_number(1));
     case DO_SEED:
-        unset(command, "Session.ReplayFile");
-        return set(command, cJSON_IsString(value) ? "Session.ReplayFile" : flag->key, value);
+        if (cJSON_IsString(value))
+            return set(command, "Session.ReplayFile", value);
+        /* Null removes the input's file, which would otherwise win over the seed. */
+        return put(command, "Session.ReplayFile", cJSON_CreateNull()) &&
+               set(command, flag->key, value);
     case DO_ADD_COLUMNS:
         return set(command, flag->key, value) &&
                (cJSON_IsFalse(value) || turn_detection_on(command));

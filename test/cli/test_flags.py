@@ -195,3 +195,12 @@ def test_a_copy_of_the_one_file_runs_anywhere(binary, tmp_path):
     copy = shutil.copy(binary, tmp_path / "mcx")
     subprocess.run([copy, *CUBE, "-n", "100"], cwd=tmp_path, env={}, check=True)
     assert files_in(tmp_path) == ["cube60.h5", "mcx"]
+
+
+def test_a_seed_replaces_the_replay_file_of_the_input(mcxcl):
+    mcxcl("-f", SMALL, "-q", "-s", "base", *QUICK)
+    replay = json.dumps(small_input(Session={"ReplayFile": "base.h5"}))
+    fresh = mcxcl("-f", SMALL, "-E", 5, *QUICK)
+    assert absorbed(mcxcl("-f", replay, "-E", 5, *QUICK)) == absorbed(fresh)
+    without_session = json.dumps(small_input(Session=None))
+    assert absorbed(mcxcl("-f", without_session, "-E", 5, "-n", 2000, *QUICK)) == absorbed(fresh)
