@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -19,6 +20,7 @@ typedef struct {
     Command command;
     Console console;
     bool follower;
+    bool warned; /* of something on the command line */
     double start_ms;
 } Job;
 
@@ -46,6 +48,7 @@ static int failure(Job *job) {
 static int warn_ignored(Job *job, const char *text) {
     if (!cJSON_IsTrue(command_override(&job->command, "Session.Strict"))) {
         console_message(&job->console, TURBID_WARNING, text);
+        job->warned = true;
         return 0;
     }
     console_error(&job->console, TURBID_BAD_SYNTAX, "%s", text);
@@ -105,6 +108,20 @@ static int keep_source_id(Job *job, const turbid_input *input) {
         job, "--srcid was ignored: the input sets Optode.Source.ID, which -j can change");
 }
 
+/* The command line's warnings come before the input is read, and the input may be strict. */
+static int honour_strict_key(Job *job, const turbid_input *input) {
+    cJSON *key = parse_reply(turbid_input_get(job->context, input, "Session.Strict"));
+    const char *text = cJSON_GetStringValue(key);
+    bool strict = text ? strcasecmp(text, "true") == 0 || strtod(text, NULL) > 0
+                       : cJSON_IsTrue(key) || cJSON_GetNumberValue(key) > 0;
+    cJSON_Delete(key);
+    if (!strict || !job->warned)
+        return 0;
+    console_error(&job->console, TURBID_BAD_SYNTAX,
+                  "part of the command line was ignored, and the input sets Session.Strict");
+    return TURBID_BAD_SYNTAX;
+}
+
 static int modify_input(Job *job, turbid_input *input) {
     const Command *command = &job->command;
     if (command->json && !command->dump_without_json &&
@@ -117,7 +134,7 @@ static int modify_input(Job *job, turbid_input *input) {
         (command->shapes && !turbid_input_paint(job->context, input, command->shapes)))
         return failure(job);
     job->console.bar_wanted |= asks_for_progress(job, input);
-    return 0;
+    return honour_strict_key(job, input);
 }
 
 static int prepare(Job *job, turbid_simulation **simulation) {
@@ -219,7 +236,7 @@ static int run(Job *job) {
     const Command *command = &job->command;
     bool unnamed = !command->input && !command->benchmark;
     /* MCX reads standard input here. A person, or a stray word, more likely forgot -f. */
-    if (unnamed && (isatty(STDIN_FILENO) || command->warning[0])) {
+    if (unnamed && (isatty(STDIN_FILENO) || command->stray_word)) {
         console_error(&job->console, TURBID_BAD_SYNTAX,
                       "no input: give -f FILE, or try --bench cube60");
         return TURBID_BAD_SYNTAX;
@@ -280,8 +297,9 @@ static int perform(Job *job) {
     if (command->log_to_file && !job->follower &&
         !console_open_log(&job->console, stem ? stem : "unnamed"))
         return TURBID_FILE_ERROR;
-    if (command->warning[0] && warn_ignored(job, command->warning))
-        return TURBID_BAD_SYNTAX;
+    for (int i = 0; i < command->ignored_count; i++)
+        if (warn_ignored(job, command->ignored[i]))
+            return TURBID_BAD_SYNTAX;
     if (command->task == TASK_SELFTEST)
         return run_selftest(job->context, command->overrides_json) ? EXIT_SELFTEST_FAILED : 0;
     return command->task == TASK_MERGE ? merge(job) : run(job);

@@ -19,9 +19,9 @@ __attribute__((format(printf, 2, 3))) static void set_error(Command *command, co
 #define refuse(command, ...) (set_error(command, __VA_ARGS__), false)
 
 static void note_ignored(Command *command, const char *word, const char *why) {
-    if (!command->warning[0])
-        snprintf(command->warning, sizeof command->warning, "\"%.200s\" was ignored: %s", word,
-                 why);
+    if (command->ignored_count < MAX_IGNORED)
+        snprintf(command->ignored[command->ignored_count++], sizeof *command->ignored,
+                 "\"%.200s\" was ignored: %s", word, why);
 }
 
 /* ---- Words to JSON values ---- */
@@ -339,6 +339,7 @@ bool command_parse(Command *command, int count, const char *const *words) {
                           words[i]);
         if (!looks_like_flag(words[i])) {
             note_ignored(command, words[i], "it is neither a flag nor a flag's value");
+            command->stray_word = true;
             continue;
         }
         const Flag *flag = find_flag(words[i]);

@@ -19,6 +19,8 @@ typedef enum {
 
 typedef enum { MASK_NONE, MASK_ONLY, MASK_THEN_RUN } MaskDump;
 
+enum { MAX_IGNORED = 16 };
+
 /* Text points into argv. */
 typedef struct {
     Task task;
@@ -37,7 +39,9 @@ typedef struct {
     bool print_devices;
     bool log_to_file;
 
-    char warning[512]; /* the first thing that was ignored, or empty */
+    char ignored[MAX_IGNORED][320]; /* a warning for each of the first things without effect */
+    int ignored_count;
+    bool stray_word;
     char error[512];
 } Command;
 

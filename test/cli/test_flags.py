@@ -204,3 +204,20 @@ def test_a_seed_replaces_the_replay_file_of_the_input(mcxcl):
     assert absorbed(mcxcl("-f", replay, "-E", 5, *QUICK)) == absorbed(fresh)
     without_session = json.dumps(small_input(Session=None))
     assert absorbed(mcxcl("-f", without_session, "-E", 5, "-n", 2000, *QUICK)) == absorbed(fresh)
+
+
+def test_each_ignored_word_gets_its_warning(mcxcl):
+    done = mcxcl("-j", "{}", "-j", "{ }", "-f", SMALL, "-b", "false", "-V", "no", "--dumpjson")
+    assert re.findall(r'"(.*)" was ignored', done.stderr) == ["{}", "false", "no"]
+
+
+def test_a_repeated_j_leaves_standard_input_readable(mcxcl):
+    assert "was ignored" in mcxcl("-j", "{}", "-j", "{ }", "--dumpjson", input=SMALL).stderr
+
+
+@pytest.mark.parametrize("value", [True, 1, "1"])
+def test_a_strict_input_tolerates_no_ignored_word(mcxcl, value):
+    words = ["-f", json.dumps(small_input(Session={"Strict": value})), "--dumpjson"]
+    mcxcl(*words)
+    assert mcxcl(*words, "-b", "false", check=False).returncode == 2
+    mcxcl(*words, "-b", "false", "--strict", 0)
