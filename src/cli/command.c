@@ -316,7 +316,11 @@ static bool parse_flag(Command *command, const Flag *flag, int taken, const char
                       is_switch                      ? "a whole number, such as 0 or 1"
                       : flag->takes == TAKES_NUMBERS ? "numbers with commas between them"
                                                      : "a number, such as 10, 0.5 or 1e6");
-    bool ok = apply(command, flag, word, value);
+    /* Often a shell variable that was never set. It must not erase the input's key. */
+    bool blank = word && !*word && flag->key && flag->action != DO_COMPILER_OPTION;
+    if (blank)
+        note_ignored(command, words[0], "its value is empty");
+    bool ok = blank || apply(command, flag, word, value);
     cJSON_Delete(value);
     return ok;
 }
@@ -325,6 +329,8 @@ static bool check_combination(Command *command) {
     if (command->task == TASK_RUN && command->input && command->benchmark)
         return refuse(command, "-f and --bench both name the input; give one of them");
     bool has_input = command->input || command->benchmark || command->json || command->shapes;
+    if (command->task == TASK_RUN && command->dump && command->mask)
+        note_ignored(command, "-M", "--dumpjson exits before the mask is written");
     if (command->task == TASK_MERGE && (has_input || command->dump || command->mask))
         return refuse(command, "--merge takes its input from the shards, so it cannot be "
                                "combined with -f, --bench, -j, -P, -M or --dumpjson");

@@ -221,3 +221,16 @@ def test_a_strict_input_tolerates_no_ignored_word(mcxcl, value):
     mcxcl(*words)
     assert mcxcl(*words, "-b", "false", check=False).returncode == 2
     mcxcl(*words, "-b", "false", "--strict", 0)
+
+
+@pytest.mark.parametrize("flag", ["-E", "-s", "-O", "-B", "-F", "-w", "-W", "--shard"])
+def test_an_empty_value_gets_a_warning_and_erases_nothing(mcxcl, resolved, flag):
+    keys = {"OutputType": "e", "BCFlags": "mmmmma", "OutputFormat": "nii", "SaveDataMask": "DX"}
+    source = json.dumps(small_input(Session=keys))
+    done = mcxcl("-f", source, flag, "", "--dumpjson")
+    assert json.loads(done.stdout) == resolved(source=source)
+    assert f'"{flag}" was ignored' in done.stderr
+
+
+def test_a_dump_says_that_it_writes_no_mask(mcxcl):
+    assert '"-M" was ignored' in mcxcl("-f", SMALL, "-M", "--dumpjson").stderr
