@@ -261,6 +261,13 @@ static int merge(Job *job) {
     return deliver(job, result);
 }
 
+static int selftest(Job *job) {
+    const char *overrides = job->command.overrides_json;
+    if (!selftest_accepts(job->context, overrides))
+        return failure(job);
+    return run_selftest(job->context, overrides) ? EXIT_SELFTEST_FAILED : 0;
+}
+
 /* ---- The command ---- */
 
 static int inform(Job *job) {
@@ -301,7 +308,7 @@ static int perform(Job *job) {
         if (warn_ignored(job, command->ignored[i]))
             return TURBID_BAD_SYNTAX;
     if (command->task == TASK_SELFTEST)
-        return run_selftest(job->context, command->overrides_json) ? EXIT_SELFTEST_FAILED : 0;
+        return selftest(job);
     return command->task == TASK_MERGE ? merge(job) : run(job);
 }
 

@@ -334,6 +334,10 @@ static bool check_combination(Command *command) {
     if (command->task == TASK_MERGE && (has_input || command->dump || command->mask))
         return refuse(command, "--merge takes its input from the shards, so it cannot be "
                                "combined with -f, --bench, -j, -P, -M or --dumpjson");
+    if (command->task == TASK_SELFTEST &&
+        (has_input || command->dump || command->mask || command->shards))
+        return refuse(command, "--selftest runs its own cases and exits, so it cannot be "
+                               "combined with -f, --bench, -j, -P, -M, --dumpjson or --merge");
     return true;
 }
 

@@ -297,6 +297,26 @@ static void test_runtime(turbid_context *context, const cJSON *flags, const cJSO
     }
 }
 
+bool selftest_accepts(turbid_context *context, const char *overrides) {
+    static const char *const NAMES[] = {"Devices", "Runtime"};
+    cJSON *document = cJSON_Parse(overrides);
+    const cJSON *flags = member(document, "Session");
+    Bench bench = {.context = context, .settings = bench_settings(flags, "auto", 1, false)};
+    cJSON *session = cJSON_GetObjectItem(bench.settings, "Session");
+    for (size_t i = 0; i < sizeof NAMES / sizeof *NAMES; i++)
+        if (member(flags, NAMES[i]))
+            cJSON_ReplaceItemInObject(session, NAMES[i],
+                                      cJSON_Duplicate(member(flags, NAMES[i]), true));
+    Trial trial;
+    bool ran = trial_run(&bench, TISSUE, 1, "{}", &trial);
+    turbid_status status = turbid_error_status(context);
+    trial_free(&trial);
+    cJSON_Delete(bench.settings);
+    cJSON_Delete(document);
+    /* A device that is there and fails is for the cases to report. */
+    return ran || (status != TURBID_BAD_INPUT && status != TURBID_NO_DEVICE);
+}
+
 int run_selftest(turbid_context *context, const char *overrides) {
     char *listing_text = turbid_devices(context);
     cJSON *listing = cJSON_Parse(listing_text), *document = cJSON_Parse(overrides);

@@ -128,3 +128,16 @@ def test_control_characters_in_the_input_do_not_reach_the_terminal(refused):
     )
     done = refused(["-f", json.dumps(document), *QUICK], BAD_INPUT, "[2J")
     assert "\x1b" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "phrase"),
+    [
+        ("-G 1,63", NO_DEVICE, "63"),
+        ("-G 1x", BAD_INPUT, "1x"),
+        ("--threads -1", BAD_INPUT, "--threads"),
+        ("-f in.json", BAD_SYNTAX, "cannot be combined"),
+    ],
+)
+def test_a_selftest_that_cannot_do_what_was_asked(refused, words, status, phrase):
+    assert "passed" not in refused(["--selftest", *words.split()], status, phrase).stdout
