@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -46,9 +47,22 @@ bool console_open_log(Console *console, const char *stem) {
     return log != NULL;
 }
 
+/* The reader of a pipe may leave early on purpose. */
+static bool lost_text(FILE *stream) {
+    struct stat facts;
+    return (fflush(stream) != 0 || ferror(stream)) && fstat(fileno(stream), &facts) == 0 &&
+           !S_ISFIFO(facts.st_mode);
+}
+
 void console_close(Console *console) {
-    if (has_log(console))
-        fclose(console->report);
+    bool logged = has_log(console), lost = lost_text(console->report);
+    if (logged)
+        lost |= fclose(console->report) != 0;
+    console->report = stderr;
+    if (lost)
+        console_message(console, TURBID_WARNING,
+                        logged ? "the log could not be written in full"
+                               : "standard output could not be written in full");
 }
 
 /* ---- Messages ---- */

@@ -28,6 +28,14 @@ static void report_counts(FILE *out, const cJSON *summary) {
                 cJSON_GetNumberValue(normalizer));
 }
 
+/* The name comes from the input, which must neither drive the terminal nor add lines. */
+static void report_saved(FILE *out, const char *path) {
+    fputs("Saved ", out);
+    for (; *path; path++)
+        fputc((unsigned char)*path < ' ' ? '?' : *path, out);
+    fputc('\n', out);
+}
+
 static void report_files(FILE *out, const cJSON *summary) {
     const cJSON *item;
     cJSON_ArrayForEach (item, member(summary, "compression"))
@@ -35,7 +43,7 @@ static void report_files(FILE *out, const cJSON *summary) {
                 text(item, "method"), 100 * number(item, "ratio"),
                 100 * number(item, "encoded_ratio"));
     cJSON_ArrayForEach (item, member(summary, "files"))
-        fprintf(out, "Saved %s\n", item->valuestring);
+        report_saved(out, item->valuestring);
 }
 
 static void report_throughput(FILE *out, const cJSON *devices) {

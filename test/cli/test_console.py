@@ -131,3 +131,17 @@ def test_a_closed_pipe_does_not_lose_the_result(binary, tmp_path):
         os.close(writer)
         assert process.wait(60) == 0
     assert files_in(tmp_path) == ["cube60.h5"]
+
+
+def test_a_report_that_cannot_be_written_gets_a_warning(binary, mcxcl, tmp_path):
+    (tmp_path / "a.log").symlink_to("/dev/full")
+    assert "the log could not be written" in mcxcl(*SMALL, "-s", "a", "-l").stderr
+    with open("/dev/full", "w") as full:
+        done = subprocess.run([binary, *SMALL], cwd=tmp_path, stdout=full, stderr=subprocess.PIPE)
+    assert b"standard output could not be written" in done.stderr
+    assert done.returncode == 0
+    assert {"a.h5", "out.h5"} <= set(files_in(tmp_path))
+
+
+def test_control_characters_in_the_stem_do_not_reach_the_report(mcxcl):
+    assert "Saved a?[2J?b.h5\n" in mcxcl(*SMALL, "-s", "a\x1b[2J\nb").stdout
