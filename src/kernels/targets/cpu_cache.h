@@ -2,13 +2,22 @@
  *
  * This step has its own version on the CPU because a loop over the depositing lanes mispredicts its
  * end at nearly every crossing. Deposits are queued, then added in one tight loop. A small tally
- * is copied whole. A large one gets a direct-mapped cache, whose evictions are prefetched. */
+ * is copied whole. A large one gets a direct-mapped cache. Its evictions are prefetched, and added
+ * with the next queue, so that the photons fly on while the memory answers. */
 
-enum { QUEUE_LENGTH = 512, SUM_BITS = 48 };
+/* A core can wait for only a few dozen cache lines at once, which sets the short queue's length. */
+enum { LONG_QUEUE = 512, SHORT_QUEUE = 32, SUM_BITS = 48 };
 
 typedef struct {
     u32 count;
-    u32 cell[QUEUE_LENGTH + LANES], units[QUEUE_LENGTH + LANES];
+    u32 cell[SHORT_QUEUE + LANES];
+    u64 sum[SHORT_QUEUE + LANES];
+} Evictions;
+
+typedef struct {
+    u32 count, limit;
+    u32 cell[LONG_QUEUE + LANES], units[LONG_QUEUE + LANES];
+    Evictions evicted;
 } Deposits;
 
 FUNCTION bool copies_whole(const World *world) {
@@ -42,46 +51,58 @@ FUNCTION u32 slot_cell(u64 slot, u32 index) {
     return (u32)(slot >> SUM_BITS) * CPU_CACHE_SLOTS + index;
 }
 
-static void add_to_slots(const World *world, const u32 *cells, const u32 *units, u32 count) {
+FUNCTION void add_to_slots(const World *world, const u32 *cells, const u32 *units, u32 count,
+                           Evictions *evicted) {
     u64 *slots = (u64 *)world->cache;
-    u32 evicted_cell[QUEUE_LENGTH + LANES];
-    u64 evicted_sum[QUEUE_LENGTH + LANES];
     u32 evictions = 0;
-    for (u32 i = 0; i < count; i++)
-        __builtin_prefetch(slots + cells[i] % CPU_CACHE_SLOTS, 1);
     for (u32 i = 0; i < count; i++) {
         u32 index = cells[i] % CPU_CACHE_SLOTS;
         u64 empty = (u64)(cells[i] / CPU_CACHE_SLOTS) << SUM_BITS;
         u64 slot = slots[index];
         bool stays = (slot ^ empty) >> (SUM_BITS - 1) == 0; /* this cell's, and not half full */
-        evicted_cell[evictions] = slot_cell(slot, index);
-        evicted_sum[evictions] = slot_sum(slot);
+        evicted->cell[evictions] = slot_cell(slot, index);
+        evicted->sum[evictions] = slot_sum(slot);
         evictions += !stays & (slot_sum(slot) != 0);
         slots[index] = (stays ? slot : empty) + units[i];
     }
-    for (u32 i = 0; i < evictions; i++)
-        __builtin_prefetch(world->main + evicted_cell[i], 1);
-    for (u32 i = 0; i < evictions; i++)
-        add_sum(world, evicted_cell[i], evicted_sum[i]);
+    evicted->count = evictions;
 }
 
-FUNCTION void add_all(const World *world, const u32 *cells, const u32 *units, u32 count) {
-    if (copies_whole(world))
-        add_to_copy(world, cells, units, count);
-    else
-        add_to_slots(world, cells, units, count);
+FUNCTION void add_evictions(const World *world, const Evictions *evicted) {
+    for (u32 i = 0; i < evicted->count; i++)
+        add_sum(world, evicted->cell[i], evicted->sum[i]);
+}
+
+RARE void add_one_to_slots(const World *world, u32 cell, u32 units) {
+    Evictions evicted;
+    add_to_slots(world, &cell, &units, 1, &evicted);
+    add_evictions(world, &evicted);
 }
 
 /* `negative`: the units stand for units - 2^32. */
 FUNCTION void add_units(const World *world, u32 cell, u32 units, bool negative) {
-    if (!negative)
-        add_all(world, &cell, &units, 1);
+    if (!negative && copies_whole(world))
+        add_to_copy(world, &cell, &units, 1);
+    else if (!negative)
+        add_one_to_slots(world, cell, units);
     else if (add_u32(world->main + cell, units) + units >= units)
         add_u64(world->high + cell, ~(u64)0);
 }
 
+FUNCTION void add_queue_to_slots(const World *world, Deposits *queue) {
+    for (u32 i = 0; i < queue->count; i++)
+        __builtin_prefetch((u64 *)world->cache + queue->cell[i] % CPU_CACHE_SLOTS, 1);
+    add_evictions(world, &queue->evicted);
+    add_to_slots(world, queue->cell, queue->units, queue->count, &queue->evicted);
+    for (u32 i = 0; i < queue->evicted.count; i++)
+        __builtin_prefetch(world->main + queue->evicted.cell[i], 1);
+}
+
 RARE void empty_queue(const World *world, Deposits *queue) {
-    add_all(world, queue->cell, queue->units, queue->count);
+    if (copies_whole(world))
+        add_to_copy(world, queue->cell, queue->units, queue->count);
+    else
+        add_queue_to_slots(world, queue);
     queue->count = 0;
 }
 
@@ -101,7 +122,7 @@ FUNCTION void add_lane_units(const World *world, Deposits *queue, Mask mask, Wor
     store_lanes(queue->cell + count, mask, cell);
     store_lanes(queue->units + count, mask, units);
     queue->count = count + (u32)__builtin_popcount(mask_bits(mask));
-    if (UNLIKELY(queue->count >= QUEUE_LENGTH))
+    if (UNLIKELY(queue->count >= queue->limit))
         empty_queue(world, queue);
 }
 
@@ -109,13 +130,14 @@ FUNCTION void prepare_pass(const World *world, Deposits *queue) { (void)world, (
 
 /* The runtime hands each thread zeroed memory. */
 FUNCTION void open_cache(const World *world, Deposits *queue, const u32 *tags) {
-    (void)world;
     (void)tags;
-    queue->count = 0;
+    queue->count = queue->evicted.count = 0;
+    queue->limit = copies_whole(world) ? LONG_QUEUE : SHORT_QUEUE;
 }
 
 FUNCTION void close_cache(const World *world, Deposits *queue) {
     empty_queue(world, queue);
+    add_evictions(world, &queue->evicted);
     u32 count = copies_whole(world) ? world->job->cache_span : CPU_CACHE_SLOTS;
     /* Threads end together, so each starts elsewhere rather than chase the others' cache lines. */
     u32 index = high_product(world->item * GOLDEN_32, count);
