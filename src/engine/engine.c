@@ -180,13 +180,10 @@ static bool tune_and_build(Engine *engine, const Scene *scene, Log *log) {
     if (!use_program(engine, log))
         return false;
     Launch launch = walk_launch(engine);
-    KernelFacts facts = {0};
-    if (!engine->device.runtime->describe(engine->queue, engine->program, &launch, &facts, log))
-        return false;
     engine->report.groups = launch.groups;
     engine->report.group_size = launch.group_size;
-    engine->report.registers = facts.registers;
-    return true;
+    return engine->device.runtime->count_registers(engine->queue, engine->program, &launch,
+                                                   &engine->report.registers, log);
 }
 
 /* The tuning follows from the scattering, and is compiled in. New optical properties in the same

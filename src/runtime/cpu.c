@@ -134,10 +134,10 @@ static void free_program(Queue *queue, Program *program) {
     free(program);
 }
 
-static bool describe(Queue *queue, Program *program, const Launch *launch, KernelFacts *facts,
-                     Log *log) {
+static bool count_registers(Queue *queue, Program *program, const Launch *launch, uint32_t *count,
+                            Log *log) {
     (void)queue, (void)program, (void)launch, (void)log;
-    *facts = (KernelFacts){.max_group_size = 1, .groups_per_unit = 1};
+    *count = 0;
     return true;
 }
 
@@ -226,7 +226,7 @@ const Runtime cpu_runtime = {.name = "cpu",
                              .free_memory = free_memory,
                              .build = build,
                              .free_program = free_program,
-                             .describe = describe,
+                             .count_registers = count_registers,
                              .allocate = allocate_buffer,
                              .free_buffer = free_buffer,
                              .zero = zero,

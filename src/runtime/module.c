@@ -178,26 +178,18 @@ static void *prepare_kernel(ModuleQueue *queue, Program *program, const Launch *
     return kernel;
 }
 
-bool module_describe(Queue *handle, Program *program, const Launch *launch, KernelFacts *facts,
-                     Log *log) {
+bool module_count_registers(Queue *handle, Program *program, const Launch *launch, uint32_t *count,
+                            Log *log) {
     ModuleQueue *queue = own(handle);
     const Driver *driver = &queue->driver;
     void *kernel = prepare_kernel(queue, program, launch, log);
     if (!kernel)
         return false;
-    /* A query that the driver refuses leaves its default. */
-    int registers = 0;
-    int group_size = (int)queue->device.max_group_size;
-    int groups = 0;
+    int registers = 0; /* stays so if the driver refuses the query */
     queue->dialect->enter(queue);
     (void)driver->kernel_attribute(&registers, KERNEL_REGISTERS, kernel);
-    (void)driver->kernel_attribute(&group_size, KERNEL_MAX_GROUP_SIZE, kernel);
-    if (launch->group_size)
-        (void)driver->occupancy(&groups, kernel, (int)launch->group_size, launch->group_memory);
     queue->dialect->leave(queue);
-    *facts = (KernelFacts){.registers = (uint32_t)registers,
-                           .max_group_size = (uint32_t)group_size,
-                           .groups_per_unit = (uint32_t)groups};
+    *count = (uint32_t)registers;
     return true;
 }
 

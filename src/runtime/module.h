@@ -56,8 +56,8 @@ void module_close(Queue *handle);
 uint64_t module_free_memory(Queue *handle);
 Program *module_build(Queue *handle, const char *source, const char *options, Log *log);
 void module_free_program(Queue *handle, Program *program);
-bool module_describe(Queue *handle, Program *program, const Launch *launch, KernelFacts *facts,
-                     Log *log);
+bool module_count_registers(Queue *handle, Program *program, const Launch *launch, uint32_t *count,
+                            Log *log);
 Buffer *module_allocate(Queue *handle, size_t bytes, Log *log);
 void module_free_buffer(Queue *handle, Buffer *buffer);
 bool module_zero(Queue *handle, Buffer *buffer, size_t offset, size_t bytes, Log *log);
@@ -68,8 +68,8 @@ bool module_launch(Queue *handle, Program *program, const Launch *launch, Log *l
 
 #define MODULE_OPERATIONS                                                                          \
     .close = module_close, .free_memory = module_free_memory, .build = module_build,               \
-    .free_program = module_free_program, .describe = module_describe, .allocate = module_allocate, \
-    .free_buffer = module_free_buffer, .zero = module_zero, .write = module_write,                 \
-    .read = module_read, .launch = module_launch
+    .free_program = module_free_program, .count_registers = module_count_registers,                \
+    .allocate = module_allocate, .free_buffer = module_free_buffer, .zero = module_zero,           \
+    .write = module_write, .read = module_read, .launch = module_launch
 
 #endif

@@ -24,8 +24,6 @@
     X(unload_module, cuModuleUnload, hipModuleUnload, (void *))                                    \
     X(find_kernel, cuModuleGetFunction, hipModuleGetFunction, (void **, void *, const char *))     \
     X(kernel_attribute, cuFuncGetAttribute, hipFuncGetAttribute, (int *, int, void *))             \
-    X(occupancy, cuOccupancyMaxActiveBlocksPerMultiprocessor,                                      \
-      hipModuleOccupancyMaxActiveBlocksPerMultiprocessor, (int *, void *, int, size_t))            \
     X(launch_kernel, cuLaunchKernel, hipModuleLaunchKernel,                                        \
       (void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *,       \
        void **, void **))
@@ -46,8 +44,6 @@
     X(MODULE_OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY, hipErrorOutOfMemory, 2)                      \
     X(MODULE_NO_DEVICE, CUDA_ERROR_NO_DEVICE, hipErrorNoDevice, 100)                               \
     X(STREAM_INDEPENDENT, CU_STREAM_NON_BLOCKING, hipStreamNonBlocking, 1)                         \
-    X(KERNEL_MAX_GROUP_SIZE, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,                              \
-      HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)                                                 \
     X(KERNEL_REGISTERS, CU_FUNC_ATTRIBUTE_NUM_REGS, HIP_FUNC_ATTRIBUTE_NUM_REGS, 4)
 
 /* What one vendor has alone: the result, the symbol, the parameters. */

@@ -239,24 +239,11 @@ static uint32_t reported_registers(const char *report, const char *kernel) {
     return used ? (uint32_t)strtoul(used + strlen("Used "), NULL, 10) : 0;
 }
 
-static bool describe(Queue *handle, Program *built, const Launch *launch, KernelFacts *facts,
-                     Log *log) {
-    const OpenCLQueue *queue = own(handle);
+static bool count_registers(Queue *handle, Program *built, const Launch *launch, uint32_t *count,
+                            Log *log) {
     OpenCLProgram *program = (OpenCLProgram *)built;
-    void *kernel = find_kernel(queue, program, launch->kernel, log);
-    if (!kernel)
-        return false;
-    /* NVIDIA reports 256 for every kernel, yet runs the size that one declares. */
-    size_t declared[3] = {0};
-    size_t reported = queue->device.max_group_size;
-    (void)queue->cl.clGetKernelWorkGroupInfo(kernel, queue->handle,
-                                             OPENCL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof declared,
-                                             declared, NULL);
-    (void)queue->cl.clGetKernelWorkGroupInfo(kernel, queue->handle, OPENCL_KERNEL_WORK_GROUP_SIZE,
-                                             sizeof reported, &reported, NULL);
-    *facts = (KernelFacts){.registers = reported_registers(program->report, launch->kernel),
-                           .max_group_size = (uint32_t)(declared[0] ? declared[0] : reported)};
-    return true;
+    *count = reported_registers(program->report, launch->kernel);
+    return find_kernel(own(handle), program, launch->kernel, log) != NULL;
 }
 
 static bool launch_kernel(Queue *handle, Program *program, const Launch *launch, Log *log) {
@@ -359,7 +346,7 @@ const Runtime opencl_runtime = {.name = "opencl",
                                 .free_memory = free_memory,
                                 .build = build,
                                 .free_program = free_program,
-                                .describe = describe,
+                                .count_registers = count_registers,
                                 .allocate = allocate_buffer,
                                 .free_buffer = free_buffer,
                                 .zero = zero_buffer,

@@ -24,7 +24,6 @@
     X(int, clGetProgramBuildInfo, (void *, void *, unsigned, size_t, void *, size_t *))            \
     X(int, clReleaseProgram, (void *))                                                             \
     X(void *, clCreateKernel, (void *, const char *, int *))                                       \
-    X(int, clGetKernelWorkGroupInfo, (void *, void *, unsigned, size_t, void *, size_t *))         \
     X(int, clSetKernelArg, (void *, unsigned, size_t, const void *))                               \
     X(int, clReleaseKernel, (void *))                                                              \
     X(void *, clCreateBuffer, (void *, uint64_t, size_t, void *, int *))                           \
@@ -69,8 +68,6 @@
     X(PROGRAM_BINARY_SIZES, 0x1165)                                                                \
     X(PROGRAM_BINARIES, 0x1166)                                                                    \
     X(PROGRAM_BUILD_LOG, 0x1183)                                                                   \
-    X(KERNEL_WORK_GROUP_SIZE, 0x11B0)                                                              \
-    X(KERNEL_COMPILE_WORK_GROUP_SIZE, 0x11B1)                                                      \
     X(DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, 0x4000)                                                  \
     X(DEVICE_COMPUTE_CAPABILITY_MINOR_NV, 0x4001)                                                  \
     X(DEVICE_TOPOLOGY_AMD, 0x4037)                                                                 \

@@ -28,12 +28,6 @@ typedef struct {
     uint64_t memory, max_buffer;
 } Device;
 
-typedef struct {
-    uint32_t registers;       /* of one work-item; 0 if unknown */
-    uint32_t max_group_size;  /* for this kernel */
-    uint32_t groups_per_unit; /* resident at once with the given shape; 0 if unknown */
-} KernelFacts;
-
 /* A kernel's arguments are one structure by value, then the buffers. */
 typedef struct {
     const char *kernel;
@@ -57,8 +51,9 @@ struct Runtime {
      * architecture, no contraction, no reassociation. Uses the disk cache. */
     Program *(*build)(Queue *queue, const char *source, const char *options, Log *log);
     void (*free_program)(Queue *queue, Program *program);
-    bool (*describe)(Queue *queue, Program *program, const Launch *launch, KernelFacts *facts,
-                     Log *log);
+    /* Those of one work-item; 0 if unknown. Fails if the kernel cannot be set up for the launch. */
+    bool (*count_registers)(Queue *queue, Program *program, const Launch *launch, uint32_t *count,
+                            Log *log);
     /* Zeroed. Sizes and offsets are multiples of 4 bytes. */
     Buffer *(*allocate)(Queue *queue, size_t bytes, Log *log);
     void (*free_buffer)(Queue *queue, Buffer *buffer);

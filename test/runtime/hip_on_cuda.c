@@ -102,20 +102,9 @@ hipError_t hipModuleGetFunction(hipFunction_t *function, hipModule_t module, con
 }
 
 hipError_t hipFuncGetAttribute(int *value, hipFunction_attribute attrib, hipFunction_t hfunc) {
-    if (attrib != HIP_FUNC_ATTRIBUTE_NUM_REGS && attrib != HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)
+    if (attrib != HIP_FUNC_ATTRIBUTE_NUM_REGS)
         return hipErrorInvalidValue;
-    return PASS(cuFuncGetAttribute(value,
-                                   attrib == HIP_FUNC_ATTRIBUTE_NUM_REGS
-                                       ? CU_FUNC_ATTRIBUTE_NUM_REGS
-                                       : CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
-                                   (CUfunction)hfunc));
-}
-
-hipError_t hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(int *numBlocks, hipFunction_t f,
-                                                              int blockSize,
-                                                              size_t dynSharedMemPerBlk) {
-    return PASS(cuOccupancyMaxActiveBlocksPerMultiprocessor(numBlocks, (CUfunction)f, blockSize,
-                                                            dynSharedMemPerBlk));
+    return PASS(cuFuncGetAttribute(value, CU_FUNC_ATTRIBUTE_NUM_REGS, (CUfunction)hfunc));
 }
 
 hipError_t hipModuleLaunchKernel(hipFunction_t f, unsigned gridDimX, unsigned gridDimY,

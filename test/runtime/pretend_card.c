@@ -81,10 +81,6 @@ int NAME(cuModuleLoadData, hipModuleLoadData)(void **module, const char *code) {
 int NAME(cuModuleUnload, hipModuleUnload)(void) { return outcome(); }
 int NAME(cuModuleGetFunction, hipModuleGetFunction)(void **kernel) { return give_handle(kernel); }
 int NAME(cuFuncGetAttribute, hipFuncGetAttribute)(void) { return INVALID_VALUE; }
-int NAME(cuOccupancyMaxActiveBlocksPerMultiprocessor,
-         hipModuleOccupancyMaxActiveBlocksPerMultiprocessor)(void) {
-    return INVALID_VALUE;
-}
 int NAME(cuLaunchKernel, hipModuleLaunchKernel)(void) { return LAUNCH_FAILED; }
 
 #ifdef PRETEND_HIP

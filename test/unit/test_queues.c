@@ -110,9 +110,9 @@ static void launches_in_order(void **state) {
     uint32_t parameters[] = {3, 100, slot};
     Launch launch = {"scale",           GROUPS,  GROUP_SIZE, b->device.group_memory, parameters,
                      sizeof parameters, buffers, 2};
-    KernelFacts facts;
-    expect(b, b->runtime->describe(b->queue, program, &launch, &facts, &b->log));
-    assert_in_range(facts.max_group_size, GROUP_SIZE, b->device.max_group_size);
+    uint32_t registers = UINT32_MAX;
+    expect(b, b->runtime->count_registers(b->queue, program, &launch, &registers, &b->log));
+    assert_in_range(registers, 0, 512);
     expect(b, b->runtime->launch(b->queue, program, &launch, &b->log));
     parameters[0] = 4;
     expect(b, b->runtime->launch(b->queue, program, &launch, &b->log));
