@@ -239,7 +239,8 @@ static cJSON *bench_settings(const cJSON *flags, const char *runtime, int device
     mask[device - 1] = '1';
     cJSON_AddStringToObject(session, "Devices", mask);
     cJSON_AddStringToObject(session, "Runtime", runtime);
-    cJSON_AddStringToObject(session, "Precision", half ? "fp16" : "fp32");
+    if (half)
+        cJSON_AddStringToObject(session, "Precision", "fp16");
     return settings;
 }
 

@@ -59,10 +59,12 @@ static void read_compilation(const Reader *reader, Execution *execution) {
     Field session = reader->session;
     execution->strict_maths = number_or(child(session, "OptLevel"), WHOLE(0, 4), 3) == 0;
     execution->compiler_options = text_copy(child(session, "CompilerOptions"));
+    bool half = take_half_option(execution->compiler_options);
+    Field precision = child(session, "Precision");
     execution->precision =
-        (Precision)choice_or(child(session, "Precision"), PRECISION_NAMES, PRECISION_FP32);
-    if (take_half_option(execution->compiler_options))
-        execution->precision = PRECISION_FP16;
+        (Precision)choice_or(precision, PRECISION_NAMES, half ? PRECISION_FP16 : PRECISION_FP32);
+    if (half && execution->precision != PRECISION_FP16)
+        (void)refuse(precision, "fp16 or absent while Session.CompilerOptions has -DUSE_HALF");
     if (execution->compiler_options && !*execution->compiler_options) {
         free(execution->compiler_options);
         execution->compiler_options = NULL;

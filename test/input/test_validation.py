@@ -93,6 +93,7 @@ REFUSALS = {
         "Session_OutputType": "j",
         "Session_CompilerOptions": "-DUSE_HALF",
     },
+    "fp16 or absent": {"Session_Precision": "fp32", "Session_CompilerOptions": "-DUSE_HALF"},
     "with Session.TargetError": {"Session_Shard": "0/2", "Session_TargetError": 0.1},
     "with DoPartialPath 3": {"Session_Shard": "0/2", "Session_DoPartialPath": 3},
     "needs a fixed seed": {"Session_Shard": "0/2", "Session_RNGSeed": None},
