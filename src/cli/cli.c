@@ -66,10 +66,14 @@ static int list_devices(Job *job, FILE *out) {
     cJSON *listing = parse_reply(turbid_devices(job->context));
     if (!listing)
         return failure(job);
-    report_devices(out, listing,
-                   cJSON_GetStringValue(command_override(&job->command, "Session.Runtime")));
+    const char *only = cJSON_GetStringValue(command_override(&job->command, "Session.Runtime"));
+    bool known = report_devices(out, listing, only && strcasecmp(only, "auto") != 0 ? only : NULL);
     cJSON_Delete(listing);
-    return 0;
+    if (known)
+        return 0;
+    console_error(&job->console, TURBID_BAD_INPUT,
+                  "--runtime is \"%.200s\"; it must be auto, cuda, opencl, hip or cpu", only);
+    return TURBID_BAD_INPUT;
 }
 
 /* ---- From the command line to a simulation ---- */
@@ -99,7 +103,9 @@ static int keep_source_id(Job *job, const turbid_input *input) {
     static const char key[] = "Optode.Source.ID";
     const cJSON *flag = command_override(&job->command, key);
     cJSON *own = parse_reply(turbid_input_get(job->context, input, key));
-    bool overruled = flag && own && cJSON_GetNumberValue(own) != flag->valuedouble;
+    const char *quoted = cJSON_GetStringValue(own);
+    double id = quoted ? strtod(quoted, NULL) : cJSON_GetNumberValue(own);
+    bool overruled = flag && own && id != flag->valuedouble;
     cJSON_Delete(own);
     if (!overruled)
         return 0;
@@ -292,6 +298,16 @@ static int inform(Job *job) {
     }
 }
 
+/* The shards of a job run at once, so each has a log of its own. */
+static bool open_log(Job *job) {
+    const char *stem = cJSON_GetStringValue(command_override(&job->command, "Session.ID"));
+    const char *shard = cJSON_GetStringValue(command_override(&job->command, "Session.Shard"));
+    char part[32] = "";
+    if (shard)
+        snprintf(part, sizeof part, ".shard%ld", strtol(shard, NULL, 10));
+    return console_open_log(&job->console, stem ? stem : "unnamed", part);
+}
+
 static int perform(Job *job) {
     const Command *command = &job->command;
     if (job->follower && command->task != TASK_RUN)
@@ -300,9 +316,7 @@ static int perform(Job *job) {
         return inform(job);
     if (command->dump)
         job->console.report = stderr;
-    const char *stem = cJSON_GetStringValue(command_override(command, "Session.ID"));
-    if (command->log_to_file && !job->follower &&
-        !console_open_log(&job->console, stem ? stem : "unnamed"))
+    if (command->log_to_file && !job->follower && !open_log(job))
         return TURBID_FILE_ERROR;
     for (int i = 0; i < command->ignored_count; i++)
         if (warn_ignored(job, command->ignored[i]))

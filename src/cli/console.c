@@ -33,15 +33,15 @@ Console console_new(bool errors_only) {
                      .bar_on_terminal = terminal};
 }
 
-bool console_open_log(Console *console, const char *stem) {
+bool console_open_log(Console *console, const char *stem, const char *part) {
     char *path;
-    if (asprintf(&path, "%s.log", stem) < 0)
+    if (asprintf(&path, "%s%s.log", stem, part) < 0)
         path = NULL;
     FILE *log = path ? fopen(path, "w") : NULL;
     if (log)
         console->report = log;
     else
-        console_error(console, TURBID_FILE_ERROR, "cannot write the log %s.log: %s", stem,
+        console_error(console, TURBID_FILE_ERROR, "cannot write the log %s%s.log: %s", stem, part,
                       strerror(errno));
     free(path);
     return log != NULL;

@@ -208,14 +208,13 @@ static void report_device(FILE *out, const cJSON *device, double count) {
     fprintf(out, "  Auto-block    : %.0f\n", gpu ? group : 1);
 }
 
-void report_devices(FILE *out, const cJSON *listing, const char *only) {
+bool report_devices(FILE *out, const cJSON *listing, const char *only) {
     const cJSON *runtimes = member(listing, "runtimes"), *runtime, *device;
-    bool narrowed = false;
-    cJSON_ArrayForEach (runtime, runtimes)
-        narrowed |= only && strcasecmp(only, text(runtime, "name")) == 0;
+    bool found = false;
     cJSON_ArrayForEach (runtime, runtimes) {
-        if (narrowed && strcasecmp(only, text(runtime, "name")) != 0)
+        if (only && strcasecmp(only, text(runtime, "name")) != 0)
             continue;
+        found = true;
         fprintf(out, "== Runtime %s ==\n", text(runtime, "name"));
         if (!cJSON_GetArraySize(member(runtime, "devices")))
             fprintf(out, "None: %s\n", text(runtime, "reason"));
@@ -223,4 +222,5 @@ void report_devices(FILE *out, const cJSON *listing, const char *only) {
             report_device(out, device, number(listing, "count"));
         fputc('\n', out);
     }
+    return found;
 }

@@ -104,6 +104,19 @@ def test_the_log_takes_the_report_and_a_copy_of_warnings(mcxcl, tmp_path, words,
     assert done.stderr in log
 
 
+def test_each_shard_has_its_own_log(mcxcl, tmp_path):
+    for shard in (0, 1):
+        mcxcl(*SMALL, "-s", "a", "-l", "--shard", f"{shard}/2")
+    for shard in (0, 1):
+        assert f"Saved a.shard{shard}.h5" in (tmp_path / f"a.shard{shard}.log").read_text()
+
+
+def test_listing_an_unknown_runtime_is_refused(mcxcl):
+    done = mcxcl("-L", "--runtime", "metal", check=False)
+    assert done.returncode == 1 and "metal" in done.stderr and not done.stdout
+    assert mcxcl("-L", "--runtime", "auto").stdout == mcxcl("-L").stdout
+
+
 def test_the_device_list(mcxcl):
     listing = mcxcl("-L").stdout
     assert re.findall(r"== Runtime (\w+)", listing).count("cuda") == 1

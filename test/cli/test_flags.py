@@ -107,6 +107,8 @@ def test_srcid_yields_to_the_key_with_a_warning(mcxcl, resolved):
     done = mcxcl("-f", two, "-j", key, "--srcid", 1, "--dumpjson")
     assert json.loads(done.stdout) == second
     assert "--srcid was ignored" in done.stderr
+    quoted = '{"Optode": {"Source": {"ID": "2"}}}'
+    assert not mcxcl("-f", two, "-j", quoted, "--srcid", 2, "--dumpjson").stderr
 
 
 def test_every_way_to_give_the_input(mcxcl, resolved, tmp_path):
