@@ -98,14 +98,20 @@ static bool asks_for_progress(const Job *job, const turbid_input *input) {
     return asked;
 }
 
+/* An input may put a number in quotes, or write true for 1. NaN if it is none of these. */
+static double number_in(const cJSON *item) {
+    const char *text = cJSON_GetStringValue(item);
+    if (cJSON_IsTrue(item) || (text && strcasecmp(text, "true") == 0))
+        return 1;
+    return text ? strtod(text, NULL) : cJSON_GetNumberValue(item);
+}
+
 /* As in MCX, the input's Source.ID wins over --srcid. */
 static int keep_source_id(Job *job, const turbid_input *input) {
     static const char key[] = "Optode.Source.ID";
     const cJSON *flag = command_override(&job->command, key);
     cJSON *own = parse_reply(turbid_input_get(job->context, input, key));
-    const char *quoted = cJSON_GetStringValue(own);
-    double id = quoted ? strtod(quoted, NULL) : cJSON_GetNumberValue(own);
-    bool overruled = flag && own && id != flag->valuedouble;
+    bool overruled = flag && own && number_in(own) != flag->valuedouble;
     cJSON_Delete(own);
     if (!overruled)
         return 0;
@@ -116,12 +122,12 @@ static int keep_source_id(Job *job, const turbid_input *input) {
 
 /* The command line's warnings come before the input is read, and the input may be strict. */
 static int honour_strict_key(Job *job, const turbid_input *input) {
+    if (!job->warned)
+        return 0;
     cJSON *key = parse_reply(turbid_input_get(job->context, input, "Session.Strict"));
-    const char *text = cJSON_GetStringValue(key);
-    bool strict = text ? strcasecmp(text, "true") == 0 || strtod(text, NULL) > 0
-                       : cJSON_IsTrue(key) || cJSON_GetNumberValue(key) > 0;
+    bool strict = number_in(key) > 0;
     cJSON_Delete(key);
-    if (!strict || !job->warned)
+    if (!strict)
         return 0;
     console_error(&job->console, TURBID_BAD_SYNTAX,
                   "part of the command line was ignored, and the input sets Session.Strict");
