@@ -2,8 +2,10 @@
 #ifndef TURBID_BASE_SYSTEM_H
 #define TURBID_BASE_SYSTEM_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /* Milliseconds on a monotonic clock. */
 double now_ms(void);
@@ -13,6 +15,12 @@ uint64_t physical_memory(void);
 
 /* Asks for huge pages under an array that is read or written all over. Only a hint. */
 void prefer_huge_pages(void *data, size_t bytes);
+
+/* For one byte or more. Comparing the memory with itself, one byte on, has memcmp's speed. */
+static inline bool all_zeros(const void *data, size_t bytes) {
+    const uint8_t *first = data;
+    return *first == 0 && memcmp(first, first + 1, bytes - 1) == 0;
+}
 
 typedef void ParallelTask(void *shared, size_t index);
 /* Calls task(shared, i) for every i < count on up to `threads` threads (0: all usable cores).

@@ -45,16 +45,6 @@ bool read_detectors(Reader *reader) {
     return all_well(reader->log);
 }
 
-static bool is_outside(const Volume *volume, const int64_t at[3]) {
-    size_t voxel = 0;
-    for (int axis = 2; axis >= 0; axis--) {
-        if (at[axis] < 0 || at[axis] >= volume->size[axis])
-            return true;
-        voxel = voxel * volume->size[axis] + (size_t)at[axis];
-    }
-    return volume_label(volume, voxel) == 0;
-}
-
 /* Whether light can leave this voxel within the detector's ball. */
 static bool has_exit_within(const Volume *volume, const int64_t at[3], const Detector *detector) {
     const double *centre = detector->position;
@@ -66,7 +56,7 @@ static bool has_exit_within(const Volume *volume, const int64_t at[3], const Det
         detector->radius * detector->radius - gap[0] * gap[0] - gap[1] * gap[1] - gap[2] * gap[2];
     if (slack <= 0)
         return false;
-    if (is_outside(volume, at)) {
+    if (!volume_label_at(volume, at)) {
         size_t voxel = (size_t)((at[2] * volume->size[1] + at[1]) * volume->size[0] + at[0]);
         return volume->split && volume->split[voxel].upper;
     }
@@ -75,7 +65,7 @@ static bool has_exit_within(const Volume *volume, const int64_t at[3], const Det
         int64_t next[3] = {at[0], at[1], at[2]};
         next[axis] += face < 3 ? -1 : 1;
         double distance = (double)at[axis] + (face >= 3) - centre[axis];
-        if (distance * distance - gap[axis] * gap[axis] < slack && is_outside(volume, next))
+        if (distance * distance - gap[axis] * gap[axis] < slack && !volume_label_at(volume, next))
             return true;
     }
     return false;

@@ -232,6 +232,20 @@ static inline uint32_t volume_label(const Volume *volume, size_t voxel) {
     return ((const uint16_t *)volume->labels)[voxel];
 }
 
+/* 0, the outside, beyond the grid. */
+static inline uint32_t volume_label_at(const Volume *volume, const int64_t at[3]) {
+    const uint32_t *size = volume->size;
+    for (int axis = 0; axis < 3; axis++)
+        if (at[axis] < 0 || at[axis] >= size[axis])
+            return 0;
+    return volume_label(volume, (size_t)((at[2] * size[1] + at[1]) * size[0] + at[0]));
+}
+
+/* No part of it is tissue, so what is tallied there is light that has escaped. */
+static inline bool voxel_is_outside(const Volume *volume, size_t voxel) {
+    return volume_label(volume, voxel) == 0 && !(volume->split && volume->split[voxel].upper);
+}
+
 static inline bool can_detect(const Simulation *simulation) {
     bool can = simulation->detector_count > 0;
     for (int face = 0; face < FACES; face++)

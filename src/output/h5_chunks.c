@@ -3,7 +3,6 @@
 #include "base/system.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <zlib.h>
 
 enum {
@@ -55,10 +54,6 @@ typedef struct {
     size_t first;
     Packed packed[WAVE];
 } Wave;
-
-static bool all_zeros(const uint8_t *bytes, size_t count) {
-    return bytes[0] == 0 && memcmp(bytes, bytes + 1, count - 1) == 0;
-}
 
 /* The low bytes of a Monte Carlo result are noise, on which deflate only wastes time. */
 static bool is_noise(const uint8_t *plane, size_t count) {

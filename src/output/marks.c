@@ -4,21 +4,13 @@
 
 #include <math.h>
 
-static bool is_tissue(const Volume *volume, const int64_t at[3]) {
-    const uint32_t *size = volume->size;
-    for (int axis = 0; axis < 3; axis++)
-        if (at[axis] < 0 || at[axis] >= size[axis])
-            return false;
-    return volume_label(volume, (size_t)((at[2] * size[1] + at[1]) * size[0] + at[0])) != 0;
-}
-
 /* Tissue, with the outside among its 26 neighbours. */
 static bool is_surface(const Volume *volume, const int64_t at[3]) {
-    if (!is_tissue(volume, at))
+    if (!volume_label_at(volume, at))
         return false;
     for (int i = 0; i < 27; i++)
-        if (!is_tissue(volume,
-                       (int64_t[]){at[0] + i % 3 - 1, at[1] + i / 3 % 3 - 1, at[2] + i / 9 - 1}))
+        if (!volume_label_at(
+                volume, (int64_t[]){at[0] + i % 3 - 1, at[1] + i / 3 % 3 - 1, at[2] + i / 9 - 1}))
             return true;
     return false;
 }

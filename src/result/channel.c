@@ -1,7 +1,8 @@
 #include "result/channel.h"
 
+#include "base/system.h"
+
 #include <math.h>
-#include <string.h>
 
 Channel channel_at(const Simulation *simulation, const Tally *tally, size_t index) {
     const TallyShape *shape = &tally->shape;
@@ -29,7 +30,7 @@ bool stretch_is_dark(const Channel *channel, size_t gate, size_t first, size_t e
         for (uint32_t part = 0; part < channel->parts; part++) {
             const Cell *cells = channel->cells + b * channel->batch_stride +
                                 (gate * channel->parts + part) * channel->voxels + first;
-            if (cells[0] || memcmp(cells, cells + 1, (end - first - 1) * sizeof *cells) != 0)
+            if (!all_zeros(cells, (end - first) * sizeof *cells))
                 return false;
         }
     return true;

@@ -40,9 +40,4 @@ static inline bool read_voxel(const Channel *channel, size_t gate, size_t voxel,
     return lit;
 }
 
-/* What is tallied in such a voxel is light that has escaped. */
-static inline bool voxel_is_outside(const Volume *volume, size_t voxel) {
-    return volume_label(volume, voxel) == 0 && !(volume->split && volume->split[voxel].upper);
-}
-
 #endif

@@ -2,6 +2,8 @@
  * so 1,000 ranks are 10 steps deep. The ranks must have the same byte order. */
 #include "run/team.h"
 
+#include "base/system.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -92,10 +94,6 @@ bool team_unite(const Team *team, RangeSet *set, Log *log) {
 
 /* ---- Tallies ---- */
 
-static bool all_zero(const Cell *cells, size_t count) {
-    return cells[0] == 0 && memcmp(cells, cells + 1, (count - 1) * sizeof *cells) == 0;
-}
-
 static void send_records(const Team *team, int rank, const Records *records) {
     size_t block = 1 + TEAM_MESSAGE_BYTES / sizeof(uint32_t) / (records->width + 1);
     for (size_t first = 0; first < records->count; first += block) {
@@ -127,7 +125,7 @@ static void send_tally(const Team *team, int rank, const Tally *tally) {
     send_count(team, rank, tally->photons);
     for (size_t first = 0; first < cells; first += BLOCK_CELLS) {
         size_t count = smaller(cells - first, BLOCK_CELLS);
-        if (all_zero(tally->cells + first, count))
+        if (all_zeros(tally->cells + first, count * sizeof(Cell)))
             continue;
         send_count(team, rank, first);
         send_bytes(team, rank, tally->cells + first, count * sizeof(Cell));

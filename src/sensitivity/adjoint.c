@@ -33,15 +33,11 @@ uint32_t adjoint_kinds(OutputType type, AdjointKind kinds[2]) {
     return count;
 }
 
-static bool is_tissue(const Volume *volume, size_t voxel) {
-    return volume_label(volume, voxel) != 0 || (volume->split && volume->split[voxel].upper != 0);
-}
-
 /* How many of the next two voxels along `step` are tissue, when the grid has `room` more. */
 static int tissue_beside(const Volume *volume, size_t voxel, ptrdiff_t step, size_t room) {
-    if (room < 1 || !is_tissue(volume, voxel + step))
+    if (room < 1 || voxel_is_outside(volume, voxel + step))
         return 0;
-    return room < 2 || !is_tissue(volume, voxel + 2 * step) ? 1 : 2;
+    return room < 2 || voxel_is_outside(volume, voxel + 2 * step) ? 1 : 2;
 }
 
 /* The derivative along an axis, per voxel. Label 0 holds no fluence, so the tissue's surface is an
@@ -114,7 +110,7 @@ static void fill_layer(void *shared, size_t task) {
 
     for (size_t voxel = first; voxel < first + layer; voxel++) {
         double complex value = 0;
-        if (is_tissue(volume, voxel))
+        if (!voxel_is_outside(volume, voxel))
             value -= voxel_volume * overlap(job, source, detector, voxel);
         job->jacobian[pair * voxels + voxel] = (float)creal(value);
         if (job->jacobian_imaginary)
