@@ -81,6 +81,14 @@ static size_t history_words(const Job *job) {
     return (size_t)kinds * job->media;
 }
 
+static size_t main_word_bytes(const Engine *engine) {
+    return engine->wide_cells ? sizeof(u64) : sizeof(u32);
+}
+
+static double cell_bytes(const Engine *engine) {
+    return (double)(main_word_bytes(engine) + 2 * sizeof(u64));
+}
+
 /* The planes hold as many blocks of the volume as fit, then the detectors' readings. */
 static bool plan_planes(Engine *engine, Log *log) {
     const TallyShape *shape = &engine->shape;
@@ -90,17 +98,21 @@ static bool plan_planes(Engine *engine, Log *log) {
     job->account_copies = copies_of((size_t)job->batches * job->emitters, 1024, 1, 256);
     readings *= job->reading_copies;
 
-    size_t held = engine->capacity[BUFFER_MAIN] / sizeof(u32) * sizeof(Cell);
-    double memory = (double)(engine->device.runtime->free_memory(engine->queue) + held);
-    double cells = fmin(fmin(0.75 * memory / sizeof(Cell), NOWHERE - 1.0),
-                        (double)engine->device.max_buffer / sizeof(u64));
+    size_t held = engine->capacity[BUFFER_MAIN] + engine->capacity[BUFFER_FAINT] +
+                  engine->capacity[BUFFER_HIGH];
+    double room = 0.75 * (double)(engine->device.runtime->free_memory(engine->queue) + held);
     size_t all = shape->first_account / shape->voxels;
+    /* Wide cells gain far less than a second pass over the photons costs. */
+    if ((double)all * job->grid.stride_block + (double)readings > room / cell_bytes(engine))
+        engine->wide_cells = false;
+    double cells = fmin(fmin(room / cell_bytes(engine), NOWHERE - 1.0),
+                        (double)engine->device.max_buffer / sizeof(u64));
     double fitting = floor((cells - (double)readings) / job->grid.stride_block);
     if (fitting < (all ? 1 : 0) || all > UINT32_MAX)
         return fail(log, TURBID_NO_MEMORY,
                     "%s has room for %.3g GB of tally; one gate and the detectors need %.3g GB",
-                    engine->device.name, cells * sizeof(Cell) / 1e9,
-                    (double)(job->grid.stride_block + readings) * sizeof(Cell) / 1e9);
+                    engine->device.name, cells * cell_bytes(engine) / 1e9,
+                    (double)(job->grid.stride_block + readings) * cell_bytes(engine) / 1e9);
     uint32_t group = engine->simulation->execution.gate_group;
     if (group && group < shape->gates)
         fitting = fmin(fitting, (double)group * shape->parts);
@@ -120,8 +132,8 @@ static bool reserve_planes(Engine *engine, Log *log) {
     engine->planes_used = false;
     size_t cells = engine->plane_cells;
     return reserve_buffer(engine, BUFFER_HIGH, cells * sizeof(u64), log) &&
-           reserve_buffer(engine, BUFFER_MAIN, cells * sizeof(u32), log) &&
-           reserve_buffer(engine, BUFFER_FAINT, cells * sizeof(u32), log);
+           reserve_buffer(engine, BUFFER_MAIN, cells * main_word_bytes(engine), log) &&
+           reserve_buffer(engine, BUFFER_FAINT, cells * sizeof(u64), log);
 }
 
 /* `margin`: the rows that all lanes can write in one round. */
@@ -211,9 +223,9 @@ static bool load(Engine *engine, const Simulation *simulation, Log *log) {
     keep_to_study(engine, &scene);
     scene.job.features |= layout_features(&engine->device, &simulation->execution, &scene);
     engine->job = scene.job;
+    engine->wide_cells = has_wide_cells(&engine->device, &simulation->execution, &scene);
     bool ok = !(scene.job.features & FEATURE_CLEARANCE) || add_clearance(&scene, log);
-    if (scene.job.features & FEATURE_INLAID_LABELS)
-        inlay_labels(&scene);
+    ok = ok && (!(scene.job.features & FEATURE_INLAID_LABELS) || inlay_labels(&scene, log));
     ok = ok && upload(engine, BUFFER_LABELS, scene.labels, log) &&
          upload(engine, BUFFER_VOXEL_DATA, scene.voxel_data, log) &&
          upload(engine, BUFFER_TABLES, scene.tables, log) && plan_planes(engine, log) &&

@@ -35,17 +35,24 @@ static bool choose_cache(Engine *engine, Log *log) {
         return true;
     const Tuning *tuning = &engine->tuning;
     uint32_t size = tuning->group_size < 128 ? tuning->group_size : 128;
-    Span span = {.first = engine->job.cache_base, .count = engine->job.cache_span};
+    /* Enough work-items to fill the device, as long as each has some cells to look at. */
+    uint32_t slots = 1U << tuning->cache_bits;
+    uint32_t items = slots;
+    while (items < 2 * engine->job.lanes && items < engine->job.cache_span / 16)
+        items *= 2;
+    Span span = {.first = engine->job.cache_base, .count = engine->job.cache_span, .each = items};
     Buffer *buffers[] = {engine->buffers[BUFFER_MAIN], engine->buffers[BUFFER_HIGH],
                          engine->buffers[BUFFER_CACHE_CHOICE]};
     Launch launch = {.kernel = "choose_cache",
-                     .groups = ((1U << tuning->cache_bits) + size - 1) / size,
+                     .groups = (items + size - 1) / size,
                      .group_size = size,
                      .parameters = &span,
                      .parameter_bytes = sizeof span,
                      .buffers = buffers,
                      .buffer_count = 3};
-    return engine->device.runtime->launch(engine->queue, engine->program, &launch, log);
+    const Runtime *runtime = engine->device.runtime;
+    return runtime->zero(engine->queue, buffers[2], 0, slots * sizeof(u32), log) &&
+           runtime->launch(engine->queue, engine->program, &launch, log);
 }
 
 static double pilot_tickets(const Engine *engine) { return 3.0 * engine->job.lanes; }

@@ -78,6 +78,10 @@ static bool lay_out(Grid *grid, const Simulation *simulation, Log *log) {
                    .stride_block = (u32)cells,
                    .by_stride_y = divisor_of((u32)stride_y),
                    .by_stride_z = divisor_of((u32)stride_z),
+                   .back_z = 0 - (u32)stride_z,
+                   .back_2y = 0 - 2 * (u32)stride_y,
+                   .odd_y = 2 - 2 * (u32)stride_y,
+                   .odd_z = 4 - (u32)stride_z,
                    .label_bytes = bits / 8 + 1,
                    .label_bits = bits,
                    .wall = (1U << bits) - 1};
@@ -217,15 +221,41 @@ bool pad_volume(Scene *scene, const Simulation *simulation, Log *log) {
     return ok;
 }
 
-static void inlay_plane(void *shared, size_t z) {
-    const Scene *scene = shared;
-    size_t stride = scene->job.grid.stride_z;
-    for (size_t voxel = z * stride; voxel < (z + 1) * stride; voxel++) {
-        u32 entry = ((const uint8_t *)scene->labels.data)[voxel];
-        u32 *words = (u32 *)scene->voxel_data.data + 2 * voxel;
-        words[0] |= entry >> 4;
-        words[1] |= entry & INLAY_MASK;
-    }
+typedef struct {
+    const Scene *scene;
+    u32 *inlaid;
+} Inlay;
+
+/* cells_of in kernels/grid.h. */
+static size_t cell_at(const Job *job, size_t x, size_t y, size_t z) {
+    const Grid *grid = &job->grid;
+    if (!(job->features & FEATURE_BRICKS))
+        return x + y * grid->stride_y + z * grid->stride_z;
+    size_t brick = z / 2 * 2 * grid->stride_z + y / 2 * 4 * grid->stride_y + x / 2 * 8;
+    return brick + z % 2 * 4 + y % 2 * 2 + x % 2;
 }
 
-void inlay_labels(Scene *scene) { parallel_for(scene->job.grid.size_z + 2, 0, inlay_plane, scene); }
+static void inlay_plane(void *shared, size_t z) {
+    const Inlay *inlay = shared;
+    const Scene *scene = inlay->scene;
+    const Grid *grid = &scene->job.grid;
+    for (size_t y = 0; y < grid->size_y + 2; y++)
+        for (size_t x = 0; x < grid->size_x + 2; x++) {
+            size_t voxel = x + y * grid->stride_y + z * grid->stride_z;
+            u32 entry = ((const uint8_t *)scene->labels.data)[voxel];
+            const u32 *from = (const u32 *)scene->voxel_data.data + 2 * voxel;
+            u32 *to = inlay->inlaid + 2 * cell_at(&scene->job, x, y, z);
+            to[0] = from[0] | entry >> 4;
+            to[1] = from[1] | (entry & INLAY_MASK);
+        }
+}
+
+bool inlay_labels(Scene *scene, Log *log) {
+    Inlay inlay = {scene, allocate(log, scene->voxel_data.bytes, 1, "the voxels' own media")};
+    if (!inlay.inlaid)
+        return false;
+    parallel_for(scene->job.grid.size_z + 2, 0, inlay_plane, &inlay);
+    free(scene->voxel_data.data);
+    scene->voxel_data.data = inlay.inlaid;
+    return true;
+}

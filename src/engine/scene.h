@@ -23,7 +23,7 @@ void scene_release(Scene *scene);
 
 /* For the features of these names. */
 bool add_clearance(Scene *scene, Log *log);
-void inlay_labels(Scene *scene);
+bool inlay_labels(Scene *scene, Log *log);
 
 /* The parts of scene_build. */
 bool pad_volume(Scene *scene, const Simulation *simulation, Log *log);

@@ -35,7 +35,14 @@ static bool stages(const Device *device, const Execution *execution, const Scene
     override("staged=", &wanted, 0, 1);
     return wanted && device->vendor == VENDOR_NVIDIA && device->group_memory >= 96 << 10 &&
            execution->precision == PRECISION_FP32 && features & FEATURE_VOLUME &&
-           !(features & (FEATURE_GATES | FEATURE_SCALAR_SCORES | FEATURE_SCALAR_FACES));
+           !(features & (FEATURE_SCALAR_SCORES | FEATURE_SCALAR_FACES));
+}
+
+/* Wide cells spare a photon the wait for its deposit, but only half as many fit in L2. */
+bool has_wide_cells(const Device *device, const Execution *execution, const Scene *scene) {
+    uint32_t wanted = device->vendor == VENDOR_NVIDIA && (!is_large(scene) || scene->mean_mus >= 5);
+    override("wide=", &wanted, 0, 1);
+    return wanted && device->runtime != &cpu_runtime && !stages(device, execution, scene);
 }
 
 /* A deeper stage merges more, but takes its room from L1, which per-voxel media need. */
@@ -53,7 +60,7 @@ static void choose_schedule(Tuning *tuning, const Device *device, const Scene *s
     tuning->scatters = clamped(1 + scatters_per_crossing / 2, 1, 6);
     tuning->crossings = clamped(round(1 / sqrt(scatters_per_crossing)), 1, 6);
     if (tuning->stage_rows && tuning->crossings > 2)
-        tuning->crossings = 4; /* divides the stage's rows */
+        tuning->crossings = features & FEATURE_GATES ? 3 : 4; /* gates make each one long */
     uint32_t steps_a_round = device->is_gpu ? 49 : 24;
     tuning->passes =
         clamped(steps_a_round / (2 * tuning->scatters + 0.9 * (tuning->crossings - 1)), 1, 24);
@@ -66,7 +73,7 @@ static void choose_schedule(Tuning *tuning, const Device *device, const Scene *s
     if (features & FEATURE_TRAJECTORIES) /* the buffer's margin grows with the round */
         tuning->passes = tuning->scatters = 1;
     override("passes=", &tuning->passes, 1, 64);
-    override("scatters=", &tuning->scatters, 1, 64);
+    override("scatters=", &tuning->scatters, 1, 8);
     override("crossings=", &tuning->crossings, 1, 8);
 }
 

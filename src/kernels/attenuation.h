@@ -8,19 +8,25 @@ typedef struct {
     Wide weight;  /* at its end */
 } Attenuated;
 
-/* fluence = w (1 - exp(-mua s)) / mua. The difference cancels when the path is thin, and
- * w - mua fluence cancels when it is thick, so each range has its own form. */
-FUNCTION Attenuated attenuate(Mask mask, Wide weight, Wide mua, Wide path) {
+FUNCTION Mask is_thick(Wide mua, Wide path) { return wide_less(wide(THIN), mua * path); }
+
+FUNCTION Attenuated attenuate_thin(Wide weight, Wide mua, Wide path) {
     Wide depth = mua * path;
     Wide series = wide_fma(depth, wide(-1.0f / 24), wide(1.0f / 6));
     series = wide_fma(depth, wide_fma(depth, series, wide(-0.5f)), wide(1));
     Attenuated after;
     after.fluence = weight * path * series;
-    after.weight = wide_fma(after.fluence, mua * -1.0f, weight);
+    after.weight = wide_fma(after.fluence, wide(-0.0f) - mua, weight);
+    return after;
+}
 
-    Mask thick = both(mask, wide_less(wide(THIN), depth));
+/* fluence = w (1 - exp(-mua s)) / mua. The difference cancels when the path is thin, and
+ * w - mua fluence cancels when it is thick, so each range has its own form. */
+FUNCTION Attenuated attenuate(Mask mask, Wide weight, Wide mua, Wide path) {
+    Attenuated after = attenuate_thin(weight, mua, path);
+    Mask thick = both(mask, is_thick(mua, path));
     if (UNLIKELY(any_lane(thick))) {
-        Wide left = weight * wide_exp2(depth * -LOG2_E);
+        Wide left = weight * wide_exp2(mua * path * -LOG2_E);
         after.fluence = wide_pick(thick, (weight - left) * wide_rcp(mua), after.fluence);
         after.weight = wide_pick(thick, left, after.weight);
     }

@@ -31,8 +31,9 @@ typedef struct {
 } VoxelOptics;
 
 /* Reads the label, and any optics of its own, of the voxel that a lane has entered. */
-FUNCTION void read_voxel(const World *world, Flights *f, int lane, u32 voxel, VoxelOptics *own) {
-    u64 pair = HAS(world, VOXEL_MEDIA) ? ((GLOBAL const u64 *)world->voxel_data)[voxel] : 0;
+FUNCTION void read_voxel(const World *world, Flights *f, int lane, u32 voxel, u32 place,
+                         VoxelOptics *own) {
+    u64 pair = HAS(world, VOXEL_MEDIA) ? ((GLOBAL const u64 *)world->voxel_data)[place] : 0;
     u32 mua = (u32)pair;
     u32 free_path = (u32)(pair >> 32);
     SET(f->seen, lane,
@@ -60,8 +61,9 @@ FUNCTION Mask look_around(const World *world, Flights *f, Mask mask, Word voxel,
         return mask;
     }
 #endif
+    Word place = places_of_optics(world, voxel);
     FOR_LANES (lane, mask)
-        read_voxel(world, f, lane, GET(voxel, lane), own);
+        read_voxel(world, f, lane, GET(voxel, lane), GET(place, lane), own);
     return mask;
 }
 
@@ -108,16 +110,9 @@ FUNCTION bool cross_face(const World *world, Flights *f, Photon *photons, Deposi
     VoxelOptics own = {f->mua, f->free_path};
     Mask looked = look_around(world, f, mask, next, &own);
 
-    Wide beyond = wide_pick(mask, wide_min(widen(past), f->visit), f->visit);
-    Wide path = f->visit - beyond;
-    Attenuated after = attenuate(mask, f->weight, f->mua, path);
-    if (HAS(world, VOLUME))
-        score_lanes(world, f, photons, deposits, mask, path, after.fluence);
-    /* The other lanes have a path of 0, which changes nothing. */
-    f->absorbed = wide_fma(after.fluence, f->mua, f->absorbed);
-    f->weight = after.weight;
-    f->visit = beyond;
-
+    Wide visit = f->visit;
+    f->visit = wide_pick(mask, wide_min(widen(past), visit), visit);
+    close_visits(world, f, photons, deposits, mask, f->flown - visit, visit - f->visit);
     f->voxel = next;
     if (HAS(world, VOXEL_MEDIA))
         adopt_voxel_optics(f, both(looked, in_medium(world, f)), own);

@@ -42,14 +42,12 @@ FUNCTION void add_readings(const World *world, int lane, const Photon *p, int de
                                    : READING_GATES + world->job->gates + (i - 2);
             float factor = i < 2 ? 1 : bits_float(*history_word(world, lane, HISTORY_PATH, i - 2));
             if (i != 1 || gate >= 0)
-                add_units(world, first + reading,
-                          deposit_apart(world, first + reading, weight * factor, p->stream.x),
-                          false);
+                deposit_exactly(world, first + reading, weight * factor, p->stream.x);
         }
         /* A count is a plain integer, so it goes in the lowest plane. Shared patterns have the same
          * photons, and the first one counts them. */
-        if (pattern == 0 && add_u32(world->faint + first + READING_COUNT, 1) == ~0U)
-            add_u32(world->main + first + READING_COUNT, 1);
+        if (pattern == 0)
+            add_u64(world->faint + first + READING_COUNT, 1);
     }
 }
 

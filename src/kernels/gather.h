@@ -1,7 +1,7 @@
 /* Moves the cells that are not zero to a list, and leaves the planes empty. Most cells of a
  * time-resolved tally are never reached, and need not travel to the host. */
 
-KERNEL void gather(ITEM Span span, GLOBAL u32 *main_plane, GLOBAL u32 *faint_plane,
+KERNEL void gather(ITEM Span span, GLOBAL MainWord *main_plane, GLOBAL u64 *faint_plane,
                    GLOBAL u64 *high_plane, GLOBAL Control *control, GLOBAL Gathered *list) {
     u32 from = ITEM_INDEX * span.each;
     if (from >= span.count)
@@ -16,14 +16,21 @@ KERNEL void gather(ITEM Span span, GLOBAL u32 *main_plane, GLOBAL u32 *faint_pla
 
     GLOBAL Gathered *place = list + add_u32(&control->gathered, filled);
     for (u32 cell = first; cell < end; cell++) {
-        Gathered entry = {(i64)high_plane[cell], main_plane[cell], faint_plane[cell], cell, 0};
-        if (entry.main | entry.faint) {
+        u64 units = main_plane[cell];
+        u64 faint = faint_plane[cell];
+        u64 high = high_plane[cell];
+        if (!(units | faint | high))
+            continue;
+        i64 whole = (u32)units + ((i64)faint >> 32);
+        Gathered entry = {(i64)(high + (units >> 32)) + (whole >> 32), (u32)whole, (u32)faint, cell,
+                          0};
+        *place++ = entry;
+        /* On a CPU, memory that was never written costs nothing. */
+        if (units)
             main_plane[cell] = 0;
+        if (faint)
             faint_plane[cell] = 0;
-        }
-        if (entry.high)
+        if (high)
             high_plane[cell] = 0;
-        if (entry.main || entry.faint || entry.high)
-            *place++ = entry;
     }
 }

@@ -35,38 +35,33 @@ FUNCTION Vector grid_point(const World *world, u32 voxel, Vector point) {
                      ((float)i.z - 0.5f) + point.z);
 }
 
-#define BRICK_CELL(grid, x, y, z)                                                                  \
-    (((z) & ~1U) * (grid).stride_z + ((y) & ~1U) * 2 * (grid).stride_y + ((x) & ~1U) * 4 +         \
-     ((z)&1) * 4 + ((y)&1) * 2 + ((x)&1))
-
-/* A voxel's place in a block of the tally. */
-FUNCTION u32 cell_of(const World *world, u32 voxel) {
-    if (!HAS(world, BRICKS))
-        return voxel;
-    Indices i = indices_of(world, voxel);
-    return BRICK_CELL(world->job->grid, i.x, i.y, i.z);
-}
-
-FUNCTION Word cells_of(const World *world, Mask mask, Word voxel) {
-    if (!HAS(world, BRICKS))
-        return voxel;
+FUNCTION Word quotients(Word n, Divisor by) {
 #ifdef ON_CPU
-    /* The same in vectors: lane by lane it would cost more than bricks save. */
-    const Grid *grid = &world->job->grid;
-    Word low, y, z;
-    word_multiply_add(voxel, grid->by_stride_z.multiplier, word(0), &low, &z);
-    z >>= grid->by_stride_z.shift;
-    Word in_plane = voxel - z * grid->stride_z;
-    word_multiply_add(in_plane, grid->by_stride_y.multiplier, word(0), &low, &y);
-    y >>= grid->by_stride_y.shift;
-    Word x = in_plane - y * grid->stride_y;
-    return word_pick(mask, BRICK_CELL(*grid, x, y, z), voxel);
+    Word low, high;
+    word_multiply_add(n, by.multiplier, word(0), &low, &high);
+    return high >> by.shift;
 #else
-    FOR_LANES (lane, mask)
-        SET(voxel, lane, cell_of(world, GET(voxel, lane)));
-    return voxel;
+    FOR_LANES (lane, all_lanes(true))
+        SET(n, lane, divided(GET(n, lane), by));
+    return n;
 #endif
 }
+
+/* The voxels' places in a block of the tally. With X, Y and Z rounded down to even, a brick starts
+ * at Z stride_z + 2 Y stride_y + 4 X, and holds its cells in the order of 4 z + 2 y + x. The
+ * strides are even. */
+FUNCTION Word cells_of(const World *world, Word voxel) {
+    if (!HAS(world, BRICKS))
+        return voxel;
+    const Grid *grid = &world->job->grid;
+    Word z = quotients(voxel, grid->by_stride_z);
+    Word in_plane = voxel + z * grid->back_z;
+    Word y = quotients(in_plane, grid->by_stride_y);
+    return voxel + (in_plane & ~1U) * 3U + y * grid->back_2y + (y & 1U) * grid->odd_y +
+           (z & 1U) * grid->odd_z;
+}
+
+FUNCTION u32 cell_of(const World *world, u32 voxel) { return GET(cells_of(world, word(voxel)), 0); }
 
 FUNCTION Vector grid_size(const World *world) {
     return vector_of((float)world->job->grid.size_x, (float)world->job->grid.size_y,

@@ -116,6 +116,7 @@ typedef struct {
     u32 size_x, size_y, size_z;
     u32 stride_y, stride_z, stride_block;
     Divisor by_stride_y, by_stride_z;
+    u32 back_z, back_2y, odd_y, odd_z; /* for bricks: -stride_z, -2 stride_y, those + 2 and + 4 */
     u32 label_bytes;
     u32 label_bits; /* the bits above these may hold the voxel's clearance */
     u32 wall;       /* its label: all ones */
@@ -209,7 +210,7 @@ typedef struct {
 /* The cells that a kernel other than `walk` works on. */
 typedef struct {
     u32 first, count;
-    u32 each; /* for one work-item of `gather` */
+    u32 each; /* `gather`: cells for a work-item. `choose_cache`: the stride of its cells */
 } Span;
 
 enum { PARKED_BYTES = 256 };  /* room for one lane's photon between launches */

@@ -33,10 +33,12 @@
 
 #include "kernels/grid.h"
 
+#include "kernels/planes.h"
+
 #ifdef ON_GPU
-#include "kernels/targets/gpu_cache.h"
+#include "kernels/targets/gpu_deposits.h"
 #else
-#include "kernels/targets/cpu_cache.h"
+#include "kernels/targets/cpu_deposits.h"
 #endif
 
 #include "kernels/tally.h"

@@ -2,14 +2,21 @@
 
 FUNCTION float without_inlay(u32 bits) { return bits_float(bits & ~(u32)INLAY_MASK); }
 
+/* Where the voxels' own mua and mus are: if they are all that a crossing reads, in the tally's
+ * order. */
+FUNCTION Word places_of_optics(const World *world, Word voxel) {
+    return HAS(world, INLAID_LABELS) ? cells_of(world, voxel) : voxel;
+}
+
 /* A voxel's own optics are all of Optics, or its first two words. */
 FUNCTION Optics optics_at(const World *world, u32 voxel, u32 label) {
     if (HAS(world, VOXEL_G_N) && label)
         return ((GLOBAL const Optics *)world->voxel_data)[voxel];
     Optics optics = TABLE(world, Optics, media)[label];
     if (HAS(world, VOXEL_MEDIA) && label) {
-        optics.mua = without_inlay(world->voxel_data[(u64)voxel * 2]);
-        optics.free_path = without_inlay(world->voxel_data[(u64)voxel * 2 + 1]);
+        u64 place = GET(places_of_optics(world, word(voxel)), 0);
+        optics.mua = without_inlay(world->voxel_data[place * 2]);
+        optics.free_path = without_inlay(world->voxel_data[place * 2 + 1]);
     }
     return optics;
 }

@@ -75,15 +75,22 @@ typedef struct {
     u32 upper_side;
     Vector parallel; /* the reference direction of the Stokes vector (1, q, u, v) */
     float stokes_q, stokes_u, stokes_v;
+    u32 padding; /* left unnamed, each of its bytes would take a register */
 } Photon;
+
+#if WIDE_CELLS
+typedef u64 MainWord;
+#else
+typedef u32 MainWord;
+#endif
 
 typedef struct {
     const Job *job;
     GLOBAL const u8 *labels;
     GLOBAL const u32 *voxel_data; /* optics, mixtures or planes */
     GLOBAL const u32 *tables;
-    GLOBAL u32 *main, *faint;
-    GLOBAL u64 *high;
+    GLOBAL MainWord *main;
+    GLOBAL u64 *faint, *high;
     GLOBAL Control *control;
     GLOBAL u32 *history; /* [path, scatters, momentum][medium][lane] */
     GLOBAL u32 *detected, *points;

@@ -87,8 +87,7 @@ RARE void score_visit(const World *world, Photon *p, Visit rest) {
 }
 
 FUNCTION void score_one_by_one(const World *world, Flights *f, Photon *photons, Mask mask,
-                               Wide path) {
-    Wide start = f->flown - f->visit;
+                               Wide start, Wide path) {
     FOR_LANES (lane, mask) {
         Visit visit = {GET(f->voxel, lane),    GET(start, lane),  GET(path, lane),
                        GET(f->weight, lane),   GET(f->mua, lane), GET(f->marks, lane),
@@ -99,44 +98,75 @@ FUNCTION void score_one_by_one(const World *world, Flights *f, Photon *photons, 
     f->marks = wide_pick(mask, wide(0), f->marks);
 }
 
-FUNCTION void score_in_gate(const World *world, const Flights *f, Deposits *deposits, Mask mask,
-                            Wide path, Wide fluence) {
-    if (HAS(world, GAPS))
-        mask = unless(mask, word_equal(f->offset, word(NOWHERE)));
-    Word cell = cells_of(world, mask, f->voxel);
-    deposit_lanes(world, deposits, mask, HAS(world, BLOCKS) ? cell + f->offset : cell,
-                  scored_amount(world, fluence, f->mua, f->weight, path), f->streams.x);
+/* The lanes whose gates are on the device. */
+FUNCTION Mask in_tally(const World *world, const Flights *f, Mask mask) {
+    (void)world;
+    return HAS(world, GAPS) ? unless(mask, word_equal(f->offset, word(NOWHERE))) : mask;
 }
 
-/* score_visit for the visits that end in the lanes of the mask, before Flights is changed for them.
- */
+FUNCTION Word in_gate(const World *world, const Flights *f, Word cell) {
+    (void)world;
+    return HAS(world, BLOCKS) ? cell + f->offset : cell;
+}
+
+FUNCTION Mask outlasts_gate(const World *world, const Flights *f, Wide start, Wide path) {
+    (void)world;
+    return HAS(world, GATES) ? wide_less(f->gate_end, start + path) : all_lanes(false);
+}
+
+/* score_visit for the lanes of the mask. `after` is for the whole visits. */
 FUNCTION void score_lanes(const World *world, Flights *f, Photon *photons, Deposits *deposits,
-                          Mask mask, Wide path, Wide fluence) {
-    if (HAS(world, SCALAR_SCORES)) {
-        score_one_by_one(world, f, photons, mask, path);
-        return;
-    }
-    Wide start = f->flown - f->visit;
-    Wide weight = f->weight;
-    while (HAS(world, GATES)) {
-        Mask split = both(mask, wide_less(f->gate_end, start + path));
+                          Mask mask, Word cell, Wide start, Wide path, Attenuated after) {
+    for (Wide weight = f->weight;;) {
+        Mask split = both(mask, outlasts_gate(world, f, start, path));
+        Wide piece = wide_pick(split, wide_min(wide_max(f->gate_end - start, wide(0)), path), path);
+        if (HAS(world, GATES))
+            after = attenuate(mask, weight, f->mua, piece);
+        deposit_lanes(world, deposits, in_tally(world, f, mask), in_gate(world, f, cell),
+                      scored_amount(world, after.fluence, f->mua, f->weight, piece), f->streams.x);
         if (!any_lane(split))
-            break;
-        Wide piece =
-            wide_pick(split, wide_min(wide_max(f->gate_end - start, wide(0)), path), wide(0));
-        Attenuated at_edge = attenuate(split, weight, f->mua, piece);
-        score_in_gate(world, f, deposits, split, piece, at_edge.fluence);
+            return;
+        mask = split;
         start = start + piece;
         path = path - piece;
-        weight = at_edge.weight;
-        fluence = attenuate(mask, weight, f->mua, path).fluence;
+        weight = after.weight;
         FOR_LANES (lane, split) {
             photons[lane].gate++;
             aim_at_gate(world, &photons[lane]);
             put_gate(world, f, lane, &photons[lane]);
         }
     }
-    score_in_gate(world, f, deposits, mask, path, fluence);
+}
+
+/* The lanes that end no visit have a path of 0, which changes nothing. */
+FUNCTION void absorb(Flights *f, Attenuated after) {
+    f->absorbed = wide_fma(after.fluence, f->mua, f->absorbed);
+    f->weight = after.weight;
+}
+
+/* Ends the visits of the mask, which began at `start` and ran for `path`. */
+FUNCTION void close_visits(const World *world, Flights *f, Photon *photons, Deposits *deposits,
+                           Mask mask, Wide start, Wide path) {
+    if (HAS(world, VOLUME) && HAS(world, SCALAR_SCORES))
+        score_one_by_one(world, f, photons, mask, start, path);
+    if (!HAS(world, VOLUME) || HAS(world, SCALAR_SCORES)) {
+        absorb(f, attenuate(mask, f->weight, f->mua, path));
+        return;
+    }
+    Word cell = cells_of(world, f->voxel);
+    Attenuated after = attenuate_thin(f->weight, f->mua, path);
+    Wide amount = scored_amount(world, after.fluence, f->mua, f->weight, path);
+    /* One branch for everything rare. */
+    Mask rare = either(is_thick(f->mua, path), outlasts_gate(world, f, start, path));
+    if (UNLIKELY(any_lane(unless(mask, unless(is_ordinary(amount), rare))))) {
+        after = attenuate(mask, f->weight, f->mua, path);
+        score_lanes(world, f, photons, deposits, mask, cell, start, path, after);
+        absorb(f, after);
+        return;
+    }
+    absorb(f, after);
+    add_lane_units(world, deposits, in_tally(world, f, mask), in_gate(world, f, cell),
+                   to_word(amount));
 }
 
 /* Ends the visit of a photon that has arrived at its flight's end. */

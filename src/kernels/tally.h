@@ -1,60 +1,52 @@
-/* Adding to the integer tally.
- *
- * A cell is a 128-bit integer in three planes: high 2^64 + main 2^32 + faint. Amounts are given in
- * units of the main plane. An ordinary amount, from 2^10 to 2^31, is rounded to a whole unit (by
- * 0.05 % at worst) and touches the main plane alone. A smaller one keeps 32 more bits, and what
- * lies below those is rounded up or down at random, without bias. */
+/* Deposits into the cells of planes.h, and the accounts and records beside them. */
 
-#define SMALLEST_ORDINARY 0x44800000U /* the bits of 2^10 */
-#define LARGEST_ORDINARY 0x4f000000U  /* and of 2^31 */
-
-/* Deposits any amount, of either sign and with every bit that it has, except for the main plane's
- * share. The caller adds that. */
-RARE u32 deposit_apart(const World *world, u32 cell, float amount, u32 noise) {
-    float whole = floorf(fabsf(amount));
-    float fine = (fabsf(amount) - whole) * 0x1p32f;
-    float below = fine - floorf(fine);
-    u32 faint = (u32)fine;
+/* Rounds what lies below the faint plane's last place up or down at random, without bias. */
+FUNCTION float on_last_place(float amount, u32 noise) {
+    if (!(fabsf(amount) < 0x1p-9f))
+        return amount;
+    float places = floorf(fabsf(amount) * 0x1p32f);
+    float below = fabsf(amount) * 0x1p32f - places;
     if (below > 0 && below > side_uniform(noise, float_bits(amount)))
-        faint++;
-    faint = amount < 0 ? 0 - faint : faint;
-    u32 carry = faint && add_u32(world->faint + cell, faint) + faint < faint;
-    if (!UNLIKELY(float_bits(amount) >= LARGEST_ORDINARY)) /* neither large nor negative */
-        return (u32)whole + carry;
-    i64 units = (amount < 0 ? -(i64)whole - (faint != 0) : (i64)whole) + carry;
-    if (units >> 32)
-        add_u64(world->high + cell, (u64)(units >> 32));
-    return (u32)units;
+        places += 1;
+    return copysignf(places * 0x1p-32f, amount);
 }
 
-FUNCTION bool is_ordinary(float amount) {
-    return float_bits(amount) - SMALLEST_ORDINARY < LARGEST_ORDINARY - SMALLEST_ORDINARY;
+/* Deposits the whole units of an amount, unless it is faint, and returns the faint rest. */
+FUNCTION float deposit_whole(const World *world, u32 cell, float amount, u32 noise) {
+    if (fabsf(amount) < SMALLEST_ORDINARY)
+        return on_last_place(amount, noise);
+    add_units(world, cell, (i64)floorf(amount));
+    return amount - floorf(amount);
+}
+
+/* Deposits any amount, of either sign and with every bit that it has. */
+RARE void deposit_exactly(const World *world, u32 cell, float amount, u32 noise) {
+    float rest = deposit_whole(world, cell, amount, noise);
+    if (rest != 0)
+        add_faint(world, cell, rest);
 }
 
 FUNCTION void deposit(const World *world, u32 cell, float amount, u32 noise) {
-    bool negative = amount < 0;
-    if (!is_ordinary(fabsf(amount))) {
-        add_units(world, cell, deposit_apart(world, cell, amount, noise), false);
-        return;
-    }
-    u32 units = nearest_u32(fabsf(amount));
-    add_units(world, cell, negative ? 0 - units : units, negative);
+    bool ordinary = fabsf(amount) >= SMALLEST_ORDINARY && fabsf(amount) < LARGEST_ORDINARY;
+    float rounded = ordinary ? copysignf((float)nearest_u32(fabsf(amount)), amount) : amount;
+    deposit_exactly(world, cell, rounded, noise);
 }
 
+FUNCTION Mask is_ordinary(Wide amount) {
+    u32 least = float_bits(SMALLEST_ORDINARY);
+    return word_less(wide_bits(amount) - least, word(float_bits(LARGEST_ORDINARY) - least));
+}
+
+/* Where all amounts are ordinary, add_lane_units alone does the same. */
 FUNCTION void deposit_lanes(const World *world, Deposits *deposits, Mask mask, Word cell,
                             Wide amount, Word noise) {
-    Mask ordinary = word_less(wide_bits(amount) - SMALLEST_ORDINARY,
-                              word(LARGEST_ORDINARY - SMALLEST_ORDINARY));
-    Mask unusual = unless(mask, ordinary);
-    Word units = to_word(amount);
-    /* One branch for everything rare. */
-    if (UNLIKELY(any_lane(either(unusual, both(mask, carries_due(deposits)))))) {
-        settle_carries(world, deposits, mask);
-        FOR_LANES (lane, unusual)
-            SET(units, lane,
-                deposit_apart(world, GET(cell, lane), GET(amount, lane), GET(noise, lane)));
+
+    FOR_LANES (lane, unless(mask, is_ordinary(amount))) {
+        float rest = deposit_whole(world, GET(cell, lane), GET(amount, lane), GET(noise, lane));
+        if (rest != 0)
+            add_faint_quickly(world, deposits, GET(cell, lane), rest);
     }
-    add_lane_units(world, deposits, mask, cell, units);
+    add_lane_units(world, deposits, both(mask, is_ordinary(amount)), cell, to_word(amount));
 }
 
 /* Where a block's cells start on the device. */

@@ -76,24 +76,22 @@ FUNCTION bool attend_lanes(World *world, Flights *f, Photon *photons, Tickets *t
 
 /* Events are left to gather for some passes, so that more lanes share the cost of their code. */
 FUNCTION void fly(World *world, Flights *f, Photon *photons, Deposits *deposits) {
+
+    begin_round(deposits);
     ROLLED
     for (u32 pass = world->job->passes; pass; pass--) {
         prepare_pass(world, deposits);
-        UNROLLED
-        for (u32 i = 0; i < SCATTERS_OF(world); i++)
-            if (!scatter(world, f, photons))
-                break;
+        REPEAT(SCATTERS_OF(world), scatter(world, f, photons));
         Reals slopes = slopes_of(f->direction);
-        UNROLLED
-        for (u32 i = 0; i < CROSSINGS_OF(world); i++)
-            if (!cross_face(world, f, photons, deposits, slopes))
-                break;
+        REPEAT(CROSSINGS_OF(world), cross_face(world, f, photons, deposits, slopes));
     }
+    end_round(world, deposits);
 }
 
 /* What no feature of this kernel reads must not hold a register from resuming to parking. */
 FUNCTION void forget_unused(const World *world, Photon *p) {
     (void)world;
+    p->padding = 0;
     if (!HAS(world, SOURCES))
         p->source = 0;
     if (!HAS(world, BATCHES))
@@ -134,8 +132,8 @@ FUNCTION void forget_unused(const World *world, Photon *p) {
 }
 
 KERNEL void WALK_BOUNDS walk(ITEM Job job, GLOBAL const u8 *labels, GLOBAL const u32 *voxel_data,
-                             GLOBAL const u32 *tables, GLOBAL u32 *main_plane,
-                             GLOBAL u32 *faint_plane, GLOBAL u64 *high_plane,
+                             GLOBAL const u32 *tables, GLOBAL MainWord *main_plane,
+                             GLOBAL u64 *faint_plane, GLOBAL u64 *high_plane,
                              GLOBAL Control *control, GLOBAL u32 *history, GLOBAL u32 *detected,
                              GLOBAL u32 *points, GLOBAL const u32 *cache_choice,
                              GLOBAL Parked *all_parked) {
@@ -145,7 +143,7 @@ KERNEL void WALK_BOUNDS walk(ITEM Job job, GLOBAL const u8 *labels, GLOBAL const
                   scramble(job.seed), ITEM_INDEX, false};
     World *world = &here;
     Deposits deposits;
-    open_cache(world, &deposits, cache_choice);
+    open_deposits(world, &deposits, cache_choice);
 
     GLOBAL Parked *parked = all_parked + world->item;
 #ifdef SCARCE_REGISTERS
@@ -186,5 +184,5 @@ KERNEL void WALK_BOUNDS walk(ITEM Job job, GLOBAL const u8 *labels, GLOBAL const
     if (occupied || (TICKETS_AT_ONCE > 1 && tickets.left))
         add_u32(&control->unfinished, 1);
     raise_u32(&control->rounds, rounds);
-    close_cache(world, &deposits);
+    close_deposits(world, &deposits);
 }

@@ -37,11 +37,11 @@ static int set_up(void **state) {
     test_job()->cache_base = route->cache_base;
     test_job()->cache_span = route->cache_span;
     world->main = calloc(CELLS, sizeof(u32));
-    world->faint = calloc(CELLS, sizeof(u32));
+    world->faint = calloc(CELLS, sizeof(u64));
     world->high = calloc(CELLS, sizeof(u64));
     world->cache = calloc(CPU_PRIVATE_CELLS, sizeof(u32));
     world->item = 3;
-    open_cache(world, &planes->queue, NULL);
+    open_deposits(world, &planes->queue, NULL);
     *state = planes;
     return !(world->main && world->faint && world->high && world->cache);
 }
@@ -65,11 +65,11 @@ static void preload(Planes *planes, u32 used, Exact value) {
 
 static Exact held(const Planes *planes, u32 cell) {
     const World *world = planes->world;
-    return ((i64)world->high[cell] * UNIT + world->main[cell]) * UNIT + world->faint[cell];
+    return ((i64)world->high[cell] * UNIT + world->main[cell]) * UNIT + (i64)world->faint[cell];
 }
 
 static void assert_exact(Planes *planes) {
-    close_cache(planes->world, &planes->queue);
+    close_deposits(planes->world, &planes->queue);
     for (u32 cell = 0; cell < CELLS; cell++) {
         u32 slot = cell % CPU_CACHE_SLOTS;
         Exact expected = slot < 4 ? planes->expected[cell / CPU_CACHE_SLOTS * 4 + slot] : 0;
@@ -157,6 +157,20 @@ static void full_planes_carry(void **state) {
     assert_exact(planes);
 }
 
+/* A faint word has room for 2^21 of these, of either sign. */
+static void faint_words_are_drained(void **state) {
+    Planes *planes = *state;
+    enum { DEPOSITS = 3 << 20 };
+    float amount = nextafterf(0x1p10f, 0);
+    for (int i = 0; i < DEPOSITS; i++) {
+        deposit(planes->world, used_cell(1), amount, 0);
+        deposit(planes->world, used_cell(2), -amount, 0);
+    }
+    planes->expected[1] = kept(amount, false) * DEPOSITS;
+    planes->expected[2] = -planes->expected[1];
+    assert_exact(planes);
+}
+
 /* A slot of the evicting cache has 48 bits; this is twice as much. */
 static void one_hot_cell_outgrows_its_slot(void **state) {
     Planes *planes = *state;
@@ -176,7 +190,7 @@ static void amounts_below_the_last_place_are_unbiased(void **state) {
     for (u32 used = 0; used < COUNT(shares); used++)
         for (int i = 0; i < DEPOSITS; i++, next_bits(&stream))
             deposit(planes->world, used_cell(used), (float)ldexp(shares[used], -32), stream.x);
-    close_cache(planes->world, &planes->queue);
+    close_deposits(planes->world, &planes->queue);
     for (u32 used = 0; used < COUNT(shares); used++) {
         double odds = shares[used] - floor(shares[used]);
         assert_near((double)held(planes, used_cell(used)), DEPOSITS * shares[used],
@@ -195,6 +209,7 @@ static void amounts_below_the_last_place_are_unbiased(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {ALL_VIA(PRIVATE_COPY), ALL_VIA(PARTIAL_COPY),
-                                       ALL_VIA(EVICTING_CACHE)};
+                                       ALL_VIA(EVICTING_CACHE),
+                                       VIA(PRIVATE_COPY, faint_words_are_drained)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

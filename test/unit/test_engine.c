@@ -29,6 +29,7 @@ typedef struct {
     const Runtime *runtime;
     const char *overrides;
     uint64_t photons;
+    const char *tuning;
 } Setting;
 
 typedef struct {
@@ -157,60 +158,102 @@ static void a_stop_leaves_exactly_the_first_photons(void **state) {
     tally_free(stopped);
 }
 
-static void write_plane(Bench *b, BufferName name, void *data, size_t size) {
+static void write_plane(Bench *b, BufferName name, const void *data, size_t size) {
     expect(b, b->device.runtime->write(b->engine->queue, b->engine->buffers[name], 0,
                                        b->engine->plane_cells * size, data, &b->log));
-    free(data);
 }
 
-/* Gives every cell on the device that stands for one of the tally a value, and adds the same to
- * `expected`. A count never comes near 2^64, so its carry ends in the main plane. */
-static void preload(Bench *b, Cell value, Tally *expected) {
-    const Engine *engine = b->engine;
+/* A main word of 32 bits takes the lower half of `main`. */
+typedef struct {
+    i64 high;
+    u64 main;
+    i64 faint;
+} Words;
+
+/* The place on the device of the tally's ith voxel. */
+static size_t device_cell(const Engine *engine, size_t i) {
     const Grid *grid = &engine->job.grid;
+    size_t x = i % grid->size_x + 1;
+    size_t y = i / grid->size_x % grid->size_y + 1;
+    size_t z = i / grid->size_x / grid->size_y % grid->size_z + 1;
+    return i / engine->shape.voxels * grid->stride_block + z * grid->stride_z + y * grid->stride_y +
+           x;
+}
+
+/* Gives every cell on the device that stands for one of the tally these words, and adds their value
+ * to `expected`. Counts never come near the end of a word, and stay empty. */
+static void preload(Bench *b, Words words, Tally *expected) {
+    const Engine *engine = b->engine;
     const TallyShape *shape = &expected->shape;
-    u32 *faint = calloc(engine->plane_cells, sizeof *faint);
-    u32 *middle = calloc(engine->plane_cells, sizeof *middle);
-    u64 *high = calloc(engine->plane_cells, sizeof *high);
+    size_t main_bytes = engine->wide_cells ? sizeof(u64) : sizeof(u32);
+    Cell whole = engine->wide_cells ? words.main : (u32)words.main;
+    Cell value = ((Cell)words.high * TWO_32 + whole) * TWO_32 + words.faint;
+    i64 *faint = calloc(engine->plane_cells, sizeof *faint);
+    u8 *middle = calloc(engine->plane_cells, main_bytes);
+    i64 *high = calloc(engine->plane_cells, sizeof *high);
     size_t voxels = engine->resident_blocks * shape->voxels;
     size_t readings = engine->plane_cells - engine->job.first_reading;
     for (size_t i = 0; faint && middle && high && i < voxels + readings; i++) {
-        size_t x = i % grid->size_x + 1;
-        size_t y = i / grid->size_x % grid->size_y + 1;
-        size_t z = i / grid->size_x / grid->size_y % grid->size_z + 1;
         size_t cell =
-            i / shape->voxels * grid->stride_block + z * grid->stride_z + y * grid->stride_y + x;
-        size_t in_tally = i;
-        Cell given = value;
-        if (i >= voxels) {
-            cell = engine->job.first_reading + (i - voxels);
-            in_tally = shape->first_reading + (i - voxels) % (shape->cells - shape->first_reading);
-            given = (i - voxels) % shape->readings == READING_COUNT ? (u32)value : value;
-        }
-        faint[cell] = (u32)given;
-        middle[cell] = (u32)(given >> 32);
-        high[cell] = (u64)(given >> 64);
-        expected->cells[in_tally] += given;
+            i < voxels ? device_cell(engine, i) : engine->job.first_reading + (i - voxels);
+        if (i >= voxels && (i - voxels) % shape->readings == READING_COUNT)
+            continue;
+        faint[cell] = words.faint;
+        memcpy(middle + cell * main_bytes, &words.main, main_bytes);
+        high[cell] = words.high;
+        size_t per_copy = shape->cells - shape->first_reading;
+        expected->cells[i < voxels ? i : shape->first_reading + (i - voxels) % per_copy] += value;
     }
     write_plane(b, BUFFER_FAINT, faint, sizeof *faint);
-    write_plane(b, BUFFER_MAIN, middle, sizeof *middle);
+    write_plane(b, BUFFER_MAIN, middle, main_bytes);
     write_plane(b, BUFFER_HIGH, high, sizeof *high);
+    free(faint);
+    free(middle);
+    free(high);
 }
 
-/* The first deposit in each plane of each cell carries. */
+/* The first deposit in each plane of each cell carries, or may drain it. */
 static void full_planes_carry(void **state) {
     Bench *b = loaded(state);
-    const Cell values[] = {-1, ((Cell)1 << 118) - 1};
+    const Words values[] = {{-1, TWO_32 - 1, TWO_32 - 1},
+                            {(1LL << 54) - 1, (1ULL << 57) - 1, -(1LL << 57)}};
     for (size_t i = 0; i < COUNT(values); i++) {
         Tally *expected = tally_of(b, 0, 2000);
         size_t faint_cells = 0;
-        for (size_t cell = 0; cell < 2 * expected->shape.voxels; cell++)
+        for (size_t cell = 0; cell < b->engine->resident_blocks * expected->shape.voxels; cell++)
             faint_cells += (u32)expected->cells[cell] != 0;
         assert_true(faint_cells > 20);
         preload(b, values[i], expected);
         assert_same(tally_of(b, 0, 2000), expected);
         tally_free(expected);
     }
+}
+
+/* A beam that does not scatter brings several times what these words have room for. By lot, a drain
+ * fails to come in time with a chance of e^-64. */
+static void wide_words_are_drained_in_time(void **state) {
+    Bench *b = loaded(state);
+    const Words nearly_full = {0, 0 - (1ULL << 38), INT64_MAX - (1LL << 56)};
+    enum { PHOTONS = 300000 }; /* of each source */
+    Simulation *clear = simulation_with(b, b->setting->overrides);
+    clear->media[1] = clear->media[2] = (Medium){1.5, 0, 0, 1.3};
+    uint64_t photons = (uint64_t)PHOTONS * clear->source_count;
+    expect(b, engine_load(b->engine, clear, &b->log));
+    Tally *expected = tally_of(b, 0, photons);
+    bool fills_faint = false;
+    bool fills_main = false;
+    for (size_t cell = 0; cell < b->engine->resident_blocks * expected->shape.voxels; cell++) {
+        bool ordinary = expected->cells[cell] / PHOTONS >> 42;
+        fills_faint |= !ordinary && expected->cells[cell] >> 57;
+        fills_main |= ordinary && expected->cells[cell] >> 71;
+    }
+    assert_true(fills_faint && fills_main);
+    preload(b, nearly_full, expected);
+    Tally *found = tally_of(b, 0, photons);
+    assert_memory_equal(found->cells, expected->cells, expected->shape.cells * sizeof(Cell));
+    tally_free(found);
+    tally_free(expected);
+    simulation_free(clear);
 }
 
 /* One run is left uncollected. Another fails, with a ray still waiting in its lane. */
@@ -264,8 +307,9 @@ static void millions_of_small_shares_add_up(void **state) {
 
 static int test_setting(const Setting *setting) {
     Bench b = {.setting = setting};
-    print_message("On %s, with %s\n", setting->runtime->name,
-                  setting->overrides ? setting->overrides : "{}");
+    print_message("On %s, with %s %s\n", setting->runtime->name,
+                  setting->overrides ? setting->overrides : "{}", setting->tuning);
+    setenv("TURBID_TUNING", setting->tuning, 1);
     if (setting->runtime->list(&b.device, 1, &(Log){0}) > 0) {
         b.simulation = simulation_with(&b, setting->overrides);
         b.engine = engine_open(&b.device, &b.log);
@@ -274,7 +318,9 @@ static int test_setting(const Setting *setting) {
     const struct CMUnitTest tests[] = {ON(high_numbers_are_new_photons_of_the_same_kind),
                                        ON(pieces_in_any_order_give_the_same_bits),
                                        ON(a_stop_leaves_exactly_the_first_photons),
-                                       ON(full_planes_carry), ON(loading_forgets_an_abandoned_run)};
+                                       ON(full_planes_carry),
+                                       ON(wide_words_are_drained_in_time),
+                                       ON(loading_forgets_an_abandoned_run)};
     const struct CMUnitTest on_one_thread[] = {ON(millions_of_small_shares_add_up)};
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     if (setting->runtime == &cpu_runtime && !setting->overrides)
@@ -285,6 +331,7 @@ static int test_setting(const Setting *setting) {
 }
 
 #define GATE_GROUPS "{\"Session\":{\"GateGroup\":2}}"
+#define ONE_GATE "{\"Forward\":{\"Dt\":6e-11}}"
 #define HALF_PRECISION "{\"Session\":{\"Precision\":\"fp16\"}}"
 /* With enough photons, the engine runs these one source after another. */
 #define THREE_SOURCES "{\"Optode\":{\"Source\":{\"Pos\":[[4.5,4.5,0],[3,3,0],[6,5,0]],\"ID\":-1}}}"
@@ -300,16 +347,21 @@ int main(void) {
     free(cache);
     free(folder);
 
-    const Setting settings[] = {{&cpu_runtime, NULL, 20000},
-                                {&cpu_runtime, GATE_GROUPS, 5000},
-                                {&cpu_runtime, HALF_PRECISION, 5000},
-                                {&cpu_runtime, THREE_SOURCES, 200000},
-                                {&opencl_runtime, NULL, 5000},
-                                {&hip_runtime, NULL, 1000000},
-                                {&cuda_runtime, NULL, 1000000},
-                                {&cuda_runtime, GATE_GROUPS, 1000000},
-                                {&cuda_runtime, HALF_PRECISION, 1000000},
-                                {&cuda_runtime, THREE_SOURCES, 30000000}};
+    const Setting settings[] = {{&cpu_runtime, NULL, 20000, ""},
+                                {&cpu_runtime, GATE_GROUPS, 5000, ""},
+                                {&cpu_runtime, HALF_PRECISION, 5000, ""},
+                                {&cpu_runtime, THREE_SOURCES, 200000, ""},
+                                {&opencl_runtime, NULL, 5000, ""},
+
+                                {&opencl_runtime, ONE_GATE, 5000, "wide=1,cache_bits=3"},
+                                {&hip_runtime, NULL, 1000000, ""},
+                                {&cuda_runtime, NULL, 1000000, ""},
+                                {&cuda_runtime, NULL, 1000000, "wide=1,cache_bits=3"},
+                                {&cuda_runtime, NULL, 1000000, "staged=1,cache_bits=3"},
+                                {&cuda_runtime, ONE_GATE, 1000000, ""},
+                                {&cuda_runtime, GATE_GROUPS, 1000000, ""},
+                                {&cuda_runtime, HALF_PRECISION, 1000000, ""},
+                                {&cuda_runtime, THREE_SOURCES, 30000000, ""}};
     int failures = 0;
     for (size_t i = 0; i < COUNT(settings); i++)
         failures += test_setting(&settings[i]);

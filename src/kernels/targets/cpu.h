@@ -8,6 +8,7 @@
 #include <string.h>
 
 #define ON_CPU
+#define WIDE_CELLS 0
 #define FUNCTION static inline __attribute__((always_inline, unused))
 #define RARE static __attribute__((noinline, unused))
 #define KERNEL static __attribute__((unused))
@@ -34,6 +35,7 @@
 #define TICKETS_AT_ONCE 32
 #define ROLLED
 #define UNROLLED
+#define REPEAT(count, step) for (u32 left = (count); left && (step); left--)
 #define UNLIKELY(condition) __builtin_expect(condition, 0)
 
 typedef float Wide __attribute__((vector_size(4 * LANES)));
@@ -125,7 +127,12 @@ FUNCTION bool team_any(bool mine) { return mine; }
 FUNCTION u32 add_u32(u32 *sum, u32 value) {
     return __atomic_fetch_add(sum, value, __ATOMIC_RELAXED);
 }
-FUNCTION void add_u64(u64 *sum, u64 value) { __atomic_fetch_add(sum, value, __ATOMIC_RELAXED); }
+FUNCTION u64 add_u64(u64 *sum, u64 value) {
+    return __atomic_fetch_add(sum, value, __ATOMIC_RELAXED);
+}
+FUNCTION u64 swap_u64(u64 *sum, u64 value) {
+    return __atomic_exchange_n(sum, value, __ATOMIC_RELAXED);
+}
 FUNCTION void raise_u32(u32 *most, u32 value) {
     u32 seen = __atomic_load_n(most, __ATOMIC_RELAXED);
     while (seen < value && !__atomic_compare_exchange_n(most, &seen, value, true, __ATOMIC_RELAXED,

@@ -16,7 +16,8 @@
 FUNCTION void group_barrier(void) { __syncthreads(); }
 FUNCTION u32 add_u32(u32 *word, u32 value) { return atomicAdd(word, value); }
 
-FUNCTION void add_u64(u64 *word, u64 value) { atomicAdd(word, value); }
+FUNCTION u64 add_u64(u64 *word, u64 value) { return atomicAdd(word, value); }
+FUNCTION u64 swap_u64(u64 *word, u64 value) { return atomicExch(word, value); }
 FUNCTION void raise_u32(u32 *word, u32 value) { atomicMax(word, value); }
 
 FUNCTION u32 float_bits(float x) { return __float_as_uint(x); }

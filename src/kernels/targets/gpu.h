@@ -21,6 +21,9 @@ FUNCTION float fast_exp2(float x) { return exp2f(x); }
 #ifndef HAS_MULTIPLY_ADD
 FUNCTION u64 wide_multiply_add(u32 a, u32 b, u32 c) { return (u64)a * b + c; }
 #endif
+#ifndef HAS_ABSOLUTE
+#define absolute fabsf
+#endif
 #ifndef HAS_TEAM_JOIN
 FUNCTION void team_join(void) {}
 #endif
@@ -33,6 +36,11 @@ FUNCTION void team_join(void) {}
 #define TICKETS_AT_ONCE 1
 #define UNROLLED _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
+/* A step up to `count` times, at most 8, until it returns false. OpenCL would not unroll a loop. */
+#define REPEAT(count, step)                                                                        \
+    (void)((step) && count > 1 && (step) && count > 2 && (step) && count > 3 && (step) &&          \
+           count > 4 && (step) && count > 5 && (step) && count > 6 && (step) && count > 7 &&       \
+           (step))
 #define UNLIKELY(condition) __builtin_expect(condition, 0)
 
 /* LANEWISE(Type, EXPRESSION) evaluates EXPRESSION(suffix) for each lane's member suffix. */
@@ -77,7 +85,7 @@ FUNCTION bool any_lane(Mask mask) { return mask; }
 #define FUSED(s) fused(a s, b s, c s)
 #define LESSER(s) lesser(a s, b s)
 #define GREATER(s) greater(a s, b s)
-#define ABSOLUTE(s) fabsf(a s)
+#define ABSOLUTE(s) absolute(a s)
 #define COPYSIGN(s) copysignf(a s, b s)
 #define RECIPROCAL(s) fast_rcp(a s)
 #define ROOT(s) fast_sqrt(a s)

@@ -1,10 +1,11 @@
 /* The hottest cells of the main plane, held on chip for the length of a launch.
  *
- * Atomic adds to global memory bound the kernel: about 80e9 a second on an H100, and 1e9 to any one
- * address. Slot s of the cache stands for cell cache_base + tag[s] x slots + s. The sums are
- * integers, so which cells are cached never shows in a result. */
+ * Atomic adds to global memory would bound the kernel: about 80e9 a second on an H100, and 1e9 to
+ * any one address. Slot s of the cache stands for cell cache_base + tag[s] x slots + s. The sums
+ * are integers, so which cells are cached never shows in a result. */
 
 #define CACHE_SLOTS (1U << CACHE_BITS)
+#define TAG_MASK (0x7fffffffU >> CACHE_BITS)
 
 #if CACHE_TAG_BYTES == 1
 typedef u8 Tag;
@@ -14,13 +15,6 @@ typedef u16 Tag;
 typedef u32 Tag;
 #endif
 
-/* Each lane's last add. Its carry is looked at only before the next one, so that the photon flies
- * on while the memory answers. */
-typedef struct {
-    Word before, units, cell;
-    u32 staged; /* rows of the stage in use */
-} Deposits;
-
 FUNCTION LOCAL Tag *cache_tags(const World *world) {
     return (LOCAL Tag *)(world->cache + CACHE_SLOTS);
 }
@@ -29,111 +23,79 @@ FUNCTION u32 cache_base(const World *world) {
     return HAS(world, BLOCKS) ? world->job->cache_base : 0;
 }
 
-/* Returns what the word held before. */
-FUNCTION u32 add_to_main(const World *world, u32 cell, u32 units) {
-    u32 place = cell - cache_base(world);
-    u32 slot = place & (CACHE_SLOTS - 1);
+FUNCTION u32 slot_of(const World *world, u32 cell) {
+    return (cell - cache_base(world)) & (CACHE_SLOTS - 1);
+}
+
+FUNCTION bool is_cached(const World *world, u32 cell) {
     if (!HAS(world, VOLUME))
-        return add_u32(world->main + cell, units);
+        return false;
+    u32 slot = slot_of(world, cell);
 #ifdef HAS_LOCAL_ADDRESS
-    u32 start = CACHE_MARGIN;
-    bool cached =
-        load_local(start + CACHE_SLOTS * 4 + slot * CACHE_TAG_BYTES) == place >> CACHE_BITS;
-    return cached ? add_at_local(start + slot * 4, units) : add_u32(world->main + cell, units);
+    u32 tag = load_local(CACHE_MARGIN + CACHE_SLOTS * 4 + slot * CACHE_TAG_BYTES);
 #else
-    bool cached = cache_tags(world)[slot] == place >> CACHE_BITS;
-    return cached ? add_local_u32(world->cache + slot, units) : add_u32(world->main + cell, units);
+    u32 tag = cache_tags(world)[slot];
+#endif
+    return tag == (cell - cache_base(world)) >> CACHE_BITS;
+}
+
+/* Returns what the slot held before. */
+FUNCTION u32 add_to_slot(const World *world, u32 cell, u32 units) {
+#ifdef HAS_LOCAL_ADDRESS
+    return add_at_local(CACHE_MARGIN + slot_of(world, cell) * 4, units);
+#else
+    return add_local_u32(world->cache + slot_of(world, cell), units);
 #endif
 }
 
-FUNCTION void carry_up(const World *world, u32 cell, u32 before, u32 units) {
-    if (UNLIKELY(before + units < units))
-        add_u64(world->high + cell, 1);
+#if !WIDE_CELLS
+/* Returns what the slot or the word held before. */
+FUNCTION u32 start_add(const World *world, u32 cell, u32 units) {
+    return is_cached(world, cell) ? add_to_slot(world, cell, units)
+                                  : add_u32(world->main + cell, units);
+}
+#endif
+
+FUNCTION void add_units(const World *world, u32 cell, i64 units) {
+    u32 low = (u32)units;
+    u32 carry = is_cached(world, cell) ? add_to_slot(world, cell, low) + low < low
+                                       : add_to_main(world, cell, low);
+    add_to_high(world, cell, (units >> 32) + carry);
 }
 
-/* `negative`: the units stand for units - 2^32. */
-FUNCTION void add_units(const World *world, u32 cell, u32 units, bool negative) {
-    bool carry = add_to_main(world, cell, units) + units < units;
-    if (carry != negative)
-        add_u64(world->high + cell, negative ? ~(u64)0 : 1);
-}
-
-#include "kernels/targets/gpu_stage.h"
-
-FUNCTION Mask carries_due(const Deposits *last) {
-    return word_less(last->before + last->units, last->units);
-}
-
-FUNCTION void settle_carries(const World *world, Deposits *last, Mask mask) {
-    FOR_LANES (lane, mask)
-        carry_up(world, GET(last->cell, lane), GET(last->before, lane), GET(last->units, lane));
-}
-
-/* The lanes' earlier carries must have been settled. */
-FUNCTION void add_lane_units(const World *world, Deposits *last, Mask mask, Word cell, Word units) {
-    FOR_LANES (lane, mask) {
-        if (STAGE_ROWS > 0) {
-            stage(last, GET(cell, lane), GET(units, lane));
-            continue;
-        }
-        SET(last->cell, lane, GET(cell, lane));
-        SET(last->units, lane, GET(units, lane));
-        SET(last->before, lane, add_to_main(world, GET(cell, lane), GET(units, lane)));
-    }
-}
-
-/* The whole team calls this before each pass. */
-FUNCTION void prepare_pass(const World *world, Deposits *deposits) {
-    if (STAGE_ROWS > 0 && team_any(deposits->staged + CROSSINGS > STAGE_ROWS))
-        empty_stage(world, deposits);
-    /* After the loop over gates, the compiler would leave the warp's lanes apart. */
-    if (HAS(world, GATES))
-        team_join();
-}
-
-FUNCTION void open_cache(World *world, Deposits *last, GLOBAL const u32 *tags) {
-    last->before = last->units = last->cell = word(0);
-    last->staged = 0;
-    if (!HAS(world, VOLUME))
-        return;
+FUNCTION void open_cache(World *world, GLOBAL const u32 *bids) {
 #ifdef HAS_LOCAL_ADDRESS
     world->cache = cache_within(world->cache);
 #endif
     for (u32 slot = INDEX_IN_GROUP; slot < CACHE_SLOTS; slot += GROUP_SIZE) {
         world->cache[slot] = 0;
-        cache_tags(world)[slot] = (Tag)tags[slot];
+        cache_tags(world)[slot] = (Tag)(bids[slot] & TAG_MASK);
     }
     group_barrier();
 }
 
-FUNCTION void close_cache(const World *world, Deposits *last) {
-    if (!HAS(world, VOLUME))
-        return;
-    empty_stage(world, last);
-    settle_carries(world, last, all_lanes(true));
+FUNCTION void close_cache(const World *world) {
     group_barrier();
     for (u32 slot = INDEX_IN_GROUP; slot < CACHE_SLOTS; slot += GROUP_SIZE) {
         u32 units = world->cache[slot];
         u32 cell = cache_base(world) + ((u32)cache_tags(world)[slot] << CACHE_BITS) + slot;
         if (units)
-            carry_up(world, cell, add_u32(world->main + cell, units), units);
+            add_to_planes(world, cell, units);
     }
 }
 
-/* Gives each slot to the fullest of the cells that share it. */
-KERNEL void choose_cache(Span span, GLOBAL const u32 *main_plane, GLOBAL const u64 *high_plane,
-                         GLOBAL u32 *tags) {
-    u32 slot = ITEM_INDEX;
-    if (slot >= CACHE_SLOTS)
+/* Gives each slot to the fullest of the cells that share it. The work-items are a multiple of the
+ * slots, and bid for one each. A bid has the leading bits of a cell's size above its tag. */
+KERNEL void choose_cache(Span span, GLOBAL const MainWord *main_plane, GLOBAL const u64 *high_plane,
+                         GLOBAL u32 *bids) {
+    if (ITEM_INDEX >= span.each)
         return;
-    u64 most = 0;
     u32 best = 0;
-#pragma unroll 8
-    for (u32 place = slot; place < span.count; place += CACHE_SLOTS) {
-        i64 sum = (i64)(high_plane[span.first + place] << 32 | main_plane[span.first + place]);
-        u64 size = sum < 0 ? 0 - (u64)sum : (u64)sum;
-        best = size > most ? place : best;
-        most = size > most ? size : most;
+#pragma unroll 4
+    for (u32 place = ITEM_INDEX; place < span.count; place += span.each) {
+        i64 sum = (i64)((high_plane[span.first + place] << 32) + main_plane[span.first + place]);
+        u32 bid = (float_bits((float)sum) << 1 & ~TAG_MASK) | place >> CACHE_BITS;
+        best = bid > best ? bid : best;
     }
-    tags[slot] = best >> CACHE_BITS;
+    raise_u32(bids + ITEM_INDEX % CACHE_SLOTS, best);
 }

@@ -55,6 +55,13 @@ FUNCTION void load_local_pair(u32 address, u32 *a, u32 *b) {
     asm volatile("ld.shared.v2.u32 {%0, %1}, [%2];" : "=r"(*a), "=r"(*b) : "r"(address));
 }
 
+/* An operand's sign is dropped for free, but OpenCL would share the result between two steps. */
+#define HAS_ABSOLUTE
+FUNCTION float absolute(float x) {
+    asm volatile("abs.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
 /* Written in C, the addend is first copied into a pair of registers. */
 #define HAS_MULTIPLY_ADD
 FUNCTION u64 wide_multiply_add(u32 a, u32 b, u32 c) {
@@ -69,12 +76,6 @@ FUNCTION u64 wide_multiply_add(u32 a, u32 b, u32 c) {
 /* A team is a warp. */
 #define HAS_TEAM_JOIN
 FUNCTION void team_join(void) { asm volatile("bar.warp.sync -1;"); }
-
-FUNCTION u32 team_value(u32 mine, u32 lane) {
-    u32 value;
-    asm volatile("shfl.sync.idx.b32 %0, %1, %2, 31, -1;" : "=r"(value) : "r"(mine), "r"(lane));
-    return value;
-}
 
 /* The vote also brings a warp back together after its lanes took different branches. */
 FUNCTION bool team_any(bool mine) {

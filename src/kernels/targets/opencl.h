@@ -29,13 +29,19 @@ FUNCTION void raise_u32(GLOBAL u32 *word, u32 value) { atomic_max(word, value); 
 
 #ifdef cl_khr_int64_base_atomics
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
-FUNCTION void add_u64(GLOBAL u64 *word, u64 value) { atom_add(word, value); }
+FUNCTION u64 add_u64(GLOBAL u64 *word, u64 value) { return atom_add(word, value); }
+FUNCTION u64 swap_u64(GLOBAL u64 *word, u64 value) { return atom_xchg(word, value); }
 #else
-/* Nothing reads these sums during a launch, so the halves may be added apart. */
-FUNCTION void add_u64(GLOBAL u64 *word, u64 value) {
+/* The halves go apart. No sum suffers from that, and an answer is off by a carry at most. */
+FUNCTION u64 add_u64(GLOBAL u64 *word, u64 value) {
     GLOBAL u32 *halves = (GLOBAL u32 *)word;
-    u32 low = (u32)value;
-    add_u32(halves + 1, (u32)(value >> 32) + (add_u32(halves, low) > ~low));
+    u32 low = add_u32(halves, (u32)value);
+    return upsample(add_u32(halves + 1, (u32)(value >> 32) + (low > ~(u32)value)), low);
+}
+
+FUNCTION u64 swap_u64(GLOBAL u64 *word, u64 value) {
+    GLOBAL u32 *halves = (GLOBAL u32 *)word;
+    return upsample(atomic_xchg(halves + 1, (u32)(value >> 32)), atomic_xchg(halves, (u32)value));
 }
 #endif
 

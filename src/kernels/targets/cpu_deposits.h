@@ -24,13 +24,6 @@ FUNCTION bool copies_whole(const World *world) {
     return world->job->cache_span <= CPU_PRIVATE_CELLS;
 }
 
-FUNCTION void add_sum(const World *world, u32 cell, u64 sum) {
-    u32 units = (u32)sum;
-    u64 carry = (sum >> 32) + (add_u32(world->main + cell, units) + units < units);
-    if (carry)
-        add_u64(world->high + cell, carry);
-}
-
 FUNCTION void add_to_copy(const World *world, const u32 *cells, const u32 *units, u32 count) {
     u32 *copy = world->cache;
     u32 base = world->job->cache_base;
@@ -38,7 +31,7 @@ FUNCTION void add_to_copy(const World *world, const u32 *cells, const u32 *units
     for (u32 i = 0; i < count; i++) {
         u32 place = cells[i] - base;
         if (UNLIKELY(place >= span))
-            add_sum(world, cells[i], units[i]);
+            add_to_planes(world, cells[i], units[i]);
         else if (UNLIKELY(__builtin_add_overflow(copy[place], units[i], &copy[place])))
             add_u64(world->high + cells[i], 1);
     }
@@ -70,7 +63,7 @@ FUNCTION void add_to_slots(const World *world, const u32 *cells, const u32 *unit
 
 FUNCTION void add_evictions(const World *world, const Evictions *evicted) {
     for (u32 i = 0; i < evicted->count; i++)
-        add_sum(world, evicted->cell[i], evicted->sum[i]);
+        add_to_planes(world, evicted->cell[i], (i64)evicted->sum[i]);
 }
 
 RARE void add_one_to_slots(const World *world, u32 cell, u32 units) {
@@ -79,14 +72,14 @@ RARE void add_one_to_slots(const World *world, u32 cell, u32 units) {
     add_evictions(world, &evicted);
 }
 
-/* `negative`: the units stand for units - 2^32. */
-FUNCTION void add_units(const World *world, u32 cell, u32 units, bool negative) {
-    if (!negative && copies_whole(world))
-        add_to_copy(world, &cell, &units, 1);
-    else if (!negative)
-        add_one_to_slots(world, cell, units);
-    else if (add_u32(world->main + cell, units) + units >= units)
-        add_u64(world->high + cell, ~(u64)0);
+FUNCTION void add_units(const World *world, u32 cell, i64 units) {
+    u32 low = (u32)units;
+    if (units != low)
+        add_to_planes(world, cell, units);
+    else if (copies_whole(world))
+        add_to_copy(world, &cell, &low, 1);
+    else
+        add_one_to_slots(world, cell, low);
 }
 
 FUNCTION void add_queue_to_slots(const World *world, Deposits *queue) {
@@ -106,14 +99,9 @@ RARE void empty_queue(const World *world, Deposits *queue) {
     queue->count = 0;
 }
 
-/* The queue looks after its own carries. */
-FUNCTION Mask carries_due(const Deposits *queue) {
+FUNCTION void add_faint_quickly(const World *world, Deposits *queue, u32 cell, float amount) {
     (void)queue;
-    return all_lanes(false);
-}
-
-FUNCTION void settle_carries(const World *world, Deposits *queue, Mask mask) {
-    (void)world, (void)queue, (void)mask;
+    add_faint(world, cell, amount);
 }
 
 FUNCTION void add_lane_units(const World *world, Deposits *queue, Mask mask, Word cell,
@@ -128,14 +116,17 @@ FUNCTION void add_lane_units(const World *world, Deposits *queue, Mask mask, Wor
 
 FUNCTION void prepare_pass(const World *world, Deposits *queue) { (void)world, (void)queue; }
 
+FUNCTION void begin_round(Deposits *queue) { (void)queue; }
+FUNCTION void end_round(const World *world, Deposits *queue) { (void)world, (void)queue; }
+
 /* The runtime hands each thread zeroed memory. */
-FUNCTION void open_cache(const World *world, Deposits *queue, const u32 *tags) {
+FUNCTION void open_deposits(const World *world, Deposits *queue, const u32 *tags) {
     (void)tags;
     queue->count = queue->evicted.count = 0;
     queue->limit = copies_whole(world) ? LONG_QUEUE : SHORT_QUEUE;
 }
 
-FUNCTION void close_cache(const World *world, Deposits *queue) {
+FUNCTION void close_deposits(const World *world, Deposits *queue) {
     empty_queue(world, queue);
     add_evictions(world, &queue->evicted);
     u32 count = copies_whole(world) ? world->job->cache_span : CPU_CACHE_SLOTS;
@@ -145,6 +136,6 @@ FUNCTION void close_cache(const World *world, Deposits *queue) {
         u64 slot = copies_whole(world) ? world->cache[index] : ((const u64 *)world->cache)[index];
         u32 cell = copies_whole(world) ? world->job->cache_base + index : slot_cell(slot, index);
         if (slot_sum(slot))
-            add_sum(world, cell, slot_sum(slot));
+            add_to_planes(world, cell, (i64)slot_sum(slot));
     }
 }
