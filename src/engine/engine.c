@@ -82,7 +82,7 @@ static size_t history_words(const Job *job) {
 }
 
 static size_t main_word_bytes(const Engine *engine) {
-    return engine->wide_cells ? sizeof(u64) : sizeof(u32);
+    return engine->long_cells ? sizeof(u64) : sizeof(u32);
 }
 
 static double cell_bytes(const Engine *engine) {
@@ -102,9 +102,9 @@ static bool plan_planes(Engine *engine, Log *log) {
                   engine->capacity[BUFFER_HIGH];
     double room = 0.75 * (double)(engine->device.runtime->free_memory(engine->queue) + held);
     size_t all = shape->first_account / shape->voxels;
-    /* Wide cells gain far less than a second pass over the photons costs. */
+    /* Long cells gain far less than a second pass over the photons costs. */
     if ((double)all * job->grid.stride_block + (double)readings > room / cell_bytes(engine))
-        engine->wide_cells = false;
+        engine->long_cells = false;
     double cells = fmin(fmin(room / cell_bytes(engine), NOWHERE - 1.0),
                         (double)engine->device.max_buffer / sizeof(u64));
     double fitting = floor((cells - (double)readings) / job->grid.stride_block);
@@ -223,7 +223,7 @@ static bool load(Engine *engine, const Simulation *simulation, Log *log) {
     keep_to_study(engine, &scene);
     scene.job.features |= layout_features(&engine->device, &simulation->execution, &scene);
     engine->job = scene.job;
-    engine->wide_cells = has_wide_cells(&engine->device, &simulation->execution, &scene);
+    engine->long_cells = wants_long_cells(&engine->device, &simulation->execution, &scene);
     bool ok = !(scene.job.features & FEATURE_CLEARANCE) || add_clearance(&scene, log);
     ok = ok && (!(scene.job.features & FEATURE_INLAID_LABELS) || inlay_labels(&scene, log));
     ok = ok && upload(engine, BUFFER_LABELS, scene.labels, log) &&

@@ -17,10 +17,10 @@ static char *program_key(const Engine *engine) {
     int length = asprintf(
         &key,
         "-DHALF=%d -DFEATURES=%uU -DSOURCE_MASK=%uU -DLABEL_BITS=%u "
-        "-DWIDE_CELLS=%d -DGROUP_SIZE=%u -DCACHE_BITS=%u -DCACHE_TAG_BYTES=%u "
+        "-DLONG_CELLS=%d -DGROUP_SIZE=%u -DCACHE_BITS=%u -DCACHE_TAG_BYTES=%u "
         "-DSTAGE_ROWS=%u -DGROUP_BYTES=%u -DSCATTERS=%u -DCROSSINGS=%u%s %s\n%s",
         execution->precision == PRECISION_FP16, engine->job.features, engine->job.source_types,
-        engine->job.grid.label_bits, engine->wide_cells, tuning->group_size, tuning->cache_bits,
+        engine->job.grid.label_bits, engine->long_cells, tuning->group_size, tuning->cache_bits,
         tuning->tag_bytes, tuning->stage_rows, group_bytes(tuning), tuning->scatters,
         tuning->crossings, execution->strict_maths ? " -DSTRICT_MATHS" : "",
         or_empty(execution->compiler_options), or_empty(execution->kernel_source));

@@ -63,7 +63,7 @@ struct Engine {
     Program *program;
     uint32_t all_blocks, resident_blocks;
     uint32_t plane_cells;
-    bool wide_cells;
+    bool long_cells;
     Control control;
     Pace pace;
     uint64_t photons_end; /* above the numbers of all photons started since the load */

@@ -38,10 +38,10 @@ static bool stages(const Device *device, const Execution *execution, const Scene
            !(features & (FEATURE_SCALAR_SCORES | FEATURE_SCALAR_FACES));
 }
 
-/* Wide cells spare a photon the wait for its deposit, but only half as many fit in L2. */
-bool has_wide_cells(const Device *device, const Execution *execution, const Scene *scene) {
+/* Long cells spare a photon the wait for its deposit, but only half as many fit in L2. */
+bool wants_long_cells(const Device *device, const Execution *execution, const Scene *scene) {
     uint32_t wanted = device->vendor == VENDOR_NVIDIA && (!is_large(scene) || scene->mean_mus >= 5);
-    override("wide=", &wanted, 0, 1);
+    override("long=", &wanted, 0, 1);
     return wanted && device->runtime != &cpu_runtime && !stages(device, execution, scene);
 }
 

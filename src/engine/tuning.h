@@ -18,8 +18,8 @@ typedef struct {
 Tuning tuning_for(const Device *device, const Execution *execution, const Scene *scene,
                   uint64_t cells, size_t lane_bytes);
 
-/* Whether the main plane of the tally has 64-bit words. */
-bool has_wide_cells(const Device *device, const Execution *execution, const Scene *scene);
+/* Whether 64-bit words in the tally's main plane pay. */
+bool wants_long_cells(const Device *device, const Execution *execution, const Scene *scene);
 
 /* Those of FEATURE_CLEARANCE, FEATURE_BRICKS and FEATURE_INLAID_LABELS that pay. */
 u32 layout_features(const Device *device, const Execution *execution, const Scene *scene);

@@ -116,7 +116,8 @@ typedef struct {
     u32 size_x, size_y, size_z;
     u32 stride_y, stride_z, stride_block;
     Divisor by_stride_y, by_stride_z;
-    u32 back_z, back_2y, odd_y, odd_z; /* for bricks: -stride_z, -2 stride_y, those + 2 and + 4 */
+    u32 back_z, back_2y; /* for bricks: -stride_z, -2 stride_y, */
+    u32 odd_z, odd_y;    /* 4 - stride_z and 2 - 2 stride_y */
     u32 label_bytes;
     u32 label_bits; /* the bits above these may hold the voxel's clearance */
     u32 wall;       /* its label: all ones */

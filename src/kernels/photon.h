@@ -78,7 +78,7 @@ typedef struct {
     u32 padding; /* left unnamed, each of its bytes would take a register */
 } Photon;
 
-#if WIDE_CELLS
+#if LONG_CELLS
 typedef u64 MainWord;
 #else
 typedef u32 MainWord;

@@ -2,16 +2,19 @@
  *
  * A cell's value, in units of the main plane, is high 2^32 + main + faint 2^-32. An ordinary
  * amount, from 2^10 to 2^31, is rounded to a whole unit (by 0.05 % at worst) and goes to the main
- * plane. A smaller one goes to the faint plane. Either way a deposit is one atomic add.
+ * plane. A smaller one goes to the faint plane.
  *
- * `high` and `faint` have 64 bits and a sign. `main` has 32 bits and carries into `high`, or with
- * WIDE_CELLS 64. Wide words never carry: now and then one is *drained* into the plane above. */
+ * A *long* word has 64 bits. Those of `high` and `faint` are long and signed. Those of `main` are
+ * unsigned, and long only with LONG_CELLS; otherwise they have 32 bits and carry into `high`. A
+ * long word never carries: now and then it is *drained* into the plane above. */
 
 #define SMALLEST_ORDINARY 0x1p10f
 #define LARGEST_ORDINARY 0x1p31f
-#define PLENTY ((u64)1 << 56) /* whoever finds more than this in a wide word drains it */
+#define PLENTY ((u64)1 << 56) /* whoever finds more than this in a long word drains it */
 
-#if WIDE_CELLS
+FUNCTION bool carries(u32 before, u32 units) { return before + units < units; }
+
+#if LONG_CELLS
 FUNCTION void drain_main(const World *world, u32 cell) {
     u64 sum = swap_u64(world->main + cell, 0);
     add_u64(world->main + cell, (u32)sum);
@@ -27,7 +30,7 @@ FUNCTION u32 add_to_main(const World *world, u32 cell, u32 units) {
 #else
 /* Returns the carry. */
 FUNCTION u32 add_to_main(const World *world, u32 cell, u32 units) {
-    return add_u32(world->main + cell, units) + units < units;
+    return carries(add_u32(world->main + cell, units), units);
 }
 #endif
 

@@ -40,7 +40,6 @@ FUNCTION Mask is_ordinary(Wide amount) {
 /* Where all amounts are ordinary, add_lane_units alone does the same. */
 FUNCTION void deposit_lanes(const World *world, Deposits *deposits, Mask mask, Word cell,
                             Wide amount, Word noise) {
-
     FOR_LANES (lane, unless(mask, is_ordinary(amount))) {
         float rest = deposit_whole(world, GET(cell, lane), GET(amount, lane), GET(noise, lane));
         if (rest != 0)

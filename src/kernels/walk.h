@@ -76,7 +76,10 @@ FUNCTION bool attend_lanes(World *world, Flights *f, Photon *photons, Tickets *t
 
 /* Events are left to gather for some passes, so that more lanes share the cost of their code. */
 FUNCTION void fly(World *world, Flights *f, Photon *photons, Deposits *deposits) {
-
+#ifdef TARGET_NVIDIA
+    /* If mua were first read in the loop, OpenCL would wait there for the next label too. */
+    f->mua = f->mua + wide(0);
+#endif
     begin_round(deposits);
     ROLLED
     for (u32 pass = world->job->passes; pass; pass--) {

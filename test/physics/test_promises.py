@@ -71,7 +71,7 @@ def test_the_way_of_running_changes_no_bit(lab, flags):
 
 @pytest.mark.emulated("slow")
 @pytest.mark.parametrize(
-    "tuning", ["passes=1,scatters=3,crossings=1,wide=0", "passes=5,cache_bits=8,wide=1", "staged=1"]
+    "tuning", ["passes=1,scatters=3,crossings=1,long=0", "passes=5,cache_bits=8,long=1", "staged=1"]
 )
 def test_tuning_changes_no_bit(lab, tuning):
     tuned = lab.run(busy(), PHOTONS, env=os.environ | {"TURBID_TUNING": tuning})

@@ -185,8 +185,8 @@ static size_t device_cell(const Engine *engine, size_t i) {
 static void preload(Bench *b, Words words, Tally *expected) {
     const Engine *engine = b->engine;
     const TallyShape *shape = &expected->shape;
-    size_t main_bytes = engine->wide_cells ? sizeof(u64) : sizeof(u32);
-    Cell whole = engine->wide_cells ? words.main : (u32)words.main;
+    size_t main_bytes = engine->long_cells ? sizeof(u64) : sizeof(u32);
+    Cell whole = engine->long_cells ? words.main : (u32)words.main;
     Cell value = ((Cell)words.high * TWO_32 + whole) * TWO_32 + words.faint;
     i64 *faint = calloc(engine->plane_cells, sizeof *faint);
     u8 *middle = calloc(engine->plane_cells, main_bytes);
@@ -229,9 +229,9 @@ static void full_planes_carry(void **state) {
     }
 }
 
-/* A beam that does not scatter brings several times what these words have room for. By lot, a drain
- * fails to come in time with a chance of e^-64. */
-static void wide_words_are_drained_in_time(void **state) {
+/* A beam that does not scatter brings several times what these words have room for. At random, a
+ * drain fails to come in time with a chance of e^-64. */
+static void long_words_are_drained_in_time(void **state) {
     Bench *b = loaded(state);
     const Words nearly_full = {0, 0 - (1ULL << 38), INT64_MAX - (1LL << 56)};
     enum { PHOTONS = 300000 }; /* of each source */
@@ -319,7 +319,7 @@ static int test_setting(const Setting *setting) {
                                        ON(pieces_in_any_order_give_the_same_bits),
                                        ON(a_stop_leaves_exactly_the_first_photons),
                                        ON(full_planes_carry),
-                                       ON(wide_words_are_drained_in_time),
+                                       ON(long_words_are_drained_in_time),
                                        ON(loading_forgets_an_abandoned_run)};
     const struct CMUnitTest on_one_thread[] = {ON(millions_of_small_shares_add_up)};
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
@@ -353,10 +353,10 @@ int main(void) {
                                 {&cpu_runtime, THREE_SOURCES, 200000, ""},
                                 {&opencl_runtime, NULL, 5000, ""},
 
-                                {&opencl_runtime, ONE_GATE, 5000, "wide=1,cache_bits=3"},
+                                {&opencl_runtime, ONE_GATE, 5000, "long=1,cache_bits=3"},
                                 {&hip_runtime, NULL, 1000000, ""},
                                 {&cuda_runtime, NULL, 1000000, ""},
-                                {&cuda_runtime, NULL, 1000000, "wide=1,cache_bits=3"},
+                                {&cuda_runtime, NULL, 1000000, "long=1,cache_bits=3"},
                                 {&cuda_runtime, NULL, 1000000, "staged=1,cache_bits=3"},
                                 {&cuda_runtime, ONE_GATE, 1000000, ""},
                                 {&cuda_runtime, GATE_GROUPS, 1000000, ""},

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #define ON_CPU
-#define WIDE_CELLS 0
+#define LONG_CELLS 0
 #define FUNCTION static inline __attribute__((always_inline, unused))
 #define RARE static __attribute__((noinline, unused))
 #define KERNEL static __attribute__((unused))
@@ -34,7 +34,7 @@
 /* Cores would queue for the ticket counter if they took photons one by one. */
 #define TICKETS_AT_ONCE 32
 #define ROLLED
-#define UNROLLED
+
 #define REPEAT(count, step) for (u32 left = (count); left && (step); left--)
 #define UNLIKELY(condition) __builtin_expect(condition, 0)
 

@@ -120,8 +120,8 @@ FUNCTION void begin_round(Deposits *queue) { (void)queue; }
 FUNCTION void end_round(const World *world, Deposits *queue) { (void)world, (void)queue; }
 
 /* The runtime hands each thread zeroed memory. */
-FUNCTION void open_deposits(const World *world, Deposits *queue, const u32 *tags) {
-    (void)tags;
+FUNCTION void open_deposits(const World *world, Deposits *queue, const u32 *bids) {
+    (void)bids;
     queue->count = queue->evicted.count = 0;
     queue->limit = copies_whole(world) ? LONG_QUEUE : SHORT_QUEUE;
 }

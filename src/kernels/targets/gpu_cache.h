@@ -48,7 +48,7 @@ FUNCTION u32 add_to_slot(const World *world, u32 cell, u32 units) {
 #endif
 }
 
-#if !WIDE_CELLS
+#if !LONG_CELLS
 /* Returns what the slot or the word held before. */
 FUNCTION u32 start_add(const World *world, u32 cell, u32 units) {
     return is_cached(world, cell) ? add_to_slot(world, cell, units)
@@ -58,7 +58,7 @@ FUNCTION u32 start_add(const World *world, u32 cell, u32 units) {
 
 FUNCTION void add_units(const World *world, u32 cell, i64 units) {
     u32 low = (u32)units;
-    u32 carry = is_cached(world, cell) ? add_to_slot(world, cell, low) + low < low
+    u32 carry = is_cached(world, cell) ? carries(add_to_slot(world, cell, low), low)
                                        : add_to_main(world, cell, low);
     add_to_high(world, cell, (units >> 32) + carry);
 }

@@ -1,9 +1,12 @@
 /* The frequent deposits of a GPU, none of which may keep its photon waiting for the memory.
  *
- * An add to a wide word asks for no answer. Such a word is drained by lot instead: a faint one once
- * in 2^10 adds, a main one once in 2^32 units. The chance that it fills up between two drains is
- * below e^-700. An add to a main word of 32 bits needs the answer, for the carry. It is staged, or
- * else the answer is looked at only before the lane's next add. */
+ * Here an add to a long word asks for no answer. The word is drained at random instead: a faint one
+ * once in 2^10 adds, a main one once in 2^32 units. The chance that it fills up between two draws
+ * is below e^-700. A drain follows its draw within a round, in which a photon enters a voxel a few
+ * times at most.
+ *
+ * An add to a main word of 32 bits needs the answer, for the carry. It is staged, or else the
+ * answer is looked at only before the lane's next add. */
 
 #include "kernels/targets/gpu_cache.h"
 
@@ -14,21 +17,21 @@ typedef struct {
 } Add;
 
 typedef struct {
-    u32 lot;
+    u32 dice;
     Stage stage;
     u32 drawn; /* the cell whose faint word is to be drained, or 0, which is in the wall */
     Add last[LANES];
 } Deposits;
 
-FUNCTION u32 draw_lot(Deposits *deposits, u32 increment) {
-    return deposits->lot = deposits->lot * 2891336453U + increment;
+FUNCTION u32 roll_dice(Deposits *deposits, u32 increment) {
+    return deposits->dice = deposits->dice * 2891336453U + increment;
 }
 
 /* The drain waits for the round's end, which keeps it out of the loop, and a later draw takes its
  * place. That is seldom, except with gates: then a round may make any number of adds. */
 FUNCTION void add_faint_quickly(const World *world, Deposits *deposits, u32 cell, float amount) {
     add_u64(world->faint + cell, faint_units(amount));
-    bool drawn = draw_lot(deposits, 1) < 1U << 22;
+    bool drawn = roll_dice(deposits, 1) < 1U << 22;
     if (!HAS(world, GATES))
         deposits->drawn = drawn ? cell : deposits->drawn;
     else if (UNLIKELY(drawn))
@@ -36,18 +39,18 @@ FUNCTION void add_faint_quickly(const World *world, Deposits *deposits, u32 cell
 }
 
 FUNCTION void finish_add(const World *world, Add add) {
-    add_to_high(world, add.cell, add.before + add.units < add.units);
+    add_to_high(world, add.cell, carries(add.before, add.units));
 }
 
 FUNCTION void add_quickly(const World *world, Deposits *deposits, int lane, u32 cell, u32 units) {
-#if WIDE_CELLS
+#if LONG_CELLS
     if (is_cached(world, cell)) {
         Add add = {cell, units, add_to_slot(world, cell, units)};
         finish_add(world, add);
         return;
     }
     add_u64(world->main + cell, units);
-    if (UNLIKELY(draw_lot(deposits, units) < units))
+    if (UNLIKELY(roll_dice(deposits, units) < units))
         drain_main(world, cell);
 #elif STAGE_ROWS
     put_on_stage(world, &deposits->stage, cell, units);
@@ -77,7 +80,7 @@ FUNCTION void prepare_pass(const World *world, Deposits *deposits) {
 
 /* What is pending does not outlast a round, so that the events have its registers. */
 FUNCTION void begin_round(Deposits *deposits) {
-    Deposits fresh = {deposits->lot, deposits->stage};
+    Deposits fresh = {deposits->dice, deposits->stage};
     *deposits = fresh;
 }
 
@@ -89,7 +92,7 @@ FUNCTION void end_round(const World *world, Deposits *deposits) {
 }
 
 FUNCTION void open_deposits(World *world, Deposits *deposits, GLOBAL const u32 *bids) {
-    deposits->lot = (u32)scramble(world->job->first_photon * world->job->lanes + world->item);
+    deposits->dice = (u32)scramble(world->job->first_photon * world->job->lanes + world->item);
     deposits->stage = 0;
 #if STAGE_ROWS
     deposits->stage = open_stage();

@@ -50,7 +50,7 @@ FUNCTION void add_staged(const World *world, u32 first, u32 apart) {
     for (u32 i = 0; i < AT_ONCE; i++) {
         load_local_pair(first + apart * i, &cell, &units);
         store_local_pair(first + apart * i, 0, 0);
-        add_to_high(world, cell, before[i] + units < units);
+        add_to_high(world, cell, carries(before[i], units));
     }
 }
 
