@@ -10,12 +10,13 @@ __extension__ typedef __int128 Exact; /* in units of the faint plane */
 #define UNIT ((Exact)1 << 32)
 
 typedef struct {
-    u32 cache_base, cache_span;
+    u32 cache_base, cache_span, threads;
 } Route;
 
-static const Route PRIVATE_COPY = {0, CPU_PRIVATE_CELLS};
-static const Route PARTIAL_COPY = {CPU_CACHE_SLOTS + 1, CPU_CACHE_SLOTS};
-static const Route EVICTING_CACHE = {0, CPU_PRIVATE_CELLS + 1};
+static const Route PRIVATE_COPY = {0, CPU_PRIVATE_CELLS, 1};
+static const Route PARTIAL_COPY = {CPU_CACHE_SLOTS + 1, CPU_CACHE_SLOTS, 1};
+static const Route EVICTING_CACHE = {0, CPU_PRIVATE_CELLS + 1, 1000};
+static const Route PAST_THE_CACHE = {0, CPU_PRIVATE_CELLS + 1, 1};
 
 /* The cells in use: four slots of the evicting cache, each with four rivals. */
 enum { USED = 16, CELLS = 4 * CPU_CACHE_SLOTS };
@@ -36,6 +37,7 @@ static int set_up(void **state) {
     World *world = planes->world = empty_world();
     test_job()->cache_base = route->cache_base;
     test_job()->cache_span = route->cache_span;
+    test_job()->lanes = route->threads * LANES;
     world->main = calloc(CELLS, sizeof(u32));
     world->faint = calloc(CELLS, sizeof(u64));
     world->high = calloc(CELLS, sizeof(u64));
@@ -209,7 +211,7 @@ static void amounts_below_the_last_place_are_unbiased(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {ALL_VIA(PRIVATE_COPY), ALL_VIA(PARTIAL_COPY),
-                                       ALL_VIA(EVICTING_CACHE),
+                                       ALL_VIA(EVICTING_CACHE), ALL_VIA(PAST_THE_CACHE),
                                        VIA(PRIVATE_COPY, faint_words_are_drained)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

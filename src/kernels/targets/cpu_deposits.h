@@ -1,12 +1,14 @@
-/* A thread's own sums of the main plane, which spare it most atomic adds.
+/* The frequent deposits of a CPU thread.
  *
  * This step has its own version on the CPU because a loop over the depositing lanes mispredicts its
  * end at nearly every crossing. Deposits are queued, then added in one tight loop. A small tally
- * is copied whole. A large one gets a direct-mapped cache. Its evictions are prefetched, and added
- * with the next queue, so that the photons fly on while the memory answers. */
+ * is copied whole. Adds to a large one are prefetched, and made with the next queue, so that the
+ * photons fly on while the memory answers. Where threads would fight over its hottest cells, they
+ * first pass a direct-mapped cache. */
 
 /* A core can wait for only a few dozen cache lines at once, which sets the short queue's length. */
-enum { LONG_QUEUE = 512, SHORT_QUEUE = 32, SUM_BITS = 48 };
+enum { LONG_QUEUE = 512, SHORT_QUEUE = 32, SUM_BITS = 48, FAINT_QUEUE = 8 };
+enum { TRIAL_DEPOSITS = 1 << 14 }; /* of each launch, which show whether the cache pays */
 
 typedef struct {
     u32 count;
@@ -18,6 +20,9 @@ typedef struct {
     u32 count, limit;
     u32 cell[LONG_QUEUE + LANES], units[LONG_QUEUE + LANES];
     Evictions evicted;
+    u32 tried, hits; /* deposits of the trial */
+    u32 faint_next, faint_cell[FAINT_QUEUE];
+    float faint_amount[FAINT_QUEUE];
 } Deposits;
 
 FUNCTION bool copies_whole(const World *world) {
@@ -44,10 +49,12 @@ FUNCTION u32 slot_cell(u64 slot, u32 index) {
     return (u32)(slot >> SUM_BITS) * CPU_CACHE_SLOTS + index;
 }
 
-FUNCTION void add_to_slots(const World *world, const u32 *cells, const u32 *units, u32 count,
-                           Evictions *evicted) {
+/* Returns how many found their cells there. */
+FUNCTION u32 add_to_slots(const World *world, const u32 *cells, const u32 *units, u32 count,
+                          Evictions *evicted) {
     u64 *slots = (u64 *)world->cache;
     u32 evictions = 0;
+    u32 hits = 0;
     for (u32 i = 0; i < count; i++) {
         u32 index = cells[i] % CPU_CACHE_SLOTS;
         u64 empty = (u64)(cells[i] / CPU_CACHE_SLOTS) << SUM_BITS;
@@ -56,9 +63,11 @@ FUNCTION void add_to_slots(const World *world, const u32 *cells, const u32 *unit
         evicted->cell[evictions] = slot_cell(slot, index);
         evicted->sum[evictions] = slot_sum(slot);
         evictions += !stays & (slot_sum(slot) != 0);
+        hits += stays & (slot_sum(slot) != 0);
         slots[index] = (stays ? slot : empty) + units[i];
     }
     evicted->count = evictions;
+    return hits;
 }
 
 FUNCTION void add_evictions(const World *world, const Evictions *evicted) {
@@ -82,26 +91,53 @@ FUNCTION void add_units(const World *world, u32 cell, i64 units) {
         add_one_to_slots(world, cell, low);
 }
 
+/* The cache can halve a thread's speed, so it must spare enough fights. Those grow with the threads
+ * and the share of hits, apart from the 4 % that come of a photon crossing its own path. */
+FUNCTION bool cache_pays(const World *world, const Deposits *queue) {
+    float needed = 0.04f + 2.0f * LANES / (float)world->job->lanes;
+    return queue->tried < TRIAL_DEPOSITS || (float)queue->hits > needed * (float)queue->tried;
+}
+
 FUNCTION void add_queue_to_slots(const World *world, Deposits *queue) {
     for (u32 i = 0; i < queue->count; i++)
         __builtin_prefetch((u64 *)world->cache + queue->cell[i] % CPU_CACHE_SLOTS, 1);
     add_evictions(world, &queue->evicted);
-    add_to_slots(world, queue->cell, queue->units, queue->count, &queue->evicted);
-    for (u32 i = 0; i < queue->evicted.count; i++)
-        __builtin_prefetch(world->main + queue->evicted.cell[i], 1);
+    u32 hits = add_to_slots(world, queue->cell, queue->units, queue->count, &queue->evicted);
+    if (queue->tried < TRIAL_DEPOSITS) {
+        queue->tried += queue->count;
+        queue->hits += hits;
+    }
+}
+
+FUNCTION void evict_queue(const World *world, Deposits *queue) {
+    add_evictions(world, &queue->evicted);
+    for (u32 i = 0; i < queue->count; i++) {
+        queue->evicted.cell[i] = queue->cell[i];
+        queue->evicted.sum[i] = queue->units[i];
+    }
+    queue->evicted.count = queue->count;
 }
 
 RARE void empty_queue(const World *world, Deposits *queue) {
     if (copies_whole(world))
         add_to_copy(world, queue->cell, queue->units, queue->count);
-    else
+    else if (cache_pays(world, queue))
         add_queue_to_slots(world, queue);
+    else
+        evict_queue(world, queue);
+    for (u32 i = 0; i < queue->evicted.count; i++)
+        __builtin_prefetch(world->main + queue->evicted.cell[i], 1);
     queue->count = 0;
 }
 
+/* Takes the place of the oldest in the queue, which is added now. */
 FUNCTION void add_faint_quickly(const World *world, Deposits *queue, u32 cell, float amount) {
-    (void)queue;
-    add_faint(world, cell, amount);
+    u32 i = queue->faint_next++ % FAINT_QUEUE;
+    if (queue->faint_amount[i] != 0)
+        add_faint(world, queue->faint_cell[i], queue->faint_amount[i]);
+    queue->faint_cell[i] = cell;
+    queue->faint_amount[i] = amount;
+    __builtin_prefetch(world->faint + cell, 1);
 }
 
 FUNCTION void add_lane_units(const World *world, Deposits *queue, Mask mask, Word cell,
@@ -122,11 +158,14 @@ FUNCTION void end_round(const World *world, Deposits *queue) { (void)world, (voi
 /* The runtime hands each thread zeroed memory. */
 FUNCTION void open_deposits(const World *world, Deposits *queue, const u32 *bids) {
     (void)bids;
-    queue->count = queue->evicted.count = 0;
+    queue->count = queue->evicted.count = queue->tried = queue->hits = queue->faint_next = 0;
+    memset(queue->faint_amount, 0, sizeof queue->faint_amount);
     queue->limit = copies_whole(world) ? LONG_QUEUE : SHORT_QUEUE;
 }
 
 FUNCTION void close_deposits(const World *world, Deposits *queue) {
+    for (u32 i = 0; i < FAINT_QUEUE; i++)
+        add_faint_quickly(world, queue, 0, 0);
     empty_queue(world, queue);
     add_evictions(world, &queue->evicted);
     u32 count = copies_whole(world) ? world->job->cache_span : CPU_CACHE_SLOTS;
