@@ -43,6 +43,23 @@ FUNCTION void read_voxel(const World *world, Flights *f, int lane, u32 voxel, u3
     SET(own->free_path, lane, without_inlay(free_path));
 }
 
+#ifdef ON_CPU
+/* The lanes whose clearance has just run out will read one of three labels at their next crossings.
+ * A large tally pushes the labels out of the caches, and all lanes would wait for each. */
+FUNCTION void prefetch_labels(const World *world, const Flights *f, Mask clear, Word voxel) {
+    const Grid *grid = &world->job->grid;
+    Word along_y = voxel + word_pick(real_less(f->direction.y, real(0)), word(0 - grid->stride_y),
+                                     word(grid->stride_y));
+    Word along_z = voxel + word_pick(real_less(f->direction.z, real(0)), word(0 - grid->stride_z),
+                                     word(grid->stride_z));
+    FOR_LANES (lane, unless(clear, word_less(word(wall_label(world)), f->seen))) {
+        __builtin_prefetch(world->labels + (u64)GET(voxel, lane) * grid->label_bytes);
+        __builtin_prefetch(world->labels + (u64)GET(along_y, lane) * grid->label_bytes);
+        __builtin_prefetch(world->labels + (u64)GET(along_z, lane) * grid->label_bytes);
+    }
+}
+#endif
+
 /* Updates Flights.seen in the lanes that have entered `voxel`. Returns those that had to read it.
  */
 FUNCTION Mask look_around(const World *world, Flights *f, Mask mask, Word voxel, VoxelOptics *own) {
@@ -54,6 +71,10 @@ FUNCTION Mask look_around(const World *world, Flights *f, Mask mask, Word voxel,
         Mask clear = both(mask, word_less(word(wall_label(world)), f->seen));
         f->seen = word_pick(mask, f->seen - (wall_label(world) + 1), f->seen);
         mask = unless(mask, clear);
+#ifdef ON_CPU
+        if (!HAS(world, VOXEL_MEDIA))
+            prefetch_labels(world, f, clear, voxel);
+#endif
     }
 #ifdef ON_CPU
     if (LABEL_BITS_OF(world) < 8 && !HAS(world, VOXEL_MEDIA) && !HAS(world, CLEARANCE)) {
