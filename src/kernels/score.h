@@ -156,9 +156,10 @@ FUNCTION void close_visits(const World *world, Flights *f, Photon *photons, Depo
     Word cell = cells_of(world, f->voxel);
     Attenuated after = attenuate_thin(f->weight, f->mua, path);
     Wide amount = scored_amount(world, after.fluence, f->mua, f->weight, path);
-    /* One branch for everything rare. */
+    /* One branch for everything rare. With two photons to a work-item, a warp takes it too often.
+     */
     Mask rare = either(is_thick(f->mua, path), outlasts_gate(world, f, start, path));
-    if (UNLIKELY(any_lane(unless(mask, unless(is_ordinary(amount), rare))))) {
+    if (LANES == 2 || UNLIKELY(any_lane(unless(mask, unless(is_ordinary(amount), rare))))) {
         after = attenuate(mask, f->weight, f->mua, path);
         score_lanes(world, f, photons, deposits, mask, cell, start, path, after);
         absorb(f, after);
