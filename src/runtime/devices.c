@@ -26,10 +26,13 @@ static RuntimeDevices *ask(DeviceCatalog *catalog, int which) {
 
 /* ---- Numbering ---- */
 
-static bool kernel_shows_a_gpu(void) {
+/* Some systems' ROCm keeps their OpenCL from starting, so it must not start for another maker's
+ * card. */
+static bool kernel_shows_a_gpu_for(int runtime) {
+    const char *names =
+        runtime == HIP ? "/dev/{kfd,dxg}" : "/dev/{nvidiactl,kfd,dxg,dri/renderD*,mali*,kgsl*}";
     glob_t nodes = {0};
-    bool shown = glob("/dev/{nvidiactl,kfd,dxg,dri/renderD*,mali*,kgsl*}", GLOB_BRACE | GLOB_NOSORT,
-                      NULL, &nodes) == 0;
+    bool shown = glob(names, GLOB_BRACE | GLOB_NOSORT, NULL, &nodes) == 0;
     globfree(&nodes);
     return shown;
 }
@@ -56,7 +59,7 @@ static void number_up_to(DeviceCatalog *catalog, int wanted) {
     while (catalog->numbered < wanted && catalog->steps < (int)(sizeof steps / sizeof *steps)) {
         int step = catalog->steps++;
         bool gpus_only = steps[step].ahead_of_cpu;
-        if (gpus_only && !kernel_shows_a_gpu())
+        if (gpus_only && !kernel_shows_a_gpu_for(steps[step].runtime))
             continue;
         RuntimeDevices *found = ask(catalog, steps[step].runtime);
         for (int i = 0; i < found->count; i++) {

@@ -13,8 +13,9 @@ enum { MAX_PLATFORMS = 16, MAX_HANDLES = 128, PCI_NVIDIA = 0x10de, PCI_AMD = 0x1
 
 #define BIND(result, name, parameters) library_bind(&library, (void *)&cl->name, #name);
 
-static bool load(OpenCL *cl, Log *log) {
-    if (opencl_would_clash())
+/* The drivers are loaded once for the process, so a ROCm that comes later is no danger. */
+static bool load(OpenCL *cl, bool started_before, Log *log) {
+    if (!started_before && opencl_would_clash())
         return fail(log, TURBID_NO_DEVICE,
                     "this system's OpenCL cannot start after its ROCm in one process: name "
                     "--runtime opencl in a run of its own");
@@ -62,9 +63,11 @@ static unsigned ask_platforms(const OpenCL *cl, void **handles, Log *log) {
 static unsigned find_handles(OpenCL *cl, void **handles, Log *log) {
     /* PoCL shows no device to a thread that asks while another is starting it. */
     static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
+    static bool started;
     pthread_mutex_lock(&starting);
     SignalHandlers handlers = signals_keep();
-    unsigned count = load(cl, log) ? ask_platforms(cl, handles, log) : 0;
+    unsigned count = load(cl, started, log) ? ask_platforms(cl, handles, log) : 0;
+    started |= count > 0;
     signals_restore(&handlers);
     pthread_mutex_unlock(&starting);
     return count;
