@@ -68,11 +68,25 @@ static void name_arithmetic(Engine *engine) {
                    execution->strict_maths && !on_cpu ? ", strict maths" : "", custom);
 }
 
-bool use_program(Engine *engine, Log *log) {
-    if (engine->device.runtime == &cpu_runtime && engine->simulation->execution.kernel_source)
+static bool check_own_kernel(const Device *device, const char *source, Log *log) {
+    if (device->runtime == &cpu_runtime)
         return fail(log, TURBID_BAD_INPUT,
                     "the CPU runtime's kernel is built in, so it cannot run the one given with -k; "
                     "use --runtime cuda, hip or opencl");
+    const char *mark = strstr(source, "#define JOB_LAYOUT ");
+    if (mark && strtol(mark + strlen("#define JOB_LAYOUT "), NULL, 10) == JOB_LAYOUT)
+        return true;
+    return fail(
+        log, TURBID_BAD_INPUT,
+        "the kernel given with -k lacks \"#define JOB_LAYOUT %d\", so it is not this "
+        "release's and would misread its data; make your edits in a new copy from --showkernel",
+        JOB_LAYOUT);
+}
+
+bool use_program(Engine *engine, Log *log) {
+    const char *own_source = engine->simulation->execution.kernel_source;
+    if (own_source && !check_own_kernel(&engine->device, own_source, log))
+        return false;
     double start = now_ms();
     KeptProgram wanted = {program_key(engine), NULL};
     if (!wanted.key)

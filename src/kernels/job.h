@@ -5,6 +5,9 @@
 
 #include "kernels/names.h"
 
+/* Raised whenever a kernel made for the earlier Job or buffers would misread these. */
+#define JOB_LAYOUT 2
+
 typedef unsigned char u8;
 typedef unsigned short u16;
 typedef unsigned int u32;

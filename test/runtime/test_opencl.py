@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -57,6 +58,17 @@ def test_a_failed_build_shows_the_compilers_words(mcxcl, need_runtime, tmp_path)
     done = mcxcl(*CUBE, "-n", 100, "-k", "edited.cl", check=False)
     assert done.returncode > 0
     assert "my own mistake" in done.stderr
+
+
+@pytest.mark.parametrize("mark", ["", "#define JOB_LAYOUT 999"])
+def test_another_releases_kernel_is_refused(mcxcl, need_runtime, tmp_path, mark):
+    need_runtime("opencl")
+    source, found = re.subn(r"#define JOB_LAYOUT \d+", mark, mcxcl("--showkernel").stdout)
+    assert found == 1
+    (tmp_path / "other.cl").write_text(source)
+    done = mcxcl(*CUBE, "-n", 100, "-k", "other.cl", check=False)
+    assert done.returncode > 0
+    assert "new copy from --showkernel" in done.stderr
 
 
 def test_without_a_driver_the_reason_is_given(mcxcl, tmp_path):
