@@ -251,11 +251,14 @@ static void inlay_plane(void *shared, size_t z) {
 }
 
 bool inlay_labels(Scene *scene, Log *log) {
-    Inlay inlay = {scene, allocate(log, scene->voxel_data.bytes, 1, "the voxels' own media")};
+    bool moves = scene->job.features & FEATURE_BRICKS;
+    Inlay inlay = {scene, moves ? allocate(log, scene->voxel_data.bytes, 1, "the voxels' own media")
+                                : scene->voxel_data.data};
     if (!inlay.inlaid)
         return false;
     parallel_for(scene->job.grid.size_z + 2, 0, inlay_plane, &inlay);
-    free(scene->voxel_data.data);
+    if (moves)
+        free(scene->voxel_data.data);
     scene->voxel_data.data = inlay.inlaid;
     return true;
 }
