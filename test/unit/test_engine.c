@@ -181,13 +181,11 @@ static size_t device_cell(const Engine *engine, size_t i) {
 }
 
 /* Gives every cell on the device that stands for one of the tally these words, and adds their value
- * to `expected`. Counts never come near the end of a word, and stay empty. */
+ * to `expected`. A count never comes near the end of its word, but does pass 2^32. */
 static void preload(Bench *b, Words words, Tally *expected) {
     const Engine *engine = b->engine;
     const TallyShape *shape = &expected->shape;
     size_t main_bytes = engine->long_cells ? sizeof(u64) : sizeof(u32);
-    Cell whole = engine->long_cells ? words.main : (u32)words.main;
-    Cell value = ((Cell)words.high * TWO_32 + whole) * TWO_32 + words.faint;
     i64 *faint = calloc(engine->plane_cells, sizeof *faint);
     u8 *middle = calloc(engine->plane_cells, main_bytes);
     i64 *high = calloc(engine->plane_cells, sizeof *high);
@@ -196,13 +194,15 @@ static void preload(Bench *b, Words words, Tally *expected) {
     for (size_t i = 0; faint && middle && high && i < voxels + readings; i++) {
         size_t cell =
             i < voxels ? device_cell(engine, i) : engine->job.first_reading + (i - voxels);
-        if (i >= voxels && (i - voxels) % shape->readings == READING_COUNT)
-            continue;
-        faint[cell] = words.faint;
-        memcpy(middle + cell * main_bytes, &words.main, main_bytes);
-        high[cell] = words.high;
+        bool is_count = i >= voxels && (i - voxels) % shape->readings == READING_COUNT;
+        Words given = is_count ? (Words){.faint = TWO_32 - 1} : words;
+        faint[cell] = given.faint;
+        memcpy(middle + cell * main_bytes, &given.main, main_bytes);
+        high[cell] = given.high;
+        Cell whole = engine->long_cells ? given.main : (u32)given.main;
         size_t per_copy = shape->cells - shape->first_reading;
-        expected->cells[i < voxels ? i : shape->first_reading + (i - voxels) % per_copy] += value;
+        expected->cells[i < voxels ? i : shape->first_reading + (i - voxels) % per_copy] +=
+            ((Cell)given.high * TWO_32 + whole) * TWO_32 + given.faint;
     }
     write_plane(b, BUFFER_FAINT, faint, sizeof *faint);
     write_plane(b, BUFFER_MAIN, middle, main_bytes);
@@ -216,11 +216,13 @@ static void preload(Bench *b, Words words, Tally *expected) {
 static void full_planes_carry(void **state) {
     Bench *b = loaded(state);
     const Words values[] = {{-1, TWO_32 - 1, TWO_32 - 1},
+                            {(1LL << 54) - 1, TWO_32 - 1, TWO_32 - 1},
                             {(1LL << 54) - 1, (1ULL << 57) - 1, -(1LL << 57)}};
     for (size_t i = 0; i < COUNT(values); i++) {
         Tally *expected = tally_of(b, 0, 2000);
         size_t faint_cells = 0;
-        for (size_t cell = 0; cell < b->engine->resident_blocks * expected->shape.voxels; cell++)
+        size_t gates = expected->shape.gates < 2 ? 1 : 2;
+        for (size_t cell = 0; cell < gates * expected->shape.voxels; cell++)
             faint_cells += (u32)expected->cells[cell] != 0;
         assert_true(faint_cells > 20);
         preload(b, values[i], expected);
@@ -352,7 +354,6 @@ int main(void) {
                                 {&cpu_runtime, HALF_PRECISION, 5000, ""},
                                 {&cpu_runtime, THREE_SOURCES, 200000, ""},
                                 {&opencl_runtime, NULL, 5000, ""},
-
                                 {&opencl_runtime, ONE_GATE, 5000, "long=1,cache_bits=3"},
                                 {&hip_runtime, NULL, 1000000, ""},
                                 {&cuda_runtime, NULL, 1000000, ""},
