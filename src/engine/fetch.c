@@ -1,5 +1,6 @@
 /* From the device's buffers into the host's tally. */
 #include "base/system.h"
+#include "engine/layout.h"
 #include "engine/state.h"
 
 #include <stdlib.h>
@@ -69,32 +70,18 @@ static Cell value_of(Gathered entry) {
     return (Cell)entry.high * ((Cell)1 << 64) + (Cell)((u64)entry.main << 32 | entry.faint);
 }
 
-/* The inverse of cell_of in kernels/grid.h, without the wall. */
-static size_t volume_index(const Engine *engine, u32 cell) {
-    const Grid *grid = &engine->job.grid;
-    size_t block = engine->job.first_block + cell / grid->stride_block;
-    u32 place = cell % grid->stride_block;
-    u32 edge = engine->job.features & FEATURE_BRICKS ? 2 : 1;
-    u32 layer = edge * grid->stride_z;
-    u32 row = edge * edge * grid->stride_y;
-    u32 odd = edge - 1;
-    size_t z = place / layer * edge + (place >> 2 & odd) - 1;
-    size_t y = place % layer / row * edge + (place >> 1 & odd) - 1;
-    size_t x = (place % layer % row >> 3 * odd) * edge + (place & odd) - 1;
-    return ((block * grid->size_z + z) * grid->size_y + y) * grid->size_x + x;
-}
-
 static void add_to_volume(void *shared, size_t task) {
     const Unpacking *unpacking = shared;
+    const Job *job = &unpacking->engine->job;
     Cell *cells = unpacking->engine->tally->cells;
     size_t first = task * ENTRIES_A_TASK;
-    bool in_rows = !(unpacking->engine->job.features & FEATURE_BRICKS);
+    bool in_rows = !(job->features & FEATURE_BRICKS);
     size_t index = 0;
     for (size_t i = first; i < first + ENTRIES_A_TASK && i < unpacking->count; i++) {
         const Gathered *entry = &unpacking->entries[i];
         /* The wall is never lit, so successive cells lie in one row and need no division. */
         bool follows = in_rows && i > first && entry->cell == entry[-1].cell + 1;
-        index = follows ? index + 1 : volume_index(unpacking->engine, entry->cell);
+        index = follows ? index + 1 : volume_index(job, entry->cell);
         cells[index] += value_of(*entry);
     }
 }

@@ -1,5 +1,6 @@
 #include "engine/tuning.h"
 
+#include "engine/layout.h"
 #include "runtime/cpu.h"
 
 #include <math.h>
@@ -143,7 +144,7 @@ u32 layout_features(const Device *device, const Execution *execution, const Scen
     override("inlay=", &inlay, 0, 1);
     bool on_cpu = device->runtime == &cpu_runtime;
     bricks &= (on_cpu ? is_large(scene) : stages(device, execution, scene)) &&
-              job->grid.size_x > 32 && job->grid.size_y > 32 && job->grid.size_z > 32;
+              divides_into_bricks(&job->grid);
     inlay &= job->features & FEATURE_VOXEL_MEDIA && job->grid.label_bits == 4;
     return (reads_in_lanes && clearance ? FEATURE_CLEARANCE : 0) | (bricks ? FEATURE_BRICKS : 0) |
            (reads_in_lanes && inlay ? FEATURE_INLAID_LABELS : 0);

@@ -1,5 +1,6 @@
 /* What the host prepares for the kernel, read back by the kernel's own code, against brute force.
  */
+#include "engine/layout.h"
 #include "engine/scene.h"
 
 #include "host_kernel.h"
@@ -97,6 +98,41 @@ static void voxel_numbers_divide_into_coordinates(void **state) {
         assert_true(corner.x == size[0] && corner.y == size[1] && corner.z == size[2]);
         end(&c);
     }
+}
+
+static void check_cells(const Case *c) {
+    const Job *job = test_job();
+    size_t voxels = volume_voxels(&c->simulation.volume);
+    for (size_t voxel = 0; voxel < voxels; voxel++) {
+        int at[3];
+        place_of(&c->simulation.volume, voxel, at);
+        u32 cell = cell_of(c->world, padded(&job->grid, at));
+        assert_true(cell < job->grid.stride_block);
+        assert_int_equal(cell_at(job, (size_t)at[0] + 1, (size_t)at[1] + 1, (size_t)at[2] + 1),
+                         cell);
+        assert_int_equal(volume_index(job, cell + 2 * job->grid.stride_block), voxel + 2 * voxels);
+    }
+}
+
+static void host_and_kernel_agree_on_each_cell(void **state) {
+    (void)state;
+    Case c = {.seed = 5};
+    int bricked = 0;
+    for (int trial = 0; trial < 24; trial++) {
+        uint32_t size[3];
+        for (int axis = 0; axis < 3; axis++)
+            size[axis] = 30 + any_below(&c.seed, 14);
+        begin(&c, size, 2);
+        build(&c);
+        check_cells(&c);
+        if (divides_into_bricks(&test_job()->grid)) {
+            test_job()->features |= FEATURE_BRICKS;
+            check_cells(&c);
+            bricked++;
+        }
+        end(&c);
+    }
+    assert_in_range(bricked, 4, 20);
 }
 
 /* One medium, the highest label, with a few odd voxels. Some differ from it in a single byte. */
@@ -254,6 +290,7 @@ static void bins_find_the_first_ball_that_holds_a_point(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(voxel_numbers_divide_into_coordinates),
+        cmocka_unit_test(host_and_kernel_agree_on_each_cell),
         cmocka_unit_test(clearance_is_the_distance_to_another_medium),
         cmocka_unit_test(bins_find_the_first_ball_that_holds_a_point)};
     return cmocka_run_group_tests(tests, NULL, NULL);
