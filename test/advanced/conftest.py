@@ -1,5 +1,8 @@
+"""TURBID_TEST_RUNTIME, such as "cuda", moves the tests that name no runtime off the CPU."""
+
 import itertools
 import json
+import os
 
 import h5py
 import numpy as np
@@ -35,11 +38,12 @@ def load(tmp_path):
 
 @pytest.fixture
 def launch(mcxcl, tmp_path):
-    """Runs a document, on the CPU unless the flags say otherwise, and returns the process."""
+    """Runs a document, on the usual runtime unless the flags name one, and returns the process."""
+    usual = os.environ.get("TURBID_TEST_RUNTIME", "cpu")
 
     def run(document, stem, *flags, **options):
         (tmp_path / "input.json").write_text(json.dumps(document))
-        return mcxcl("-f", "input.json", "-s", stem, "--runtime", "cpu", *flags, **options)
+        return mcxcl("-f", "input.json", "-s", stem, "--runtime", usual, *flags, **options)
 
     return run
 
