@@ -1,4 +1,5 @@
 /* Compiling the kernel for a job, and keeping the last few for later simulations. */
+#include "base/hash.h"
 #include "base/system.h"
 #include "engine/state.h"
 #include "runtime/cpu.h"
@@ -44,13 +45,6 @@ static void forget(Engine *engine, KeptProgram *kept) {
     *kept = (KeptProgram){0};
 }
 
-/* FNV-1a: enough to tell that the user's options or kernel differ. */
-static uint64_t hash_text(uint64_t hash, const char *text) {
-    for (; *text; text++)
-        hash = (hash ^ (unsigned char)*text) * 0x100000001b3ULL;
-    return hash;
-}
-
 static void name_arithmetic(Engine *engine) {
     const Execution *execution = &engine->simulation->execution;
     const Device *device = &engine->device;
@@ -59,7 +53,7 @@ static void name_arithmetic(Engine *engine) {
     char custom[32] = "";
     if (!on_cpu && (*options || execution->kernel_source))
         (void)snprintf(custom, sizeof custom, ", custom %016llx",
-                       (unsigned long long)hash_text(hash_text(0xcbf29ce484222325ULL, options),
+                       (unsigned long long)hash_text(hash_text(HASH_START, options),
                                                      or_empty(execution->kernel_source)));
     (void)snprintf(engine->report.arithmetic, sizeof engine->report.arithmetic,
                    "kernel %d, %s, %s, %s, %s%s%s", KERNEL_VERSION, device->runtime->name,

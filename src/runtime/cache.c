@@ -1,5 +1,7 @@
 #include "runtime/cache.h"
 
+#include "base/hash.h"
+
 #include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -47,10 +49,9 @@ static bool find_entry(const CacheKey *key, char *folder, char *path) {
     if (strstr(key->source, "#include \"") || strstr(key->options, " -I") ||
         strstr(key->options, "-include"))
         return false;
-    uint64_t hash = 0xcbf29ce484222325U; /* FNV-1a */
+    uint64_t hash = HASH_START;
     for (int i = 0; i < KEY_TEXTS; i++)
-        for (const char *c = key_text(key, i); *c; c++)
-            hash = (hash ^ (unsigned char)*c) * 0x100000001b3U;
+        hash = hash_text(hash, key_text(key, i));
     return find_folder(folder) && snprintf(path, PATH_MAX, "%s/turbid-%016llx.kernel", folder,
                                            (unsigned long long)hash) < PATH_MAX;
 }
