@@ -221,8 +221,6 @@ static void test_precision(Bench *bench, Score *score) {
                ok ? "pass" : "FAIL", bench->verdict);
         fflush(stdout);
         *(ok ? &score->passed : &score->failed) += 1;
-        if (turbid_error_status(bench->context) == TURBID_STOPPED)
-            return;
     }
 }
 

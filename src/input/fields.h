@@ -6,6 +6,7 @@
 
 #include "input/bounds.h"
 #include "input/input.h"
+#include "input/simulation.h"
 
 /* A value and its name in messages. */
 typedef struct {

@@ -95,12 +95,7 @@ static bool read_dataset(const Simulation *simulation, hid_t dataset, const char
                   "compression plug-in",
                   path);
     (void)H5Tclose(type);
-    if (!all_well(log))
-        return false;
-    if (row_major)
-        return make_grid(grid, log);
-    *grid = (Tensor){grid->type, 4, {shape[3], shape[0], shape[1], shape[2]}, true, grid->data};
-    return true;
+    return all_well(log) && grid_of_records(grid, row_major, log);
 }
 
 bool read_hdf5_volume(const Simulation *simulation, const char *path, const char *name,

@@ -3,6 +3,7 @@
 #define TURBID_INPUT_INPUT_H
 
 #include "jdata/array.h"
+#include "jdata/members.h"
 
 /* The seed of the benchmarks, and of a document without a Session. */
 #define STANDARD_SEED 1648335518
@@ -21,7 +22,6 @@ typedef struct turbid_input {
 /* JSON or the legacy format. `path` names the file that the text came from, or is NULL. */
 Input *input_from_text(const char *text, const char *path, Log *log);
 bool input_merge(Input *input, const char *json, Log *log);
-bool input_paint(Input *input, const char *json, Log *log);
 /* Holds a warning, and frees its text. */
 void add_remark(Input *input, char *text);
 
@@ -31,14 +31,5 @@ cJSON *parse_document(Input *input, const char *text, const char *name, Log *log
 bool expand_small_arrays(cJSON *document, Log *log);
 /* The document that a legacy .inp text stands for. */
 cJSON *legacy_document(const char *text, const char *name, Log *log);
-
-/* The member of that name in any letter case, or NULL if it is absent or null. */
-cJSON *member(const cJSON *object, const char *key);
-/* The same for a path such as "Optode.Source.Pos". */
-cJSON *member_at(const cJSON *object, const char *path);
-/* Puts `value` at such a path, in place of what was there. NULL removes it. */
-void set_member(cJSON *object, const char *path, cJSON *value);
-/* Absent, or an empty list, object or string. */
-bool is_empty(const cJSON *item);
 
 #endif

@@ -92,7 +92,7 @@ bool input_merge(Input *input, const char *json, Log *log) {
     return true;
 }
 
-bool input_paint(Input *input, const char *json, Log *log) {
+static bool input_paint(Input *input, const char *json, Log *log) {
     cJSON *document = parse_document(input, json, "the shapes to paint", log);
     if (!document)
         return false;

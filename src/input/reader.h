@@ -55,7 +55,7 @@ bool check_combinations(Reader *reader);
 bool check_geometry(Reader *reader);
 
 /* The path of a file that the document names: under `root` (or NULL) in the working directory,
- * and failing that in the input's folder. Release with free(). */
+ * then in the input's folder, and last in that folder itself. Release with free(). */
 char *find_file(const Reader *reader, Field name, const char *root);
 /* Reads [x, y, z] or [x, y, z, focal length]. */
 void read_direction(Field field, double direction[3], double *focal_length);

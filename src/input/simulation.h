@@ -4,6 +4,7 @@
 #define TURBID_INPUT_SIMULATION_H
 
 #include "base/log.h"
+#include "jdata/zip.h"
 #include "kernels/names.h"
 
 #define LIGHT_SPEED 299792458000.0 /* mm/s */
@@ -113,9 +114,6 @@ typedef enum {
     FORMAT_JNII,
     FORMAT_BNII
 } OutputFormat;
-
-/* In the order of -Z. */
-typedef enum { ZIP_ZLIB, ZIP_GZIP, ZIP_BASE64, ZIP_LZIP, ZIP_LZMA, ZIP_LZ4, ZIP_LZ4HC } Zip;
 
 typedef struct {
     char *stem; /* Session.ID */

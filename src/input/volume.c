@@ -28,6 +28,14 @@ bool make_grid(Tensor *array, Log *log) {
     return true;
 }
 
+bool grid_of_records(Tensor *array, bool row_major, Log *log) {
+    if (row_major)
+        return make_grid(array, log);
+    const size_t *size = array->shape;
+    *array = (Tensor){array->type, 4, {size[3], size[0], size[1], size[2]}, true, array->data};
+    return true;
+}
+
 bool read_jdata_volume(const Simulation *simulation, Field field, Tensor *grid) {
     Tensor header;
     if (!jdata_read_header(field.json, field.path, &header, field.log) ||

@@ -11,6 +11,8 @@ bool grid_fits(const Simulation *simulation, const size_t size[3], Log *log);
 bool check_volume_shape(const Simulation *simulation, Tensor *array, const char *name, Log *log);
 /* Turns such an array into a grid. */
 bool make_grid(Tensor *array, Log *log);
+/* The same where a voxel's channels lie together, with x fastest or, if `row_major`, z. */
+bool grid_of_records(Tensor *array, bool row_major, Log *log);
 bool read_jdata_volume(const Simulation *simulation, Field field, Tensor *grid);
 
 /* What Domain.VolumeFile holds: a grid, or a document with Shapes. */

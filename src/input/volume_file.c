@@ -50,13 +50,7 @@ static bool read_raw(const Simulation *simulation, const char *path, MediaFormat
     if (grid->data && fread(grid->data, 1, needed, file) != needed)
         log_error(log, TURBID_FILE_ERROR, "cannot read all of %s", path);
     (void)fclose(file);
-    if (!all_well(log))
-        return false;
-    if (row_major)
-        return make_grid(grid, log);
-    *grid =
-        (Tensor){grid->type, 4, {layout->channels, size[0], size[1], size[2]}, true, grid->data};
-    return true;
+    return all_well(log) && grid_of_records(grid, row_major, log);
 }
 
 static void read_jnifti_voxel_size(const cJSON *header, double mm[3]) {

@@ -2,7 +2,8 @@
 #ifndef TURBID_JDATA_CODEC_H
 #define TURBID_JDATA_CODEC_H
 
-#include "input/simulation.h"
+#include "base/log.h"
+#include "jdata/zip.h"
 
 /* Release `data` with free(). A zero byte follows the last one, so text can be used as it is. */
 typedef struct {
