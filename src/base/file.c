@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { NAME_ATTEMPTS = 100 };
+enum { NAME_ATTEMPTS = 100, MOST_LINKS = 40 };
 
 static bool cannot_write(const NewFile *file, int error, Log *log) {
     char buffer[128];
@@ -71,13 +71,28 @@ static int open_out_of_sight(NewFile *file) {
     return descriptor >= 0 ? descriptor : take_hidden_name(file, -1);
 }
 
+/* Where a chain of links ends, for a file that does not exist yet. */
+static char *end_of_links(const char *path) {
+    char *end = strdup(path);
+    char link[PATH_MAX];
+    ssize_t length;
+    for (int hops = 0;
+         end && hops < MOST_LINKS && (length = readlink(end, link, sizeof link - 1)) > 0; hops++) {
+        link[length] = '\0';
+        char *next = *link == '/' ? strdup(link) : in_same_folder(end, link);
+        free(end);
+        end = next;
+    }
+    return end;
+}
+
 /* A rename would replace anything at all, so refuse here what a plain write could not replace. */
 static bool find_target(NewFile *file, Log *log) {
     struct stat existing;
     if (stat(file->path, &existing) != 0) {
         if (errno != ENOENT)
             return cannot_write(file, errno, log);
-        file->target = strdup(file->path);
+        file->target = end_of_links(file->path);
     } else if (!S_ISREG(existing.st_mode)) {
         return fail(log, TURBID_FILE_ERROR, "cannot write %s: it exists and is not a plain file",
                     file->path);
@@ -99,6 +114,9 @@ NewFile *file_set_add(FileSet *set, const char *stem, const char *suffix, Log *l
     if (!find_target(file, log))
         return NULL;
     int descriptor = open_out_of_sight(file);
+    struct stat replaced;
+    if (descriptor >= 0 && stat(file->target, &replaced) == 0)
+        (void)fchmod(descriptor, replaced.st_mode & ACCESSPERMS); /* not every file system can */
     file->stream = descriptor < 0 ? NULL : fdopen(descriptor, "wb");
     if (file->stream)
         return file;

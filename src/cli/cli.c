@@ -120,6 +120,15 @@ static int keep_source_id(Job *job, const turbid_input *input) {
         job, "--srcid was ignored: the input sets Optode.Source.ID, which -j can change");
 }
 
+/* -x and -m turn detection on. Where the input has it on, its level stays. */
+static void keep_detection_level(Job *job, const turbid_input *input) {
+    static const char key[] = "Session.DoPartialPath";
+    cJSON *own = parse_reply(turbid_input_get(job->context, input, key));
+    if (job->command.detection_implied && number_in(own) > 0)
+        command_withdraw(&job->command, key);
+    cJSON_Delete(own);
+}
+
 /* The command line's warnings come before the input is read, and the input may be strict. */
 static int honour_strict_key(Job *job, const turbid_input *input) {
     if (!job->warned)
@@ -139,6 +148,7 @@ static int modify_input(Job *job, turbid_input *input) {
     if (command->json && !command->dump_without_json &&
         !turbid_input_merge(job->context, input, command->json))
         return failure(job);
+    keep_detection_level(job, input);
     int status = keep_source_id(job, input);
     if (status)
         return status;
@@ -171,12 +181,16 @@ static bool write_line(const char *path, const char *text) {
 /* The dump may replace the very input that it came from, so it appears whole or not at all. */
 static bool replace_file(const char *path, const char *text) {
     struct stat facts;
-    if (lstat(path, &facts) == 0 && !S_ISREG(facts.st_mode))
+    bool exists = lstat(path, &facts) == 0;
+    if (exists && !S_ISREG(facts.st_mode))
         return write_line(path, text); /* a pipe, a device or a link must stay one */
     char *draft;
     if (asprintf(&draft, "%s.%ld.part", path, (long)getpid()) < 0)
         return false;
-    bool ok = write_line(draft, text) && rename(draft, path) == 0;
+    bool ok = write_line(draft, text);
+    if (ok && exists)
+        chmod(draft, facts.st_mode & ACCESSPERMS);
+    ok = ok && rename(draft, path) == 0;
     int cause = errno;
     if (!ok)
         remove(draft);

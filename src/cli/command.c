@@ -122,6 +122,7 @@ static bool put(Command *command, const char *key, cJSON *value) {
 }
 
 static bool set(Command *command, const char *key, const cJSON *value) {
+    command->detection_implied &= strcmp(key, "Session.DoPartialPath") != 0;
     return put(command, key, cJSON_Duplicate(value, true));
 }
 
@@ -141,8 +142,10 @@ static bool append_text(Command *command, const char *key, const char *text) {
 
 static bool turn_detection_on(Command *command) {
     const cJSON *level = command_override(command, "Session.DoPartialPath");
-    return (level && level->valuedouble != 0) ||
-           put(command, "Session.DoPartialPath", exact_number(1));
+    if (level && level->valuedouble != 0)
+        return true;
+    command->detection_implied = true;
+    return put(command, "Session.DoPartialPath", exact_number(1));
 }
 
 static bool choose_dump(Command *command, const char *word) {

@@ -38,6 +38,7 @@ typedef struct {
     MaskDump mask;
     bool print_devices;
     bool log_to_file;
+    bool detection_implied; /* by -x or -m, and not set by -d */
 
     char ignored[MAX_IGNORED][320]; /* a warning for each of the first things without effect */
     int ignored_count;

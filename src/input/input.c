@@ -15,7 +15,7 @@ static bool is_dotted_key(const char *key) {
     return false;
 }
 
-static void move_dotted_keys(cJSON *document) {
+static void move_dotted_keys(Input *input, cJSON *document, Log *log) {
     cJSON dotted = {.type = cJSON_Array};
     for (cJSON *item = document->child, *next; item; item = next) {
         next = item->next;
@@ -25,6 +25,9 @@ static void move_dotted_keys(cJSON *document) {
     for (const cJSON *item = dotted.child; item; item = item->next)
         if (!member_at(document, item->string))
             set_member(document, item->string, cJSON_Duplicate(item, true));
+        else if (!cJSON_Compare(member_at(document, item->string), item, false))
+            add_remark(input, format_text(log, "%s is given twice; the value %s is ignored",
+                                          item->string, json_excerpt(item).text));
     cJSON_Delete(dotted.child);
 }
 
@@ -47,7 +50,7 @@ cJSON *parse_document(Input *input, const char *text, const char *name, Log *log
         add_remark(input,
                    format_text(log, "%s, line %zu: the text after the closing brace is ignored",
                                name, extra_line));
-    move_dotted_keys(document);
+    move_dotted_keys(input, document, log);
     if (expand_small_arrays(document, log))
         return document;
     cJSON_Delete(document);

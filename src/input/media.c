@@ -24,14 +24,21 @@ static void read_row(Field row, const char *const *keys, const Range *ranges, si
     }
 }
 
+static bool has_other_size(const cJSON *item, double used) {
+    bool listed = cJSON_IsArray(item);
+    double size;
+    for (item = listed ? item->child : item; item; item = listed ? item->next : NULL)
+        if (json_number(item, &size) && size != 1 && fabs(size - used) > 1e-6 * used)
+            return true;
+    return false;
+}
+
 /* MCX passes over these keys too, but whoever wrote one meant it. */
 static void warn_of_other_sizes(Field domain, double used) {
     static const char *const keys[] = {"Step", "VoxelSize", "Dx", "Dy", "Dz"};
     for (size_t i = 0; i < sizeof keys / sizeof *keys && all_well(domain.log); i++) {
         Field field = child(domain, keys[i]);
-        double size;
-        if (json_number(cJSON_IsArray(field.json) ? field.json->child : field.json, &size) &&
-            size != 1 && fabs(size - used) > 1e-6 * used)
+        if (has_other_size(field.json, used))
             (void)warn(
                 domain.log,
                 "%s is %s, but it is ignored and the voxel size is %g mm (Domain.LengthUnit)",
@@ -48,6 +55,9 @@ static void read_voxel_size(Field domain, Simulation *simulation) {
         (void)vector(field, 3, 3, size, step);
     if (step[0] != step[1] || step[0] != step[2])
         (void)refuse(field, "three equal sizes: voxels are cubes");
+    if (simulation->voxel_mm == 1 && step[0] != 1 && child(domain, "LengthUnit").json)
+        notice(domain.log, "Domain.LengthUnit is 1, so Domain.Step gives the voxel size, %g mm",
+               step[0]);
     if (simulation->voxel_mm == 1)
         simulation->voxel_mm = step[0];
     warn_of_other_sizes(domain, simulation->voxel_mm);

@@ -318,8 +318,12 @@ static bool match_layout(Tensor *grid, MediaFormat format, Log *log) {
 }
 
 bool decode_grid(Simulation *simulation, Tensor *grid, MediaFormat format, Log *log) {
-    if (format <= MEDIA_INTEGER && grid->shape[0] > 1)
+    if (format <= MEDIA_INTEGER && grid->shape[0] > 1) {
         format = format_of(grid);
+        if (format == MEDIA_MUAMUS_HALF && simulation->voxel_mm != 1)
+            notice(log, "the volume is read as muamus_half, whose mua and mus are per voxel edge; "
+                        "for values per mm, store it as single");
+    }
     if (!match_layout(grid, format, log))
         return false;
     if (simulation->media_count < FORMAT_LAYOUTS[format].media_rows)

@@ -63,8 +63,11 @@ static void make_way_for_volume(Input *input, cJSON *fragment) {
     cJSON *shapes = member(fragment, "Shapes");
     const cJSON *old_shapes = member(document, "Shapes");
     bool new_file = !is_empty(member_at(fragment, "Domain.VolumeFile"));
-    if (is_empty(shapes) && !new_file)
+    if (is_empty(shapes) && !new_file) {
+        if (shapes && is_jdata_array(old_shapes)) /* nothing to paint over it */
+            set_member(fragment, "Shapes", NULL);
         return;
+    }
     if (new_file || is_jdata_array(shapes) || last_grid(shapes)) {
         set_member(document, "Domain.VolumeFile", NULL);
         set_member(document, "Shapes", NULL);

@@ -67,7 +67,7 @@ static bool read_file(const Reader *reader, Field name, Tensor *array) {
         log_error(log, TURBID_FILE_ERROR, "cannot read all of %s", path);
     if (file)
         (void)fclose(file);
-    free(path);
+    reader->simulation->pattern_file = path;
     return array->data && all_well(log);
 }
 
@@ -112,6 +112,19 @@ static bool check_edges(const Simulation *simulation, const Tensor *array, Log *
                     edge[0], edge[1], edge[2], size[0], size[1], size[2]);
 }
 
+/* As in MCX, the values are taken as they are stored, whatever the array says of its order. */
+static void note_order(const Simulation *simulation, const Tensor *array, Log *log) {
+    int long_axes = 0;
+    for (int axis = 0; axis < array->rank; axis++)
+        long_axes += array->shape[axis] > 1;
+    size_t fastest =
+        simulation->pattern_count > 1 ? simulation->pattern_count : simulation->pattern_size[0];
+    if (long_axes > 1 && !array->column_major && array->shape[array->rank - 1] != fastest)
+        notice(log, "Optode.Source.Pattern is read as it is stored, with the pattern's number "
+                    "fastest and then the first edge; if its axes are in that order, store it with "
+                    "\"_ArrayOrder_\": \"c\"");
+}
+
 /* How many patterns an array's own shape says that it holds. */
 static size_t patterns_in(const Tensor *array, SourceType type) {
     bool stacked =
@@ -141,8 +154,10 @@ static bool read_patterns(const Reader *reader, Field data, Tensor *array) {
                                          "combined with several sources");
         given->sources[0].weight = 1;
     }
-    return read_size(reader) && check_edges(simulation, &reader->input->pattern, reader->log) &&
-           (!in_file || read_file(reader, data, array)) &&
+    if (!read_size(reader) || !check_edges(simulation, &reader->input->pattern, reader->log))
+        return false;
+    note_order(simulation, values, reader->log);
+    return (!in_file || read_file(reader, data, array)) &&
            take_values(simulation, values, reader->log);
 }
 

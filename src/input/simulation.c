@@ -87,6 +87,7 @@ void simulation_free(Simulation *s) {
                            s->phase_table.values,
                            s->sources,
                            s->pattern,
+                           s->pattern_file,
                            s->angle_table.values,
                            s->spheres,
                            s->mie,

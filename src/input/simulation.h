@@ -175,7 +175,8 @@ typedef struct turbid_simulation {
     uint32_t adjoint_sources; /* how many of them, at the end, stand for detectors */
     int source_id;            /* Source.ID as given */
     bool separate_sources;
-    float *pattern; /* pattern number fastest, then the source's first, second and third edge */
+    float *pattern;     /* pattern number fastest, then the source's first, second and third edge */
+    char *pattern_file; /* the path that it was read from, or NULL */
     uint32_t pattern_size[3];
     uint32_t pattern_count; /* above 1: the patterns share the photons */
     Table angle_table;      /* theta / pi */

@@ -140,12 +140,14 @@ static double launch_weight(Field field, double weight) {
     return weight != 0 ? weight : 1;
 }
 
-static void read_position(Field field, double origin, Source *source) {
+/* True if it gives a weight of 0. */
+static bool read_position(Field field, double origin, Source *source) {
     double values[4] = {0};
     (void)vector(field, 3, 4, ANY_SIZE, values);
     for (int axis = 0; axis < 3; axis++)
         source->position[axis] = values[axis] - origin;
     source->weight = launch_weight(field, values[3]);
+    return values[3] == 0 && cJSON_GetArraySize(field.json) == 4;
 }
 
 static SourceType read_type(Field field) {
@@ -155,6 +157,17 @@ static SourceType read_type(Field field) {
         log_error(field.log, TURBID_BAD_INPUT, "the specified source type is not supported: %s",
                   field.log->error);
     return type;
+}
+
+static void check_size_suits_type(Field object, const Source *source) {
+    if (!all_well(object.log))
+        return;
+    if (is_empty(child(object, "Type").json) && length(source->param1) > 0)
+        (void)warn(object.log,
+                   "Optode.Source has no Type, so it is a pencil beam and Param1 is ignored");
+    if (!is_point(source->type) && is_empty(child(object, "Param1").json))
+        notice(object.log, "Optode.Source has no Param1, so this %s source has no width",
+               SOURCE_NAMES[source->type]);
 }
 
 bool read_sources(Reader *reader) {
@@ -179,20 +192,21 @@ bool read_sources(Reader *reader) {
     if (!given->sources)
         return false;
     given->source_count = (uint32_t)count;
+    size_t zero_weights = 0;
     for (size_t i = 0; i < count && all_well(reader->log); i++) {
         Source *source = &given->sources[i];
         source->type = type;
-        read_position(next_vector(&columns[POS], i), reader->origin, source);
+        zero_weights += read_position(next_vector(&columns[POS], i), reader->origin, source);
         read_direction(next_vector(&columns[DIR], i), source->direction, &source->focal_length);
         read_params(next_vector(&columns[PARAM1], i), next_vector(&columns[PARAM2], i), source);
     }
-    if (is_empty(child(object, "Type").json) && length(given->sources[0].param1) > 0 &&
-        all_well(reader->log))
-        (void)warn(reader->log,
-                   "Optode.Source has no Type, so it is a pencil beam and Param1 is ignored");
+    check_size_suits_type(object, &given->sources[0]);
     Field weight = child(object, "Weight");
-    given->sources[0].weight =
-        launch_weight(weight, number_or(weight, ANY_SIZE, given->sources[0].weight));
+    double first_weight = number_or(weight, ANY_SIZE, given->sources[0].weight);
+    given->sources[0].weight = launch_weight(weight, first_weight);
+    if ((first_weight == 0 || (zero_weights && zero_weights < count)) && all_well(reader->log))
+        notice(reader->log, "as in MCX, a source's weight of 0 is read as 1; to turn a source "
+                            "off, leave it out");
 
     simulation->source_id = (int)number_or(child(object, "ID"), WHOLE(-2, count), 0);
     simulation->frequency = number_or(child(object, "Frequency"), BETWEEN(0, 1e15), 0);

@@ -236,3 +236,31 @@ def test_an_empty_value_gets_a_warning_and_erases_nothing(mcxcl, resolved, flag)
 
 def test_a_dump_says_that_it_writes_no_mask(mcxcl):
     assert '"-M" was ignored' in mcxcl("-f", SMALL, "-M", "--dumpjson").stderr
+
+
+@pytest.mark.parametrize(
+    ("key", "words", "level"),
+    [(3, "-m 1", 3), (0, "-x 1", 1), (3, "-m 1 -d 1", 1), (3, "-d 1 -x 1", 1), (1, "-d 3 -x", 3)],
+)
+def test_x_and_m_turn_detection_on_but_keep_its_level(resolved, key, words, level):
+    source = json.dumps(small_input(Session={"DoPartialPath": key}))
+    assert resolved(*words.split(), source=source)["Session"]["DoPartialPath"] == level
+
+
+@pytest.mark.parametrize(
+    ("name", "words"), [("out.h5", QUICK), ("d.json", ("--dumpjson", "d.json"))]
+)
+def test_a_replaced_file_keeps_its_permissions(mcxcl, tmp_path, name, words):
+    (tmp_path / name).touch(0o600)
+    mcxcl("-f", SMALL, *words)
+    facts = (tmp_path / name).stat()
+    assert (facts.st_mode & 0o777, facts.st_size > 0) == (0o600, True)
+
+
+def test_a_link_to_a_file_that_is_not_there_yet(mcxcl, tmp_path):
+    (tmp_path / "scratch").mkdir()
+    (tmp_path / "out.h5").symlink_to("scratch/next.h5")
+    (tmp_path / "scratch" / "next.h5").symlink_to("last.h5")
+    mcxcl("-f", SMALL, *QUICK)
+    assert (tmp_path / "out.h5").is_symlink()
+    assert h5py.is_hdf5(tmp_path / "scratch" / "last.h5")

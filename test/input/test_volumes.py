@@ -239,3 +239,30 @@ def test_a_label_without_a_medium_is_found_anywhere(refusal, voxel):
     values = np.ones(SIZE, "u1", order="F")
     values[np.unravel_index(voxel, SIZE, order="F")] = 4
     assert "label 4" in refusal(document(Shapes=annotated(values)))
+
+
+def test_no_shapes_in_a_fragment_leave_an_array_alone(resolve):
+    given = document(Shapes=annotated(LABELS), Domain_Dim=list(SIZE))
+    assert_array_equal(volume_of(resolve(given, "-j", '{"Shapes": []}')), LABELS)
+
+
+def test_the_root_counts_beside_the_input_too(attempt, tmp_path):
+    (tmp_path / "inputs" / "second").mkdir(parents=True)
+    for label, folder in enumerate(("inputs", "inputs/second"), 1):
+        (tmp_path / folder / "v.bin").write_bytes(bytes([label]) * LABELS.size)
+    for root, label, said in ("second", 2, False), ("third", 1, True):
+        done = attempt(from_file("v.bin", Domain_VolumeRoot=root), name="inputs/in.json")
+        assert volume_of(json.loads(done.stdout)).max() == label
+        assert ("so inputs/v.bin is used" in done.stderr) == said
+
+
+@pytest.mark.parametrize(
+    ("unit", "mm"), [("um", 0.005), (3, 0.005), (1, 5000), ("mm", 5), (0, 5), ("", 5), ("ft", 1)]
+)
+def test_the_length_unit_of_jnifti(attempt, tmp_path, unit, mm):
+    header = {"VoxelSize": [5, 5, 5], "Unit": {"L": unit}}
+    content = {"NIFTIHeader": header, "NIFTIData": annotated(LABELS)}
+    (tmp_path / "v.jnii").write_text(json.dumps(content))
+    done = attempt(from_file("v.jnii"))
+    assert json.loads(done.stdout)["Domain"]["LengthUnit"] == pytest.approx(mm)
+    assert ("its voxel size is ignored" in done.stderr) == (unit == "ft")

@@ -1,0 +1,42 @@
+"""Where an input runs, but not as its writer may think, the command says so."""
+
+import numpy as np
+import pytest
+
+from input.documents import SIZE, annotated, document
+
+PIXELS = np.arange(8, dtype=np.float32).reshape(4, 2)
+HALVES = annotated(np.ones((*SIZE, 2), np.float16)) | {"_ArrayType_": "half"}
+
+
+def pattern(array):
+    edges = {"Source_Param1": [4, 0, 0, 4], "Source_Param2": [0, 2, 0, 2]}
+    return {"Source_Type": "pattern", "Source_Pattern": {"Data": array}, **edges}
+
+
+def weights(*each):
+    return {"Source_Pos": [[3, 3, 0, weight] for weight in each]}
+
+
+# What is said, a change that causes it, and a similar one that does not.
+SURPRISES = [
+    ("read as it is stored", pattern(annotated(PIXELS)), pattern(annotated(PIXELS, "F"))),
+    ("read as it is stored", pattern(annotated(PIXELS)), pattern(annotated(PIXELS.T))),
+    ("per voxel edge", {"Shapes": HALVES, "Domain_LengthUnit": 0.1}, {"Shapes": HALVES}),
+    ("0 is read as 1", weights(1, 0), weights(0, 0)),
+    ("0 is read as 1", {"Source_Weight": 0}, {"Source_Weight": 2}),
+    ("has no width", {"Source_Type": "disk"}, {"Source_Type": "disk", "Source_Param1": [1]}),
+    ("Step gives", {"Domain_Step": [2] * 3, "Domain_LengthUnit": 1}, {"Domain_Step": [2] * 3}),
+    ("is ignored", {"Domain_VoxelSize": [1, 1, 2]}, {"Domain_VoxelSize": [1, 1, 1]}),
+]
+
+
+@pytest.mark.parametrize(("words", "odd", "usual"), SURPRISES)
+def test_only_the_odd_input_gets_the_message(attempt, words, odd, usual):
+    assert words in attempt(document(odd)).stderr
+    assert not attempt(document(usual)).stderr
+
+
+def test_a_dotted_key_beside_its_twin(attempt):
+    assert "given twice" in attempt(document() | {"Session.Photons": 5}).stderr
+    assert not attempt(document() | {"Session.Photons": 200}).stderr
