@@ -59,7 +59,8 @@ TURBID_API turbid_context *turbid_context_new(void);
 TURBID_API void turbid_context_free(turbid_context *context);
 TURBID_API void turbid_on_message(turbid_context *context, turbid_message_fn *call, void *user);
 TURBID_API void turbid_on_progress(turbid_context *context, turbid_progress_fn *call, void *user);
-/* Off at first: a stopped run then saves only if its input has Checkpoint or Resume. */
+/* Off at first: a run that is stopped, or that Strict fails at its end, then saves a checkpoint
+ * only if its input has Checkpoint or Resume. */
 TURBID_API void turbid_checkpoint_on_stop(turbid_context *context, bool save);
 TURBID_API turbid_status turbid_error_status(const turbid_context *context);
 TURBID_API const char *turbid_error_message(const turbid_context *context);

@@ -109,12 +109,15 @@ static void report_energy(FILE *out, const cJSON *summary) {
             100 * (launched + number(energy, "roulette_gain") - spent) / launched);
 }
 
-static void report_detectors(FILE *out, const cJSON *detectors) {
-    const cJSON *detector;
+static void report_detectors(FILE *out, const cJSON *summary) {
+    const cJSON *detectors = member(summary, "detectors"), *detector;
     int listed = 0, count = cJSON_GetArraySize(detectors);
     double photons = 0, weight = 0;
     if (count)
-        fprintf(out, "Detectors, with weights as a share of what was launched:\n");
+        fprintf(out, "Detectors, with weights as a share of what was launched%s:\n",
+                cJSON_IsTrue(member(summary, "saved_photons"))
+                    ? " in the replay (not the baseline's signal)"
+                    : "");
     cJSON_ArrayForEach (detector, detectors) {
         photons += number(detector, "count");
         weight += number(detector, "weight");
@@ -182,7 +185,7 @@ void report_result(FILE *out, const cJSON *summary) {
     report_files(out, summary);
     report_throughput(out, member(summary, "devices"));
     report_energy(out, summary);
-    report_detectors(out, member(summary, "detectors"));
+    report_detectors(out, summary);
     report_ending(out, summary);
     report_totals(out, summary);
 }

@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-/* A forward run with a Frequency tallies the complex fluence and nothing else. */
+/* With a Frequency, the outputs x, f, e and l all tally the complex fluence. */
 static bool settle_frequency(Simulation *simulation, Log *log) {
     OutputType type = simulation->output_type;
     if (simulation->frequency == 0)
@@ -15,9 +15,11 @@ static bool settle_frequency(Simulation *simulation, Log *log) {
     /* With nothing to replay, `r` is how MCX's inputs ask for both parts. */
     if (type == OUTPUT_REPLAY_PHASED_PATH && !can_detect(simulation))
         simulation->output_type = OUTPUT_FLUENCE_RATE;
-    if (replay_wanted(simulation) || (type != OUTPUT_ABSORPTION && type != OUTPUT_PATHLENGTH))
+    if (type != OUTPUT_ABSORPTION && type != OUTPUT_PATHLENGTH)
         return true;
-    simulation->output_type = OUTPUT_FLUENCE_RATE;
+    /* A replay keeps its letter, which the fingerprints of stored shards depend on. */
+    if (!replay_wanted(simulation))
+        simulation->output_type = OUTPUT_FLUENCE_RATE;
     return warn(log,
                 "with Optode.Source.Frequency the output is the complex fluence rate, not "
                 "OutputType %c",

@@ -109,8 +109,10 @@ static void write_run(Writer *w, cJSON *session, int repeat) {
     put_unless(w, session, "TargetDetector", s->target.detector, 0);
     put_text(w, session, "ReplayFile", s->replay_file);
     if (s->replay_seeds)
-        put_array(w, put(w, session, "Replay", cJSON_CreateObject()), "Seeds",
-                  &(Tensor){ELEMENT_UINT8, 2, {s->replay_seed_count, 16}, false, s->replay_seeds});
+        put_array(
+            w, put(w, session, "Replay", cJSON_CreateObject()), "Seeds",
+            &(Tensor){
+                ELEMENT_UINT8, 2, {s->replay_seed_count, SEED_BYTES}, false, s->replay_seeds});
     write_execution(w, session);
 }
 
@@ -333,8 +335,12 @@ char *simulation_to_record(const Simulation *simulation, Log *log) {
     return write_document(simulation, WITHOUT_GRID, ZIP_ZLIB, log);
 }
 
+char *simulation_to_outline(const Simulation *simulation, Log *log) {
+    return write_document(simulation, PHYSICS_ONLY, ZIP_ZLIB, log);
+}
+
 uint64_t simulation_fingerprint(const Simulation *simulation, Log *log) {
-    char *text = write_document(simulation, PHYSICS_ONLY, ZIP_ZLIB, log);
+    char *text = simulation_to_outline(simulation, log);
     if (!text)
         return 0;
     cJSON_Minify(text); /* the layout is cJSON's, and may change between its versions */

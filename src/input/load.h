@@ -10,6 +10,8 @@ char *simulation_to_json(const Simulation *simulation, Log *log);
 /* The same for a result's file. A finished run is worth more than its input, so a volume that is
  * too large for the text, or for the memory left, is left out with a notice. */
 char *simulation_to_record(const Simulation *simulation, Log *log);
+/* The keys that decide a tally, without the volume and the patterns. Release with free(). */
+char *simulation_to_outline(const Simulation *simulation, Log *log);
 /* Rebuilds a simulation from that text, without repeating its warnings and without the keys that
  * say how it was run (Shard, Checkpoint, Resume, Strict, the devices, KernelFile). `overrides` is
  * JSON or NULL. */

@@ -60,6 +60,4 @@ char *find_file(const Reader *reader, Field name, const char *root);
 /* Reads [x, y, z] or [x, y, z, focal length]. */
 void read_direction(Field field, double direction[3], double *focal_length);
 
-bool is_adjoint_output(OutputType type);
-
 #endif

@@ -12,8 +12,6 @@
 
 enum { DEBUG_RANDOM = 1, DEBUG_TRAJECTORIES = 2, DEBUG_TRAJECTORIES_ONLY = 8 };
 
-bool is_adjoint_output(OutputType type) { return strchr("aduvwq", (int)type) != NULL; }
-
 /* Jobs that start together must differ, and the seed must fit where MCX's scripts keep it. */
 static uint64_t clock_seed(void) {
     struct timespec now = {0};
@@ -148,7 +146,6 @@ static void read_output(Field session, Output *output, Provenance *given) {
 }
 
 static void read_replay(const Reader *reader) {
-    enum { SEED_BYTES = 16 };
     Simulation *simulation = reader->simulation;
     Log *log = reader->log;
     simulation->replay_detector =

@@ -7,6 +7,8 @@
 #include "jdata/zip.h"
 #include "kernels/names.h"
 
+#include <string.h>
+
 #define LIGHT_SPEED 299792458000.0 /* mm/s */
 
 typedef struct {
@@ -74,13 +76,16 @@ typedef struct {
     double mua, radius, density, sphere_index, medium_index; /* 1/mm, um, 1/um^3 */
 } Spheres;
 
+/* A saved seed is the run's, then the photon's number: two little-endian 64-bit words. */
+enum { SEED_BYTES = 16 };
+
 /* A photon to launch again. */
 typedef struct {
     uint64_t number;
-    float weight;     /* exp(-sum of mua x path) */
+    float weight;     /* at the exit, over the largest of any launch */
     float time;       /* s, from its partial paths */
     uint32_t gate;    /* of `time` */
-    uint32_t channel; /* its detector from 0 when they are kept apart, otherwise 0 */
+    uint32_t channel; /* its source and its detector, as far as those are kept apart */
 } ReplayPhoton;
 
 /* The letters of -O. */
@@ -200,7 +205,7 @@ typedef struct turbid_simulation {
     uint64_t max_detected;
 
     char *replay_file;     /* -E FILE, or NULL */
-    uint8_t *replay_seeds; /* or seeds from memory, 16 bytes each */
+    uint8_t *replay_seeds; /* or seeds from memory */
     size_t replay_seed_count;
     int replay_detector;                /* -Y */
     struct SavedPhotons *saved_photons; /* those of the file or the seeds that are selected */
@@ -243,6 +248,10 @@ static inline uint32_t volume_label_at(const Volume *volume, const int64_t at[3]
 /* No part of it is tissue, so what is tallied there is light that has escaped. */
 static inline bool voxel_is_outside(const Volume *volume, size_t voxel) {
     return volume_label(volume, voxel) == 0 && !(volume->split && volume->split[voxel].upper);
+}
+
+static inline bool is_adjoint_output(OutputType type) {
+    return strchr("aduvwq", (int)type) != NULL;
 }
 
 static inline bool can_detect(const Simulation *simulation) {

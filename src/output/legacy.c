@@ -1,7 +1,6 @@
 #include "output/legacy.h"
 
 #include "base/system.h"
-#include "sensitivity/adjoint.h"
 
 enum { TASK_VALUES = 1 << 16 };
 
@@ -27,8 +26,7 @@ static void interleave(void *shared, size_t task) {
 bool legacy_sequence(const Result *result, Sequence *sequence, Log *log) {
     const Simulation *simulation = result->simulation;
     const Array *first = result->blocks[0];
-    AdjointKind kinds[2];
-    bool adjoint = adjoint_kinds(simulation->output_type, kinds) > 0;
+    bool adjoint = is_adjoint_output(simulation->output_type);
     const Array *reflectance = adjoint ? NULL : result_find(result, "reflectance");
     size_t patterns = adjoint ? 1 : simulation->pattern_count;
     size_t block_values = array_elements(first);

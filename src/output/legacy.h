@@ -3,6 +3,7 @@
 #ifndef TURBID_OUTPUT_LEGACY_H
 #define TURBID_OUTPUT_LEGACY_H
 
+#include "output/mch_header.h"
 #include "result/result.h"
 
 /* Axes from the fastest: [pattern,] x, y, z, gate, then all the volumes. */
@@ -35,7 +36,6 @@ typedef struct {
 PhotonHeader detected_header(const Result *result);
 PhotonHeader trajectory_header(const Result *result);
 
-enum { SOURCE_STRIDE = 65536 };
 /* The detector of a row, plus SOURCE_STRIDE x its source if several ran. A face is always -1. */
 int64_t legacy_detector(const Simulation *simulation, const uint32_t *row);
 /* The source of a trajectory point: from 1, or 0 if only one ran. */

@@ -14,6 +14,9 @@ typedef struct {
     uint32_t patterns, column_mask, sources, reserved;
 } MchHeader;
 
+/* With several sources, the detector column holds detector + SOURCE_STRIDE x source. */
+enum { SOURCE_STRIDE = 65536 };
+
 _Static_assert(sizeof(MchHeader) == 64, "the header has no padding");
 
 #endif

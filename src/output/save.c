@@ -1,4 +1,6 @@
 /* Which files each format consists of, and the public calls that write them. */
+#include "output/save.h"
+
 #include "output/h5_file.h"
 #include "output/writers.h"
 #include "run/context.h"
@@ -58,26 +60,27 @@ static bool check_limits(const Simulation *simulation, const Format *format, Log
            (!format->photons->check || format->photons->check(simulation, log));
 }
 
-static bool spares(const Simulation *simulation, const char *suffix, const char *input,
-                   const char *role, Log *log) {
-    return !file_is_same(simulation->output.path, suffix, input) ||
-           fail(log, TURBID_BAD_INPUT,
-                "the result would replace %s, which is %s; give it another name with "
-                "Session.ID (-s)",
-                input, role);
-}
-
-static bool spares_volume(const Simulation *simulation, const char *suffix, Log *log) {
-    return spares(simulation, suffix, simulation->volume_file, "the Domain.VolumeFile", log);
+bool spares_inputs(const Simulation *simulation, const char *stem, const char *suffix, Log *log) {
+    const struct {
+        const char *path, *role;
+    } inputs[] = {{simulation->replay_file, "being replayed"},
+                  {simulation->volume_file, "the Domain.VolumeFile"},
+                  {simulation->pattern_file, "the Optode.Source.Pattern"}};
+    for (size_t i = 0; i < sizeof inputs / sizeof *inputs; i++)
+        if (file_is_same(stem, suffix, inputs[i].path))
+            return fail(log, TURBID_BAD_INPUT,
+                        "the result would replace %s, which is %s; give it another name with "
+                        "Session.ID (-s)",
+                        inputs[i].path, inputs[i].role);
+    return true;
 }
 
 static bool check_inputs_survive(const Simulation *simulation, Log *log) {
     if (simulation->output.format == FORMAT_H5)
-        return spares(simulation, ".h5", simulation->replay_file, "being replayed", log) &&
-               spares_volume(simulation, ".h5", log);
+        return spares_inputs(simulation, simulation->output.path, ".h5", log);
     const Format *format = &FORMATS[simulation->output.format];
     for (int i = 0; simulation->save_volume && i < VOLUME_FILES && format->volume[i].suffix; i++)
-        if (!spares_volume(simulation, format->volume[i].suffix, log))
+        if (!spares_inputs(simulation, simulation->output.path, format->volume[i].suffix, log))
             return false;
     return true;
 }
@@ -98,6 +101,8 @@ bool turbid_simulation_check_output(turbid_context *context, const turbid_simula
     for (int i = 0; simulation->save_volume && i < VOLUME_FILES && format->volume[i].suffix; i++)
         if (!file_check_writable(path, format->volume[i].suffix, log))
             return false;
+    if (simulation->save_reflectance && is_adjoint_output(simulation->output_type))
+        notice(log, "only HDF5 (-F h5) keeps the reflectance of an adjoint run");
     const PhotonFormat *photons = format->photons;
     return check_limits(simulation, format, log) &&
            (!simulation->detect || file_check_writable(path, photons->detected_suffix, log)) &&
@@ -162,7 +167,7 @@ bool turbid_simulation_save_mask(turbid_context *context, const turbid_simulatio
     Log *log = context_begin(context);
     const Format *format = &FORMATS[simulation->output.format];
     if (!make_root(&simulation->output, log) ||
-        !spares_volume(simulation, format->mask_suffix, log))
+        !spares_inputs(simulation, simulation->output.path, format->mask_suffix, log))
         return false;
     Saved saved = {0};
     Writing job = {simulation, NULL, &saved, log};

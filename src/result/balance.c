@@ -34,16 +34,18 @@ static bool add_detector_totals(Result *result, const Tally *tally, Log *log) {
     result->detectors = allocate(log, result->detector_count, sizeof(DetectorTotal), "detectors");
     if (!result->detectors)
         return false;
-    Divisor launched = divisor_of(sum_account(tally, EVERY, ENERGY_LAUNCHED));
+    uint32_t counting = counting_emitters(simulation, &tally->shape);
     for (uint32_t d = 0; d < result->detector_count; d++) {
         DetectorTotal *total = &result->detectors[d];
         total->number = d < simulation->detector_count ? (int)d + 1 : -1;
-        for (uint32_t e = 0; e < counting_emitters(simulation, &tally->shape); e++)
-            total->count += (uint64_t)sum_reading(tally, e, d, READING_COUNT).total;
-        Batched weight = sum_reading(tally, EVERY, d, READING_WEIGHT);
-        total->weight = ratio(&weight, &launched);
-        total->weight_error = ratio_error(&weight, &launched);
-        result->detected_count += total->count;
+        for (uint32_t e = 0; e < counting; e++) {
+            uint64_t count = (uint64_t)sum_reading(tally, e, d, READING_COUNT).total;
+            result->detected_count += count;
+            total->count += e < counting - simulation->adjoint_sources ? count : 0;
+        }
+        Signal signal = signal_of(simulation, tally, d);
+        total->weight = ratio(&signal.weight, &signal.launched);
+        total->weight_error = ratio_error(&signal.weight, &signal.launched);
     }
     return true;
 }

@@ -45,6 +45,22 @@ Divisor divisor_of(Batched sum) {
     return divisor;
 }
 
+static void add_batched(Batched *sum, Batched part) {
+    for (uint32_t b = 0; b < part.count; b++)
+        sum->batch[b] += part.batch[b];
+    sum->total += part.total;
+}
+
+Signal signal_of(const Simulation *simulation, const Tally *tally, uint32_t detector) {
+    Batched weight = {.count = tally->shape.batches};
+    Batched launched = weight;
+    for (uint32_t e = 0; e < tally->shape.emitters - simulation->adjoint_sources; e++) {
+        add_batched(&weight, sum_reading(tally, e, detector, READING_WEIGHT));
+        add_batched(&launched, sum_account(tally, e, ENERGY_LAUNCHED));
+    }
+    return (Signal){weight, divisor_of(launched)};
+}
+
 /* The ratio estimator: with R = sum(v) / sum(E), var R = B/(B-1) sum((v - R E)^2) / sum(E)^2.
  * It stays right when the batches differ in size or in launched energy. */
 double batch_variance(const Batched *sum, const Divisor *divisor) {

@@ -24,6 +24,14 @@ Batched sum_account(const Tally *tally, uint32_t emitter, Account account);
 Batched sum_reading(const Tally *tally, uint32_t emitter, uint32_t detector, uint32_t reading);
 Divisor divisor_of(Batched sum);
 
+/* What a detector receives from the sources together, and what they launch. The sources that stand
+ * for detectors in an adjoint run are left out: their own light coming back is no signal. */
+typedef struct {
+    Batched weight;
+    Divisor launched;
+} Signal;
+Signal signal_of(const Simulation *simulation, const Tally *tally, uint32_t detector);
+
 /* The variance of sum / divisor, times the divisor squared; infinite with under two batches. */
 double batch_variance(const Batched *sum, const Divisor *divisor);
 /* 0 if the divisor is. */

@@ -2,6 +2,7 @@
 #include "base/system.h"
 #include "result/parts.h"
 
+#include <assert.h>
 #include <string.h>
 
 typedef enum { AS_IS, COUNT_FROM_ONE, VOXELS_TO_MM, SEED } Treatment;
@@ -15,7 +16,8 @@ typedef struct {
     const char *quantity, *units;
 } Column;
 
-enum { MAX_COLUMNS = 12 };
+/* Of a detected photon: five that it always has, seven groups of -w, and the seed. */
+enum { MAX_COLUMNS = 5 + 7 + 1 };
 
 typedef struct {
     const Simulation *simulation;
@@ -79,13 +81,18 @@ static bool keep_for_legacy(const Result *result, const Records *records, Record
     return copy->words;
 }
 
+static void append(Columns *table, Column column) {
+    assert(table->count < MAX_COLUMNS);
+    table->columns[table->count++] = column;
+}
+
 static void add_group(Columns *table, unsigned group, Column column) {
     if (!(table->simulation->columns & group))
         return;
     column.offset = column_offset(table->simulation, group);
     column.words = column_width(table->simulation, group);
     if (column.words)
-        table->columns[table->count++] = column;
+        append(table, column);
 }
 
 static void add_chosen_groups(Columns *table) {
@@ -134,9 +141,8 @@ bool add_detected(Result *result, const Tally *tally, Log *log) {
                      .count = 5};
     add_chosen_groups(&table);
     if (simulation->save_seeds)
-        table.columns[table.count++] =
-            (Column){"detected/seed",          TURBID_UINT8, RECORD_NUMBER_LOW, 2, SEED, "byte",
-                     "seed and photon number", NULL};
+        append(&table, (Column){"detected/seed", TURBID_UINT8, RECORD_NUMBER_LOW, 2, SEED, "byte",
+                                "seed and photon number", NULL});
     result->detected_saved = tally->detected.count;
     bool per_medium = tally->shape.media &&
                       simulation->columns & (COLUMN_SCATTERS | COLUMN_PATH | COLUMN_MOMENTUM);

@@ -43,7 +43,7 @@ typedef struct {
     double absorbed_fraction, absorbed_fraction_error;
 } Balance;
 
-/* One detector, over all emitters. */
+/* One detector, over all emitters but those that stand for detectors. */
 typedef struct {
     int number; /* from 1; -1 for the detecting faces */
     uint64_t count;
@@ -55,7 +55,6 @@ typedef struct {
 } Compression;
 
 enum { MAX_ARRAYS = 64, MAX_FILES = 4, MAX_COMPRESSIONS = 16 };
-enum { SEED_BYTES = 16 }; /* Simulation.seed, then the photon number */
 
 /* What the last save wrote. */
 typedef struct {
@@ -113,7 +112,7 @@ void result_attach(Result *result, ResultAttachment attachment);
 /* Lists a written file in the summary. */
 bool result_note_file(Result *result, const char *path, Log *log);
 void result_forget_saved(Result *result);
-/* Warns of lost records and of energy that was cut short. False if warnings are errors. */
+/* Warns of lost records, dark volumes and energy cut short. False if warnings are errors. */
 bool result_warn(const Result *result, Log *log);
 /* NULL if there is none of that name. */
 const Array *result_find(const Result *result, const char *name);

@@ -71,6 +71,7 @@ static void put_run(Node root, const Result *result) {
     put_real(root, "photons_per_ms", photons_per_ms(result->photons, facts->transport_ms));
     put_real(root, "voxel_mm", simulation->voxel_mm);
     put_text(root, "output_type", (char[]){(char)simulation->output_type, 0});
+    put(root, "saved_photons", cJSON_CreateBool(simulation->saved_photons != NULL));
     put_count(root, "source_count", simulation->source_count);
     if (result->shape.batches > 1)
         put_count(root, "batches", result->shape.batches);

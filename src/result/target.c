@@ -74,17 +74,16 @@ static double channel_error(const Simulation *simulation, const Tally *tally, si
     return largest(search.worst);
 }
 
-static double detector_error(const Tally *tally, uint32_t detector) {
-    Divisor launched = divisor_of(sum_account(tally, EVERY, ENERGY_LAUNCHED));
-    Batched weight = sum_reading(tally, EVERY, detector, READING_WEIGHT);
-    if (!weight.total)
+static double signal_error(Signal signal) {
+    if (!signal.weight.total)
         return INFINITY;
-    return sqrt(batch_variance(&weight, &launched)) / fabs(cell_value(weight.total));
+    return sqrt(batch_variance(&signal.weight, &signal.launched)) /
+           fabs(cell_value(signal.weight.total));
 }
 
 double target_error(const Simulation *simulation, const Tally *tally) {
     if (simulation->target.detector)
-        return detector_error(tally, simulation->target.detector - 1);
+        return signal_error(signal_of(simulation, tally, simulation->target.detector - 1));
     double worst = -1;
     for (size_t index = 0; index < tally->shape.channels; index++)
         worst = fmax(worst, channel_error(simulation, tally, index));

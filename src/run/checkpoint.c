@@ -93,15 +93,20 @@ static bool resume(Simulation *simulation, State *state, const char *path, Log *
     return good;
 }
 
-bool checkpoint_set_aside(const char *path, Log *log) {
-    char *old = NULL;
-    if (asprintf(&old, "%s.old", path) < 0)
-        return fail(log, TURBID_NO_MEMORY, "out of memory for a file name");
+static bool rename_to_old(const char *path, const char *old, Log *log) {
     bool moved = rename(path, old) == 0, good = moved || errno == ENOENT;
     if (moved)
         notice(log, "this run was not given --resume, so the earlier %s is now %s", path, old);
     else if (!good)
         log_error(log, TURBID_FILE_ERROR, "cannot rename the earlier %s to %s", path, old);
+    return good;
+}
+
+bool checkpoint_set_aside(const Simulation *simulation, Log *log) {
+    char *path = checkpoint_path(simulation, log);
+    char *old = path_with(simulation, ".checkpoint.old", log);
+    bool good = path && old && rename_to_old(path, old, log);
+    free(path);
     free(old);
     return good;
 }
@@ -110,7 +115,7 @@ static bool begin_at(Simulation *simulation, State *state, const char *path, Log
     if (!file_check_writable(path, "", log))
         return false;
     if (!simulation->execution.resume)
-        return checkpoint_set_aside(path, log);
+        return true;
     if (access(path, F_OK) == 0 || errno != ENOENT)
         return resume(simulation, state, path, log);
     notice(log, "there is no %s to resume from: starting afresh", path);

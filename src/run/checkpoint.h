@@ -29,7 +29,7 @@ static inline bool checkpoints_asked_for(const Execution *execution) {
 
 /* Renames an earlier run's checkpoint, if there is one, to <path>.old: forgetting --resume must not
  * cost hours of work. */
-bool checkpoint_set_aside(const char *path, Log *log);
+bool checkpoint_set_aside(const Simulation *simulation, Log *log);
 /* Sets up the state of a new run, or with Resume takes up the checkpoint if there is one. A seed
  * from the clock gives way to the stored one. */
 bool checkpoint_begin(Simulation *simulation, State *state, Log *log);

@@ -158,7 +158,9 @@ static bool start_devices(Job *job, Log *log) {
     job->stage.crew = count ? crew_new(members, count, &job->on_devices, log) : NULL;
     job->setup_ms = now_ms() - start;
     set_next_checkpoint(job);
-    return job->stage.crew != NULL;
+    /* Only a run that can start moves an earlier one's checkpoint out of its way. */
+    bool afresh = team->rank == 0 && execution->checkpoint_seconds > 0 && !execution->resume;
+    return job->stage.crew && (!afresh || checkpoint_set_aside(job->simulation, log));
 }
 
 /* Under -d 3 the tally may hold no photon beyond the one that fills the buffer. Photons after a

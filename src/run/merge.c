@@ -30,7 +30,7 @@ static bool load_simulation(Merge *merge, StateFile *file, const char *overrides
         return false;
     const StateHeader *header = &merge->state.header;
     if (fingerprint != header->fingerprint || simulation->execution.shards ||
-        simulation->photons != header->photons)
+        simulation->target.error > 0 || simulation->photons != header->photons)
         return fail(log, TURBID_BAD_INPUT,
                     "a merge cannot change the input that %s was run with; only the output's name, "
                     "folder, format, compression and normalisation may be given",
@@ -131,6 +131,10 @@ static Result *conclude(Merge *merge, Log *log) {
         return NULL;
     }
     state->header.shards = 0;
+    /* The record names the precision that ran, whatever the merge was told. */
+    bool half =
+        state->harvest.device_count && strcmp(state->harvest.devices[0].precision, "fp16") == 0;
+    merge->simulation->execution.precision = half ? PRECISION_FP16 : PRECISION_FP32;
     RunFacts facts = job_facts(state, END_ALL_PHOTONS);
     Result *result = result_new(merge->simulation, state->harvest.tally, &facts, log);
     if (!result || !result_warn(result, log)) {

@@ -1,6 +1,7 @@
 /* turbid_run: what comes before a job's first photon and after its last. */
 #include "base/file.h"
 #include "input/load.h"
+#include "output/save.h"
 #include "run/checkpoint.h"
 #include "run/job.h"
 
@@ -32,7 +33,8 @@ static bool check_shard(const Simulation *simulation, Log *log) {
                     " shards, but there are only %" PRIu64 " photons",
                     shards, simulation->photons);
     char *path = shard_path(simulation, log);
-    bool writable = path && file_check_writable(path, "", log);
+    bool writable =
+        path && spares_inputs(simulation, path, "", log) && file_check_writable(path, "", log);
     free(path);
     return writable;
 }
@@ -62,6 +64,15 @@ static bool prepare(const Team *team, Run *run, Log *log) {
 
 /* ---- After ---- */
 
+/* The checkpoint's path, to be freed; NULL if it was not saved. */
+static char *save_for_resuming(const Run *run, const RunFacts *facts, Log *log) {
+    const Simulation *simulation = &run->simulation;
+    bool saved =
+        (checkpoints_asked_for(&simulation->execution) || checkpoint_set_aside(simulation, log)) &&
+        checkpoint_save(simulation, &run->state, facts, log);
+    return saved ? checkpoint_path(simulation, log) : NULL;
+}
+
 static void report_stop(const Run *run, const RunFacts *facts, bool always_save, Log *log) {
     const State *state = &run->state;
     uint64_t done = ranges_total(&state->harvest.photons), total = ranges_total(&state->assigned);
@@ -71,9 +82,8 @@ static void report_stop(const Run *run, const RunFacts *facts, bool always_save,
                   total);
         return;
     }
-    char *path = checkpoint_path(&run->simulation, log);
-    if (path && (asked || checkpoint_set_aside(path, log)) &&
-        checkpoint_save(&run->simulation, state, facts, log))
+    char *path = save_for_resuming(run, facts, log);
+    if (path)
         log_error(log, TURBID_STOPPED,
                   "stopped after %" PRIu64 " of %" PRIu64
                   " photons, which are saved in %s; the same command with --resume carries on",
@@ -89,6 +99,16 @@ static bool save_last_checkpoint(const Run *run, const RunFacts *facts, Log *log
            warn(log, "%s", saving.error);
 }
 
+/* A warning that Strict makes an error must not cost the photons. */
+static void keep_refused_run(const Run *run, const RunFacts *facts, Log *log) {
+    Log saving = {.on_message = log->on_message, .user = log->user};
+    char *path = save_for_resuming(run, facts, &saving);
+    if (path)
+        notice(log, "the photons are saved in %s; --resume without --strict writes their result",
+               path);
+    free(path);
+}
+
 static bool save_shard(void *data, Result *result, Log *log) {
     Run *run = data;
     run->state.header.kind = STATE_SHARD;
@@ -99,7 +119,7 @@ static bool save_shard(void *data, Result *result, Log *log) {
     return saved;
 }
 
-static Result *finish(Run *run, const RunFacts *facts, Log *log) {
+static Result *finish(Run *run, const RunFacts *facts, bool always_save, Log *log) {
     Simulation *simulation = &run->simulation;
     bool shard = simulation->execution.shards > 0;
     if (!save_last_checkpoint(run, facts, log))
@@ -107,8 +127,13 @@ static Result *finish(Run *run, const RunFacts *facts, Log *log) {
     if (shard)
         simulation->output.format = FORMAT_H5;
     Result *result = result_new(simulation, run->state.harvest.tally, facts, log);
-    if (!result || !result_warn(result, log)) {
+    if (!result)
+        return NULL;
+    /* What a shard would warn of is said once, of the merged result. */
+    if (!shard && !result_warn(result, log)) {
         result_free(result);
+        if (always_save)
+            keep_refused_run(run, facts, log);
         return NULL;
     }
     if (!shard)
@@ -135,7 +160,7 @@ turbid_result *turbid_run(turbid_context *context, const turbid_simulation *simu
         if (facts.end == END_STOPPED)
             report_stop(run, &facts, context->checkpoint_on_stop, log);
         else
-            result = finish(run, &facts, log);
+            result = finish(run, &facts, context->checkpoint_on_stop, log);
     }
     if (!result)
         run_free(run);

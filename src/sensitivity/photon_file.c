@@ -1,9 +1,9 @@
 #include "sensitivity/photon_file.h"
 
-#include "base/hdf5_guard.h"
 #include "base/system.h"
 #include "jdata/array.h"
 #include "kernels/names.h"
+#include "output/h5_objects.h"
 #include "output/mch_header.h"
 
 #include <errno.h>
@@ -20,8 +20,8 @@ static bool damaged(const char *path, const char *why, Log *log) {
 static int32_t unpack_detector(double packed) {
     if (!(packed >= -1 && packed <= UINT32_MAX))
         return 0;
-    int32_t low = (int32_t)((int64_t)packed & 0xffff);
-    return low == 0xffff ? -1 : low;
+    int32_t low = (int32_t)((int64_t)packed & (SOURCE_STRIDE - 1));
+    return low == SOURCE_STRIDE - 1 ? -1 : low;
 }
 
 static bool make_columns(PhotonFile *file, bool seeds, bool detectors, bool paths, Log *log) {
@@ -201,6 +201,8 @@ static bool read_h5(const char *path, PhotonFile *file, Log *log) {
     hid_t h5 = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
     bool ok = h5 >= 0 ? read_h5_columns(h5, path, file, log)
                       : damaged(path, "it is a damaged HDF5 file, or is being written", log);
+    if (ok)
+        file->input = h5_read_text(h5, "input");
     if (h5 >= 0)
         H5Fclose(h5);
     hdf5_leave(guard);
@@ -237,4 +239,5 @@ void photon_file_free(PhotonFile *file) {
     free(file->seeds);
     free(file->detectors);
     free(file->paths);
+    free(file->input);
 }

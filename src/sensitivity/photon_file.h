@@ -2,10 +2,7 @@
 #ifndef TURBID_SENSITIVITY_PHOTON_FILE_H
 #define TURBID_SENSITIVITY_PHOTON_FILE_H
 
-#include "base/log.h"
-
-/* The run's seed, then the photon's number: two little-endian 64-bit words. */
-enum { SEED_BYTES = 16 };
+#include "input/simulation.h"
 
 /* A column that the file lacks is NULL. */
 typedef struct {
@@ -14,6 +11,7 @@ typedef struct {
     int32_t *detectors; /* from 1, and -1 for a face */
     float *paths;       /* [photon][media], in voxels */
     size_t media;
+    char *input; /* the baseline's, which only HDF5 records */
 } PhotonFile;
 
 /* Tells .h5, .mch and _detp.jdat apart by their content. Free `file` after a failure too. */

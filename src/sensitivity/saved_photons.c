@@ -1,7 +1,7 @@
 #include "sensitivity/saved_photons.h"
 
 #include "base/file.h"
-#include "sensitivity/adjoint.h"
+#include "sensitivity/baseline.h"
 #include "sensitivity/photon_file.h"
 #include "sensitivity/replay.h"
 #include "tally/tally.h"
@@ -36,8 +36,7 @@ bool gate_of_time(const Simulation *simulation, double time, uint32_t *gate) {
 }
 
 static bool check_settings(const Simulation *simulation, Log *log) {
-    AdjointKind kinds[2];
-    if (adjoint_kinds(simulation->output_type, kinds))
+    if (is_adjoint_output(simulation->output_type))
         return fail(log, TURBID_BAD_INPUT,
                     "Session.OutputType '%c' is an adjoint Jacobian, which does not use saved "
                     "photons; a replay gives x, f, e, l, j, p, m, t, b, r or s",
@@ -184,14 +183,16 @@ bool saved_photons_load(Simulation *simulation, Log *log) {
     }
 
     if (simulation->replay_seeds) {
-        PhotonFile given = {simulation->replay_seed_count, simulation->replay_seeds, NULL, NULL, 0};
+        PhotonFile given = {.count = simulation->replay_seed_count,
+                            .seeds = simulation->replay_seeds};
         return adopt(simulation, &given, log);
     }
     if (!simulation->replay_file)
         return true;
     PhotonFile file;
     bool ok = photon_file_read(simulation->replay_file, &file, log) &&
-              check_columns(simulation, &file, log) && adopt(simulation, &file, log);
+              check_columns(simulation, &file, log) && adopt(simulation, &file, log) &&
+              check_baseline(simulation, file.input, log);
     photon_file_free(&file);
     return ok;
 }

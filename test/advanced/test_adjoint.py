@@ -112,3 +112,20 @@ def test_the_scattering_jacobians_match_finite_differences(simulate, effort):
         derivative = slope * result.whole("jacobian")[0, 0][result["labels"] == 2].sum()
         # Diffusion theory is good to a few times mua / mus'; the product has 2 % of noise.
         assert_mean(np.array(changes) / derivative, 1, finest=0.25, slack=0.05)
+
+
+def test_a_detectors_own_light_is_not_its_signal(launch, load):
+    document = two_layers(OutputType="a", TargetError=0.01, TargetDetector=1)
+    report = launch(document, "adjoint").stdout
+    result = load("adjoint")
+    count, weight, error = (result["readings/" + n] for n in ("count", "weight", "weight_error"))
+    assert weight[1, 0] > 3 * weight[0, 0]
+    assert f" 1 {count[0, 0]:12d} photons  weight {weight[0, 0]:.5e}" in report
+    assert result.attrs["reached_error"] == pytest.approx(error[0, 0] / weight[0, 0])
+
+
+def test_a_legacy_format_says_that_it_drops_the_reflectance(launch):
+    document = two_layers(OutputType="a", DoSaveRef=True, Photons=300)
+    document["Shapes"].append({"ZLayers": [8, 8, 0]})
+    assert "keeps the reflectance" in launch(document, "old", "-F", "mc2").stdout
+    assert "keeps the reflectance" not in launch(document, "new").stdout

@@ -1,6 +1,7 @@
 """Replay against the saved photons' own columns and against finite differences."""
 
 import copy
+import json
 import re
 
 import h5py
@@ -314,3 +315,48 @@ def test_what_the_scripts_of_mcx_expect(mcxcl):
     assert f"detected {detected} photons" in replay
     assert f"simulated {detected} photons" in replay
     assert re.search(r"absorbed:.*3[0-8]\.[0-9]+%", replay)
+
+
+LARGER = [{"Pos": [9.5, 5.5, 0], "R": 2.6}, {"Pos": [4, 2, 0], "R": 1.5}]
+CLEARER = [[0, 0, 1, 1], [0.04, 3, 0.5, 1.37], [0.1, 2, 0.2, 1.5]]
+
+
+@pytest.mark.parametrize(
+    ("key", "change"),
+    [
+        ("Session.MinEnergy", {"Session.MinEnergy": 0}),
+        ("Session.BCFlags", {"Session.BCFlags": "______000001"}),
+        ("Forward.T1", {"Forward.T1": 4e-10}),
+        ("Optode.Detector", {"Optode.Detector": LARGER}),
+        ("Domain.Media", {"Domain.Media": CLEARER}),
+    ],
+)
+def test_an_input_that_would_detect_more_than_its_baseline(launch, refusal, key, change):
+    document = two_layers(MinEnergy=0.5)
+    launch(document, "base", "-q", 1)
+    flags = ("-E", "base.h5", "-O", "j", "--strict")
+    launch(document, "same", *flags, "-j", '{"Forward": {"Dt": 1e-11}}')
+    assert f"{key} is not that of base.h5" in refusal(document, *flags, "-j", json.dumps(change))
+
+
+def test_what_a_replay_of_a_file_cannot_know_is_said(launch):
+    launch(two_layers(), "base", "-q", 1, "-F", "mc2")
+    done = launch(two_layers(), "again", "-E", "base.mch", "-O", "j")
+    assert "does not record its input" in done.stdout
+    assert "not the baseline's signal" in done.stdout
+    assert "not the baseline's signal" not in launch(two_layers(), "one", "-O", "j").stdout
+
+
+def test_a_modulated_replay_has_no_absorption(launch, refusal):
+    document = two_layers()
+    launch(document, "base", "-q", 1)
+    document["Optode"]["Source"]["Frequency"] = 2e8
+    assert "complex fluence rate" in refusal(document, "-E", "base.h5", "-O", "e", "--strict")
+
+
+def test_a_shard_never_overwrites_the_seeds(launch, tmp_path):
+    launch(two_layers(), "job", "-q", 1, "--shard", "0/2")
+    before = (tmp_path / "job.shard0.h5").read_bytes()
+    flags = ("-E", "job.shard0.h5", "-O", "j", "--shard", "0/2")
+    assert "would replace" in launch(two_layers(), "job", *flags, check=False).stderr
+    assert (tmp_path / "job.shard0.h5").read_bytes() == before

@@ -174,3 +174,21 @@ def test_an_unwritable_checkpoint_is_refused_before_the_run(mcxcl, tmp_path):
     (tmp_path / "job.checkpoint").mkdir()
     done = mcxcl(*scene("1e12", "-s", "job", "--checkpoint", 1000), check=False, timeout=60)
     assert_refused(done, "cannot write", "job.checkpoint")
+
+
+def test_a_run_that_cannot_start_leaves_the_checkpoint_in_place(mcxcl, tmp_path):
+    words = scene(1000, "-s", "job", "--checkpoint", 100)
+    mcxcl(*words)
+    assert mcxcl(*words, "-G", 99, check=False).returncode == 4
+    assert names(tmp_path) == ["job.checkpoint", "job.h5"]
+
+
+def test_a_strict_run_that_fails_at_its_end_keeps_its_photons(mcxcl, tmp_path):
+    done = mcxcl(*scene(2000, "-H", 10, "-s", "job", "--strict"), check=False)
+    assert done.returncode == 1
+    assert "raise -H" in done.stderr
+    assert "saved in job.checkpoint" in done.stdout
+    assert names(tmp_path) == ["job.checkpoint"]
+    assert "holds 2000 photons" in mcxcl(*scene(2000, "-H", 10, "-s", "job", "--resume")).stdout
+    mcxcl(*scene(2000, "-H", 10, "-s", "one"))
+    assert_identical(tmp_path / "job.h5", tmp_path / "one.h5")

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 
+import h5py
 import numpy as np
 import pytest
 
@@ -147,3 +148,17 @@ def test_the_array_template_extends_a_job_of_which_one_shard_was_resumed(
     mcxcl("--merge", "job.shard0.h5", "job.shard1.h5", "-s", "job")
     mcxcl(*scene(3000, "-s", "one"))
     assert_identical(tmp_path / "job.h5", tmp_path / "one.h5")
+
+
+def test_only_the_merge_judges_the_result(mcxcl):
+    shards = run_shards(mcxcl, scene(2000, "-H", 10, "--strict"), 2)
+    assert "raise -H" in mcxcl("--merge", *shards, "-s", "all").stderr
+
+
+def test_a_merge_does_not_rewrite_how_the_shards_ran(mcxcl, tmp_path):
+    shards = run_shards(mcxcl, scene(2000, "--uncertainty"), 2)
+    done = mcxcl("--merge", *shards, "-s", "all", "--target-error", 0.5, check=False)
+    assert "a merge cannot change the input" in done.stderr
+    mcxcl("--merge", *shards, "-s", "all", "--precision", "fp16")
+    with h5py.File(tmp_path / "all.h5") as file:
+        assert "Precision" not in json.loads(file["input"][()])["Session"]

@@ -76,3 +76,12 @@ def test_a_result_never_replaces_the_volume_that_it_is_read_from(mcxcl, tmp_path
     assert f"would replace {path.name}" in done.stderr
     assert path.read_bytes() == before
     run(mcxcl, *flags, "-n", 10)
+
+
+def test_a_result_never_replaces_its_pattern(mcxcl, tmp_path):
+    glow = np.ones(NX * NY * NZ, np.float32).tobytes()
+    (tmp_path / "out.mc2").write_bytes(glow)
+    source = {"Type": "pattern3d", "Param1": [NX, NY, NZ], "Pattern": {"Data": "out.mc2"}}
+    done = run(mcxcl, "-j", json.dumps({"Optode": {"Source": source}}), "-F", "mc2", check=False)
+    assert "would replace out.mc2" in done.stderr
+    assert (tmp_path / "out.mc2").read_bytes() == glow
