@@ -2,6 +2,7 @@
 #include "input/reader.h"
 
 #include "sensitivity/replay.h"
+#include "tally/tally.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -95,12 +96,8 @@ static bool check_target(const Simulation *simulation, Log *log) {
 
 /* A draw no heavier than MinEnergy is drawn again, so some draw must be heavier. */
 static bool check_launch_weights(const Simulation *simulation, Log *log) {
-    const uint32_t *size = simulation->pattern_size;
     bool weighted = simulation->pattern && simulation->pattern_count == 1;
-    double brightest = weighted ? 0 : 1;
-    if (weighted)
-        for (size_t i = 0; i < (size_t)size[0] * size[1] * size[2]; i++)
-            brightest = fmax(brightest, fabsf(simulation->pattern[i]));
+    double brightest = weighted ? largest_pixel(simulation) : 1;
     for (uint32_t i = 0; i < simulation->source_count; i++) {
         const Source *source = &simulation->sources[i];
         double weight = fabs(source->weight) * (source->type == SOURCE_DISK ? 1 : brightest);

@@ -4,7 +4,6 @@
 
 #include <stddef.h>
 #include <stdlib.h>
-#include <string.h>
 
 static bool write_identity(hid_t file, const Simulation *simulation) {
     return h5_set_count(file, ".", "format_version", H5_FORMAT_VERSION) &&
@@ -14,15 +13,10 @@ static bool write_identity(hid_t file, const Simulation *simulation) {
 }
 
 static const char *arithmetic_of(const RunFacts *facts) {
-    const char *common = "";
-    for (size_t i = 0; i < facts->device_count; i++) {
-        if (!facts->devices[i].photons)
-            continue;
-        if (common[0] && strcmp(common, facts->devices[i].arithmetic) != 0)
-            return "mixed";
-        common = facts->devices[i].arithmetic;
-    }
-    return common;
+    for (size_t i = 0; i < facts->device_count; i++)
+        if (facts->devices[i].photons)
+            return facts->reproducible ? facts->devices[i].arithmetic : "mixed";
+    return "";
 }
 
 static bool write_run(hid_t file, const Result *result) {

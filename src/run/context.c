@@ -43,7 +43,3 @@ turbid_status turbid_error_status(const turbid_context *context) { return contex
 const char *turbid_error_message(const turbid_context *context) { return context->log.error; }
 
 void turbid_text_free(char *text) { free(text); }
-
-char *turbid_devices(turbid_context *context) {
-    return pool_describe(&context->pool, context_begin(context));
-}

@@ -17,8 +17,6 @@ typedef struct {
  * error. */
 size_t pool_choose(Pool *pool, const Execution *execution, const Team *team, Member *members,
                    Log *log);
-/* The text of turbid_devices. */
-char *pool_describe(Pool *pool, Log *log);
 void pool_close(Pool *pool);
 
 #endif

@@ -30,6 +30,7 @@ static uint64_t *header_count(StateHeader *header, size_t index) {
     return (uint64_t *)((char *)header + COUNTS[index].offset);
 }
 
+/* Stored states have this as ASCII, which HDF5 does not convert to the UTF-8 of /devices. */
 static void insert_text(hid_t row, const char *name, size_t offset, size_t bytes) {
     hid_t text = H5Tcopy(H5T_C_S1);
     H5Tset_size(text, bytes);
@@ -261,11 +262,7 @@ static bool take_ranges(void *user, size_t first, size_t count, const void *rows
 
 static bool take_cells(void *user, size_t first, size_t count, const void *rows, Log *log) {
     (void)log;
-    Cell *total = (Cell *)user + first;
-    const Cell *cells = rows;
-    for (size_t i = 0; i < count; i++)
-        if (cells[i] != 0) /* untouched pages take no memory */
-            total[i] += cells[i];
+    cells_add((Cell *)user + first, rows, count);
     return true;
 }
 

@@ -143,9 +143,7 @@ static bool add_received_tally(const Team *team, int rank, Tally *tally, Log *lo
     for (size_t first; (first = receive_count(team, rank)) < tally->shape.cells;) {
         size_t count = smaller(tally->shape.cells - first, BLOCK_CELLS);
         receive_bytes(team, rank, block, count * sizeof *block);
-        for (size_t i = 0; i < count; i++)
-            if (block[i] != 0)
-                tally->cells[first + i] += block[i];
+        cells_add(tally->cells + first, block, count);
     }
     free(block);
     return receive_records(team, rank, &tally->detected, log) &&

@@ -17,7 +17,7 @@ static bool is_one_of(const Simulation *simulation, const char *letters) {
 
 bool tallies_replay(const Simulation *simulation) { return is_one_of(simulation, "jpmtbrs"); }
 
-static double largest_pixel(const Simulation *simulation) {
+double largest_pixel(const Simulation *simulation) {
     const uint32_t *size = simulation->pattern_size;
     size_t count = (size_t)size[0] * size[1] * size[2] * simulation->pattern_count;
     double largest = 0;
@@ -129,6 +129,12 @@ Tally *tally_new(const Simulation *simulation, Log *log) {
     return tally;
 }
 
+void cells_add(Cell *total, const Cell *part, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (part[i])
+            total[i] += part[i];
+}
+
 enum { CELLS_A_TASK = 1 << 18 };
 
 typedef struct {
@@ -141,9 +147,7 @@ static void add_cells(void *shared, size_t task) {
     const Sum *sum = shared;
     size_t first = task * CELLS_A_TASK;
     size_t end = first + CELLS_A_TASK < sum->cells ? first + CELLS_A_TASK : sum->cells;
-    for (size_t i = first; i < end; i++)
-        if (sum->part[i]) /* writing a zero would make the page resident */
-            sum->total[i] += sum->part[i];
+    cells_add(sum->total + first, sum->part + first, end - first);
 }
 
 static bool add_records(Records *total, const Records *part, Log *log) {

@@ -48,11 +48,16 @@ bool tallies_replay(const Simulation *simulation);
 /* The seconds that count as 1 in a time-weighted replay output; 0 for the other outputs. */
 double replay_time_unit(const Simulation *simulation);
 
+/* By magnitude, over all patterns; 0 without one. */
+double largest_pixel(const Simulation *simulation);
+
 TallyShape tally_shape(const Simulation *simulation);
 /* Empty. Pages of cells that nothing touches take no memory. */
 Tally *tally_new(const Simulation *simulation, Log *log);
 bool tally_add(Tally *total, const Tally *part, Log *log);
 void tally_free(Tally *tally);
+/* Skips zeros, since writing one would make its page resident. */
+void cells_add(Cell *total, const Cell *part, size_t count);
 
 static inline Cell *tally_volume(const Tally *tally, size_t batch, size_t channel, size_t gate,
                                  size_t part) {

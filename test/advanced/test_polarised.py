@@ -115,6 +115,15 @@ def test_a_glass_plate_treats_s_and_p_apart(simulate, q):
 def test_every_column_at_once(simulate):
     document = suspension(0.3, 2, BCFlags="______001000")
     result = simulate(document, "-n", 500, "-w", "DSPMXVWI", "-q", 1)
-    groups = "scatters path momentum position direction launch_weight stokes seed".split()
+    groups = [
+        "scatters",
+        "path",
+        "momentum",
+        "position",
+        "direction",
+        "launch_weight",
+        "stokes",
+        "seed",
+    ]
     assert {len(result["detected/" + name]) for name in groups} == {result["readings/count"].sum()}
     assert np.array_equal(result["detected/seed"].view("<u8")[:, 1], result["detected/photon"])
