@@ -122,7 +122,6 @@ static bool put(Command *command, const char *key, cJSON *value) {
 }
 
 static bool set(Command *command, const char *key, const cJSON *value) {
-    command->detection_implied &= strcmp(key, "Session.DoPartialPath") != 0;
     return put(command, key, cJSON_Duplicate(value, true));
 }
 
@@ -176,6 +175,7 @@ static bool choose_task(Command *command, Task task) {
 static bool apply(Command *command, const Flag *flag, const char *word, const cJSON *value) {
     switch (flag->action) {
     case DO_SET:
+        command->detection_implied &= strcmp(flag->name, "--savedet") != 0;
         return !flag->key || set(command, flag->key, value);
     case DO_INPUT:
         command->input = word ? word : "-";
