@@ -115,11 +115,14 @@ static bool check_edges(const Simulation *simulation, const Tensor *array, Log *
 /* As in MCX, the values are taken as they are stored, whatever the array says of its order. */
 static void note_order(const Simulation *simulation, const Tensor *array, Log *log) {
     int long_axes = 0;
-    for (int axis = 0; axis < array->rank; axis++)
+    size_t last_long = 1;
+    for (int axis = 0; axis < array->rank; axis++) {
         long_axes += array->shape[axis] > 1;
+        last_long = array->shape[axis] > 1 ? array->shape[axis] : last_long;
+    }
     size_t fastest =
         simulation->pattern_count > 1 ? simulation->pattern_count : simulation->pattern_size[0];
-    if (long_axes > 1 && !array->column_major && array->shape[array->rank - 1] != fastest)
+    if (long_axes > 1 && !array->column_major && last_long != fastest)
         notice(log, "Optode.Source.Pattern is read as it is stored, with the pattern's number "
                     "fastest and then the first edge; if its axes are in that order, store it with "
                     "\"_ArrayOrder_\": \"c\"");

@@ -10,8 +10,9 @@
 static bool open_sections(Reader *reader) {
     Log *log = reader->log;
     Field document = {.json = reader->input->document, .log = log};
-    log->strict = flag_or(child(child(document, "Session"), "Strict"), false);
-    reader->simulation->execution.strict = log->strict;
+    bool strict = flag_or(child(child(document, "Session"), "Strict"), false);
+    reader->simulation->execution.strict = strict;
+    log->strict = strict && !reader->input->recorded;
     for (const cJSON *remark = reader->input->remarks->child; remark; remark = remark->next)
         if (!warn(log, "%s", remark->valuestring))
             return false;
@@ -54,6 +55,8 @@ Simulation *simulation_from_json(const char *json, const char *overrides, Log *l
                                              "Devices", "Workload",   "Threads", "KernelFile"};
     Log quiet = {0};
     Input *input = input_from_text(json, NULL, &quiet);
+    if (input)
+        input->recorded = true;
     for (size_t i = 0; input && i < sizeof of_the_run / sizeof *of_the_run; i++)
         set_member(member(input->document, "Session"), of_the_run[i], NULL);
     bool ready = input && (!overrides || input_merge(input, overrides, &quiet));

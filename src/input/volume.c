@@ -59,11 +59,15 @@ static MediaFormat read_format(Field field) {
 }
 
 /* A header's voxel size counts only where the document gives none. */
-static bool adopt_voxel_size(const Reader *reader, const double mm[3]) {
+static bool adopt_voxel_size(const Reader *reader, const VolumeFile *file) {
     Simulation *simulation = reader->simulation;
+    const double *mm = file->voxel_mm;
+    bool given = child(reader->domain, "LengthUnit").json || child(reader->domain, "Step").json;
+    if (file->unit_unknown && !given)
+        return warn(reader->log, "the length unit of Domain.VolumeFile is not m, mm or um, so its "
+                                 "voxel size is ignored: give Domain.LengthUnit");
     if (!(mm[0] >= 1e-9 && mm[0] <= 1e9))
         return true;
-    bool given = child(reader->domain, "LengthUnit").json || child(reader->domain, "Step").json;
     double edge = given ? simulation->voxel_mm : mm[0];
     bool agree = true;
     for (int axis = 0; axis < 3; axis++)
@@ -174,8 +178,7 @@ static bool load(const Reader *reader, MediaFormat format, const size_t size[3],
         if (!is_empty(shapes.json))
             return complain(log, "the input has both Domain.VolumeFile and Shapes; keep one (-P "
                                  "paints shapes over a file)");
-        if (!read_volume_file(reader, format, size, file) ||
-            !adopt_voxel_size(reader, file->voxel_mm))
+        if (!read_volume_file(reader, format, size, file) || !adopt_voxel_size(reader, file))
             return false;
         shapes = child((Field){file->document, "Domain.VolumeFile", log}, "Shapes");
     } else if (is_empty(shapes.json) && !(shapes.json && size[0])) {

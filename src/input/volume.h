@@ -20,6 +20,7 @@ typedef struct {
     Tensor grid;
     cJSON *document;
     double voxel_mm[3]; /* zeros unless the file tells */
+    bool unit_unknown;  /* it does tell, but in a unit that NIfTI lacks */
 } VolumeFile;
 
 /* `size` is Domain.Dim, or zeros. */

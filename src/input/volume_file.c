@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 /* Writers that append a line end or pad a block leave a few bytes. More may be a header. */
 enum { MOST_SPARE_BYTES = 64 };
@@ -57,33 +56,33 @@ static bool read_raw(const Simulation *simulation, const char *path, MediaFormat
 /* By name or by NIfTI's code; 0 if it is neither. A header that does not know means mm. */
 static double mm_in(const cJSON *unit) {
     static const struct {
-        const char *name;
+        const char *names; /* each between spaces */
         double mm;
-    } units[] = {{"unknown", 1}, {"m", 1e3}, {"mm", 1}, {"um", 1e-3}};
+    } by_code[] = {{" unknown ", 1},
+                   {" m meter metre meters metres ", 1e3},
+                   {" mm millimeter millimetre millimeters millimetres ", 1},
+                   {" um micron microns micrometer micrometre ", 1e-3}};
     double code;
     if (!json_number(unit, &code))
         code = is_empty(unit) ? 0 : -1;
-    for (size_t i = 0; i < sizeof units / sizeof *units; i++)
-        if (code == (double)i ||
-            (cJSON_IsString(unit) && strcasecmp(unit->valuestring, units[i].name) == 0))
-            return units[i].mm;
+    char word[32];
+    (void)snprintf(word, sizeof word, " %s ", cJSON_IsString(unit) ? unit->valuestring : "");
+    for (size_t i = 0; i < sizeof by_code / sizeof *by_code; i++)
+        if (code == (double)i || strcasestr(by_code[i].names, word))
+            return by_code[i].mm;
     return 0;
 }
 
-static bool read_jnifti_voxel_size(Field header, double mm[3]) {
-    const cJSON *unit = member_at(header.json, "Unit.L");
-    double scale = mm_in(unit);
-    if (scale == 0)
-        return warn(header.log, "%s.Unit.L is %s and not m, mm or um, so its voxel size is ignored",
-                    header.path, json_excerpt(unit).text);
-    const cJSON *sizes = member(header.json, "VoxelSize");
+static void read_jnifti_voxel_size(const cJSON *header, VolumeFile *file) {
+    double scale = mm_in(member_at(header, "Unit.L"));
+    file->unit_unknown = scale == 0;
+    const cJSON *sizes = member(header, "VoxelSize");
     Tensor array = {0};
     Log quiet = {0};
     if (sizes && jdata_read(sizes, "VoxelSize", &array, &quiet))
         for (size_t axis = 0; axis < 3 && axis < array_count(&array); axis++)
-            mm[axis] = scale * element_value(array.type, array.data, axis);
+            file->voxel_mm[axis] = scale * element_value(array.type, array.data, axis);
     free(array.data);
-    return true;
 }
 
 static bool read_json(const Simulation *simulation, const char *path, VolumeFile *file, Log *log) {
@@ -104,8 +103,8 @@ static bool read_json(const Simulation *simulation, const char *path, VolumeFile
     double offset = 0;
     (void)json_number(member(header.json, "ScaleSlope"), &slope);
     (void)json_number(member(header.json, "ScaleOffset"), &offset);
-    return read_jnifti_voxel_size(header, file->voxel_mm) &&
-           read_jdata_volume(simulation, child(root, "NIFTIData"), &file->grid) &&
+    read_jnifti_voxel_size(header.json, file);
+    return read_jdata_volume(simulation, child(root, "NIFTIData"), &file->grid) &&
            rescale(&file->grid, slope, offset, log);
 }
 

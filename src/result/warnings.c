@@ -27,7 +27,7 @@ static bool warn_of_dark_volumes(const Result *result, Log *log) {
     for (size_t i = 0; i < result->volume_count; i++)
         if (result->normalizers[i] == 0 && !dark++)
             first = i;
-    if (!dark)
+    if (!dark || result->simulation->execution.shards) /* another shard may light them */
         return true;
     bool replay = tallies_replay(result->simulation);
     return warn(log, "%zu of %zu volumes (the first is number %zu) are left as zeros: %s", dark,

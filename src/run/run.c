@@ -104,8 +104,7 @@ static void keep_refused_run(const Run *run, const RunFacts *facts, Log *log) {
     Log saving = {.on_message = log->on_message, .user = log->user};
     char *path = save_for_resuming(run, facts, &saving);
     if (path)
-        notice(log, "the photons are saved in %s; --resume without --strict writes their result",
-               path);
+        notice(log, "the photons are saved in %s; --resume --strict 0 writes their result", path);
     free(path);
 }
 
@@ -129,8 +128,7 @@ static Result *finish(Run *run, const RunFacts *facts, bool always_save, Log *lo
     Result *result = result_new(simulation, run->state.harvest.tally, facts, log);
     if (!result)
         return NULL;
-    /* What a shard would warn of is said once, of the merged result. */
-    if (!shard && !result_warn(result, log)) {
+    if (!result_warn(result, log)) {
         result_free(result);
         if (always_save)
             keep_refused_run(run, facts, log);

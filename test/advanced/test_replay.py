@@ -339,6 +339,15 @@ def test_an_input_that_would_detect_more_than_its_baseline(launch, refusal, key,
     assert f"{key} is not that of base.h5" in refusal(document, *flags, "-j", json.dumps(change))
 
 
+def test_detectors_that_a_replay_does_not_use_may_change(launch):
+    document = two_layers()
+    launch(document, "base", "-q", 1)
+    first, second = document["Optode"]["Detector"]
+    del first["Dir"]
+    second["R"] *= 1.2
+    launch(document, "one", "-E", "base.h5", "-O", "j", "-Y", 1, "--strict")
+
+
 def test_what_a_replay_of_a_file_cannot_know_is_said(launch):
     launch(two_layers(), "base", "-q", 1, "-F", "mc2")
     done = launch(two_layers(), "again", "-E", "base.mch", "-O", "j")
@@ -360,3 +369,11 @@ def test_a_shard_never_overwrites_the_seeds(launch, tmp_path):
     flags = ("-E", "job.shard0.h5", "-O", "j", "--shard", "0/2")
     assert "would replace" in launch(two_layers(), "job", *flags, check=False).stderr
     assert (tmp_path / "job.shard0.h5").read_bytes() == before
+
+
+def test_a_checkpoint_never_overwrites_the_seeds(launch, tmp_path):
+    launch(two_layers(), "job", "-q", 1, "--checkpoint", 100)
+    before = (tmp_path / "job.checkpoint").read_bytes()
+    flags = ("-E", "job.checkpoint", "-O", "j", "--checkpoint", 100, "-F", "mc2")
+    assert "would replace" in launch(two_layers(), "job", *flags, check=False).stderr
+    assert (tmp_path / "job.checkpoint").read_bytes() == before

@@ -150,9 +150,17 @@ def test_the_array_template_extends_a_job_of_which_one_shard_was_resumed(
     assert_identical(tmp_path / "job.h5", tmp_path / "one.h5")
 
 
-def test_only_the_merge_judges_the_result(mcxcl):
-    shards = run_shards(mcxcl, scene(2000, "-H", 10, "--strict"), 2)
-    assert "raise -H" in mcxcl("--merge", *shards, "-s", "all").stderr
+def test_a_strict_shard_may_leave_a_volume_dark(mcxcl):
+    words = scene(60, "-O", "j", "-Y", -1, "-X", 0, "--strict")
+    assert "left as zeros" in mcxcl(*words, "-n", 2, check=False).stderr
+    mcxcl("--merge", *run_shards(mcxcl, (*words, "-n", 200), 25), "-s", "all", "--strict")
+
+
+def test_a_strict_merge_does_not_repeat_the_warnings_of_the_input(mcxcl):
+    idle = json.dumps({"Optode": {"Detector": [{"Pos": [60, 60, 60], "R": 1}]}})
+    words = scene(200, "-j", idle)
+    assert mcxcl(*words, "--strict", check=False).returncode == 1
+    mcxcl("--merge", *run_shards(mcxcl, words, 2), "-s", "all", "--strict")
 
 
 def test_a_merge_does_not_rewrite_how_the_shards_ran(mcxcl, tmp_path):

@@ -21,7 +21,7 @@ def weights(*each):
 # What is said, a change that causes it, and a similar one that does not.
 SURPRISES = [
     ("read as it is stored", pattern(annotated(PIXELS)), pattern(annotated(PIXELS, "F"))),
-    ("read as it is stored", pattern(annotated(PIXELS)), pattern(annotated(PIXELS.T))),
+    ("read as it is stored", pattern(annotated(PIXELS)), pattern(annotated(PIXELS.T[..., None]))),
     ("per voxel edge", {"Shapes": HALVES, "Domain_LengthUnit": 0.1}, {"Shapes": HALVES}),
     ("0 is read as 1", weights(1, 0), weights(0, 0)),
     ("0 is read as 1", {"Source_Weight": 0}, {"Source_Weight": 2}),

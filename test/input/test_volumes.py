@@ -257,7 +257,8 @@ def test_the_root_counts_beside_the_input_too(attempt, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("unit", "mm"), [("um", 0.005), (3, 0.005), (1, 5000), ("mm", 5), (0, 5), ("", 5), ("ft", 1)]
+    ("unit", "mm"),
+    [("um", 0.005), (3, 0.005), (1, 5000), ("Millimeter", 5), (0, 5), ("", 5), ("ft", 1)],
 )
 def test_the_length_unit_of_jnifti(attempt, tmp_path, unit, mm):
     header = {"VoxelSize": [5, 5, 5], "Unit": {"L": unit}}
@@ -266,3 +267,4 @@ def test_the_length_unit_of_jnifti(attempt, tmp_path, unit, mm):
     done = attempt(from_file("v.jnii"))
     assert json.loads(done.stdout)["Domain"]["LengthUnit"] == pytest.approx(mm)
     assert ("its voxel size is ignored" in done.stderr) == (unit == "ft")
+    assert "WARNING" not in attempt(from_file("v.jnii", Domain_LengthUnit=mm)).stderr
