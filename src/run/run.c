@@ -91,10 +91,14 @@ static void report_stop(const Run *run, const RunFacts *facts, bool always_save,
     free(path);
 }
 
+static bool ends_with_checkpoint(const Run *run) {
+    return run->simulation.execution.checkpoint_seconds > 0 || run->resumed;
+}
+
 /* The last checkpoint is what a larger -n extends. Failing to write it must not lose the result. */
 static bool save_last_checkpoint(const Run *run, const RunFacts *facts, Log *log) {
     Log saving = {0};
-    return !(run->simulation.execution.checkpoint_seconds > 0 || run->resumed) ||
+    return !ends_with_checkpoint(run) ||
            checkpoint_save(&run->simulation, &run->state, facts, &saving) ||
            warn(log, "%s", saving.error);
 }
@@ -102,7 +106,8 @@ static bool save_last_checkpoint(const Run *run, const RunFacts *facts, Log *log
 /* A warning that Strict makes an error must not cost the photons. */
 static void keep_refused_run(const Run *run, const RunFacts *facts, Log *log) {
     Log saving = {.on_message = log->on_message, .user = log->user};
-    char *path = save_for_resuming(run, facts, &saving);
+    char *path = ends_with_checkpoint(run) ? checkpoint_path(&run->simulation, &saving)
+                                           : save_for_resuming(run, facts, &saving);
     if (path)
         notice(log, "the photons are saved in %s; --resume --strict 0 writes their result", path);
     free(path);

@@ -7,6 +7,7 @@ import signal
 import time
 
 import numpy as np
+import pytest
 
 from cluster.jobs import (
     SCENE,
@@ -183,8 +184,9 @@ def test_a_run_that_cannot_start_leaves_the_checkpoint_in_place(mcxcl, tmp_path)
     assert names(tmp_path) == ["job.checkpoint", "job.h5"]
 
 
-def test_a_strict_run_that_fails_at_its_end_keeps_its_photons(mcxcl, tmp_path):
-    done = mcxcl(*scene(2000, "-H", 10, "-s", "job", "--strict"), check=False)
+@pytest.mark.parametrize("flags", [(), ("--checkpoint", 100), ("--resume",)])
+def test_a_strict_run_that_fails_at_its_end_keeps_its_photons(mcxcl, tmp_path, flags):
+    done = mcxcl(*scene(2000, "-H", 10, "-s", "job", "--strict", *flags), check=False)
     assert done.returncode == 1
     assert "raise -H" in done.stderr
     assert "saved in job.checkpoint" in done.stdout
