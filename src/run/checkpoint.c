@@ -106,8 +106,8 @@ static bool rename_to_old(const char *path, const char *old, Log *log) {
 bool checkpoint_set_aside(const Simulation *simulation, Log *log) {
     char *path = checkpoint_path(simulation, log);
     char *old = path_with(simulation, ".checkpoint.old", log);
-    bool good =
-        path && old && spares_inputs(simulation, path, "", log) && rename_to_old(path, old, log);
+    bool good = path && old && spares_inputs(simulation, path, "", log) &&
+                spares_inputs(simulation, old, "", log) && rename_to_old(path, old, log);
     free(path);
     free(old);
     return good;

@@ -371,9 +371,11 @@ def test_a_shard_never_overwrites_the_seeds(launch, tmp_path):
     assert (tmp_path / "job.shard0.h5").read_bytes() == before
 
 
-def test_a_checkpoint_never_overwrites_the_seeds(launch, tmp_path):
-    launch(two_layers(), "job", "-q", 1, "--checkpoint", 100)
-    before = (tmp_path / "job.checkpoint").read_bytes()
-    flags = ("-E", "job.checkpoint", "-O", "j", "--checkpoint", 100, "-F", "mc2")
+@pytest.mark.parametrize("name", ["job.checkpoint", "job.checkpoint.old"])
+def test_a_checkpoint_never_overwrites_the_seeds(launch, tmp_path, name):
+    for _ in range(2):
+        launch(two_layers(), "job", "-q", 1, "--checkpoint", 100)
+    before = (tmp_path / name).read_bytes()
+    flags = ("-E", name, "-O", "j", "--checkpoint", 100, "-F", "mc2")
     assert "would replace" in launch(two_layers(), "job", *flags, check=False).stderr
-    assert (tmp_path / "job.checkpoint").read_bytes() == before
+    assert (tmp_path / name).read_bytes() == before
