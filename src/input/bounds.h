@@ -16,7 +16,9 @@ enum {
 };
 
 #define MAX_PHOTONS 1e15
-#define MAX_PAINTED_VOXELS 2e11 /* tested by all the shapes together */
+#define ALL_DETECTED MAX_PHOTONS /* as MaxDetPhoton: as many as a share of the memory holds */
+#define TARGET_PHOTONS 1e10      /* where a run with a target error and no photon count gives up */
+#define MAX_PAINTED_VOXELS 2e11  /* tested by all the shapes together */
 /* Of a length in voxels, a weight or a coefficient: their products must fit in single precision. */
 #define MAX_MAGNITUDE 1e12
 

@@ -143,7 +143,7 @@ static void write_session(Writer *w) {
     put_text(w, session, "OutputType", (char[]){(char)s->output_type, 0});
 
     write_faces(w, session);
-    put_unless(w, session, "MaxDetPhoton", (double)s->max_detected, 1e6);
+    put_number(w, session, "MaxDetPhoton", (double)s->max_detected);
     put_unless(w, session, "MinEnergy", s->min_weight, 0);
     put_unless(w, session, "MaxEvents", (double)s->max_events, 1e7);
     put_unless(w, session, "GScatter", s->isotropic_after, UINT32_MAX);

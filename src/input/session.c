@@ -26,6 +26,8 @@ static void read_photons(Field session, Simulation *simulation) {
         (void)refuse(child(session, "Repeat"), "a whole number other than 0");
     /* Scripts compute the count in floating point. */
     double photons = round(number_or(child(session, "Photons"), BETWEEN(0, MAX_PHOTONS), 0));
+    if (is_empty(child(session, "Photons").json) && simulation->target.error > 0)
+        photons = TARGET_PHOTONS;
     bool replayed = simulation->replay_file || simulation->replay_seeds;
     if (photons < 1 && !replayed)
         (void)refuse(child(session, "Photons"), "at least 1 (or give -n)");
@@ -89,8 +91,9 @@ static void read_detection(Field session, Simulation *simulation) {
     if (flag_or(child(session, "DoDCS"), false))
         simulation->columns |= COLUMN_MOMENTUM;
     simulation->save_seeds = flag_or(child(session, "DoSaveSeed"), false);
-    simulation->max_detected = (uint64_t)number_or(child(session, "MaxDetPhoton"),
-                                                   WHOLE(detect == 3 ? 1 : 0, MAX_PHOTONS), 1e6);
+    simulation->max_detected =
+        (uint64_t)number_or(child(session, "MaxDetPhoton"), WHOLE(detect == 3 ? 1 : 0, MAX_PHOTONS),
+                            detect == 3 ? 1e6 : ALL_DETECTED);
 }
 
 static void read_tallies(Field session, Simulation *simulation) {
@@ -179,10 +182,10 @@ static void read_replay(const Reader *reader) {
 bool read_session(Reader *reader) {
     Simulation *simulation = reader->simulation;
     read_replay(reader);
-    read_photons(reader->session, simulation);
     read_transport(reader->session, simulation);
     read_detection(reader->session, simulation);
     read_tallies(reader->session, simulation);
+    read_photons(reader->session, simulation);
     read_output(reader->session, &simulation->output, simulation->provenance);
     return all_well(reader->log);
 }

@@ -1,5 +1,8 @@
 #include "tally/records.h"
 
+#include "base/system.h"
+#include "input/bounds.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,9 +26,14 @@ uint32_t column_offset(const Simulation *simulation, unsigned column) {
 }
 
 Records records_for_detected(const Simulation *simulation) {
-    return (Records){.width = column_offset(simulation, COLUMN_STOKES) +
-                              column_width(simulation, COLUMN_STOKES),
-                     .limit = simulation->detect ? simulation->max_detected : 0};
+    /* Sorting, the result and a binding each copy the rows, so the peak is several times this. */
+    enum { MEMORY_SHARE = 16 };
+    uint32_t width =
+        column_offset(simulation, COLUMN_STOKES) + column_width(simulation, COLUMN_STOKES);
+    uint64_t limit = simulation->detect ? simulation->max_detected : 0;
+    if (limit == (uint64_t)ALL_DETECTED && !simulation->stop_when_full)
+        limit = physical_memory() / MEMORY_SHARE / (width * sizeof(uint32_t));
+    return (Records){.width = width, .limit = limit};
 }
 
 Records records_for_points(const Simulation *simulation) {
