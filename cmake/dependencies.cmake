@@ -2,14 +2,18 @@
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(CODECS IMPORTED_TARGET libcjson zlib liblzma liblz4)
+pkg_check_modules(CODECS IMPORTED_TARGET libcjson zlib liblzma liblz4 matio)
 find_package(HDF5 COMPONENTS C HL)
-if(NOT CODECS_FOUND OR NOT HDF5_FOUND)
-    message(FATAL_ERROR "Turbid needs the development files of cJSON, HDF5, zlib, liblzma and "
-                        "liblz4. On Debian or Ubuntu, utils/setup.sh installs them.")
+# nifti_clib has no pkg-config file, and Debian's CMake package of it names files that do not exist.
+find_path(NIFTI_INCLUDE_DIR nifti2_io.h PATH_SUFFIXES nifti)
+find_library(NIFTI_LIBRARY nifti2)
+if(NOT CODECS_FOUND OR NOT HDF5_FOUND OR NOT NIFTI_INCLUDE_DIR OR NOT NIFTI_LIBRARY)
+    message(FATAL_ERROR "Turbid needs the development files of cJSON, HDF5, nifti_clib, matio, "
+                        "zlib, liblzma and liblz4. On Debian or Ubuntu, utils/setup.sh installs them.")
 endif()
 
 add_library(turbid_dependencies INTERFACE)
-target_include_directories(turbid_dependencies SYSTEM INTERFACE ${HDF5_INCLUDE_DIRS})
+target_include_directories(turbid_dependencies SYSTEM INTERFACE ${HDF5_INCLUDE_DIRS}
+                           ${NIFTI_INCLUDE_DIR})
 target_link_libraries(turbid_dependencies INTERFACE ${HDF5_HL_LIBRARIES} ${HDF5_LIBRARIES}
-                      PkgConfig::CODECS Threads::Threads ${CMAKE_DL_LIBS} m)
+                      ${NIFTI_LIBRARY} PkgConfig::CODECS Threads::Threads ${CMAKE_DL_LIBS} m)

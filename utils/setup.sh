@@ -8,7 +8,7 @@ for purpose in "${@:-build}"; do
     case $purpose in
     build)
         wanted+=(gcc libc6-dev make cmake pkg-config)
-        wanted+=(libcjson-dev libhdf5-dev zlib1g-dev liblzma-dev liblz4-dev)
+        wanted+=(libcjson-dev libhdf5-dev libnifti2-dev libmatio-dev zlib1g-dev liblzma-dev liblz4-dev)
         ;;
     test) wanted+=(libcmocka-dev procps python3 python3-venv) ;;
     lint) wanted+=(clang-format clang-tidy) ;;
