@@ -5,7 +5,7 @@
 #   make test       install what is missing, build, and run the tests
 #   make install    into PREFIX
 #
-# For developers: test-slow, sanitize, fuzz, lint and format. .ci/run does them all.
+# For developers: test-slow, sanitize, fuzz, lint and format, which .ci/run does, and hashes.
 
 BUILD ?= build
 PREFIX ?= /usr/local
@@ -19,7 +19,7 @@ VENV = $(if $(filter file,$(origin PYTHON)),.venv/requirements.txt)
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all run install test-build test test-slow sanitize fuzz lint format clean
+.PHONY: all run install test-build test test-slow hashes sanitize fuzz lint format clean
 
 # $(call build,folder,CMake options,target)
 build = cmake -S . -B $(1) --log-level=WARNING $(2) $(CMAKE_OPTIONS) && \
@@ -59,6 +59,10 @@ test: test-build
 
 test-slow: test-build
 	@$(call ctest,$(BUILD),-L slow)
+
+# Records the fixed-seed results of a new KERNEL_VERSION, or of a new device.
+hashes: test-build
+	TURBID_RECORD_HASHES=1 "$(PYTHON)" -m pytest -q -m "" test/physics/test_hashes.py
 
 # The host code under ASan and UBSan: the unit tests, and the tests of the command and its files.
 # PoCL's LLVM makes gcc 12's sanitizer itself crash, through its thread-local storage and by

@@ -152,7 +152,7 @@ static bool reserve_lanes(Engine *engine, Log *log) {
     size_t lanes = job->lanes;
     size_t detections = job->features & FEATURE_DETECT ? lanes : 0;
     size_t points =
-        job->features & FEATURE_TRAJECTORIES ? lanes * (job->passes * job->scatters + 2) : 0;
+        job->features & FEATURE_TRAJECTORIES ? lanes * (job->passes * job->scatters + 4) : 0;
     return reserve_zeros(engine, BUFFER_PARKED, lanes * PARKED_BYTES, log) &&
            reserve_zeros(engine, BUFFER_CONTROL, sizeof(Control) + account_bytes(job), log) &&
            reserve_zeros(engine, BUFFER_CACHE_CHOICE, sizeof(u32) << engine->tuning.cache_bits,

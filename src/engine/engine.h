@@ -7,7 +7,7 @@
 #include "tally/tally.h"
 
 /* Raised whenever the same seed and input would give other bits. */
-enum { KERNEL_VERSION = 1 };
+enum { KERNEL_VERSION = 2 };
 
 typedef struct Engine Engine;
 

@@ -95,7 +95,7 @@ static bool tidy_up(Engine *engine, Log *log) {
     if (engine->control.gave_up)
         return fail(log, TURBID_BAD_INPUT,
                     "the source misses the volume: %d rays in a row met no voxel with a non-zero "
-                    "label within %.0f voxel lengths, or had no weight above MinEnergy; check "
+                    "label within %.0f voxel lengths, or had no weight; check "
                     "Optode.Source.Pos, Optode.Source.Dir and Domain.OriginType",
                     MAX_DRAWS, job->max_void_path);
     stop_recording_when_full(engine);

@@ -35,7 +35,7 @@ static void write_voxel_data(const Simulation *simulation, size_t voxel, u32 *wo
         words[1] = word_of_bytes(volume->split[voxel].normal);
     } else if (volume->mixed) {
         words[0] = volume->mixed[voxel].other | (u32)volume->mixed[voxel].share << 8;
-    } else if (volume_label(volume, voxel)) {
+    } else if (volume_label(volume, voxel) || volume->property[PROPERTY_N]) {
         Optics optics = optics_of(voxel_medium(simulation, voxel), simulation->voxel_mm);
         memcpy(words, &optics, count * sizeof *words);
         /* Rounding by 1e-6 leaves room for inlay_labels. */

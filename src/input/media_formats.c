@@ -185,10 +185,13 @@ static bool convert_properties(const Decoder *decoder, size_t first, size_t end)
             return false;
         bool inside = !isnan(values[PROPERTY_MUA]) && !isnan(values[PROPERTY_MUS]);
         labels[voxel] = inside;
-        for (size_t i = 0; i < layout.channels; i++)
+        for (size_t i = 0; i < layout.channels; i++) {
+            /* The outside may have an index of its own, as a layer of gel or glass does. */
+            bool own = inside || (i == PROPERTY_N && values[i] > 0);
             if (!set_property(decoder, voxel, i,
-                              inside ? values[i] : property_of(decoder->simulation->media, i)))
+                              own ? values[i] : property_of(decoder->simulation->media, i)))
                 return false;
+        }
     }
     return true;
 }

@@ -50,7 +50,7 @@ FUNCTION bool is_reflected(const World *world, Photon *p, Vector normal, float n
 }
 
 /* The photon has just crossed a face, and stands on it in the new voxel. */
-FUNCTION Fate meet_face(const World *world, int lane, Photon *p) {
+FUNCTION Fate meet_face(World *world, int lane, Photon *p) {
     Face face = face_of_step(world, p->last_step);
     Vector normal = face_normal(face);
     u32 side_before = p->upper_side;
@@ -65,7 +65,12 @@ FUNCTION Fate meet_face(const World *world, int lane, Photon *p) {
         label = 0;
     }
     if (rule == FACE_CYCLIC) {
+        /* A trajectory holds both ends of the jump. */
+        if (HAS(world, TRAJECTORIES))
+            record_point(world, p, p->voxel, p->end, p->weight);
         p->voxel -= p->last_step * axis_size(world, face.axis);
+        if (HAS(world, TRAJECTORIES))
+            record_point(world, p, p->voxel, p->end, p->weight);
         way_out = ENERGY_ESCAPED_INSIDE;
         label = label_here(world, p);
     }
@@ -77,7 +82,6 @@ FUNCTION Fate meet_face(const World *world, int lane, Photon *p) {
         p->voxel -= p->last_step;
         p->end = with_component(p->end, face.axis, 0.5f * face.forward);
         p->upper_side = side_before;
-
         return fate_of(LIVES);
     }
     if (label == 0)

@@ -76,10 +76,12 @@ FUNCTION void record_detected(World *world, int lane, const Photon *p, int detec
         place = write_vector(place, point);
     if (columns & COLUMN_DIRECTION)
         place = write_vector(place, unit(p->direction));
+    /* With the gain in it, the exit weight is this times exp(-sum of mua x path). */
+    float launch_weight = p->launch_weight * world->job->physical_weight;
+    if (HAS(world, ROULETTE))
+        launch_weight *= p->gain;
     if (columns & COLUMN_LAUNCH_WEIGHT)
-        *place++ = HAS(world, SHARED_PATTERNS)
-                       ? p->pixel
-                       : float_bits(p->launch_weight * world->job->physical_weight);
+        *place++ = HAS(world, SHARED_PATTERNS) ? p->pixel : float_bits(launch_weight);
     if (columns & COLUMN_STOKES)
         write_stokes(world, place, p);
 }

@@ -6,6 +6,7 @@ typedef struct {
     float path;
     bool from_outside;
     Vector normal; /* of the surface, inward */
+    float n;       /* of the outside there */
 } Approach;
 
 /* Narrows the stretch of the ray that lies within the grid by the two planes of one axis. */
@@ -72,6 +73,8 @@ FUNCTION void step_through_void(const World *world, Photon *p, Approach *approac
                              path_to_far_plane(p->end.z, v.z));
     float path = lesser(paths.x, lesser(paths.y, paths.z));
     approach->from_outside = true;
+    if (HAS(world, VOXEL_G_N))
+        approach->n = optics_at(world, p->voxel, 0).n;
     if (HAS(world, SPLIT)) {
         Plane plane = plane_at(world, p->voxel);
         float to_plane = path_to_plane(plane, false, p->end, v);
@@ -93,9 +96,44 @@ FUNCTION void step_through_void(const World *world, Photon *p, Approach *approac
     p->label = label_here(world, p);
 }
 
+/* A voxel includes its three lower faces, so a source that lies on such a part of the surface seems
+ * to be inside. This treats it like one on an upper face: a ray toward the tissue comes from
+ * outside, and a ray away from it never touches it. */
+FUNCTION void leave_lower_surface(const World *world, Photon *p, Approach *approach) {
+    float n = optics_at(world, p->voxel, p->label).n;
+    float steepest = 0;
+    u32 voxel = p->voxel;
+    ROLLED
+    for (int axis = 0; axis < 3; axis++) {
+        float v = component(p->direction, axis);
+        if (component(p->end, axis) != -0.5f || v == 0)
+            continue;
+        u32 behind = voxel - axis_stride(world, axis);
+        u32 label = label_at(world, behind);
+        bool open = label == wall_label(world)
+                        ? (world->job->face_rules >> 2 * axis & 3) <= FACE_FRESNEL
+                        : label == 0 && !(HAS(world, SPLIT) && plane_at(world, behind).upper);
+        float n_behind = optics_at(world, behind, 0).n;
+        if (!open || n_behind == n)
+            continue;
+        if (v < 0) {
+            p->voxel = behind;
+            p->label = label;
+            p->end = with_component(p->end, axis, 0.5f);
+            return;
+        }
+        if (v > steepest) {
+            steepest = v;
+            approach->from_outside = true;
+            approach->normal = along_axis(axis, 1);
+            approach->n = n_behind;
+        }
+    }
+}
+
 /* The reflected part is lost, and does not count as launched. False if that is all of it. */
-FUNCTION bool enter_specularly(const World *world, Photon *p, Vector normal) {
-    Fresnel fresnel = fresnel_at(p->direction, normal, world->job->outside_n, p->optics.n);
+FUNCTION bool enter_specularly(const World *world, Photon *p, Vector normal, float n_outside) {
+    Fresnel fresnel = fresnel_at(p->direction, normal, n_outside, p->optics.n);
     if (!(fresnel.refracted2 > 0))
         return false;
     Vector direction = refracted(fresnel, p->direction, normal);
@@ -110,18 +148,20 @@ FUNCTION bool enter_specularly(const World *world, Photon *p, Vector normal) {
 }
 
 FUNCTION bool find_tissue(const World *world, Photon *p, Vector position) {
-    Approach approach = {0, false, {0, 0, 1}};
+    Approach approach = {0, false, {0, 0, 1}, world->job->outside_n};
     if (!reach_grid(world, p, position, &approach))
         return false;
     p->label = label_here(world, p);
+    if (HAS(world, SPECULAR) && p->label && !approach.from_outside)
+        leave_lower_surface(world, p, &approach);
     while (p->label == 0 && approach.path <= world->job->max_void_path)
         step_through_void(world, p, &approach);
     if (p->label == wall_label(world) || approach.path > world->job->max_void_path)
         return false;
     p->optics = optics_at(world, p->voxel, p->label);
     p->clock = world->job->void_time ? ticks_of(approach.path) : 0;
-    if (HAS(world, SPECULAR) && approach.from_outside && p->optics.n != world->job->outside_n)
-        return enter_specularly(world, p, approach.normal);
+    if (HAS(world, SPECULAR) && approach.from_outside && p->optics.n != approach.n)
+        return enter_specularly(world, p, approach.normal, approach.n);
     return true;
 }
 
@@ -148,10 +188,10 @@ FUNCTION void number_photon(const World *world, Photon *p, u64 number) {
     }
 }
 
-/* Draws one ray. False if it is too faint or misses: then the photon draws again. */
+/* Draws one ray. False if it is dark or misses: then the photon draws again. */
 FUNCTION bool try_to_launch(World *world, Photon *p) {
     Ray ray = draw_ray(world, TABLE(world, Emitter, sources) + p->source, &p->stream);
-    if (!(fabsf(ray.weight) > world->job->min_weight))
+    if (!(fabsf(ray.weight) > 0))
         return false;
     p->direction = ray.direction;
     p->weight = ray.weight;
@@ -164,6 +204,8 @@ FUNCTION bool try_to_launch(World *world, Photon *p) {
         return false;
     }
     p->launch_weight = p->base_weight = p->weight;
+    if (HAS(world, ROULETTE))
+        p->gain = 1;
     if (HAS(world, COMPLEX))
         p->entry_cycles = cycles_at_leg_start(world, p);
     if (HAS(world, JACOBIAN))

@@ -76,6 +76,14 @@ FUNCTION void collide(World *world, int lane, Photon *p) {
         enter_medium(world, lane, p, label, optics_at(world, p->voxel, label));
 }
 
+/* A reflection or a refraction is a corner of the trajectory. An escape is its end anyway. */
+FUNCTION void record_turn(World *world, Photon *p, Vector before, Fate fate) {
+    Vector after = p->direction;
+    if (HAS(world, TRAJECTORIES) && fate.account == LIVES &&
+        (after.x != before.x || after.y != before.y || after.z != before.z))
+        record_point(world, p, p->voxel, p->end, p->weight);
+}
+
 /* The photon has flown its whole leg without meeting another medium. */
 FUNCTION Fate finish_leg(World *world, int lane, Photon *p) {
     bool at_plane = HAS(world, SPLIT) && p->flown >= p->plane_distance;
@@ -87,16 +95,21 @@ FUNCTION Fate finish_leg(World *world, int lane, Photon *p) {
     Fate fate = fate_of(reason_to_end(world, p));
     if (visit_ends || fate.account != LIVES)
         close_visit(world, p);
-    if (fate.account == LIVES && collides)
+    if (fate.account == LIVES && collides) {
         collide(world, lane, p);
-    else if (fate.account == LIVES && at_plane)
-        return meet_plane(world, lane, p);
+    } else if (fate.account == LIVES && at_plane) {
+        Vector before = p->direction;
+        fate = meet_plane(world, lane, p);
+        record_turn(world, p, before, fate);
+    }
     return fate;
 }
 
-FUNCTION Fate finish_at_face(const World *world, int lane, Photon *p) {
+FUNCTION Fate finish_at_face(World *world, int lane, Photon *p) {
     end_leg(world, p);
+    Vector before = p->direction;
     Fate fate = meet_face(world, lane, p);
+    record_turn(world, p, before, fate);
     return fate.account == LIVES ? fate_of(reason_to_end(world, p)) : fate;
 }
 
@@ -107,6 +120,7 @@ FUNCTION Fate play_roulette(const World *world, Photon *p) {
             return fate_of(ENERGY_ROULETTE_LOSS);
         book_energy(world, p, ENERGY_ROULETTE_GAIN, p->weight * (ROULETTE_ODDS - 1));
         p->weight *= ROULETTE_ODDS;
+        p->gain *= ROULETTE_ODDS;
         rebase_weight(p);
     }
     return fate_of(LIVES);

@@ -13,6 +13,9 @@ FUNCTION Optics optics_at(const World *world, u32 voxel, u32 label) {
     if (HAS(world, VOXEL_G_N) && label)
         return ((GLOBAL const Optics *)world->voxel_data)[voxel];
     Optics optics = TABLE(world, Optics, media)[label];
+    /* A voxel of the outside has an index of its own too. The wall has none. */
+    if (HAS(world, VOXEL_G_N) && world->voxel_data[(u64)voxel * 4 + 3])
+        optics.n = bits_float(world->voxel_data[(u64)voxel * 4 + 3]);
     if (HAS(world, VOXEL_MEDIA) && label) {
         u64 place = GET(places_of_optics(world, word(voxel)), 0);
         optics.mua = without_inlay(world->voxel_data[place * 2]);

@@ -67,6 +67,7 @@ typedef struct {
     u32 scatters, scatters_before;
 
     u32 roulettes, points;
+    float gain;         /* the factor by which roulette has changed its weight */
     float entry_cycles; /* of the modulation, before it met the tissue */
     u32 replayed;       /* its row in the table of a replay */
     float marks;        /* what the replay has counted in this visit */
@@ -75,7 +76,6 @@ typedef struct {
     u32 upper_side;
     Vector parallel; /* the reference direction of the Stokes vector (1, q, u, v) */
     float stokes_q, stokes_u, stokes_v;
-    u32 padding; /* left unnamed, each of its bytes would take a register */
 } Photon;
 
 #if LONG_CELLS

@@ -1,4 +1,4 @@
-/* Trajectories: a point at the launch, at every scattering and at the end. */
+/* Trajectories: a point at the launch, wherever the photon turns, and at the end. */
 
 RARE void record_point(World *world, Photon *p, u32 voxel, Vector point, float weight) {
     u32 order = p->points++;

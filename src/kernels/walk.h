@@ -94,7 +94,6 @@ FUNCTION void fly(World *world, Flights *f, Photon *photons, Deposits *deposits)
 /* What no feature of this kernel reads must not hold a register from resuming to parking. */
 FUNCTION void forget_unused(const World *world, Photon *p) {
     (void)world;
-    p->padding = 0;
     if (!HAS(world, SOURCES))
         p->source = 0;
     if (!HAS(world, BATCHES))
@@ -115,8 +114,10 @@ FUNCTION void forget_unused(const World *world, Photon *p) {
         p->number = 0;
     if (!HAS(world, SCATTER_COUNT))
         p->scatters_before = 0;
-    if (!HAS(world, ROULETTE))
+    if (!HAS(world, ROULETTE)) {
         p->roulettes = 0;
+        p->gain = 0;
+    }
     if (!HAS(world, TRAJECTORIES))
         p->points = 0;
     if (!HAS(world, COMPLEX))

@@ -68,7 +68,7 @@ FUNCTION u64 wide_multiply_add(u32 a, u32 b, u32 c) {
     u64 sum;
     asm("{.reg .u32 low, high; mul.wide.u32 %0, %1, %2; mov.b64 {low, high}, %0;"
         "add.cc.u32 low, low, %3; addc.u32 high, high, 0; mov.b64 %0, {low, high};}"
-        : "=&l"(sum)
+        : "=l"(sum)
         : "r"(a), "r"(b), "r"(c));
     return sum;
 }
