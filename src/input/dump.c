@@ -1,6 +1,7 @@
 /* A Simulation written back as a document. Keys come in MCX's order, which scripts rely on. */
 #include "input/load.h"
 
+#include "input/placement.h"
 #include "input/volume.h"
 #include "sensitivity/saved_photons.h"
 
@@ -189,6 +190,8 @@ static void write_domain(Writer *w) {
     }
     put_vector(w, domain, "Dim", (double[]){size[0], size[1], size[2]}, 3);
     put_number(w, domain, "OriginType", 1);
+    if (!w->physics_only && !write_placement(&s->volume.placement, domain))
+        w->failed = true;
     put_vector(w, domain, "InverseCDF", s->phase_table.values, s->phase_table.count);
     cJSON *rows = s->spheres ? put(w, domain, "MieScatter", cJSON_CreateArray()) : NULL;
     for (uint32_t i = 0; rows && i + 1 < s->media_count; i++) {

@@ -60,10 +60,11 @@ const char *const SESSION_KEYS[] = {"ID",
                                     NULL};
 const char *const REPLAY_KEYS[] = {"Seeds", NULL};
 const char *const FORWARD_KEYS[] = {"T0", "T1", "Dt", NULL};
-const char *const DOMAIN_KEYS[] = {
-    "Dim",        "VolumeFile", "VolumeRoot", "RowMajor",   "MediaFormat", "LengthUnit",
-    "Step",       "OriginType", "Media",      "MieScatter", "InverseCDF",  "CacheBoxP0",
-    "CacheBoxP1", "VoxelSize",  "Dx",         "Dy",         "Dz",          NULL};
+const char *const DOMAIN_KEYS[] = {"Dim",         "VolumeFile", "VolumeRoot", "RowMajor",
+                                   "MediaFormat", "LengthUnit", "Step",       "OriginType",
+                                   "Media",       "MieScatter", "InverseCDF", "CacheBoxP0",
+                                   "CacheBoxP1",  "VoxelSize",  "Dx",         "Dy",
+                                   "Dz",          "Affine",     "NIfTI",      NULL};
 const char *const OPTODE_KEYS[] = {"Source", "Detector", NULL};
 const char *const MEDIUM_KEYS[] = {"mua", "mus", "g", "n", NULL};
 const char *const SPHERES_KEYS[] = {"mua", "radius", "rho", "nsph", "nmed", NULL};

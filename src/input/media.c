@@ -1,6 +1,7 @@
 /* The table of media, the phase function, and the spheres that scatter polarised light. */
 #include "input/reader.h"
 
+#include "input/placement.h"
 #include "input/volume.h"
 #include "optics/mie.h"
 
@@ -24,48 +25,9 @@ static void read_row(Field row, const char *const *keys, const Range *ranges, si
     }
 }
 
-static bool has_other_size(const cJSON *item, double used) {
-    bool listed = cJSON_IsArray(item);
-    double size;
-    for (item = listed ? item->child : item; item; item = listed ? item->next : NULL)
-        if (json_number(item, &size) && size != 1 && fabs(size - used) > 1e-6 * used)
-            return true;
-    return false;
-}
-
-/* MCX passes over these keys too, but whoever wrote one meant it. */
-static void warn_of_other_sizes(Field domain, double used) {
-    static const char *const keys[] = {"Step", "VoxelSize", "Dx", "Dy", "Dz"};
-    for (size_t i = 0; i < sizeof keys / sizeof *keys && all_well(domain.log); i++) {
-        Field field = child(domain, keys[i]);
-        if (has_other_size(field.json, used))
-            (void)warn(
-                domain.log,
-                "%s is %s, but it is ignored and the voxel size is %g mm (Domain.LengthUnit)",
-                field.path, json_excerpt(field.json).text, used);
-    }
-}
-
-static void read_voxel_size(Field domain, Simulation *simulation) {
-    const Range size = BETWEEN(1e-9, 1e9);
-    simulation->voxel_mm = number_or(child(domain, "LengthUnit"), size, 1);
-    Field field = child(domain, "Step");
-    double step[3] = {1, 1, 1};
-    if (field.json)
-        (void)vector(field, 3, 3, size, step);
-    if (step[0] != step[1] || step[0] != step[2])
-        (void)refuse(field, "three equal sizes: voxels are cubes");
-    if (simulation->voxel_mm == 1 && step[0] != 1 && child(domain, "LengthUnit").json)
-        notice(domain.log, "Domain.LengthUnit is 1, so Domain.Step gives the voxel size, %g mm",
-               step[0]);
-    if (simulation->voxel_mm == 1)
-        simulation->voxel_mm = step[0];
-    warn_of_other_sizes(domain, simulation->voxel_mm);
-}
-
 bool read_media(Reader *reader) {
     Simulation *simulation = reader->simulation;
-    read_voxel_size(reader->domain, simulation);
+    simulation->voxel_mm = read_voxel_size(reader->domain);
     simulation->phase_table = rising_table(child(reader->domain, "InverseCDF"), BETWEEN(-1, 1));
 
     Field rows = child(reader->domain, "Media");

@@ -30,6 +30,21 @@ typedef struct {
     uint16_t share; /* its probability, of 32767 */
 } MixedVoxel;
 
+/* From a voxel's numbers (i, j, k, 1), counted from 0, to its centre in the world, in mm. */
+typedef struct {
+    double rows[3][4];
+} Affine;
+
+/* Where the grid lies. It is no physics: it only passes from the input to the output. NIfTI has
+ * two forms of it, and programs differ in which they prefer, so both are kept. */
+typedef struct {
+    bool known;
+    Affine affine;              /* the sform, or without one the qform */
+    Affine qform;               /* without one, the header's voxel sizes */
+    int sform_code, qform_code; /* NIFTI_XFORM_; 0 if the header has no such form */
+    int unit;                   /* NIFTI_UNITS_ of the header */
+} Placement;
+
 /* Every array has one entry a voxel, x fastest. At most one of property, mixed and split is used.
  */
 typedef struct {
@@ -40,6 +55,7 @@ typedef struct {
     MixedVoxel *mixed;
     SplitVoxel *split;
     bool labelled; /* false for formats without labels, which have no per-medium columns */
+    Placement placement;
 } Volume;
 
 typedef struct {

@@ -1,6 +1,7 @@
 /* Finds the one volume that an input describes, paints over it and checks its labels. */
 #include "input/volume.h"
 
+#include "input/placement.h"
 #include "input/text.h"
 
 #include <math.h>
@@ -250,5 +251,6 @@ bool read_volume(Reader *reader) {
     for (const cJSON *list = reader->input->paints->child; loaded && list; list = list->next)
         loaded = paint(reader, (Field){list, "the painted Shapes", reader->log},
                        simulation->provenance->format, size);
-    return loaded && check_labels(simulation, reader->log);
+    return loaded && read_placement(reader->domain, simulation) &&
+           check_labels(simulation, reader->log);
 }

@@ -1,15 +1,25 @@
 #include "output/h5_file.h"
 
 #include "input/load.h"
+#include "input/placement.h"
 
 #include <stddef.h>
 #include <stdlib.h>
+
+/* Row by row, because netCDF allows an attribute only one axis. */
+static bool write_affine(hid_t file, const Simulation *simulation) {
+    double matrix[16] = {[15] = 1};
+    Placement placement = volume_placement(simulation);
+    memcpy(matrix, placement.affine.rows, sizeof placement.affine.rows);
+    return h5_set_reals(file, ".", "affine", matrix, 16);
+}
 
 static bool write_identity(hid_t file, const Simulation *simulation) {
     return h5_set_count(file, ".", "format_version", H5_FORMAT_VERSION) &&
            h5_set_text(file, ".", "program", "Turbid") &&
            h5_set_text(file, ".", "version", TURBID_VERSION) &&
-           h5_set_real(file, ".", "voxel_mm", simulation->voxel_mm);
+           h5_set_real(file, ".", "voxel_mm", simulation->voxel_mm) &&
+           write_affine(file, simulation);
 }
 
 static const char *arithmetic_of(const RunFacts *facts) {

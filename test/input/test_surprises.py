@@ -27,7 +27,6 @@ SURPRISES = [
     ("0 is read as 1", {"Source_Weight": 0}, {"Source_Weight": 2}),
     ("has no width", {"Source_Type": "disk"}, {"Source_Type": "disk", "Source_Param1": [1]}),
     ("Step gives", {"Domain_Step": [2] * 3, "Domain_LengthUnit": 1}, {"Domain_Step": [2] * 3}),
-    ("is ignored", {"Domain_VoxelSize": [1, 1, 2]}, {"Domain_VoxelSize": [1, 1, 1]}),
 ]
 
 

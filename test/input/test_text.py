@@ -184,7 +184,6 @@ def test_accents_in_latin_1_name_the_same_files(attempt, resolve, tmp_path):
     assert json.loads(done.stdout) == resolve(text)
 
 
-TURNED = {"Shapes": annotated(np.ones(SIZE[::-1], "u1")), "Domain_Dim": SIZE}
 SPHERE = {"Sphere": {"Tag": 2, "O": [3, 3, 3], "R": 2}}
 FAR_SPHERE = {"Sphere": {"Tag": 2, "O": [3, 30, 3], "R": 2}}
 
@@ -194,13 +193,11 @@ FAR_SPHERE = {"Sphere": {"Tag": 2, "O": [3, 30, 3], "R": 2}}
     [
         ({}, ["-X", 1], "the volume has none"),
         ({"Source_Pattern": {"Data": [1]}}, [], "Pattern is ignored, because the type is pencil"),
-        ({"Domain_VoxelSize": [0.5] * 3}, [], "VoxelSize is [0.5,0.5,0.5], but it is ignored"),
         ({"Domain_Step": [0.5] * 3}, ["-u", 0.2], "the voxel size is 0.2 mm"),
-        (TURNED, [], "Shapes is 5 x 6 x 7; Domain.Dim, 7 x 6 x 5, is ignored"),
         ({"Shapes": [*PLAIN["Shapes"], SPHERE, FAR_SPHERE]}, [], "Shapes[2] paints nothing"),
         ({}, ["-P", json.dumps({"Shapes": [SPHERE], "Domain": {}})], "key Domain is ignored"),
     ],
-    ids=range(7),
+    ids=range(5),
 )
 def test_what_has_no_effect_is_pointed_out(attempt, refusal, keys, flags, words):
     assert words in attempt(document(keys), *flags).stderr
