@@ -8,7 +8,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { LISTED_DETECTORS = 16, LISTED_DEVICES = 16 };
+enum { LISTED_DETECTORS = 16, LISTED_PAIRS = 32, WORST_PAIRS = 8, LISTED_DEVICES = 16 };
 
 /* ---- A result ---- */
 
@@ -109,6 +109,28 @@ static void report_energy(FILE *out, const cJSON *summary) {
             100 * (launched + number(energy, "roulette_gain") - spent) / launched);
 }
 
+/* Infinite without light, and NaN without error bars. */
+static double relative_error(const cJSON *reading) {
+    if (!member(reading, "weight_error"))
+        return NAN;
+    double error = number(reading, "weight_error") / fabs(number(reading, "weight"));
+    return isnan(error) ? INFINITY : error;
+}
+
+static void print_reading(FILE *out, const cJSON *reading) {
+    if (number(reading, "detector") < 0)
+        fprintf(out, "  faces");
+    else
+        fprintf(out, "  %5.0f", number(reading, "detector"));
+    fprintf(out, " %12.0f photons  weight %.5e", number(reading, "count"),
+            number(reading, "weight"));
+    if (!isnan(number(reading, "weight_error")))
+        fprintf(out, " +- %.1e", number(reading, "weight_error"));
+    if (isfinite(relative_error(reading)))
+        fprintf(out, " (%.2g %%)", 100 * relative_error(reading));
+    fputc('\n', out);
+}
+
 static void report_detectors(FILE *out, const cJSON *summary) {
     const cJSON *detectors = member(summary, "detectors"), *detector;
     int listed = 0, count = cJSON_GetArraySize(detectors);
@@ -121,22 +143,61 @@ static void report_detectors(FILE *out, const cJSON *summary) {
     cJSON_ArrayForEach (detector, detectors) {
         photons += number(detector, "count");
         weight += number(detector, "weight");
-        if (listed++ >= LISTED_DETECTORS)
-            continue;
-        if (number(detector, "detector") < 0)
-            fprintf(out, "  faces");
-        else
-            fprintf(out, "  %5.0f", number(detector, "detector"));
-        fprintf(out, " %12.0f photons  weight %.5e", number(detector, "count"),
-                number(detector, "weight"));
-        if (!isnan(number(detector, "weight_error")))
-            fprintf(out, " +- %.1e", number(detector, "weight_error"));
-        fputc('\n', out);
+        if (listed++ < LISTED_DETECTORS)
+            print_reading(out, detector);
     }
     if (count > LISTED_DETECTORS)
         fprintf(out, "  and %d more\n", count - LISTED_DETECTORS);
     if (count > 1)
         fprintf(out, "    all %12.0f photons  weight %.5e\n", photons, weight);
+}
+
+static bool is_less_certain(const cJSON *a, const cJSON *b) {
+    if (member(a, "weight_error"))
+        return relative_error(a) > relative_error(b);
+    return number(a, "count") < number(b, "count");
+}
+
+static void print_pair(FILE *out, const cJSON *pair) {
+    fprintf(out, "  %5.0f", member(pair, "source") ? number(pair, "source") : 1);
+    print_reading(out, pair);
+}
+
+static void print_least_certain(FILE *out, const cJSON *pairs) {
+    const cJSON *worst[WORST_PAIRS] = {0}, *pair;
+    cJSON_ArrayForEach (pair, pairs) {
+        const cJSON *held = pair;
+        for (int i = 0; held && i < WORST_PAIRS; i++)
+            if (!worst[i] || is_less_certain(held, worst[i])) {
+                const cJSON *displaced = worst[i];
+                worst[i] = held;
+                held = displaced;
+            }
+    }
+    for (int i = 0; i < WORST_PAIRS && worst[i]; i++)
+        print_pair(out, worst[i]);
+}
+
+/* With one source the detectors are the pairs, and a short list of them has been shown whole. */
+static void report_pairs(FILE *out, const cJSON *summary) {
+    const cJSON *pairs = member(summary, "pairs"), *pair;
+    bool brief = cJSON_GetArraySize(pairs) > LISTED_PAIRS;
+    if (!pairs) {
+        pairs = member(summary, "detectors");
+        brief = true;
+        if (cJSON_GetArraySize(pairs) <= LISTED_DETECTORS)
+            return;
+    }
+    fprintf(out,
+            "Pairs of source and detector, with weights as a share of what the source launched");
+    if (brief) {
+        fprintf(out, "; the least certain %d of %d:\n", WORST_PAIRS, cJSON_GetArraySize(pairs));
+        print_least_certain(out, pairs);
+        return;
+    }
+    fputs(":\n", out);
+    cJSON_ArrayForEach (pair, pairs)
+        print_pair(out, pair);
 }
 
 static void report_ending(FILE *out, const cJSON *summary) {
@@ -146,10 +207,12 @@ static void report_ending(FILE *out, const cJSON *summary) {
         fprintf(out, "%.3g %% of the source's rays missed the volume and were drawn again\n",
                 100 * missed / (missed + photons));
     if (member(summary, "target_error"))
-        fprintf(out, "The target error of %g was %s: the relative error is %.3g\n",
-                number(summary, "target_error"),
-                strcmp(end, "target_reached") == 0 ? "reached" : "not reached within -n",
-                number(summary, "reached_error"));
+        fprintf(
+            out, "The target error of %g was %s: the largest relative error of the %s is %.3g\n",
+            number(summary, "target_error"),
+            strcmp(end, "target_reached") == 0 ? "reached" : "not reached within -n",
+            text(summary, "target"),
+            isnan(number(summary, "reached_error")) ? INFINITY : number(summary, "reached_error"));
     if (strcmp(end, "buffer_full") == 0)
         fprintf(out, "The run ended when the buffer of detected photons was full\n");
     fprintf(out, "Seed %.0f%s\n\n", number(summary, "seed"),
@@ -186,6 +249,7 @@ void report_result(FILE *out, const cJSON *summary) {
     report_throughput(out, member(summary, "devices"));
     report_energy(out, summary);
     report_detectors(out, summary);
+    report_pairs(out, summary);
     report_ending(out, summary);
     report_totals(out, summary);
 }

@@ -21,6 +21,8 @@ static void write_info(Tree *tree, PhotonHeader header) {
     tree_integer(tree, "SrcNum", header.patterns);
     tree_integer(tree, "SaveDetFlag", header.column_mask);
     tree_integer(tree, "TotalSource", header.sources);
+    if (header.stamp)
+        tree_integer(tree, "Stamp", header.stamp);
     tree_open(tree, "Media", '[');
     for (uint32_t label = 0; label < simulation->media_count; label++) {
         const Medium *medium = &simulation->media[label];
@@ -85,17 +87,18 @@ static uint32_t source_word(const Simulation *simulation, const uint32_t *row) {
 }
 
 /* The groups after the detector's, in the order of their bits. */
-static bool write_chosen_groups(Tree *tree, const Records *records) {
+static bool write_chosen_groups(Tree *tree, const Records *records, unsigned mask) {
     static const char *const keys[] = {"nscat", "ppath", "mom", "p", "v", "w0", "s"};
     const Simulation *simulation = tree->job->simulation;
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
         unsigned column = COLUMN_SCATTERS << i;
-        if (!(simulation->columns & column) || !column_width(simulation, column))
+        uint32_t words = column == COLUMN_LAUNCH_WEIGHT ? 1 : column_width(simulation, column);
+        if (!(mask & column) || !words)
             continue;
         bool integer = column == COLUMN_SCATTERS ||
                        (column == COLUMN_LAUNCH_WEIGHT && simulation->pattern_count > 1);
         Group group = {keys[i], integer ? TURBID_UINT32 : TURBID_FLOAT32,
-                       column_offset(simulation, column), column_width(simulation, column), NULL};
+                       column_offset(simulation, column), words, NULL};
         if (!write_group(tree, records, group))
             return false;
     }
@@ -114,7 +117,7 @@ bool write_detected_jdat(const Writing *job, NewFile *file) {
               write_group(&tree, records, (Group){"srcid", TURBID_UINT32, 0, 1, source_word}));
     TreeArray seeds = {
         TURBID_UINT8, 2, {records->count, SEED_BYTES}, false, legacy_seeds(job->result)};
-    ok = ok && write_chosen_groups(&tree, records) &&
+    ok = ok && write_chosen_groups(&tree, records, header.column_mask) &&
          (!seeds.data || tree_array(&tree, "seed", &seeds));
     close_document(&tree);
     return ok;

@@ -73,6 +73,9 @@ PhotonHeader detected_header(const Result *result) {
     PhotonHeader header = common_header(result);
     /* Readers take a mask of 0 for an older layout. */
     header.column_mask = simulation->columns ? simulation->columns : COLUMN_DETECTOR;
+    if (legacy_weight_is_scaled(result))
+        header.column_mask |= COLUMN_LAUNCH_WEIGHT;
+    header.stamp = result->stamp;
     header.columns =
         result->detected.width - DETECTED_COLUMNS + (header.column_mask & COLUMN_DETECTOR);
     header.detected = result->detected_count;

@@ -30,7 +30,7 @@ typedef struct {
     uint32_t seed_bytes;
     double normalizer;
     int64_t repeat;
-    uint32_t patterns, column_mask, sources;
+    uint32_t patterns, column_mask, sources, stamp;
 } PhotonHeader;
 
 PhotonHeader detected_header(const Result *result);

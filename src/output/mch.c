@@ -53,7 +53,8 @@ static void write_header(NewFile *file, PhotonHeader from) {
                         .repeat = (int32_t)from.repeat,
                         .patterns = from.patterns,
                         .column_mask = from.column_mask,
-                        .sources = from.sources};
+                        .sources = from.sources,
+                        .stamp = from.stamp};
     file_write(file, &header, sizeof header);
 }
 

@@ -11,7 +11,8 @@ typedef struct {
     uint32_t seed_bytes;
     float normalizer;
     int32_t repeat;
-    uint32_t patterns, column_mask, sources, reserved;
+    uint32_t patterns, column_mask, sources;
+    uint32_t stamp; /* in a word that MCX leaves unused; see sensitivity/baseline.h */
 } MchHeader;
 
 /* With several sources, the detector column holds detector + SOURCE_STRIDE x source. */

@@ -120,12 +120,25 @@ static bool add_mean_paths(Result *result, const Tally *tally, Log *log) {
     return out && add_counting_axis(result, "readings/medium", shape->media, log);
 }
 
+/* What turns one source's detected photons into its readings. */
+static bool add_launched(Result *result, Log *log) {
+    Array array = real_array("readings/launched_energy", "energy that the source launched", "1");
+    array.rank = 1;
+    array.shape[0] = result->shape.emitters;
+    array.axes[0] = "source";
+    double *launched = result_add(result, array, log);
+    for (uint32_t e = 0; launched && e < result->shape.emitters; e++)
+        launched[e] = result->emitters[e].energy[ENERGY_LAUNCHED];
+    return launched;
+}
+
 bool add_readings(Result *result, const Tally *tally, Log *log) {
     result->detector_count = tally->shape.detectors;
     if (!result->detector_count)
         return true;
     return add_detector_totals(result, tally, log) && add_counts(result, tally, log) &&
            add_weights(result, tally, log) &&
+           (tally->shape.emitters == 1 || add_launched(result, log)) &&
            (!tally->shape.media || add_mean_paths(result, tally, log)) &&
            add_counting_axis(result, "readings/source", tally->shape.emitters, log) &&
            add_detector_axis(result, "readings/detector", log) &&

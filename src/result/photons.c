@@ -1,6 +1,8 @@
 /* Detected photons and trajectories: from rows of words to an array for each quantity. */
 #include "base/system.h"
 #include "result/parts.h"
+#include "sensitivity/baseline.h"
+#include "sensitivity/replay.h"
 
 #include <assert.h>
 #include <string.h>
@@ -81,6 +83,38 @@ static bool keep_for_legacy(const Result *result, const Records *records, Record
     return copy->words;
 }
 
+/* Only the Stokes vector follows the launch weight, and it never comes without it. So where the
+ * rows lack the weight, it goes at their end. */
+static bool keep_detected_for_legacy(Result *result, const Records *records, Log *log) {
+    const Simulation *simulation = result->simulation;
+    Records *copy = &result->detected;
+    if (simulation->output.format == FORMAT_H5 || !legacy_weight_is_scaled(result))
+        return keep_for_legacy(result, records, copy, log);
+    bool recorded = simulation->columns & COLUMN_LAUNCH_WEIGHT;
+    uint32_t offset = column_offset(simulation, COLUMN_LAUNCH_WEIGHT);
+    *copy = *records;
+    copy->capacity = records->count;
+    copy->width += !recorded;
+    copy->words = allocate(log, copy->count * copy->width, sizeof(uint32_t), "the saved photons");
+    for (size_t i = 0; copy->words && i < copy->count; i++) {
+        uint32_t *row = copy->words + i * copy->width;
+        memcpy(row, records->words + i * records->width, records->width * sizeof *row);
+        float weight = 1;
+        if (recorded)
+            memcpy(&weight, row + offset, sizeof weight);
+        weight = (float)(weight * detected_per_saved(result));
+        memcpy(row + offset, &weight, sizeof weight);
+    }
+    return copy->words;
+}
+
+/* A replay saves only the photons that -Y and its window select, so it vouches for no baseline. */
+static uint32_t stamp_of(const Result *result) {
+    const Simulation *simulation = result->simulation;
+    return (replay_wanted(simulation) ? 0 : baseline_stamp(simulation)) |
+           (result->detected_saved < result->detected_count ? STAMP_TRUNCATED : 0);
+}
+
 static void append(Columns *table, Column column) {
     assert(table->count < MAX_COLUMNS);
     table->columns[table->count++] = column;
@@ -113,8 +147,14 @@ static void add_chosen_groups(Columns *table) {
         {COLUMN_STOKES,
          {"detected/stokes", TURBID_FLOAT32, 0, 0, AS_IS, "iquv", "Stokes vector", "1"}},
     };
-    static const Column weight = {
-        "detected/launch_weight", TURBID_FLOAT32, 0, 0, AS_IS, NULL, "weight at launch", "1"};
+    static const Column weight = {"detected/launch_weight",
+                                  TURBID_FLOAT32,
+                                  0,
+                                  0,
+                                  AS_IS,
+                                  NULL,
+                                  "weight at launch, times the gain at roulette",
+                                  "1"};
     static const Column pixel = {"detected/pixel",       TURBID_UINT32, 0, 0, AS_IS, NULL,
                                  "launch pixel, from 0", NULL};
     for (size_t i = 0; i < sizeof groups / sizeof *groups; i++)
@@ -144,11 +184,12 @@ bool add_detected(Result *result, const Tally *tally, Log *log) {
         append(&table, (Column){"detected/seed", TURBID_UINT8, RECORD_NUMBER_LOW, 2, SEED, "byte",
                                 "seed and photon number", NULL});
     result->detected_saved = tally->detected.count;
+    result->stamp = simulation->save_seeds ? stamp_of(result) : 0;
     bool per_medium = tally->shape.media &&
                       simulation->columns & (COLUMN_SCATTERS | COLUMN_PATH | COLUMN_MOMENTUM);
     return add_columns(result, &table, "photon", log) &&
            (!per_medium || add_counting_axis(result, "detected/medium", tally->shape.media, log)) &&
-           keep_for_legacy(result, &tally->detected, &result->detected, log);
+           keep_detected_for_legacy(result, &tally->detected, log);
 }
 
 bool add_trajectories(Result *result, const Tally *tally, Log *log) {

@@ -90,6 +90,7 @@ struct turbid_result {
     size_t detector_count;
     uint64_t detected_count, point_count; /* true counts */
     uint64_t detected_saved, points_saved;
+    uint32_t stamp; /* of the saved seeds, as sensitivity/baseline.h explains; 0 without seeds */
     Records detected, points; /* in voxels, as the legacy formats want them; empty for HDF5 */
 
     Array arrays[MAX_ARRAYS];
@@ -112,7 +113,7 @@ void result_attach(Result *result, ResultAttachment attachment);
 /* Lists a written file in the summary. */
 bool result_note_file(Result *result, const char *path, Log *log);
 void result_forget_saved(Result *result);
-/* Warns of lost records, dark volumes and energy cut short. False if warnings are errors. */
+/* Warns of what the result lacks. False if warnings are errors. */
 bool result_warn(const Result *result, Log *log);
 /* NULL if there is none of that name. */
 const Array *result_find(const Result *result, const char *name);
@@ -120,9 +121,26 @@ Array labels_array(const Volume *volume);
 /* The relative standard error that Simulation.target measures; infinite if there is no light. */
 double target_error(const Simulation *simulation, const Tally *tally);
 
+/* Whether that is the error of source and detector pairs, and not of volumes. */
+static inline bool targets_pairs(const Simulation *simulation) {
+    return simulation->target.detector || !simulation->save_volume;
+}
+
 /* Their names in the summary and in the HDF5 file. Those of the escapes through faces are NULL. */
 extern const char *const ENERGY_NAMES[COUNT_MISSED_RAYS];
 extern const char *const END_NAMES[];
+
+/* How many detected photons each saved one stands for. */
+static inline double detected_per_saved(const Result *result) {
+    return result->detected_saved ? (double)result->detected_count / (double)result->detected_saved
+                                  : 1;
+}
+
+/* MCX's formats and their readers know one factor on a photon's attenuation, the launch weight. So
+ * that column makes up for the photons that are not saved, unless it holds pixel numbers. */
+static inline bool legacy_weight_is_scaled(const Result *result) {
+    return detected_per_saved(result) > 1 && result->simulation->pattern_count <= 1;
+}
 
 /* Through the faces and into label 0. */
 static inline double balance_escaped(const Balance *balance) {

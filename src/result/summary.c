@@ -64,6 +64,7 @@ static void put_run(Node root, const Result *result) {
     put_text(root, "end", END_NAMES[facts->end]);
     if (simulation->target.error > 0) {
         put_real(root, "target_error", simulation->target.error);
+        put_text(root, "target", targets_pairs(simulation) ? "pairs" : "volumes");
         put_real(root, "reached_error", facts->reached_error);
     }
     put_real(root, "setup_ms", facts->setup_ms);
@@ -116,6 +117,8 @@ static Node put_records(Node root, const char *key, uint64_t count, uint64_t sav
 static void put_detectors(Node root, const Result *result) {
     Node detected = put_records(root, "detected", result->detected_count, result->detected_saved);
     put_count(detected, "columns", result->simulation->columns);
+    if (result->stamp)
+        put_count(detected, "stamp", result->stamp);
     Node list = put(root, "detectors", cJSON_CreateArray());
     for (size_t i = 0; i < result->detector_count; i++) {
         const DetectorTotal *total = &result->detectors[i];
@@ -125,6 +128,26 @@ static void put_detectors(Node root, const Result *result) {
         put_real(row, "weight", total->weight);
         if (result->shape.batches > 1)
             put_real(row, "weight_error", total->weight_error);
+    }
+}
+
+/* With one source, the pairs are the detectors. */
+static void put_pairs(Node root, const Result *result) {
+    uint32_t sources = result->shape.emitters - result->simulation->adjoint_sources;
+    if (sources < 2)
+        return;
+    const uint64_t *counts = result_find(result, "readings/count")->data;
+    const double *weights = result_find(result, "readings/weight")->data;
+    const Array *errors = result_find(result, "readings/weight_error");
+    Node list = put(root, "pairs", cJSON_CreateArray());
+    for (size_t i = 0; i < sources * result->detector_count; i++) {
+        Node row = put(list, NULL, cJSON_CreateObject());
+        put_count(row, "source", i / result->detector_count + 1);
+        put_real(row, "detector", result->detectors[i % result->detector_count].number);
+        put_count(row, "count", counts[i]);
+        put_real(row, "weight", weights[i]);
+        if (errors)
+            put_real(row, "weight_error", ((const double *)errors->data)[i]);
     }
 }
 
@@ -168,8 +191,10 @@ char *turbid_result_summary(turbid_context *context, const turbid_result *result
     Node root = {cJSON_CreateObject(), &failed};
     put_run(root, result);
     put_energy(root, result);
-    if (result->detector_count)
+    if (result->detector_count) {
         put_detectors(root, result);
+        put_pairs(root, result);
+    }
     if (result->simulation->trajectories)
         put_records(root, "trajectories", result->point_count, result->points_saved);
     put_devices(root, &result->facts);

@@ -56,7 +56,7 @@ static double largest(const double *values) {
     return found;
 }
 
-/* Negative for a channel without light. */
+/* Negative for a volume without light. */
 static double channel_error(const Simulation *simulation, const Tally *tally, size_t index) {
     Search search = {.volume = &simulation->volume,
                      .channel = channel_at(simulation, tally, index),
@@ -74,18 +74,63 @@ static double channel_error(const Simulation *simulation, const Tally *tally, si
     return largest(search.worst);
 }
 
-static double signal_error(Signal signal) {
-    if (!signal.weight.total)
-        return INFINITY;
-    return sqrt(batch_variance(&signal.weight, &signal.launched)) /
-           fabs(cell_value(signal.weight.total));
+/* A source without energy sends nothing, an exclusion ball takes nothing, and a replay of one
+ * detector reads no other. Nor is the light of a detector that stands in as a source a signal. */
+static bool can_have_signal(const Simulation *simulation, const Tally *tally, uint32_t emitter,
+                            uint32_t detector) {
+    bool replayed =
+        simulation->replay_detector <= 0 || simulation->replay_detector == (int)detector + 1;
+    bool excludes =
+        detector < simulation->detector_count && simulation->detectors[detector].radius <= 0;
+    return emitter < tally->shape.emitters - simulation->adjoint_sources && replayed && !excludes &&
+           sum_account(tally, emitter, ENERGY_LAUNCHED).total != 0;
+}
+
+/* Infinite if the pair has seen no light yet, and negative if it never can. */
+static double pair_error(const Simulation *simulation, const Tally *tally, uint32_t emitter,
+                         uint32_t detector) {
+    if (!can_have_signal(simulation, tally, emitter, detector))
+        return -1;
+    Batched weight = sum_reading(tally, emitter, detector, READING_WEIGHT);
+    Divisor launched = divisor_of(sum_account(tally, emitter, ENERGY_LAUNCHED));
+    return weight.total ? ratio_error(&weight, &launched) / fabs(ratio(&weight, &launched))
+                        : INFINITY;
+}
+
+/* `only` is a detector from 1, or 0 for all. */
+static double worst_pair(const Simulation *simulation, const Tally *tally, uint32_t only) {
+    double worst = -1;
+    for (uint32_t emitter = 0; emitter < tally->shape.emitters; emitter++)
+        for (uint32_t detector = 0; detector < tally->shape.detectors; detector++)
+            if (!only || detector + 1 == only)
+                worst = fmax(worst, pair_error(simulation, tally, emitter, detector));
+    return worst;
+}
+
+/* A dark volume has not met the target if its light may still come: that of a replay, or of a
+ * source that launches energy. */
+static bool awaits_light(const Simulation *simulation, const Tally *tally, size_t index) {
+    const TallyShape *shape = &tally->shape;
+    if (shape->channels > shape->emitters)
+        return can_have_signal(simulation, tally, (uint32_t)(index / shape->detectors),
+                               (uint32_t)(index % shape->detectors));
+    return sum_account(tally, (uint32_t)index, ENERGY_LAUNCHED).total != 0;
+}
+
+static double worst_volume(const Simulation *simulation, const Tally *tally) {
+    double worst = -1;
+    for (size_t index = 0; index < tally->shape.channels; index++) {
+        double error = channel_error(simulation, tally, index);
+        if (error < 0 && awaits_light(simulation, tally, index))
+            return INFINITY;
+        worst = fmax(worst, error);
+    }
+    return worst;
 }
 
 double target_error(const Simulation *simulation, const Tally *tally) {
-    if (simulation->target.detector)
-        return signal_error(signal_of(simulation, tally, simulation->target.detector - 1));
-    double worst = -1;
-    for (size_t index = 0; index < tally->shape.channels; index++)
-        worst = fmax(worst, channel_error(simulation, tally, index));
+    double worst = targets_pairs(simulation)
+                       ? worst_pair(simulation, tally, simulation->target.detector)
+                       : worst_volume(simulation, tally);
     return worst < 0 ? INFINITY : worst;
 }

@@ -1,4 +1,5 @@
 /* What a finished result lacks, which its user should know. */
+#include "input/bounds.h"
 #include "result/result.h"
 
 #include <inttypes.h>
@@ -6,14 +7,45 @@
 
 /* A larger share of the energy cut short by Session.MaxEvents is worth a warning. */
 #define NEGLIGIBLE_CUT 1e-4
+/* Likewise of the energy that outlives the time window. */
+#define NEGLIGIBLE_LATE 0.01
+
+/* One gate is read as the steady state, and so are the summed gates of an adjoint Jacobian. */
+static bool warn_of_late_light(const Result *result, Log *log) {
+    const Simulation *simulation = result->simulation;
+    const double *energy = result->total.energy;
+    bool steady = simulation->gates == 1 || is_adjoint_output(simulation->output_type);
+    return !steady ||
+           fabs(energy[ENERGY_OUT_OF_TIME]) <= NEGLIGIBLE_LATE * fabs(energy[ENERGY_LAUNCHED]) ||
+           warn(log,
+                "%.3g %% of the light was still on its way when the time window ended at %g s, so "
+                "the result is not the steady state; for that, leave out Forward (tstart, tend and "
+                "tstep)",
+                100 * energy[ENERGY_OUT_OF_TIME] / energy[ENERGY_LAUNCHED],
+                simulation->time_start + simulation->gates * simulation->gate_width);
+}
+
+static bool warn_of_missed_target(const Result *result, Log *log) {
+    double target = result->simulation->target.error, reached = result->facts.reached_error;
+    if (!(reached > target))
+        return true;
+    return warn(log,
+                "Session.TargetError is %g, but after %" PRIu64
+                " photons the error is %.3g%s; raise -n (Session.Photons)",
+                target, result->photons, reached,
+                isinf(reached) ? ", as a detector or a volume has had next to no light" : "");
+}
 
 static bool warn_of_lost_records(const Result *result, Log *log) {
-    if (result->detected_count > result->detected_saved && !result->simulation->stop_when_full &&
+    const Simulation *simulation = result->simulation;
+    bool all = simulation->max_detected == (uint64_t)ALL_DETECTED;
+    if (result->detected_count > result->detected_saved && !simulation->stop_when_full &&
         !warn(log,
               "%" PRIu64 " photons were detected and only the first %" PRIu64
-              " are saved; raise -H (Session.MaxDetPhoton) to keep all. The detector readings "
+              " are saved%s; raise -H (Session.MaxDetPhoton) to keep all. The detector readings "
               "count every one",
-              result->detected_count, result->detected_saved))
+              result->detected_count, result->detected_saved,
+              all ? ", which fill their share of the memory" : ""))
         return false;
     return result->point_count <= result->points_saved ||
            warn(log,
@@ -46,5 +78,6 @@ bool result_warn(const Result *result, Log *log) {
               100 * energy[ENERGY_CUT_SHORT] / energy[ENERGY_LAUNCHED],
               result->simulation->max_events))
         return false;
-    return warn_of_lost_records(result, log) && warn_of_dark_volumes(result, log);
+    return warn_of_late_light(result, log) && warn_of_missed_target(result, log) &&
+           warn_of_lost_records(result, log) && warn_of_dark_volumes(result, log);
 }

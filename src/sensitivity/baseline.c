@@ -1,87 +1,62 @@
 #include "sensitivity/baseline.h"
 
-#include "input/load.h"
-#include "jdata/members.h"
+#include "engine/engine.h"
 
-#include <limits.h>
-#include <stdlib.h>
+#include <zlib.h>
 
-static bool differs(const cJSON *then, const cJSON *now, const char *key) {
-    const cJSON *a = member_at(then, key);
-    const cJSON *b = member_at(now, key);
-    return (a || b) && !cJSON_Compare(a, b, true);
+static void add_bytes(uLong *hash, const void *data, size_t bytes) {
+    if (data)
+        *hash = crc32_z(*hash, data, bytes);
 }
 
-static bool has_grown(const cJSON *then, const cJSON *now, const char *key) {
-    const double rounding = 1e-6; /* T1 is a sum of gates */
-    return cJSON_GetNumberValue(member_at(now, key)) >
-           (1 + rounding) * cJSON_GetNumberValue(member_at(then, key));
+#define ADD_NUMBERS(hash, ...)                                                                     \
+    add_bytes(hash, (double[]){__VA_ARGS__}, sizeof((double[]){__VA_ARGS__}))
+
+/* Absorption moves no photon, but it decides who survives roulette. */
+static void add_domain(uLong *hash, const Simulation *s) {
+    const Volume *volume = &s->volume;
+    size_t voxels = volume_voxels(volume);
+    bool roulette = s->min_weight > 0;
+    ADD_NUMBERS(hash, volume->size[0], volume->size[1], volume->size[2], s->voxel_mm);
+    add_bytes(hash, volume->labels, voxels * (size_t)volume->label_bytes);
+    add_bytes(hash, volume->split, voxels * sizeof *volume->split);
+    for (size_t i = 0; volume->mixed && i < voxels; i++)
+        ADD_NUMBERS(hash, volume->mixed[i].other, volume->mixed[i].share);
+    for (int property = 0; property < PROPERTIES; property++)
+        if (property != PROPERTY_MUA || roulette)
+            add_bytes(hash, volume->property[property], voxels * sizeof(float));
+    for (const Medium *m = s->media; m < s->media + s->media_count; m++)
+        ADD_NUMBERS(hash, roulette ? m->mua : 0, m->mus, m->g, m->n);
+    add_bytes(hash, s->phase_table.values, s->phase_table.count * sizeof(double));
+    add_bytes(hash, s->mie, (size_t)(s->media_count - 1) * MIE_ANGLES * sizeof *s->mie);
+    for (int face = 0; face < FACES; face++)
+        ADD_NUMBERS(hash, s->faces[face], s->detecting_faces[face]);
 }
 
-static bool ball_differs(const cJSON *then, const cJSON *now) {
-    return differs(then, now, "Pos") || differs(then, now, "R") || differs(then, now, "NA") ||
-           (member(now, "NA") && differs(then, now, "Dir"));
-}
-
-/* The first ball that holds a photon takes it, so those after the replayed ones do not matter. */
-static bool detectors_differ(const Simulation *simulation, const cJSON *then, const cJSON *now) {
-    const cJSON *old_list = member_at(then, "Optode.Detector");
-    const cJSON *old = old_list ? old_list->child : NULL;
-    int left = simulation->replay_detector > 0 ? simulation->replay_detector : INT_MAX;
-    const cJSON *ball;
-    cJSON_ArrayForEach (ball, member_at(now, "Optode.Detector")) {
-        if (left-- == 0)
-            break;
-        if (!old || ball_differs(old, ball))
-            return true;
-        old = old->next;
+static void add_optodes(uLong *hash, const Simulation *s) {
+    for (const Source *source = s->sources; source < s->sources + s->source_count; source++) {
+        ADD_NUMBERS(hash, source->type, source->focal_length, source->weight);
+        add_bytes(hash, source->position, sizeof source->position);
+        add_bytes(hash, source->direction, sizeof source->direction);
+        add_bytes(hash, source->param1, sizeof source->param1);
+        add_bytes(hash, source->param2, sizeof source->param2);
     }
-    return false;
+    const uint32_t *size = s->pattern_size;
+    add_bytes(hash, s->pattern, sizeof(float) * size[0] * size[1] * size[2] * s->pattern_count);
+    add_bytes(hash, s->angle_table.values, s->angle_table.count * sizeof(double));
+    add_bytes(hash, s->stokes, sizeof s->stokes);
+    add_bytes(hash, s->detectors, s->detector_count * sizeof *s->detectors);
 }
 
-/* NULL if no key lets other photons through. */
-static const char *changed_key(const Simulation *simulation, const cJSON *then, const cJSON *now) {
-    static const struct {
-        const char *key;
-        bool only_with_roulette; /* absorption then decides who survives */
-    } fixed[] = {{"Session.MinEnergy", false},
-                 {"Session.MaxEvents", false},
-                 {"Session.BCFlags", false},
-                 {"Domain.Media", true},
-                 {"Domain.MieScatter", true}};
-    for (size_t i = 0; i < sizeof fixed / sizeof *fixed; i++)
-        if ((!fixed[i].only_with_roulette || simulation->min_weight > 0) &&
-            differs(then, now, fixed[i].key))
-            return fixed[i].key;
-    if (detectors_differ(simulation, then, now))
-        return "Optode.Detector";
-    return has_grown(then, now, "Forward.T1") ? "Forward.T1" : NULL;
-}
-
-bool check_baseline(const Simulation *simulation, const char *input, Log *log) {
-    cJSON *then = cJSON_Parse(input);
-    if (!then) {
-        notice(log,
-               "%s does not record its input: the replay must have the baseline's detectors and "
-               "MinEnergy, and no later T1",
-               simulation->replay_file);
-        return true;
-    }
-    if (simulation->min_weight > 0 && simulation->volume.property[PROPERTY_MUA])
-        notice(
-            log,
-            "with MinEnergy, every voxel must have the mua that it had in %s; this is not checked",
-            simulation->replay_file);
-    char *outline = simulation_to_outline(simulation, log);
-    cJSON *now = cJSON_Parse(outline);
-    const char *key = now ? changed_key(simulation, then, now) : NULL;
-    bool good =
-        outline && (!key || warn(log,
-                                 "%s is not that of %s, so the result leaves out any photons "
-                                 "that only this input would detect; run a new baseline",
-                                 key, simulation->replay_file));
-    free(outline);
-    cJSON_Delete(now);
-    cJSON_Delete(then);
-    return good;
+uint32_t baseline_stamp(const Simulation *simulation) {
+    const Simulation *s = simulation;
+    /* The end is a sum of gates, whose last bits change with their number. */
+    float end = (float)(s->time_start + s->gates * s->gate_width);
+    uLong hash = 0;
+    ADD_NUMBERS(&hash, KERNEL_VERSION, s->execution.precision, end, s->min_weight,
+                (double)s->max_events, s->isotropic_after, s->fresnel, s->specular, s->void_time,
+                s->max_void_steps);
+    add_domain(&hash, s);
+    add_optodes(&hash, s);
+    return ((uint32_t)hash | STAMP_PRESENT) & ~STAMP_TRUNCATED;
 }

@@ -2,9 +2,11 @@
 
 #include "base/system.h"
 #include "jdata/array.h"
+#include "jdata/members.h"
 #include "kernels/names.h"
 #include "output/h5_objects.h"
 #include "output/mch_header.h"
+#include "sensitivity/baseline.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -22,6 +24,11 @@ static int32_t unpack_detector(double packed) {
         return 0;
     int32_t low = (int32_t)((int64_t)packed & (SOURCE_STRIDE - 1));
     return low == SOURCE_STRIDE - 1 ? -1 : low;
+}
+
+static uint32_t stamp_of(double stored, double detected, size_t saved) {
+    return (stored > 0 && stored <= UINT32_MAX ? (uint32_t)stored : 0) |
+           (detected > (double)saved ? STAMP_TRUNCATED : 0);
 }
 
 static bool make_columns(PhotonFile *file, bool seeds, bool detectors, bool paths, Log *log) {
@@ -52,6 +59,7 @@ static bool read_mch(FILE *stream, size_t size, const char *path, PhotonFile *fi
         return damaged(path, "its header is not that of a .mch file of version 1", log);
     file->count = header.saved;
     file->media = header.media;
+    file->stamp = stamp_of(header.stamp, header.detected, file->count);
     bool detectors = header.column_mask & COLUMN_DETECTOR;
     bool paths = (header.column_mask & COLUMN_PATH) && header.media > 0;
     size_t first_path = detectors + (header.column_mask & COLUMN_SCATTERS ? file->media : 0);
@@ -116,6 +124,9 @@ static bool read_jdata_document(const cJSON *document, const char *path, PhotonF
               read_jdata_column(columns, "detid", path, &detectors, log) &&
               read_jdata_column(columns, "ppath", path, &paths, log) &&
               take_jdata_columns(&seeds, &detectors, &paths, path, file, log);
+    file->stamp = stamp_of(cJSON_GetNumberValue(member_at(document, "MCXData.Info.Stamp")),
+                           cJSON_GetNumberValue(member_at(document, "MCXData.Info.DetectedPhoton")),
+                           file->count);
     free(seeds.data);
     free(detectors.data);
     free(paths.data);
@@ -153,16 +164,22 @@ static bool h5_read_table(hid_t h5, const char *name, hid_t type, void *to) {
     return ok;
 }
 
-/* HDF5 files hold paths in mm. */
-static bool h5_read_paths(hid_t h5, PhotonFile *file) {
-    double voxel_mm = 0;
-    hid_t attribute = H5Aopen(h5, "voxel_mm", H5P_DEFAULT);
+/* 0 if the attribute is absent or no single number. */
+static double h5_number(hid_t h5, const char *object, const char *name) {
+    double value = 0;
+    hid_t attribute = H5Aopen_by_name(h5, object, name, H5P_DEFAULT, H5P_DEFAULT);
     hid_t space = H5Aget_space(attribute);
     bool ok = H5Sget_simple_extent_npoints(space) == 1 &&
-              H5Aread(attribute, H5T_NATIVE_DOUBLE, &voxel_mm) >= 0 && voxel_mm > 0 &&
-              h5_read_table(h5, "detected/path", H5T_NATIVE_FLOAT, file->paths);
-    H5Sclose(space);
-    H5Aclose(attribute);
+              H5Aread(attribute, H5T_NATIVE_DOUBLE, &value) >= 0;
+    h5_close(space);
+    h5_close(attribute);
+    return ok ? value : 0;
+}
+
+/* HDF5 files hold paths in mm. */
+static bool h5_read_paths(hid_t h5, PhotonFile *file) {
+    double voxel_mm = h5_number(h5, ".", "voxel_mm");
+    bool ok = voxel_mm > 0 && h5_read_table(h5, "detected/path", H5T_NATIVE_FLOAT, file->paths);
     for (size_t i = 0; ok && i < file->count * file->media; i++)
         file->paths[i] = (float)(file->paths[i] / voxel_mm);
     return ok;
@@ -198,11 +215,16 @@ static bool read_h5_columns(hid_t h5, const char *path, PhotonFile *file, Log *l
 
 static bool read_h5(const char *path, PhotonFile *file, Log *log) {
     Hdf5Guard guard = hdf5_enter();
-    hid_t h5 = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
+    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    /* Our files never change in place, and many cluster file systems have no locks. */
+    H5Pset_file_locking(access, false, true);
+    hid_t h5 = H5Fopen(path, H5F_ACC_RDONLY, access);
+    h5_close(access);
     bool ok = h5 >= 0 ? read_h5_columns(h5, path, file, log)
-                      : damaged(path, "it is a damaged HDF5 file, or is being written", log);
+                      : damaged(path, "it is a damaged HDF5 file", log);
     if (ok)
-        file->input = h5_read_text(h5, "input");
+        file->stamp = stamp_of(h5_number(h5, "detected", "stamp"),
+                               h5_number(h5, "detected", "count"), file->count);
     if (h5 >= 0)
         H5Fclose(h5);
     hdf5_leave(guard);
@@ -239,5 +261,4 @@ void photon_file_free(PhotonFile *file) {
     free(file->seeds);
     free(file->detectors);
     free(file->paths);
-    free(file->input);
 }

@@ -11,7 +11,7 @@ typedef struct {
     int32_t *detectors; /* from 1, and -1 for a face */
     float *paths;       /* [photon][media], in voxels */
     size_t media;
-    char *input; /* the baseline's, which only HDF5 records */
+    uint32_t stamp; /* see baseline.h; without one, only STAMP_TRUNCATED can be set */
 } PhotonFile;
 
 /* Tells .h5, .mch and _detp.jdat apart by their content. Free `file` after a failure too. */

@@ -118,19 +118,24 @@ static bool verify(const Replay *replay, PhotonRange range, const Records *recor
                         "cannot replay %s: photon %" PRIu64 " now %s. A replay needs the "
                         "baseline's input, runtime, precision and kind of device (now: %s); leave "
                         "out the saved photons to run a new baseline",
-                        simulation->replay_file ? simulation->replay_file : "Session.Replay.Seeds",
+                        saved_photons_name(simulation),
                         simulation->saved_photons->photons[range.first + i].number, how,
                         engine_report(replay->engine).arithmetic);
     }
     return true;
 }
 
+static double row_time(const Replay *replay, const uint32_t *row) {
+    const Simulation *simulation = replay->simulation;
+    return paths_give_time(simulation) ? time_from_paths(simulation, row_paths(replay, row))
+                                       : row_float(row, DETECTED_TIME);
+}
+
 /* False for a photon that -Y or the time window leaves out. */
 static bool describe(const Replay *replay, const uint32_t *row, ReplayPhoton *photon) {
     const Simulation *simulation = replay->simulation;
     int32_t detector = (int32_t)row[DETECTED_DETECTOR];
-    double time = paths_give_time(simulation) ? time_from_paths(simulation, row_paths(replay, row))
-                                              : row_float(row, DETECTED_TIME);
+    double time = row_time(replay, row);
     if ((simulation->replay_detector > 0 && detector != simulation->replay_detector) ||
         !gate_of_time(simulation, time, &photon->gate))
         return false;
@@ -173,18 +178,23 @@ static bool load_pass(Replay *replay, const Simulation *pass, Log *log) {
     return engine_load(replay->engine, pass, log);
 }
 
-/* Runs a range of another pass to its end, and returns the engine to tracing. */
-static Tally *run_aside(Replay *replay, const Simulation *pass, PhotonRange range, Log *log) {
-    Progress unwatched = {0};
+/* Runs a range of another pass, and returns the engine to tracing. */
+static Tally *run_watched(Replay *replay, const Simulation *pass, PhotonRange range,
+                          EngineProgress *watch, Progress *progress, Log *log) {
     uint64_t done = 0;
     if (!load_pass(replay, pass, log) ||
-        !engine_run(replay->engine, range, pass_on_progress, &unwatched, &done, log))
+        !engine_run(replay->engine, range, watch, progress, &done, log))
         return NULL;
     Tally *tally = engine_collect(replay->engine, log);
     if (tally && load_pass(replay, &replay->tracer, log))
         return tally;
     tally_free(tally);
     return NULL;
+}
+
+/* The same, to the range's end. */
+static Tally *run_aside(Replay *replay, const Simulation *pass, PhotonRange range, Log *log) {
+    return run_watched(replay, pass, range, pass_on_progress, &(Progress){0}, log);
 }
 
 /* A photon that is missing may only have outlived a shorter window than the baseline's. */
@@ -201,6 +211,63 @@ static bool verify_arrivals(Replay *replay, PhotonRange range, const Records *re
     return ok;
 }
 
+static int by_number(const void *number, const void *photon) {
+    uint64_t a = *(const uint64_t *)number, b = ((const ReplayPhoton *)photon)->number;
+    return (a > b) - (a < b);
+}
+
+/* Rounding may have put a photon at the window's edge outside it when the saved ones were selected.
+ */
+static bool is_missing(const Replay *replay, const uint32_t *row) {
+    const Simulation *simulation = replay->simulation;
+    const SavedPhotons *saved = simulation->saved_photons;
+    double time = row_time(replay, row), rounding = 10 * RELATIVE_PATH_TOLERANCE * time;
+    ReplayPhoton photon;
+    return describe(replay, row, &photon) &&
+           gate_of_time(simulation, time - rounding, &photon.gate) &&
+           gate_of_time(simulation, time + rounding, &photon.gate) &&
+           !bsearch(&photon.number, saved->photons, saved->count, sizeof photon, by_number);
+}
+
+static bool verify_none_missing(const Replay *replay, const Records *records, Log *log) {
+    for (size_t i = 0; i < records->count; i++) {
+        const uint32_t *row = records->words + i * records->width;
+        if (is_missing(replay, row))
+            return fail(log, TURBID_BAD_INPUT,
+                        "cannot replay %s: it lacks photons that this input detects, such as "
+                        "number %" PRIu64 " at detector %d after %.3g s. Its run had an earlier "
+                        "Forward.T1, other detectors, other roulette or another domain; leave out "
+                        "the saved photons to run a new baseline",
+                        saved_photons_name(replay->simulation), record_number(row),
+                        (int32_t)row[DETECTED_DETECTOR], row_time(replay, row));
+    }
+    return true;
+}
+
+static bool ask_whether_to_stop(void *user, uint64_t photons) {
+    (void)photons;
+    return pass_on_progress(user, 0);
+}
+
+/* Traces the photons of the baseline that lead up to each saved one of the range. */
+static bool search_baseline(Replay *replay, PhotonRange range, Progress *progress, Log *log) {
+    const ReplayPhoton *saved = replay->tracer.replay;
+    uint64_t next = range.first ? saved[range.first - 1].number + 1 : 0;
+    uint64_t end = saved[range.first + range.count - 1].number + 1;
+    Simulation baseline = replay->tracer;
+    baseline.replay = NULL;
+    baseline.photons = end;
+    bool ok = true;
+    while (ok && next < end && !progress->stopped) {
+        PhotonRange lot = {next, end - next < TRACED_AT_ONCE ? end - next : TRACED_AT_ONCE};
+        Tally *tally = run_watched(replay, &baseline, lot, ask_whether_to_stop, progress, log);
+        ok = tally && verify_none_missing(replay, &tally->detected, log);
+        tally_free(tally);
+        next += lot.count;
+    }
+    return ok;
+}
+
 /* Shortens the range to what was run. */
 static bool trace(Replay *replay, PhotonRange *range, Progress *progress, Log *log) {
     if (!engine_run(replay->engine, *range, pass_on_progress, progress, &range->count, log))
@@ -208,8 +275,17 @@ static bool trace(Replay *replay, PhotonRange *range, Progress *progress, Log *l
     Tally *tally = engine_collect(replay->engine, log);
     if (!tally)
         return false;
-    bool ok = (!replay->tracer.replay || verify_arrivals(replay, *range, &tally->detected, log)) &&
-              enlist(replay, &tally->detected, log);
+    const SavedPhotons *saved = replay->simulation->saved_photons;
+    bool ok = !saved || verify_arrivals(replay, *range, &tally->detected, log);
+    if (ok && saved && saved->unvouched && range->count) {
+        ok = search_baseline(replay, *range, progress, log);
+        if (progress->stopped) { /* a photon is done only when those before it have been searched */
+            range->count = 0;
+            tally_free(tally);
+            return ok;
+        }
+    }
+    ok = ok && enlist(replay, &tally->detected, log);
     tally->detected.count = tally->detected.sorted = 0;
     ok = ok && tally_add(replay->traced, tally, log);
     tally_free(tally);

@@ -17,7 +17,7 @@ typedef struct Replay Replay;
 bool replay_wanted(const Simulation *simulation);
 
 /* These take the place of the engine's functions of the same names. replay_run refuses with
- * TURBID_BAD_INPUT if a photon strays from its saved record. */
+ * TURBID_BAD_INPUT if a photon strays from its saved record, or if one is missing. */
 Replay *replay_load(Engine *engine, const Simulation *simulation, Log *log);
 bool replay_run(Replay *replay, PhotonRange range, EngineProgress *progress, void *user,
                 uint64_t *done, Log *log);

@@ -105,7 +105,7 @@ static int by_number(const void *left, const void *right) {
 
 static bool pick(const Simulation *simulation, const PhotonFile *file, Pick *picks, size_t *count,
                  Log *log) {
-    const char *name = simulation->replay_file ? simulation->replay_file : "Session.Replay.Seeds";
+    const char *name = saved_photons_name(simulation);
     for (size_t row = 0; row < file->count; row++) {
         if (seed_word(file, row, 0) != seed_word(file, 0, 0))
             return fail(log, TURBID_BAD_INPUT,
@@ -149,6 +149,33 @@ static bool copy_picks(const PhotonFile *file, const Pick *picks, SavedPhotons *
     return true;
 }
 
+/* Seeds in memory have no header, so the stamp takes the upper half of a run's seed that does not
+ * need it. No seed is large enough to set STAMP_PRESENT. */
+static uint64_t split_seed(const PhotonFile *file, uint32_t *stamp) {
+    uint64_t word = seed_word(file, 0, 0);
+    bool stamped = word >> 32 & STAMP_PRESENT;
+    *stamp = stamped ? (uint32_t)(word >> 32) : file->stamp;
+    return stamped ? (uint32_t)word : word;
+}
+
+/* The first photons of a baseline are a smaller baseline, which gives the same means. */
+static bool check_stamp(const Simulation *simulation, uint32_t stamp, Log *log) {
+    const char *name = saved_photons_name(simulation);
+    if (stamp & STAMP_TRUNCATED && !simulation->output.normalize)
+        return fail(log, TURBID_BAD_INPUT,
+                    "cannot replay %s with Session.DoNormalize (-U) 0: it holds only a part of the "
+                    "photons that its run detected, so the sums would be too small; normalise, or "
+                    "run a new baseline that keeps all (-H)",
+                    name);
+    simulation->saved_photons->unvouched = (stamp & ~STAMP_TRUNCATED) != baseline_stamp(simulation);
+    if (simulation->saved_photons->unvouched)
+        notice(log,
+               "%s is not known to come from this input: its baseline is traced again, to see that "
+               "no photon is missing",
+               name);
+    return true;
+}
+
 static bool adopt(Simulation *simulation, const PhotonFile *file, Log *log) {
     SavedPhotons *saved = allocate(log, 1, sizeof *saved, "the photons to replay");
     simulation->saved_photons = saved;
@@ -161,10 +188,11 @@ static bool adopt(Simulation *simulation, const PhotonFile *file, Log *log) {
         return false;
     simulation->photons = saved->count;
     simulation->repeat = 1;
-    simulation->seed = seed_word(file, 0, 0);
+    uint32_t stamp;
+    simulation->seed = split_seed(file, &stamp);
     simulation->seed_from_clock = false;
     simulation->stop_when_full = false;
-    return true;
+    return check_stamp(simulation, stamp, log);
 }
 
 bool saved_photons_load(Simulation *simulation, Log *log) {
@@ -191,8 +219,7 @@ bool saved_photons_load(Simulation *simulation, Log *log) {
         return true;
     PhotonFile file;
     bool ok = photon_file_read(simulation->replay_file, &file, log) &&
-              check_columns(simulation, &file, log) && adopt(simulation, &file, log) &&
-              check_baseline(simulation, file.input, log);
+              check_columns(simulation, &file, log) && adopt(simulation, &file, log);
     photon_file_free(&file);
     return ok;
 }

@@ -9,6 +9,7 @@ typedef struct SavedPhotons {
     ReplayPhoton *photons; /* by rising number; only the number is filled in */
     int32_t *detectors;    /* from 1, and -1 for a face; NULL if only seeds were given */
     float *paths;          /* [photon][label from 1] in voxels, or NULL */
+    bool unvouched;        /* the stamp is not this input's, so photons may be missing */
 } SavedPhotons;
 
 /* The last step of validating a simulation. Checks the replay settings; with replay_file or
@@ -18,6 +19,10 @@ bool saved_photons_load(Simulation *simulation, Log *log);
 void saved_photons_free(SavedPhotons *saved);
 /* Whether the output file with this suffix is the very file that the photons came from. */
 bool is_replay_file(const Simulation *simulation, const char *suffix);
+
+static inline const char *saved_photons_name(const Simulation *simulation) {
+    return simulation->replay_file ? simulation->replay_file : "Session.Replay.Seeds";
+}
 
 /* Whether partial paths tell a photon's time: they do not when n varies within a label. */
 bool paths_give_time(const Simulation *simulation);

@@ -94,7 +94,22 @@ def detected_columns(outcome: Outcome) -> dict[str, NDArray[Any]]:
             if name in ("path", "position"):
                 values = values / np.float32(summary["voxel_mm"])
             columns[key] = values.reshape(len(values), -1)
+    # As in an .mch file, the launch weight makes up for the photons that are not saved.
+    count, saved = summary["detected"]["count"], summary["detected"]["saved"]
+    if count > saved:
+        if summary["shared_patterns"]:  # their column holds pixel numbers
+            return {}
+        columns["w0"] = columns.get("w0", np.ones((saved, 1), "f4")) * np.float32(count / saved)
     return columns
+
+
+def seeds(outcome: Outcome) -> NDArray[np.uint8]:
+    """[byte, photon]. A file has its stamp in the header; here it rides in the run's seed."""
+    rows = outcome.arrays["detected/seed"]
+    stamp = outcome.summary["detected"].get("stamp", 0)
+    if stamp >= 2**31 and outcome.summary["seed"] < 2**32:
+        rows.view("<u4")[:, 1] = stamp
+    return rows.T
 
 
 def table(columns: list[NDArray[Any]]) -> NDArray[np.float32]:
@@ -126,7 +141,7 @@ def pmcx_result(outcome: Outcome, named_columns: bool) -> dict[str, Any]:
             extras = {"prop": arrays["media"], "unitinmm": summary["voxel_mm"]}
             result["detp"] = {**columns, **extras, "data": result["detp"]}
     if "detp" in result and "detected/seed" in arrays:
-        result["seeds"] = arrays["detected/seed"].T
+        result["seeds"] = seeds(outcome)
     if "detected/stokes" in arrays:
         result["prop"] = arrays["media"].astype(np.float32).T
     if summary.get("trajectories", {}).get("saved"):

@@ -137,12 +137,30 @@ def load(path: str | os.PathLike[str]) -> Result:
         raise FileError(text) from error
 
 
+def source_factors(result: Result, sources: np.ndarray[Any, Any]) -> ArrayLike:
+    """An adjoint run's launched energy includes that of the sources that stand for detectors."""
+    optode, readings = result.input["Optode"], result.readings
+    adjoint = result.attrs["output_type"] in "aduvwq" or optode["Source"].get("ID") == -2
+    if not adjoint or readings is None:
+        return 1
+    if "launched_energy" not in readings:
+        raise InputError(
+            "this adjoint result does not record the energy of each source, which reweighting "
+            "needs: turbid.run(result.input, save=True) writes one that does"
+        )
+    launched = readings["launched_energy"].values
+    real = len(launched) - len(optode["Detector"])
+    return np.where(sources <= real, launched.sum() / launched[:real].sum(), 0)
+
+
 def reweight(result: Result, mua: ArrayLike) -> xr.DataArray:
     """The detected photons' weights had the media absorbed otherwise.
 
     mua holds an absorption coefficient in 1/mm for each of the labels 1, 2, ... Absorption does not
     change a photon's path, so its weight follows from Beer-Lambert's law on its partial paths.
-    The unit is that of result.detected["weight"].
+    Summed over a detector and divided by attrs["launched_energy"], the weights give its signal.
+    So they make up for any photons that were not saved, and in an adjoint run they are 0 for the
+    light that the detectors sent out.
     """
     if not isinstance(result, Result):
         raise InputError("reweight takes what load() returns: run with save=True and load the file")
@@ -157,8 +175,9 @@ def reweight(result: Result, mua: ArrayLike) -> xr.DataArray:
             f"mua is {after.tolist()}; it needs {len(before)} finite numbers that are not "
             "negative, one for each label from 1"
         )
-    if detected.attrs["saved"] < detected.attrs["count"]:
-        text = "only {saved} of {count} detected photons were saved, so sums of weights fall short"
-        warnings.warn(text.format(**detected.attrs), TurbidWarning, stacklevel=2)
-    weight = detected["weight"]
-    return weight.copy(data=weight.values * np.exp(detected["path"].values @ (before - after)))
+    count, saved = detected.attrs["count"], detected.attrs["saved"]
+    if count and not saved:
+        raise InputError(f"none of the {count} detected photons was saved: leave out -H")
+    factors = np.exp(detected["path"].values @ (before - after)) * (count / saved if saved else 1)
+    factors *= source_factors(result, detected["source"].values)
+    return detected["weight"].copy(data=detected["weight"].values * factors)
