@@ -27,6 +27,22 @@ static bool settle_frequency(Simulation *simulation, Log *log) {
                 (char)type);
 }
 
+/* A photon that survived roulette is heavier than its paths say, and the launch weight's column
+ * carries the gain. A stored run keeps the columns that its rows have. */
+static bool settle_roulette(const Reader *reader) {
+    Simulation *simulation = reader->simulation;
+    if (simulation->min_weight == 0 || !simulation->detect || reader->input->recorded)
+        return true;
+    if (simulation->pattern_count > 1 && simulation->max_detected)
+        return complain(
+            reader->log,
+            "with shared patterns (SrcNum above 1) a saved photon has no column for its "
+            "gain at roulette, so its weight would be too small: set Session.MinEnergy "
+            "(-e) to 0, or keep only the detector readings with MaxDetPhoton (-H) 0");
+    simulation->columns |= COLUMN_LAUNCH_WEIGHT;
+    return true;
+}
+
 bool settle_outputs(Reader *reader) {
     Simulation *simulation = reader->simulation;
     if (!settle_frequency(simulation, reader->log))
@@ -42,7 +58,7 @@ bool settle_outputs(Reader *reader) {
             COLUMN_PATH | COLUMN_DIRECTION | COLUMN_LAUNCH_WEIGHT | COLUMN_STOKES;
     else
         simulation->columns &= ~(unsigned)COLUMN_STOKES;
-    return true;
+    return settle_roulette(reader);
 }
 
 typedef struct {
@@ -88,9 +104,13 @@ static bool check_target(const Simulation *simulation, Log *log) {
     if (target->detector > detectors)
         return complain(log, "Session.TargetDetector is %u, but %u detectors are recording",
                         target->detector, detectors);
-    if (!target->detector && !simulation->save_volume)
+    if (target->detector && simulation->detectors[target->detector - 1].radius < 0)
+        return complain(
+            log, "Session.TargetDetector is %u, which has a negative R and so detects nothing",
+            target->detector);
+    if (!simulation->detect && !simulation->save_volume)
         return complain(log, "Session.TargetError has nothing to measure: save the volume, or give "
-                             "Session.TargetDetector");
+                             "an Optode.Detector");
     return true;
 }
 
@@ -160,6 +180,13 @@ bool check_combinations(Reader *reader) {
     if (is_adjoint_output(simulation->output_type) && !simulation->save_volume)
         return complain(log, "OutputType %c is made from volumes, but DoSaveVolume is off",
                         (char)simulation->output_type);
+    if (is_adjoint_output(simulation->output_type) && simulation->time_start > 0 &&
+        !reader->input->recorded)
+        return complain(
+            log,
+            "OutputType %c needs the whole fluence, but Forward.T0 leaves out the "
+            "light before %g s: set it to 0, or use a replay (OutputType j) for a time window",
+            (char)simulation->output_type, simulation->time_start);
     return check_features(simulation, log) && check_target(simulation, log) &&
            check_launch_weights(simulation, log) && check_reflectance(simulation, log);
 }

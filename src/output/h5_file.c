@@ -146,6 +146,7 @@ static bool write_result(hid_t file, void *user, Log *log) {
                         simulation->execution.cpu_threads, log) &&
            (!result->detector_count ||
             write_counts(file, "detected", result->detected_count, result->detected_saved)) &&
+           (!result->stamp || h5_set_count(file, "detected", "stamp", result->stamp)) &&
            (!simulation->trajectories ||
             write_counts(file, "trajectories", result->point_count, result->points_saved)) &&
            (!job->extra || job->extra(file, job->user, log));

@@ -268,7 +268,9 @@ static bool take_cells(void *user, size_t first, size_t count, const void *rows,
 
 static bool take_records(void *user, size_t first, size_t count, const void *rows, Log *log) {
     (void)first;
-    return records_append(user, rows, count, log);
+    Records *records = user;
+    return records_append(records, rows, count, log) &&
+           (records->count <= records->limit || records_settle(records, log));
 }
 
 static bool read_ranges(const StateFile *file, const char *name, RangeSet *set, Log *log) {
@@ -280,8 +282,9 @@ bool state_read_ranges(StateFile *file, RangeSet *assigned, RangeSet *done, Log 
            read_ranges(file, "state/done", done, log);
 }
 
+/* A machine with more memory may have kept more rows than this one does. */
 static bool add_records(const StateFile *file, const char *name, Records *records, Log *log) {
-    Rows rows = {name, H5T_NATIVE_UINT32, records->width, 0, records->limit, take_records, records};
+    Rows rows = {name, H5T_NATIVE_UINT32, records->width, 0, SIZE_MAX, take_records, records};
     return read_rows(file, rows, log) && records_settle(records, log);
 }
 
