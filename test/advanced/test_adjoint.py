@@ -129,3 +129,11 @@ def test_a_legacy_format_says_that_it_drops_the_reflectance(launch):
     document["Shapes"].append({"ZLayers": [8, 8, 0]})
     assert "keeps the reflectance" in launch(document, "old", "-F", "mc2").stdout
     assert "keeps the reflectance" not in launch(document, "new").stdout
+
+
+def test_a_window_that_leaves_out_light(launch, refusal):
+    document = two_layers()
+    document["Forward"] = {"T0": 0, "T1": 2e-11, "Dt": 1e-11}
+    assert "not the steady state" in launch(document, "early", "-O", "a").stderr
+    document["Forward"]["T0"] = 1e-11
+    assert "Forward.T0" in refusal(document, "-O", "a")

@@ -11,6 +11,7 @@ import pytest
 from advanced.scenes import LIGHT_SPEED, SIGMAS, scene, two_layers, with_volume
 
 FREQUENCY = 3e9
+FILES = [("h5", "base.h5"), ("mc2", "base.mch"), ("jnii", "base_detp.jdat")]
 
 
 def by_medium(result, volume):
@@ -61,9 +62,7 @@ def test_every_runtime_replays_its_own_photons(simulate, runtime):
     assert_weighted_means(simulate, "r", "--runtime", runtime)
 
 
-@pytest.mark.parametrize(
-    ("form", "file"), [("h5", "base.h5"), ("mc2", "base.mch"), ("jnii", "base_detp.jdat")]
-)
+@pytest.mark.parametrize(("form", "file"), FILES)
 def test_every_file_gives_what_one_step_gives(simulate, launch, form, file):
     document = two_layers(SaveDataMask="DSPX")
     document["Domain"]["LengthUnit"] = 0.37  # paths in mm are then rounded
@@ -262,9 +261,7 @@ def test_one_altered_photon_is_refused(simulate, refusal, name, change, message)
     assert message in refusal(two_layers(), "-E", baseline.path, "-O", "j")
 
 
-@pytest.mark.parametrize(
-    ("form", "file"), [("h5", "base.h5"), ("mc2", "base.mch"), ("jnii", "base_detp.jdat")]
-)
+@pytest.mark.parametrize(("form", "file"), FILES)
 def test_unfit_files_are_refused(launch, refusal, tmp_path, form, file):
     def message(document):
         return refusal(document, "-E", file, "-O", "j")
@@ -296,9 +293,7 @@ def test_impossible_settings_are_refused(refusal):
     assert "Optode.Detector" in refusal(blind, "-O", "j")
 
 
-@pytest.mark.parametrize(
-    ("form", "file"), [("h5", "base.h5"), ("mc2", "base.mch"), ("jnii", "base_detp.jdat")]
-)
+@pytest.mark.parametrize(("form", "file"), FILES)
 def test_a_replay_never_overwrites_its_seeds(launch, tmp_path, form, file):
     launch(two_layers(), "base", "-q", 1, "-F", form)
     before = (tmp_path / file).read_bytes()
@@ -319,24 +314,53 @@ def test_what_the_scripts_of_mcx_expect(mcxcl):
 
 LARGER = [{"Pos": [9.5, 5.5, 0], "R": 2.6}, {"Pos": [4, 2, 0], "R": 1.5}]
 CLEARER = [[0, 0, 1, 1], [0.04, 3, 0.5, 1.37], [0.1, 2, 0.2, 1.5]]
+TRACED_AGAIN = "traced again"
 
 
-@pytest.mark.parametrize(
-    ("key", "change"),
-    [
-        ("Session.MinEnergy", {"Session.MinEnergy": 0}),
-        ("Session.BCFlags", {"Session.BCFlags": "______000001"}),
-        ("Forward.T1", {"Forward.T1": 4e-10}),
-        ("Optode.Detector", {"Optode.Detector": LARGER}),
-        ("Domain.Media", {"Domain.Media": CLEARER}),
-    ],
-)
-def test_an_input_that_would_detect_more_than_its_baseline(launch, refusal, key, change):
-    document = two_layers(MinEnergy=0.5)
-    launch(document, "base", "-q", 1)
-    flags = ("-E", "base.h5", "-O", "j", "--strict")
-    launch(document, "same", *flags, "-j", '{"Forward": {"Dt": 1e-11}}')
-    assert f"{key} is not that of base.h5" in refusal(document, *flags, "-j", json.dumps(change))
+@pytest.mark.parametrize(("form", "file"), FILES)
+def test_an_input_that_would_detect_more_than_its_baseline(launch, refusal, form, file):
+    document = two_layers(MinEnergy=0.7)
+    launch(document, "base", "-q", 1, "-F", form)
+    flags = ("-E", file, "-O", "j")
+    same = launch(document, "same", *flags, "--strict", "-j", '{"Forward": {"Dt": 1e-11}}')
+    assert TRACED_AGAIN not in same.stdout
+    for change in [
+        {"Session.MinEnergy": 0},
+        {"Session.BCFlags": "______000001"},
+        {"Optode.Detector": LARGER},
+    ]:
+        assert "lacks photons" in refusal(document, *flags, "-j", json.dumps(change)), change
+    clearer = json.dumps({"Domain.Media": CLEARER})
+    assert f"cannot replay {file}" in refusal(document, *flags, "-j", clearer)
+    launch(two_layers(), "base", "-q", 1, "-F", form)
+    assert "lacks photons" in refusal(two_layers(), *flags, "-j", '{"Forward.T1": 4e-10}')
+
+
+def test_a_baseline_without_a_stamp_is_checked(launch, simulate, refusal):
+    baseline = simulate(two_layers(), "-q", 1)
+    with h5py.File(baseline.path, "r+") as file:
+        del file["detected"].attrs["stamp"]
+    flags = ("-E", baseline.path, "-O", "j")
+    assert TRACED_AGAIN in launch(two_layers(), "again", *flags).stdout
+    expected = simulate(two_layers(), "-O", "j")["jacobian"]
+    assert np.array_equal(simulate(two_layers(), *flags)["jacobian"], expected)
+    assert "lacks photons" in refusal(two_layers(), *flags, "-j", '{"Forward.T1": 2.5e-10}')
+
+
+def test_the_photons_of_a_replay_are_no_whole_baseline(simulate, refusal):
+    part = simulate(two_layers(), "-O", "j", "-Y", 2, "-q", 1)
+    again = simulate(two_layers(), "-E", part.path, "-O", "j", "-Y", 2)
+    assert np.array_equal(again["jacobian"], part["jacobian"])
+    assert "lacks photons" in refusal(two_layers(), "-E", part.path, "-O", "j")
+
+
+@pytest.mark.parametrize(("form", "file"), FILES)
+def test_the_first_photons_are_a_smaller_baseline(launch, simulate, refusal, form, file):
+    launch(two_layers(), "base", "-q", 1, "-H", 300, "-F", form)
+    replay = simulate(two_layers(), "-E", file, "-O", "j")
+    smaller = simulate(two_layers(), "-O", "j", "-n", replay["detected/photon"][-1] + 1)
+    assert np.array_equal(replay["jacobian"], smaller["jacobian"])
+    assert "too small" in refusal(two_layers(), "-E", file, "-O", "j", "-U", 0)
 
 
 def test_detectors_that_a_replay_does_not_use_may_change(launch):
@@ -348,10 +372,9 @@ def test_detectors_that_a_replay_does_not_use_may_change(launch):
     launch(document, "one", "-E", "base.h5", "-O", "j", "-Y", 1, "--strict")
 
 
-def test_what_a_replay_of_a_file_cannot_know_is_said(launch):
+def test_the_readings_of_saved_photons_are_not_called_the_signal(launch):
     launch(two_layers(), "base", "-q", 1, "-F", "mc2")
     done = launch(two_layers(), "again", "-E", "base.mch", "-O", "j")
-    assert "does not record its input" in done.stdout
     assert "not the baseline's signal" in done.stdout
     assert "not the baseline's signal" not in launch(two_layers(), "one", "-O", "j").stdout
 

@@ -1,10 +1,14 @@
 """-d 3 and --target-error end a run at a count that an ordinary run reproduces."""
 
+import copy
+import json
+import re
+
 import h5py
 import numpy as np
 import pytest
 
-from cluster.jobs import assert_identical, attribute, scene
+from cluster.jobs import CPU, SCENE, assert_identical, attribute, scene
 
 TARGET = ["@end", "@target_error", "@reached_error"]
 
@@ -66,3 +70,46 @@ def test_a_target_can_name_a_detector(mcxcl, tmp_path):
         error = np.ravel(file["readings/weight_error"][()] / file["readings/weight"][()])[1]
         assert file.attrs["reached_error"] == pytest.approx(error, rel=1e-5)
     assert error <= 0.07
+
+
+def two_sources(detectors):
+    """The second source is farther from the first detector, so a sum over sources hides it."""
+    document = copy.deepcopy(SCENE)
+    document["Session"] |= {"DoSaveVolume": False, "DoSaveSeed": False, "MaxDetPhoton": 0}
+    document["Optode"]["Source"] |= {"Pos": [[4, 6, 1], [9, 4, 1]], "ID": -1}
+    document["Optode"]["Detector"] = detectors
+    return ("-f", json.dumps(document), *CPU, "-s", "job")
+
+
+def pair_errors(path):
+    with h5py.File(path) as file:
+        return file["readings/weight_error"][()] / file["readings/weight"][()]
+
+
+@pytest.mark.parametrize("detector", [0, 1])
+def test_a_target_holds_for_each_pair(mcxcl, tmp_path, detector):
+    chosen = ("-j", json.dumps({"Session": {"TargetDetector": detector}}))
+    done = mcxcl(*two_sources(SCENE["Optode"]["Detector"]), *chosen, "--target-error", 0.05)
+    errors = pair_errors(tmp_path / "job.h5")
+    worst = errors[:, : detector or None].max()
+    assert attribute(tmp_path / "job.h5", "reached_error") == pytest.approx(worst)
+    assert worst <= 0.05
+    shown = re.findall(r"^ +\d +\d +\d+ photons .*\((.*) %\)$", done.stdout, re.MULTILINE)
+    assert np.array(shown, float) == pytest.approx(100 * errors.ravel(), rel=0.05)
+
+
+def test_a_pair_without_light_misses_the_target(mcxcl, tmp_path):
+    bright, excluding = [3, 6, 1, 1.5], [9, 9, 1, -1]
+    mcxcl(*two_sources([bright, excluding]), "-n", 2**14, "--target-error", 0.9)
+    assert attribute(tmp_path / "job.h5", "end") == "target_reached"
+    done = mcxcl(*two_sources([bright, [9, 9, 1, 1e-3]]), "-n", 2**14, "--target-error", 0.9)
+    assert attribute(tmp_path / "job.h5", "end") == "all_photons"
+    assert "next to no light" in done.stderr
+
+
+def test_of_many_pairs_the_least_certain_are_shown(mcxcl, tmp_path):
+    grid = [[x, y, 1, 0.9] for x in range(2, 11, 2) for y in range(2, 11, 2)]
+    done = mcxcl(*two_sources(grid), "-n", 1e5, "--uncertainty")
+    errors = pair_errors(tmp_path / "job.h5")
+    first = re.search(r"least certain 8 of 50:\n +(\d) +(\d+)", done.stdout)
+    assert errors[int(first[1]) - 1, int(first[2]) - 1] == errors.max()

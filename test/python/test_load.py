@@ -53,13 +53,21 @@ def test_reweighting_refuses_wrong_coefficients(cfg, mua):
         turbid.reweight(saved(cfg), mua)
 
 
-def test_reweighting_needs_every_photon_and_its_paths(cfg):
+def test_reweighting_needs_photons_and_their_paths(cfg):
     with pytest.raises(turbid.InputError, match="partial paths"):
         turbid.reweight(saved(cfg, savedetflag="dx"), [0, 0])
     with pytest.warns(turbid.TurbidWarning):
-        result = saved(cfg, maxdetphoton=5)
-    with pytest.warns(turbid.TurbidWarning, match="only 5 of"):
+        result = saved(cfg, maxdetphoton=0)
+    with pytest.raises(turbid.InputError, match="none of"):
         turbid.reweight(result, [0, 0])
+
+
+@pytest.mark.parametrize("adjoint", [{"outputtype": "adjoint"}, {"srcid": -2}])
+def test_reweighting_an_adjoint_run_gives_the_signal_of_the_real_source(cfg, adjoint):
+    cfg |= {"detdir": [[0, 0, 1, 0]] * 2, "srcpos": [3.5, 6.5, 1, 3], "tend": 1e-9, "tstep": 1e-9}
+    result = saved(cfg, **adjoint)
+    weights = turbid.reweight(result, [0.05, 0.1]).groupby(result.detected["detector"]).sum()
+    assert_allclose(weights / result.attrs["launched_energy"], result.readings["weight"][0], 1e-4)
 
 
 def test_other_files_are_refused(cfg, tmp_path):

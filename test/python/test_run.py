@@ -181,6 +181,7 @@ def test_omega_is_in_radians_a_second(cfg):
 
 
 def test_adjoint_jacobians(cfg):
+    cfg |= {"tend": 6e-10, "tstep": 2e-10}
     result = turbid.run(cfg, outputtype="adjoint_mua_d", detdir=[[0, 0, 1, 0]] * 2)
     assert result["flux"].shape == (10, 12, 8, 3, 1, 3)
     assert result["jmua"].shape == result["jd"].shape == (10, 12, 8, 2)
@@ -244,6 +245,13 @@ def test_warnings_point_at_the_caller(cfg):
         turbid.run(cfg, unitsinmm=2, maxdetphoton=3)
     assert "did you mean 'unitinmm'" in str(caught[0].message)
     assert [warning.filename for warning in caught] == [__file__] * 2
+
+
+def test_one_gate_that_loses_light_is_a_warning(cfg):
+    with pytest.warns(turbid.TurbidWarning, match="not the steady state"):
+        turbid.run(cfg, tstep=cfg["tend"])
+    turbid.run(cfg, strict=True)
+    turbid.run(cfg, tend=1e-9, tstep=1e-9, strict=True)
 
 
 def test_gpuinfo_gives_the_numbers_that_gpuid_takes(cfg):
