@@ -1,5 +1,6 @@
 /* The HDF5 library may be built without thread safety, and by default it prints its errors. Every
- * use of it stands between these two calls, which may nest. */
+ * use of it stands between these two calls, which may nest. Give no warning or notice between them:
+ * Python's callback needs the interpreter's lock, which a thread that waits to fork holds. */
 #ifndef TURBID_BASE_HDF5_GUARD_H
 #define TURBID_BASE_HDF5_GUARD_H
 

@@ -2,6 +2,7 @@
 #ifndef TURBID_BASE_SYSTEM_H
 #define TURBID_BASE_SYSTEM_H
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -9,8 +10,9 @@
 
 /* Milliseconds on a monotonic clock. */
 double now_ms(void);
-/* The cores that this process may use: schedulers narrow them through the affinity mask. */
+/* The cores that this process may use, by its affinity mask and its control groups. */
 int usable_cores(void);
+/* The bytes that it may use: the machine's, or its control groups' limit if that is lower. */
 uint64_t physical_memory(void);
 
 /* Asks for huge pages under an array that is read or written all over. Only a hint. */
@@ -22,8 +24,15 @@ static inline bool all_zeros(const void *data, size_t bytes) {
     return *first == 0 && memcmp(first, first + 1, bytes - 1) == 0;
 }
 
+/* Sets the calling thread's limit, which is Session.Threads; 0 lifts it. */
+void limit_threads(int threads);
+/* That limit, or without one the usable cores. */
+int allowed_threads(void);
+/* Starts a thread that inherits the caller's limit. */
+bool start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
+
 typedef void ParallelTask(void *shared, size_t index);
-/* Calls task(shared, i) for every i < count on up to `threads` threads (0: all usable cores).
+/* Calls task(shared, i) for every i < count on up to `threads` threads (0: allowed_threads).
  * The caller is one of them, so this succeeds even when no thread can be started. */
 void parallel_for(size_t count, int threads, ParallelTask *task, void *shared);
 

@@ -1,4 +1,4 @@
-/* SIGINT, SIGTERM and SIGUSR1 stop the command. */
+/* SIGINT, SIGTERM, SIGUSR1, SIGHUP and SIGXCPU stop the command. */
 #ifndef TURBID_CLI_SIGNALS_H
 #define TURBID_CLI_SIGNALS_H
 
@@ -8,6 +8,8 @@
 void signals_install(void);
 /* From now on they only ask. A second Ctrl-C still ends the process. */
 void signals_defer(void);
+/* Undoes signals_defer, and ends the process if one has asked meanwhile. */
+void signals_stop_at_once(void);
 bool stop_requested(void);
 
 #endif

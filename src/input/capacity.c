@@ -1,10 +1,13 @@
 /* Whether a volume of some size can be run here, asked before anything is allocated for it. */
-#include "input/volume.h"
+#include "input/capacity.h"
 
 #include "base/system.h"
+#include "input/volume.h"
 #include "sensitivity/adjoint.h"
 #include "sensitivity/replay.h"
 #include "tally/tally.h"
+
+#include <math.h>
 
 /* The real count of cells may overflow, so the caller scales this one up in floating point. */
 static TallyShape tally_of_one_voxel(const Simulation *simulation) {
@@ -16,24 +19,75 @@ static TallyShape tally_of_one_voxel(const Simulation *simulation) {
     return tally_shape(&small);
 }
 
-static bool tally_fits(const Simulation *s, double voxels, Log *log) {
+typedef struct {
+    double voxels, padded_voxels;
+    size_t devices, host_devices;
+} Load;
+
+/* Each device fills a tally of its own. A run in stages also keeps the sum of the earlier ones. */
+static double tally_count(const Simulation *s, size_t devices) {
+    bool staged = s->execution.checkpoint_seconds > 0 || s->execution.resume ||
+                  s->target.error > 0 || s->stop_when_full;
+    return (double)devices + staged;
+}
+
+/* A device in host memory holds as many gates as fit in 3/8 of it, and runs the rest in turn. */
+static double device_bytes(const Simulation *s, const TallyShape *shape, Load load) {
+    enum { DEVICE_CELL_BYTES = sizeof(uint32_t) + 2 * sizeof(uint64_t) };
+    uint32_t group = s->execution.gate_group;
+    double blocks = (double)shape->first_account;
+    if (group && group < shape->gates)
+        blocks = fmin(blocks, (double)group * shape->parts);
+    return fmin(blocks * load.padded_voxels * DEVICE_CELL_BYTES, 0.375 * (double)physical_memory());
+}
+
+static double bytes_needed(const Simulation *s, const TallyShape *shape, Load load) {
     enum {
-        LABEL_BYTES = sizeof(uint16_t) + sizeof(uint32_t)
-    }; /* as read, and as a device gets them */
-    TallyShape shape = tally_of_one_voxel(s);
+        PROGRAM_BYTES = 32 << 20,
+        /* Cells are fetched through a buffer on each side, a limited number at a time. */
+        FETCHED_CELLS = 1 << 21,
+        FETCHED_CELL_BYTES = 2 * 24,
+        /* The volume is held as it was read, and as a device gets it. */
+        LABEL_BYTES = sizeof(uint16_t) + sizeof(uint32_t),
+        PROPERTY_BYTES = 2 * sizeof(float),
+    };
     double cells =
-        voxels * (double)shape.first_account + (double)(shape.cells - shape.first_account);
+        load.voxels * (double)shape->first_account + (double)(shape->cells - shape->first_account);
     AdjointKind kinds[2];
     double jacobians = (double)adjoint_kinds(s->output_type, kinds) * (double)adjoint_pairs(s);
-    double results = cells / shape.batches + voxels * jacobians * shape.parts;
-    double bytes = cells * sizeof(Cell) + results * sizeof(float) + voxels * LABEL_BYTES;
+    double arrays = 1 + s->save_reflectance + (shape->batches > 1);
+    double results = arrays * cells / shape->batches + load.voxels * jacobians * shape->parts;
+    double voxel_bytes = LABEL_BYTES;
+    for (int i = 0; i < PROPERTIES; i++)
+        voxel_bytes += s->volume.property[i] ? PROPERTY_BYTES : 0;
+    return PROGRAM_BYTES + load.voxels * voxel_bytes + results * sizeof(float) +
+           tally_count(s, load.devices) * cells * sizeof(Cell) +
+           (double)load.devices * fmin(cells, FETCHED_CELLS) * FETCHED_CELL_BYTES +
+           (double)load.host_devices * device_bytes(s, shape, load);
+}
+
+static bool memory_fits(const Simulation *s, Load load, Log *log) {
+    TallyShape shape = tally_of_one_voxel(s);
+    double bytes = bytes_needed(s, &shape, load);
     if (bytes <= (double)physical_memory())
         return true;
     return fail(log, TURBID_NO_MEMORY,
                 "the run needs %.4g GB of memory (%.0f voxels, %u gates, %u sources or patterns "
-                "kept apart, %u detectors%s), and this machine has %.3g GB",
-                bytes / 1e9, voxels, s->gates, shape.emitters, s->detector_count,
-                s->uncertainty ? ", error bars" : "", (double)physical_memory() / 1e9);
+                "kept apart, %u detectors%s%s%s), and this job may use %.3g GB",
+                bytes / 1e9, load.voxels, s->gates, shape.emitters, s->detector_count,
+                s->uncertainty ? ", error bars" : "",
+                tally_count(s, 1) > 1 ? ", a second tally for checkpoints or a stopping rule" : "",
+                load.host_devices && s->gates > 1 ? ", the CPU's own gates, which -g limits" : "",
+                (double)physical_memory() / 1e9);
+}
+
+bool run_fits(const Simulation *simulation, size_t devices, size_t host_devices, Log *log) {
+    Load load = {1, 1, devices, host_devices};
+    for (int axis = 0; axis < 3; axis++) {
+        load.voxels *= (double)simulation->volume.size[axis];
+        load.padded_voxels *= (double)simulation->volume.size[axis] + 2;
+    }
+    return memory_fits(simulation, load, log);
 }
 
 bool grid_fits(const Simulation *simulation, const size_t size[3], Log *log) {
@@ -48,7 +102,7 @@ bool grid_fits(const Simulation *simulation, const size_t size[3], Log *log) {
                         "the volume is %zu x %zu x %zu; it must have at least 1 voxel and, with a "
                         "layer added on every face, fewer than the limit of 2^31",
                         size[0], size[1], size[2]);
-    return tally_fits(simulation, voxels, log);
+    return memory_fits(simulation, (Load){voxels, padded, 1, 0}, log);
 }
 
 bool check_volume_shape(const Simulation *simulation, Tensor *array, const char *name, Log *log) {

@@ -1,6 +1,7 @@
 /* The Session keys that say where and how to run. */
 #include "input/reader.h"
 
+#include "base/system.h"
 #include "input/text.h"
 
 #include <stdlib.h>
@@ -85,6 +86,8 @@ bool read_execution(Reader *reader) {
     execution->devices = text_copy(child(session, "Devices"));
     read_workload(child(session, "Workload"), &execution->workload);
     execution->cpu_threads = (int)number_or(child(session, "Threads"), WHOLE(0, 4096), 0);
+    if (execution->cpu_threads > 0)
+        limit_threads(execution->cpu_threads); /* for reading the rest of the input */
     uint32_t work_items = (uint32_t)number_or(child(session, "WorkItems"), WHOLE(0, 1 << 30), 0);
     uint32_t group_size = (uint32_t)number_or(child(session, "GroupSize"), WHOLE(0, 1 << 16), 0);
     if (!flag_or(child(session, "DoAutoThread"), true)) {

@@ -68,7 +68,7 @@ bool array_fits(const Tensor *array, const char *name, Log *log) {
     for (int axis = 0; axis < array->rank; axis++)
         bytes *= (double)array->shape[axis];
     if (bytes > (double)physical_memory())
-        return fail(log, TURBID_NO_MEMORY, "%s needs %.3g GB of memory; this machine has %.3g GB",
+        return fail(log, TURBID_NO_MEMORY, "%s needs %.3g GB of memory; this job may use %.3g GB",
                     name, bytes / 1e9, (double)physical_memory() / 1e9);
     return true;
 }

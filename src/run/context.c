@@ -1,5 +1,7 @@
 #include "run/context.h"
 
+#include "base/system.h"
+
 #include <stdlib.h>
 
 const char *turbid_version(void) { return TURBID_VERSION; }
@@ -21,7 +23,14 @@ Log *context_begin(turbid_context *context) {
     context->log.status = TURBID_OK;
     context->log.error[0] = '\0';
     context->log.strict = false;
+    limit_threads(0);
     return &context->log;
+}
+
+Log *context_begin_for(turbid_context *context, const Simulation *simulation) {
+    Log *log = context_begin(context);
+    limit_threads(simulation->execution.cpu_threads);
+    return log;
 }
 
 void turbid_on_message(turbid_context *context, turbid_message_fn *call, void *user) {

@@ -17,5 +17,7 @@ struct turbid_context {
 
 /* Starts a public call: forgets the last error and returns the log, which is not strict. */
 Log *context_begin(turbid_context *context);
+/* The same for a call that works on a simulation, and so obeys its Session.Threads. */
+Log *context_begin_for(turbid_context *context, const Simulation *simulation);
 
 #endif

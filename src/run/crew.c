@@ -1,6 +1,8 @@
 #include "run/crew.h"
 
 #include "base/system.h"
+#include "input/capacity.h"
+#include "run/pool.h"
 #include "run/worker.h"
 
 #include <math.h>
@@ -167,7 +169,30 @@ static void load_member(void *shared, size_t index) {
     worker_load(&hand->worker, &loading->members[index], hand->crew->simulation, loading->strict);
 }
 
+static bool try_next_runtimes(Crew *crew, Log *log) {
+    for (size_t i = 0; i < crew->count; i++) {
+        Worker *worker = &crew->hands[i].worker;
+        Member next = worker->member;
+        if (worker->log.status != TURBID_DEVICE_ERROR ||
+            !pool_fall_back(&next, &crew->simulation->execution))
+            continue;
+        const Device *device = worker->member.device;
+        bool allowed = warn(log, "%s failed under %s, so it runs under %s: %s", device->name,
+                            device->runtime->name, next.device->runtime->name, worker->log.error);
+        worker_drop(worker);
+        if (!allowed)
+            return false;
+        worker_load(worker, &next, crew->simulation, log->strict);
+    }
+    return true;
+}
+
 Crew *crew_new(const Member *members, size_t count, const Simulation *simulation, Log *log) {
+    size_t host_devices = 0;
+    for (size_t i = 0; i < count; i++)
+        host_devices += !members[i].device->is_gpu;
+    if (!run_fits(simulation, count, host_devices, log))
+        return NULL;
     Crew *crew = allocate(log, 1, sizeof *crew + count * sizeof(Hand), "the devices");
     if (!crew)
         return NULL;
@@ -180,7 +205,7 @@ Crew *crew_new(const Member *members, size_t count, const Simulation *simulation
     pthread_cond_init(&crew->at_rest, &attributes);
     pthread_condattr_destroy(&attributes);
     parallel_for(count, (int)count, load_member, &(Loading){crew, members, log->strict});
-    if (review(crew, log))
+    if (try_next_runtimes(crew, log) && review(crew, log))
         return crew;
     crew_free(crew);
     return NULL;
@@ -221,7 +246,7 @@ bool crew_start(Crew *crew, const RangeSet *photons, Log *log) {
     pthread_mutex_lock(&crew->lock);
     for (size_t i = 0; i < crew->count && started; i++) {
         Hand *hand = &crew->hands[i];
-        started = hand->has_thread = pthread_create(&hand->thread, NULL, work, hand) == 0;
+        started = hand->has_thread = start_thread(&hand->thread, work, hand);
         crew->running += started;
     }
     pthread_mutex_unlock(&crew->lock);

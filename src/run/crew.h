@@ -5,11 +5,13 @@
 #include "run/harvest.h"
 
 typedef struct Crew Crew;
+typedef struct Pool Pool;
 
 typedef struct {
     const Device *device;
     Engine **engine; /* where it is kept between runs; opened if NULL, closed if it fails */
     double weight;   /* its fixed share, or 0 for all when the photons go to whoever is free */
+    Pool *pool;      /* where it was chosen */
 } Member;
 
 typedef struct {
@@ -19,7 +21,8 @@ typedef struct {
 } CrewProgress;
 
 /* Opens the devices and loads the simulation. Here and below, a device that fails is a warning as
- * long as another is left; it is dropped, and its photons count as not run. */
+ * long as another is left; it is dropped, and its photons count as not run. Unless the runtime
+ * was named, a card that cannot load the kernel first tries its next runtime. */
 Crew *crew_new(const Member *members, size_t count, const Simulation *simulation, Log *log);
 /* Sets the devices to work and returns at once. crew_finish must follow, also after a failure. */
 bool crew_start(Crew *crew, const RangeSet *photons, Log *log);

@@ -1,5 +1,7 @@
 #include "run/pool.h"
 
+#include <string.h>
+
 static Engine **engine_slot(Pool *pool, const Device *device) {
     int runtime = 0;
     while (pool->catalog.runtimes[runtime].runtime != device->runtime)
@@ -45,9 +47,21 @@ size_t pool_choose(Pool *pool, const Execution *execution, const Team *team, Mem
     for (size_t i = 0; i < count; i++) {
         double weight = fixed ? execution->workload.values[i] : 0;
         if (!fixed || weight > 0)
-            members[used++] = (Member){chosen[i], engine_slot(pool, chosen[i]), weight};
+            members[used++] = (Member){chosen[i], engine_slot(pool, chosen[i]), weight, pool};
     }
     return used ? deal(members, used, team) : 0;
+}
+
+bool pool_fall_back(Member *member, const Execution *execution) {
+    bool named = execution->runtime && strcmp(execution->runtime, "auto") != 0;
+    /* A user's own kernel or options are the likelier cause, and were meant for this compiler. */
+    if (named || execution->kernel_source || execution->compiler_options)
+        return false;
+    Pool *pool = member->pool;
+    const Device *next = devices_fallback(&pool->catalog, member->device, execution->precision);
+    if (next)
+        *member = (Member){next, engine_slot(pool, next), member->weight, pool};
+    return next != NULL;
 }
 
 void pool_close(Pool *pool) {

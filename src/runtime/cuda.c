@@ -14,7 +14,7 @@ static const char *error_text(const Driver *driver, int error) {
 
 static bool load_driver(Driver *table, Log *log) {
     Library library = {0};
-    if (!library_open(&library, "libcuda.so.1", TOOLKIT_CUDA))
+    if (!library_open(&library, "libcuda.so.1", TOOLKIT_CUDA, SEARCH_EVERYWHERE))
         return fail(log, TURBID_NO_DEVICE, "no NVIDIA driver (cannot load libcuda.so.1%s)",
                     library.error);
     MODULE_FUNCTIONS(BIND_SHARED)
@@ -55,9 +55,9 @@ static int newest_target(const Compiler *compiler, int capability) {
     return newest;
 }
 
-static bool load_nvrtc(Compiler *table, const char *name, int capability) {
+static bool load_nvrtc(Compiler *table, const char *name, Search search, int capability) {
     Library library = {0};
-    if (!library_open(&library, name, TOOLKIT_CUDA))
+    if (!library_open(&library, name, TOOLKIT_CUDA, search))
         return false;
     COMPILER_FUNCTIONS(BIND_SHARED)
     NVRTC_FUNCTIONS(BIND_OWN)
@@ -81,6 +81,25 @@ static bool load_nvrtc(Compiler *table, const char *name, int capability) {
     return true;
 }
 
+/* CUDA 11 dropped the cards before sm_35, CUDA 12 those before sm_50, and CUDA 13 those before
+ * sm_75. */
+static bool explain_missing_nvrtc(int capability, int driver_release, Log *log) {
+    if (capability < 35)
+        return fail(log, TURBID_DEVICE_ERROR,
+                    "there is an NVIDIA card, but no libnvrtc for it (sm_%d): it is too old for "
+                    "CUDA 11",
+                    capability);
+    int release = capability < 50 ? 11 : capability < 75 ? 12 : 13;
+    if (release > driver_release)
+        release = driver_release;
+    const char *wheel = release == 13 ? "==13.*" : release == 12 ? "-cu12" : "-cu11";
+    return fail(log, TURBID_DEVICE_ERROR,
+                "there is an NVIDIA card, but no libnvrtc for it (sm_%d): it needs that of CUDA "
+                "11.2 to %d.x. Run pip install \"nvidia-cuda-nvrtc%s\", or name the folder of a "
+                "CUDA %d toolkit in CUDA_HOME",
+                capability, release, wheel, release);
+}
+
 /* A driver loads nothing from a later major release, and new releases drop old cards. */
 static bool load_compiler(const Driver *driver, int handle, Compiler *compiler, Log *log) {
     static const struct {
@@ -90,14 +109,12 @@ static bool load_compiler(const Driver *driver, int handle, Compiler *compiler, 
     int version = 0;
     (void)driver->driver_version(&version);
     int capability = capability_of(driver, handle);
-    for (size_t i = 0; i < sizeof releases / sizeof *releases; i++)
-        if (releases[i].release <= version / 1000 &&
-            load_nvrtc(compiler, releases[i].name, capability))
-            return true;
-    return fail(log, TURBID_DEVICE_ERROR,
-                "there is an NVIDIA card, but no libnvrtc for it (sm_%d) from CUDA 11.2 to the "
-                "driver's %d.x: install the CUDA toolkit, or name its folder in CUDA_HOME",
-                capability, version / 1000);
+    for (Search search = SEARCH_NAMED; search < SEARCHES; search++)
+        for (size_t i = 0; i < sizeof releases / sizeof *releases; i++)
+            if (releases[i].release <= version / 1000 &&
+                load_nvrtc(compiler, releases[i].name, search, capability))
+                return true;
+    return explain_missing_nvrtc(capability, version / 1000, log);
 }
 
 static bool describe_device(const Driver *driver, int index, Device *device, Log *log) {

@@ -248,3 +248,16 @@ int devices_choose(DeviceCatalog *catalog, const Execution *execution, int turn,
     }
     return named || chosen[0]->is_gpu || warn_of_unused_cards(catalog, log) ? count : 0;
 }
+
+const Device *devices_fallback(DeviceCatalog *catalog, const Device *device, Precision precision) {
+    if (!device->bus_id[0] || device->runtime == runtimes[OPENCL])
+        return NULL;
+    const RuntimeDevices *found = ask(catalog, OPENCL);
+    for (int i = 0; i < found->count; i++) {
+        const Device *twin = &found->devices[i];
+        if (strcmp(twin->bus_id, device->bus_id) == 0 &&
+            (twin->has_fp16 || precision != PRECISION_FP16))
+            return twin;
+    }
+    return NULL;
+}

@@ -37,4 +37,7 @@ void devices_list(DeviceCatalog *catalog);
 int devices_choose(DeviceCatalog *catalog, const Execution *execution, int turn,
                    const Device **chosen, Log *log);
 
+/* The same card under the next runtime that can run it, or NULL. */
+const Device *devices_fallback(DeviceCatalog *catalog, const Device *device, Precision precision);
+
 #endif

@@ -1,6 +1,8 @@
-/* AMD cards, through the HIP module API and hiprtc of ROCm 5 or 6. */
+/* AMD cards, through the HIP module API and hiprtc of ROCm 5 to 7. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "runtime/host.h"
 #include "runtime/module.h"
@@ -11,7 +13,9 @@
 /* Early releases of ROCm 5 have the compiler inside the runtime. */
 static const struct Release {
     const char *runtime, *compiler;
-} releases[] = {{"libamdhip64.so.6", "libhiprtc.so.6"}, {"libamdhip64.so.5", "libhiprtc.so.5"}};
+} releases[] = {{"libamdhip64.so.7", "libhiprtc.so.7"},
+                {"libamdhip64.so.6", "libhiprtc.so.6"},
+                {"libamdhip64.so.5", "libhiprtc.so.5"}};
 
 static const char *error_text(const Driver *driver, int error) {
     const char *text = driver->hipGetErrorString(error);
@@ -21,7 +25,7 @@ static const char *error_text(const Driver *driver, int error) {
 static bool load_compiler(Compiler *table, Library runtime, const char *name, Log *log) {
     Library library = {0};
     library_open_beside(&runtime, name);
-    if (!library_open(&library, name, TOOLKIT_ROCM))
+    if (!library_open(&library, name, TOOLKIT_ROCM, SEARCH_EVERYWHERE))
         library = runtime;
     COMPILER_FUNCTIONS(BIND_SHARED)
     table->file_size = library_file_size(&library);
@@ -29,23 +33,31 @@ static bool load_compiler(Compiler *table, Library runtime, const char *name, Lo
            fail(log, TURBID_NO_DEVICE, "ROCm is installed without its compiler, %s", name);
 }
 
+static const struct Release *open_release(Library *library) {
+    for (Search search = SEARCH_NAMED; search < SEARCHES; search++)
+        for (size_t i = 0; i < sizeof releases / sizeof *releases; i++)
+            if (library_open(library, releases[i].runtime, TOOLKIT_ROCM, search))
+                return &releases[i];
+    return NULL;
+}
+
 static bool load(Driver *table, Compiler *compiler, Log *log) {
     Library library = {0};
-    for (size_t i = 0; i < sizeof releases / sizeof *releases; i++) {
-        if (!library_open(&library, releases[i].runtime, TOOLKIT_ROCM))
-            continue;
-        if (hip_would_clash())
-            return fail(log, TURBID_NO_DEVICE,
-                        "this system's ROCm cannot start after its OpenCL in one process: name "
-                        "--runtime hip in a run of its own");
-        MODULE_FUNCTIONS(BIND_SHARED)
-        HIP_FUNCTIONS(BIND_OWN)
-        if (library.missing)
-            return fail(log, TURBID_NO_DEVICE, "%s lacks %s", releases[i].runtime, library.missing);
-        return load_compiler(compiler, library, releases[i].compiler, log);
-    }
-    return fail(log, TURBID_NO_DEVICE, "no ROCm 5 or 6 (cannot load libamdhip64.so.6 or .5%s)",
-                library.error);
+    const struct Release *release = open_release(&library);
+    if (!release)
+        return fail(log, TURBID_NO_DEVICE,
+                    "no ROCm 5 to 7 (cannot load libamdhip64.so.7, .6 or .5%s): install it, or "
+                    "name its folder in ROCM_PATH",
+                    library.error);
+    if (hip_would_clash())
+        return fail(log, TURBID_NO_DEVICE,
+                    "this system's ROCm cannot start after its OpenCL in one process: name "
+                    "--runtime hip in a run of its own");
+    MODULE_FUNCTIONS(BIND_SHARED)
+    HIP_FUNCTIONS(BIND_OWN)
+    if (library.missing)
+        return fail(log, TURBID_NO_DEVICE, "%s lacks %s", release->runtime, library.missing);
+    return load_compiler(compiler, library, release->compiler, log);
 }
 
 /* hiprtc 5.2 aborts the process when asked for an architecture that came after it. */
@@ -86,7 +98,7 @@ static bool describe_device(const Driver *driver, int index, Device *device, Log
     return true;
 }
 
-static int list_devices(Device *devices, int capacity, Log *log) {
+static int list_cards(Device *devices, int capacity, Log *log) {
     Driver driver = {0};
     Compiler compiler = {0};
     if (!load(&driver, &compiler, log))
@@ -106,6 +118,24 @@ static int list_devices(Device *devices, int capacity, Log *log) {
         count += describe_device(&driver, i, &devices[count], &skipped);
     if (count == 0 && skipped.status)
         log_error(log, skipped.status, "%s", skipped.error);
+    return count;
+}
+
+/* The amdgpu driver makes /dev/kfd when it has a card that can compute. */
+static bool card_is_offered(void) {
+    static const char *const variables[] = {"HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"};
+    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
+        const char *visible = getenv(variables[i]);
+        if (visible && (!visible[0] || visible[0] == '-'))
+            return false;
+    }
+    return access("/dev/kfd", F_OK) == 0;
+}
+
+static int list_devices(Device *devices, int capacity, Log *log) {
+    int count = list_cards(devices, capacity, log);
+    if (count == 0 && log->status == TURBID_NO_DEVICE && card_is_offered())
+        log_error(log, TURBID_DEVICE_ERROR, "there is an AMD card, but %s", log->error);
     return count;
 }
 

@@ -3,7 +3,7 @@
 #include "base/system.h"
 #include "runtime/library.h"
 
-static const int kept_signals[KEPT_SIGNALS] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1};
+static const int kept_signals[KEPT_SIGNALS] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGXCPU};
 
 SignalHandlers signals_keep(void) {
     SignalHandlers kept = {0};

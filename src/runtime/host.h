@@ -8,7 +8,7 @@
 
 /* A compiler built on LLVM takes over these signals when it first runs, and swallows SIGUSR1,
  * with which a scheduler asks for a checkpoint. */
-enum { KEPT_SIGNALS = 4 };
+enum { KEPT_SIGNALS = 5 };
 typedef struct {
     struct sigaction actions[KEPT_SIGNALS];
 } SignalHandlers;

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fnmatch.h>
 #include <glob.h>
+#include <libgen.h>
 #include <limits.h>
 #include <link.h>
 #include <stdio.h>
@@ -11,14 +12,17 @@
 #include <sys/stat.h>
 
 static const struct {
-    const char *variables[5];
+    const char *variables[4];
     const char *folders; /* a pattern */
 } toolkits[] = {
-    [TOOLKIT_CUDA] = {{"CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CONDA_PREFIX"},
-                      "{/usr/local/cuda,/opt/cuda,/usr/local/cuda-*,/usr/local/nvidia,"
-                      "/usr/lib/wsl}"},
-    [TOOLKIT_ROCM] = {{"ROCM_PATH", "HIP_PATH", "CONDA_PREFIX"}, "{/opt/rocm,/opt/rocm-*}"},
+    [TOOLKIT_CUDA] = {{"CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"},
+                      "/{usr/local/cuda,opt/cuda,usr/local/cuda-*,usr/local/nvidia,usr/lib/wsl}"},
+    [TOOLKIT_ROCM] = {{"ROCM_PATH", "HIP_PATH"}, "/opt/{rocm,rocm/core*,rocm-*}"},
 };
+
+/* NVIDIA's wheels install into nvidia/cuda_nvrtc up to CUDA 12, and into nvidia/cu13 since. */
+#define WHEELS "/nvidia/{cuda_nvrtc,cu[0-9]*}"
+#define WHEELS_OF_A_PREFIX "/lib/python3*/{site,dist}-packages" WHEELS
 
 static bool open_path(Library *library, const char *path) {
     library->handle = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
@@ -41,21 +45,62 @@ static bool open_under(Library *library, const char *root, const char *name) {
     return false;
 }
 
-bool library_open(Library *library, const char *name, Toolkit toolkit) {
-    library->missing = NULL;
-    if (open_path(library, name))
-        return true;
-    for (const char *const *variable = toolkits[toolkit].variables; *variable; variable++) {
-        const char *root = getenv(*variable);
-        if (root && root[0] && open_under(library, root, name))
-            return true;
+/* Under each folder that is `prefix`, taken literally, followed by `pattern`. */
+static bool open_matching(Library *library, const char *prefix, const char *pattern,
+                          const char *name) {
+    char whole[3 * PATH_MAX];
+    if (!prefix || strlen(prefix) >= PATH_MAX)
+        return false;
+    size_t length = 0;
+    for (; *prefix; prefix++) {
+        if (strchr("*?[]{},\\", *prefix))
+            whole[length++] = '\\';
+        whole[length++] = *prefix;
     }
+    (void)snprintf(whole + length, sizeof whole - length, "%s", pattern);
     glob_t roots = {0};
-    if (glob(toolkits[toolkit].folders, GLOB_BRACE, NULL, &roots) == 0)
-        for (size_t i = 0; i < roots.gl_pathc && !library->handle; i++)
-            open_under(library, roots.gl_pathv[i], name);
+    bool opened = false;
+    if (glob(whole, GLOB_BRACE, NULL, &roots) == 0)
+        for (size_t i = 0; i < roots.gl_pathc && !opened; i++)
+            opened = open_under(library, roots.gl_pathv[i], name);
     globfree(&roots);
-    return library->handle != NULL;
+    return opened;
+}
+
+/* The folder above the one that holds `file`, written into `folder`; or NULL. */
+static const char *folder_above(const char *file, char folder[PATH_MAX]) {
+    return file && realpath(file, folder) ? dirname(dirname(folder)) : NULL;
+}
+
+/* pip puts our library into site-packages/turbid, and our command into the environment's bin. */
+static bool open_from_wheel(Library *library, const char *name) {
+    char folder[PATH_MAX];
+    Dl_info own = {0};
+    (void)dladdr(toolkits, &own);
+    return open_matching(library, folder_above(own.dli_fname, folder), WHEELS, name) ||
+           open_matching(library, folder_above("/proc/self/exe", folder), WHEELS_OF_A_PREFIX,
+                         name) ||
+           open_matching(library, getenv("VIRTUAL_ENV"), WHEELS_OF_A_PREFIX, name) ||
+           open_matching(library, getenv("CONDA_PREFIX"), WHEELS_OF_A_PREFIX, name) ||
+           open_matching(library, getenv("HOME"), "/.local" WHEELS_OF_A_PREFIX, name);
+}
+
+static bool open_named(Library *library, const char *variable, const char *name) {
+    const char *root = getenv(variable);
+    return root && root[0] && open_under(library, root, name);
+}
+
+bool library_open(Library *library, const char *name, Toolkit toolkit, Search search) {
+    library->missing = NULL;
+    if (search == SEARCH_EVERYWHERE && open_path(library, name))
+        return true;
+    for (const char *const *variable = toolkits[toolkit].variables; *variable; variable++)
+        if (open_named(library, *variable, name))
+            return true;
+    return search == SEARCH_EVERYWHERE &&
+           (open_named(library, "CONDA_PREFIX", name) ||
+            (toolkit == TOOLKIT_CUDA && open_from_wheel(library, name)) ||
+            open_matching(library, "", toolkits[toolkit].folders, name));
 }
 
 static const char *path_of(const Library *library) {

@@ -14,8 +14,13 @@ typedef struct {
 /* Where a toolkit is installed when the dynamic loader does not know of it. */
 typedef enum { TOOLKIT_CUDA, TOOLKIT_ROCM } Toolkit;
 
-/* Tries the dynamic loader's own path, then the toolkit's folders. */
-bool library_open(Library *library, const char *name, Toolkit toolkit);
+/* A toolkit that the user names, as with CUDA_HOME, wins over any release that is found elsewhere,
+ * so callers try all their releases in the first search before any in the second. */
+typedef enum { SEARCH_NAMED, SEARCH_EVERYWHERE, SEARCHES } Search;
+
+/* Everywhere is the dynamic loader's own path, the named folders, conda's and pip's, and last the
+ * toolkit's usual ones. */
+bool library_open(Library *library, const char *name, Toolkit toolkit, Search search);
 /* Loads `name` from the folder of `library`, for a dependency that it opens by bare name. */
 void library_open_beside(const Library *library, const char *name);
 /* Stores the entry point in the function pointer at `slot`, or notes that it is missing. */

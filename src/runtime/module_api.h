@@ -90,7 +90,7 @@
     X(HIP_ARGUMENT_BYTES, HIP_LAUNCH_PARAM_BUFFER_SIZE, 2)                                         \
     X(HIP_ARGUMENTS_END, HIP_LAUNCH_PARAM_END, 3)
 
-/* The layout of ROCm 5, which ROCm 6 keeps under the symbol hipGetDeviceProperties. */
+/* The layout of ROCm 5, which ROCm 6 and 7 keep under the symbol hipGetDeviceProperties. */
 typedef struct {
     char name[256];
     size_t totalGlobalMem, sharedMemPerBlock;

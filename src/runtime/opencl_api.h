@@ -52,6 +52,7 @@
     X(DEVICE_VENDOR_ID, 0x1001)                                                                    \
     X(DEVICE_MAX_COMPUTE_UNITS, 0x1002)                                                            \
     X(DEVICE_MAX_WORK_GROUP_SIZE, 0x1004)                                                          \
+    X(DEVICE_MAX_CLOCK_FREQUENCY, 0x100C)                                                          \
     X(DEVICE_MAX_MEM_ALLOC_SIZE, 0x1010)                                                           \
     X(DEVICE_GLOBAL_MEM_SIZE, 0x101F)                                                              \
     X(DEVICE_LOCAL_MEM_SIZE, 0x1023)                                                               \
@@ -62,6 +63,7 @@
     X(DEVICE_VERSION, 0x102F)                                                                      \
     X(DEVICE_EXTENSIONS, 0x1030)                                                                   \
     X(DEVICE_PLATFORM, 0x1031)                                                                     \
+    X(DEVICE_HOST_UNIFIED_MEMORY, 0x1035)                                                          \
     X(CONTEXT_PLATFORM, 0x1084)                                                                    \
     X(MEM_READ_WRITE, 1)                                                                           \
     X(MEM_SIZE, 0x1102)                                                                            \

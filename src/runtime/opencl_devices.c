@@ -22,8 +22,8 @@ static bool load(OpenCL *cl, bool started_before, Log *log) {
     /* Tools such as Oclgrind preload their own OpenCL. */
     Library library = {.handle = dlopen(NULL, RTLD_LAZY)};
     if (!dlsym(library.handle, "clGetPlatformIDs") &&
-        !library_open(&library, "libOpenCL.so.1", TOOLKIT_CUDA) &&
-        !library_open(&library, "libOpenCL.so.1", TOOLKIT_ROCM))
+        !library_open(&library, "libOpenCL.so.1", TOOLKIT_CUDA, SEARCH_EVERYWHERE) &&
+        !library_open(&library, "libOpenCL.so.1", TOOLKIT_ROCM, SEARCH_EVERYWHERE))
         return fail(log, TURBID_NO_DEVICE, "no OpenCL loader (cannot load libOpenCL.so.1%s)",
                     library.error);
     OPENCL_FUNCTIONS(BIND)
@@ -174,16 +174,42 @@ static bool describe_device(const OpenCL *cl, void *handle, int index, Device *d
            fail(log, TURBID_NO_DEVICE, "%s is unavailable or has no compiler", device->name);
 }
 
+/* Arithmetic lanes x MHz. A compute unit has about 128 lanes at NVIDIA, 64 at AMD and 8 at Intel.
+ */
+static uint64_t throughput(const OpenCL *cl, void *handle) {
+    uint64_t vendor = number(cl, handle, OPENCL_DEVICE_VENDOR_ID);
+    uint64_t lanes = vendor == PCI_NVIDIA ? 128 : vendor == PCI_AMD ? 64 : 8;
+    return lanes * number(cl, handle, OPENCL_DEVICE_MAX_COMPUTE_UNITS) *
+           number(cl, handle, OPENCL_DEVICE_MAX_CLOCK_FREQUENCY);
+}
+
+/* A GPU beats any other device, and a card with its own memory beats an integrated one. */
+static bool is_stronger(const OpenCL *cl, void *one, void *other) {
+    if (!is_gpu(cl, one) || !is_gpu(cl, other))
+        return is_gpu(cl, one);
+    bool integrated = number(cl, one, OPENCL_DEVICE_HOST_UNIFIED_MEMORY) != 0;
+    if (integrated != (number(cl, other, OPENCL_DEVICE_HOST_UNIFIED_MEMORY) != 0))
+        return !integrated;
+    return throughput(cl, one) > throughput(cl, other);
+}
+
 int opencl_list(Device *devices, int capacity, Log *log) {
     OpenCL cl;
     void *handles[MAX_HANDLES];
     int present = (int)find_handles(&cl, handles, log);
     Log skipped = {0};
     int count = 0;
-    for (int gpus = 1; gpus >= 0; gpus--)
-        for (int i = 0; i < present && count < capacity; i++)
-            if (is_gpu(&cl, handles[i]) == gpus)
-                count += describe_device(&cl, handles[i], i, &devices[count], &skipped);
+    for (int i = 0; i < present && count < capacity; i++) {
+        Device device;
+        if (!describe_device(&cl, handles[i], i, &device, &skipped))
+            continue;
+        /* Equals keep the drivers' order. */
+        int place = count++;
+        for (; place > 0 && is_stronger(&cl, handles[i], handles[devices[place - 1].index]);
+             place--)
+            devices[place] = devices[place - 1];
+        devices[place] = device;
+    }
     if (count == 0 && skipped.status)
         log_error(log, skipped.status, "%s", skipped.error);
     return count;

@@ -10,7 +10,7 @@ typedef struct {
     OPENCL_FUNCTIONS(OPENCL_POINTER)
 } OpenCL;
 
-/* GPUs come first. */
+/* GPUs come first, and the strongest of them leads. */
 int opencl_list(Device *devices, int capacity, Log *log);
 /* Fills the table, and returns OpenCL's handle for a listed device, or NULL. */
 void *opencl_find(OpenCL *cl, const Device *device, Log *log);
