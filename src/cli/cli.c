@@ -22,6 +22,8 @@ typedef struct {
     bool follower;
     bool warned; /* of something on the command line */
     double start_ms;
+    bool resuming;
+    uint64_t earlier_photons; /* that a checkpoint holds already */
 } Job;
 
 /* Functions here return an exit status. */
@@ -156,6 +158,9 @@ static int modify_input(Job *job, turbid_input *input) {
         (command->shapes && !turbid_input_paint(job->context, input, command->shapes)))
         return failure(job);
     job->console.bar_wanted |= asks_for_progress(job, input);
+    cJSON *resume = parse_reply(turbid_input_get(job->context, input, "Session.Resume"));
+    job->resuming = number_in(resume) > 0;
+    cJSON_Delete(resume);
     return honour_strict_key(job, input);
 }
 
@@ -214,8 +219,17 @@ static int dump_json(Job *job, const turbid_simulation *simulation) {
 
 /* ---- Running ---- */
 
+/* Until photons have run there is nothing to save, and a driver's compiler may take minutes, so a
+ * signal ends the process at once. A resumed run's first report is taken as its starting point. */
 static bool on_progress(void *user, uint64_t done, uint64_t total) {
-    console_progress(user, done, total);
+    Job *job = user;
+    if (job->resuming)
+        job->earlier_photons = done;
+    job->resuming = false;
+    if (done > job->earlier_photons || done + 1 >= total) {
+        signals_defer();
+        console_progress(&job->console, done, total);
+    }
     return !stop_requested();
 }
 
@@ -254,7 +268,8 @@ static int simulate(Job *job, const turbid_simulation *simulation) {
         fflush(job->console.report);
     }
     turbid_checkpoint_on_stop(job->context, true);
-    turbid_on_progress(job->context, on_progress, &job->console);
+    turbid_on_progress(job->context, on_progress, job);
+    signals_stop_at_once();
     return deliver(job, turbid_run(job->context, simulation));
 }
 

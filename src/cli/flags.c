@@ -189,7 +189,7 @@ const ExitStatus EXIT_STATUSES[] = {
     {TURBID_DEVICE_ERROR, "A device or its compiler failed"},
     {TURBID_NO_MEMORY, "Not enough memory"},
     {EXIT_SELFTEST_FAILED, "The self-test failed"},
-    {EXIT_STOPPED, "Stopped by SIGINT, SIGTERM or SIGUSR1; --resume carries on"},
+    {EXIT_STOPPED, "Stopped by a signal such as SIGINT or SIGTERM; --resume carries on"},
 };
 const size_t EXIT_STATUS_COUNT = sizeof EXIT_STATUSES / sizeof *EXIT_STATUSES;
 

@@ -1,6 +1,7 @@
 /* Changes to an input: merged fragments, painted shapes and arrays from memory. */
 #include "input/input.h"
 
+#include "base/system.h"
 #include "input/keys.h"
 #include "input/text.h"
 #include "run/context.h"
@@ -168,6 +169,8 @@ bool turbid_input_set_array(turbid_context *context, turbid_input *input, const 
     array.data = allocate(log, array_count(&array), element_bytes(array.type), key);
     if (!array.data)
         return false;
+    const cJSON *threads = member_at(input->document, "Session.Threads");
+    limit_threads(cJSON_IsNumber(threads) ? threads->valueint : 0);
     gather(array.data, data, element_bytes(array.type), array.shape, steps);
     drop_array(place);
     *place = array;

@@ -118,7 +118,7 @@ turbid_simulation *turbid_simulation_new(turbid_context *context, const turbid_i
 }
 
 char *turbid_simulation_json(turbid_context *context, const turbid_simulation *simulation) {
-    return simulation_to_json(simulation, context_begin(context));
+    return simulation_to_json(simulation, context_begin_for(context, simulation));
 }
 
 const void *turbid_simulation_labels(const turbid_simulation *simulation, turbid_type *type,

@@ -1,4 +1,5 @@
 /* mcxcl-mpi: the command, with the ranks of an MPI job as the team that shares its run. */
+#include "base/system.h"
 #include "cli/cli.h"
 #include "run/context.h"
 
@@ -56,7 +57,7 @@ static int share_of_cores(MPI_Comm node, const Team *team) {
     }
     if (sharers < 2)
         return 0;
-    return CPU_COUNT(&own) > sharers ? CPU_COUNT(&own) / sharers : 1;
+    return usable_cores() > sharers ? usable_cores() / sharers : 1;
 }
 
 static void assemble(void *argument) {

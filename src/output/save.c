@@ -146,7 +146,7 @@ static bool write_files(Result *result, FileSet *files, Log *log) {
 }
 
 bool turbid_result_save(turbid_context *context, turbid_result *result) {
-    Log *log = context_begin(context);
+    Log *log = context_begin_for(context, result->simulation);
     result_forget_saved(result);
     if (!make_root(&result->simulation->output, log))
         return false;
@@ -164,7 +164,7 @@ bool turbid_result_save(turbid_context *context, turbid_result *result) {
 }
 
 bool turbid_simulation_save_mask(turbid_context *context, const turbid_simulation *simulation) {
-    Log *log = context_begin(context);
+    Log *log = context_begin_for(context, simulation);
     const Format *format = &FORMATS[simulation->output.format];
     if (!make_root(&simulation->output, log) ||
         !spares_inputs(simulation, simulation->output.path, format->mask_suffix, log))

@@ -1,6 +1,7 @@
 #include "run/checkpoint.h"
 
 #include "base/file.h"
+#include "base/system.h"
 #include "input/load.h"
 #include "output/save.h"
 
@@ -171,7 +172,7 @@ void saver_start(Saver *saver, const Simulation *simulation, const State *state,
     saver->state = state;
     saver->facts = *facts;
     saver->busy = true;
-    saver->has_thread = pthread_create(&saver->thread, NULL, save_in_background, saver) == 0;
+    saver->has_thread = start_thread(&saver->thread, save_in_background, saver);
     if (!saver->has_thread)
         save_in_background(saver);
 }

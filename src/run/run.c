@@ -147,7 +147,7 @@ static Result *finish(Run *run, const RunFacts *facts, bool always_save, Log *lo
 
 /* On ranks other than 0, success is NULL with the status TURBID_OK. */
 turbid_result *turbid_run(turbid_context *context, const turbid_simulation *simulation) {
-    Log *log = context_begin(context);
+    Log *log = context_begin_for(context, simulation);
     log->strict = simulation->execution.strict;
     const Team *team = &context->team;
     if (team->assemble)
