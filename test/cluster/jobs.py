@@ -1,6 +1,7 @@
 """A small simulation that uses every part of a tally, and ways to start and compare runs of it."""
 
 import json
+import os
 import subprocess
 import time
 
@@ -82,22 +83,22 @@ def devices(path):
 
 
 def start(command, folder):
-    """Returns once the command has read its input, and so would save on a signal."""
+    """Returns once the command has run some photons, and so would save on a signal."""
     process = subprocess.Popen(
-        list(map(str, command)),
+        [*map(str, command), "-D", "P"],
         cwd=folder,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
     )
-    said = ""
-    for line in process.stdout:
-        said += line
-        if line.startswith("init complete"):
+    said = b""
+    while more := os.read(process.stdout.fileno(), 4096):
+        said += more
+        if b"Progress" in said:
             return process
     process.communicate()
-    raise AssertionError(said)
+    raise AssertionError(said.decode())
 
 
 def finish(process):
