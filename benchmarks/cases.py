@@ -42,7 +42,12 @@ def describe(
     media: list[Any], source: Document, *, voxel_mm: float = 1, end: float = 5e-9, gates: int = 1
 ) -> Document:
     return {
-        "Session": {"DoMismatch": True, "DoSaveVolume": True, "DoPartialPath": False},
+        "Session": {
+            "DoMismatch": True,
+            "DoSaveVolume": True,
+            "DoPartialPath": False,
+            "DoSpecular": False,
+        },
         "Forward": {"T0": 0, "T1": end, "Dt": end / gates},
         "Domain": {
             "OriginType": 1,
@@ -125,7 +130,7 @@ def atlas(path: Path, gates: int = 0) -> Problem:
     document["Session"] = {
         key: bool(document["Session"].get(key, True))
         for key in ("DoMismatch", "DoSaveVolume", "DoPartialPath")
-    }
+    } | {"DoSpecular": False}
     if gates:
         document["Forward"] = {"T0": 0, "T1": 5e-9, "Dt": 5e-9 / gates}
     return document, np.frombuffer(data, np.uint8).reshape(shapes["_ArraySize_"])

@@ -156,10 +156,10 @@ static bool choose_dump(Command *command, const char *word) {
     return true;
 }
 
-/* As in MCX, only the last one counts. */
-static bool replace_fragment(Command *command, const char **fragment, const char *word) {
+static bool take_fragment(Command *command, const Flag *flag, const char **fragment,
+                          const char *word) {
     if (*fragment)
-        note_ignored(command, *fragment, "only the last -j and the last -P count");
+        return refuse(command, "%s is given twice; join the two in one", flag->letter);
     *fragment = word;
     return true;
 }
@@ -184,9 +184,9 @@ static bool apply(Command *command, const Flag *flag, const char *word, const cJ
         command->benchmark = word;
         return word || choose_task(command, TASK_LIST_BENCHMARKS);
     case DO_JSON:
-        return replace_fragment(command, &command->json, word);
+        return take_fragment(command, flag, &command->json, word);
     case DO_SHAPES:
-        return replace_fragment(command, &command->shapes, word);
+        return take_fragment(command, flag, &command->shapes, word);
     case DO_ROOT:
         return set(command, flag->key, value) && set(command, "Domain.VolumeRoot", value);
     case DO_ORIGIN: /* in MCX, -z 0 cannot undo the input's OriginType */
@@ -319,11 +319,14 @@ static bool parse_flag(Command *command, const Flag *flag, int taken, const char
                       is_switch                      ? "a whole number, such as 0 or 1"
                       : flag->takes == TAKES_NUMBERS ? "numbers with commas between them"
                                                      : "a number, such as 10, 0.5 or 1e6");
-    /* Often a shell variable that was never set. It must not erase the input's key. */
+    /* Often a shell variable that was never set. It must not erase the input's key, and a run
+     * without it would be another run, unless it only names or places the work. */
     bool blank = word && !*word && flag->key && flag->action != DO_COMPILER_OPTION;
-    if (blank)
+    bool harmless = flag->action == DO_ROOT || flag->group == GROUP_DEVICES;
+    if (blank && harmless)
         note_ignored(command, words[0], "its value is empty");
-    bool ok = blank || apply(command, flag, word, value);
+    bool ok = blank ? harmless || refuse(command, "the value of %s is empty", words[0])
+                    : apply(command, flag, word, value);
     cJSON_Delete(value);
     return ok;
 }
@@ -350,11 +353,12 @@ bool command_parse(Command *command, int count, const char *const *words) {
         if (starts_with_dash(words[i]))
             return refuse(command, "%.200s starts with a typographic dash; type it again with -",
                           words[i]);
-        if (!looks_like_flag(words[i])) {
-            note_ignored(command, words[i], "it is neither a flag nor a flag's value");
-            command->stray_word = true;
+        if (!*words[i]) /* a shell variable that holds no further flags */
             continue;
-        }
+        if (!looks_like_flag(words[i]))
+            return refuse(command, "\"%.200s\" is neither a flag nor a flag's value; %s", words[i],
+                          i ? "a value is one word, and a switch takes 0 or 1"
+                            : "give an input as -f FILE");
         const Flag *flag = find_flag(words[i]);
         if (!flag)
             return refuse_unknown(command, words[i]);

@@ -40,7 +40,7 @@ const Flag FLAGS[] = {
      "A letter for each of -x -y -z +x +y +z: _ as -b says, r Fresnel, a absorb, m mirror, c "
      "cyclic; then, optionally, 1 or 0 for whether each face detects"},
     {GROUP_PHYSICS, "-V", "--specular", TAKES_SWITCH, "[0|1]", DO_SET, "Session.DoSpecular",
-     "Reflect and refract light that enters from outside (default 0)"},
+     "Reflect and refract light that enters from outside (default 1)"},
     {GROUP_PHYSICS, "-e", "--minenergy", TAKES_NUMBER, "WEIGHT", DO_SET, "Session.MinEnergy",
      "Play Russian roulette below this weight (default 0: never)"},
     {GROUP_PHYSICS, NULL, "--gscatter", TAKES_NUMBER, "N", DO_SET, "Session.GScatter",

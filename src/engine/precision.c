@@ -70,6 +70,6 @@ bool engine_check_precision(const Simulation *simulation, Log *log) {
         return fail(log, TURBID_BAD_INPUT, "%s; use smaller voxels", text);
     if (simulation->execution.precision == PRECISION_FP16 &&
         find_medium(simulation, &FP16, text, sizeof text))
-        return warn(log, "%s; use --precision fp32", text);
+        return fail(log, TURBID_BAD_INPUT, "%s; use --precision fp32", text);
     return true;
 }

@@ -79,7 +79,7 @@ static void set_times(Job *job, const Simulation *s) {
     job->gate_width = (i64)width;
     job->gate_fraction = (u32)((width - floor(width)) * 0x1p32);
     /* From the product, so that other gates over the same span end at the same tick. */
-    double end = (s->time_start + s->gates * s->gate_width) * ticks_per_second;
+    double end = time_end(s) * ticks_per_second;
     job->end_time = llround(fmax(fmin(end, 2 * never), 1));
     job->seconds_per_tick = (float)(1 / ticks_per_second);
     job->cycles_per_voxel = (float)(s->frequency * s->voxel_mm / LIGHT_SPEED);

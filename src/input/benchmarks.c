@@ -10,7 +10,7 @@
 
 /* Every case is this one with some keys replaced. */
 static const char COMMON[] =
-    "{\"Session\": {\"Photons\": 1e6, \"RNGSeed\": 1648335518},"
+    "{\"Session\": {\"Photons\": 1e6, \"RNGSeed\": 1648335518, \"DoSpecular\": false},"
     " \"Forward\": {\"T0\": 0, \"T1\": 5e-9, \"Dt\": 5e-9},"
     " \"Domain\": {\"OriginType\": 1, " CUBE_MEDIA "},"
     " \"Optode\": {\"Source\": {\"Pos\": [29, 29, 0], \"Dir\": [0, 0, 1]},"

@@ -8,23 +8,20 @@
 #include <math.h>
 #include <string.h>
 
-/* With a Frequency, the outputs x, f, e and l all tally the complex fluence. */
-static bool settle_frequency(Simulation *simulation, Log *log) {
+/* With a Frequency, what is tallied is the complex fluence. */
+static bool settle_frequency(Simulation *simulation, bool recorded, Log *log) {
     OutputType type = simulation->output_type;
     if (simulation->frequency == 0)
         return true;
     /* With nothing to replay, `r` is how MCX's inputs ask for both parts. */
     if (type == OUTPUT_REPLAY_PHASED_PATH && !can_detect(simulation))
         simulation->output_type = OUTPUT_FLUENCE_RATE;
-    if (type != OUTPUT_ABSORPTION && type != OUTPUT_PATHLENGTH)
+    if ((type != OUTPUT_ABSORPTION && type != OUTPUT_PATHLENGTH) || recorded)
         return true;
-    /* A replay keeps its letter, which the fingerprints of stored shards depend on. */
-    if (!replay_wanted(simulation))
-        simulation->output_type = OUTPUT_FLUENCE_RATE;
-    return warn(log,
-                "with Optode.Source.Frequency the output is the complex fluence rate, not "
-                "OutputType %c",
-                (char)type);
+    return complain(log,
+                    "Session.OutputType is %c, but with Optode.Source.Frequency only the complex "
+                    "fluence can be tallied: choose x or f",
+                    (char)type);
 }
 
 /* A photon that survived roulette is heavier than its paths say, and the launch weight's column
@@ -45,7 +42,7 @@ static bool settle_roulette(const Reader *reader) {
 
 bool settle_outputs(Reader *reader) {
     Simulation *simulation = reader->simulation;
-    if (!settle_frequency(simulation, reader->log))
+    if (!settle_frequency(simulation, reader->input->recorded, reader->log))
         return false;
     simulation->detect =
         (simulation->detect || replay_wanted(simulation)) && can_detect(simulation);
@@ -154,9 +151,22 @@ static bool has_outside(const Volume *volume) {
 static bool check_reflectance(const Simulation *simulation, Log *log) {
     if (!simulation->save_reflectance || has_outside(&simulation->volume))
         return check_split_surface(simulation, log);
-    return warn(log,
-                "Session.DoSaveRef (-X) records reflectance in voxels of label 0 (or NaN), and "
-                "the volume has none, so it will be all zeros: add such a layer at the surface");
+    return complain(
+        log, "Session.DoSaveRef (-X) records reflectance in voxels of label 0 (or NaN), and "
+             "the volume has none, so it would be all zeros: add such a layer at the surface");
+}
+
+/* Light that can neither leave nor be absorbed piles up without end. */
+static bool check_steady_state(const Simulation *simulation, Log *log) {
+    bool lost = !simulation->steady_state || !simulation->volume.labelled ||
+                simulation->volume.property[PROPERTY_MUA];
+    for (int face = 0; face < FACES; face++)
+        lost |= simulation->faces[face] == FACE_ABSORB || simulation->faces[face] == FACE_FRESNEL;
+    for (uint32_t label = 1; label < simulation->media_count; label++)
+        lost |= simulation->media[label].mua > 0;
+    return lost || has_outside(&simulation->volume) ||
+           complain(log, "there is no steady state, as nothing absorbs and Session.BCFlags lets no "
+                         "light out: give Forward.T1");
 }
 
 bool check_combinations(Reader *reader) {
@@ -188,5 +198,6 @@ bool check_combinations(Reader *reader) {
             "light before %g s: set it to 0, or use a replay (OutputType j) for a time window",
             (char)simulation->output_type, simulation->time_start);
     return check_features(simulation, log) && check_target(simulation, log) &&
-           check_launch_weights(simulation, log) && check_reflectance(simulation, log);
+           check_launch_weights(simulation, log) && check_steady_state(simulation, log) &&
+           (reader->input->recorded || check_reflectance(simulation, log));
 }

@@ -45,8 +45,32 @@ bool read_detectors(Reader *reader) {
     return all_well(reader->log);
 }
 
+/* A ball, and which outward normals of a surface can send light into its aperture. */
+typedef struct {
+    const Detector *detector;
+    bool faces[FACES];
+} Catchment;
+
+static Catchment any_face(const Detector *detector) {
+    return (Catchment){detector, {true, true, true, true, true, true}};
+}
+
+/* The aperture is a cone about -Dir. In an adjoint run Dir itself must lead into the tissue. */
+static Catchment facing(const Simulation *simulation, const Detector *detector) {
+    Catchment catchment = any_face(detector);
+    const double *d = detector->direction;
+    bool adjoint = simulation->adjoint_sources > 0;
+    if (!adjoint && (detector->aperture == 0 || (d[0] == 0 && d[1] == 0 && d[2] == 0)))
+        return catchment;
+    double sine = adjoint ? 0 : fmin(detector->aperture / simulation->media[0].n, 1);
+    for (int face = 0; face < FACES; face++)
+        catchment.faces[face] = (face < 3 ? d[face] : -d[face - 3]) > -sine;
+    return catchment;
+}
+
 /* Whether light can leave this voxel within the detector's ball. */
-static bool has_exit_within(const Volume *volume, const int64_t at[3], const Detector *detector) {
+static bool has_exit_within(const Volume *volume, const int64_t at[3], const Catchment *catchment) {
+    const Detector *detector = catchment->detector;
     const double *centre = detector->position;
     double gap[3];
     for (int axis = 0; axis < 3; axis++)
@@ -65,14 +89,16 @@ static bool has_exit_within(const Volume *volume, const int64_t at[3], const Det
         int64_t next[3] = {at[0], at[1], at[2]};
         next[axis] += face < 3 ? -1 : 1;
         double distance = (double)at[axis] + (face >= 3) - centre[axis];
-        if (distance * distance - gap[axis] * gap[axis] < slack && !volume_label_at(volume, next))
+        if (catchment->faces[face] && distance * distance - gap[axis] * gap[axis] < slack &&
+            !volume_label_at(volume, next))
             return true;
     }
     return false;
 }
 
-/* True as well once the budget of voxels is spent: a warning is not worth a long wait. */
-static bool touches_surface(const Volume *volume, const Detector *detector, int64_t *budget) {
+/* True as well once the budget of voxels is spent: the check is not worth a long wait. */
+static bool touches_surface(const Volume *volume, Catchment catchment, int64_t *budget) {
+    const Detector *detector = catchment.detector;
     int64_t low[3];
     int64_t high[3];
     for (int axis = 0; axis < 3; axis++) {
@@ -85,11 +111,39 @@ static bool touches_surface(const Volume *volume, const Detector *detector, int6
     for (int64_t z = low[2]; z < high[2]; z++)
         for (int64_t y = low[1]; y < high[1]; y++)
             for (int64_t x = low[0]; x < high[0]; x++)
-                if (--*budget < 0 || has_exit_within(volume, (int64_t[]){x, y, z}, detector))
+                if (--*budget < 0 || has_exit_within(volume, (int64_t[]){x, y, z}, &catchment))
                     return true;
     return false;
 }
 
+/* Whether `earlier` takes every photon that `later` would. */
+static bool hides(const Detector *earlier, const Detector *later) {
+    double room = fabs(earlier->radius) - later->radius;
+    double distance2 = 0;
+    bool same_axis = true;
+    for (int axis = 0; axis < 3; axis++) {
+        double gap = earlier->position[axis] - later->position[axis];
+        if (fabs(gap) > room)
+            return false;
+        distance2 += gap * gap;
+        same_axis &= earlier->direction[axis] == later->direction[axis];
+    }
+    return distance2 <= room * room &&
+           (earlier->radius < 0 || earlier->aperture == 0 ||
+            (same_axis && later->aperture > 0 && later->aperture <= earlier->aperture));
+}
+
+static bool check_not_hidden(const Detector *detectors, uint32_t index, Log *log) {
+    for (uint32_t i = 0; i < index; i++)
+        if (hides(&detectors[i], &detectors[index]))
+            return complain(log,
+                            "detector %u lies inside detector %u, which takes all its light, as "
+                            "the first ball that holds a photon does; list the smaller one first",
+                            index + 1, i + 1);
+    return true;
+}
+
+/* A ball off the surface is only warned of: MCX's own tests leave such ones in their inputs. */
 static bool check_detectors(const Reader *reader) {
     enum { MOST_NAMED = 5 };
     const Simulation *simulation = reader->simulation;
@@ -98,8 +152,18 @@ static bool check_detectors(const Reader *reader) {
     for (uint32_t i = 0; simulation->detect && i < simulation->detector_count; i++) {
         const Detector *detector = &simulation->detectors[i];
         const double *at = detector->position;
-        if (detector->radius < 0 || touches_surface(&simulation->volume, detector, &budget))
+        if (detector->radius < 0)
             continue;
+        if (touches_surface(&simulation->volume, any_face(detector), &budget)) {
+            if (!check_not_hidden(simulation->detectors, i, reader->log))
+                return false;
+            if (touches_surface(&simulation->volume, facing(simulation, detector), &budget))
+                continue;
+            return complain(reader->log,
+                            "detector %u faces away from the surface that it touches; its Dir "
+                            "must point into the tissue",
+                            i + 1);
+        }
         if (++idle <= MOST_NAMED &&
             !warn(
                 reader->log,
@@ -134,5 +198,6 @@ static bool check_flat_domain(Simulation *simulation, Log *log) {
 }
 
 bool check_geometry(Reader *reader) {
-    return check_flat_domain(reader->simulation, reader->log) && check_detectors(reader);
+    return check_flat_domain(reader->simulation, reader->log) &&
+           (reader->input->recorded || check_detectors(reader));
 }

@@ -164,7 +164,7 @@ static void write_time(Writer *w) {
     const Simulation *s = w->simulation;
     cJSON *forward = put(w, w->document, "Forward", cJSON_CreateObject());
     put_number(w, forward, "T0", s->time_start);
-    put_number(w, forward, "T1", s->time_start + s->gates * s->gate_width);
+    put_number(w, forward, "T1", time_end(s));
     put_number(w, forward, "Dt", s->gate_width);
 }
 

@@ -119,18 +119,6 @@ Table rising_table(Field field, Range range) {
     return table;
 }
 
-static char *guess_encoding(Field field) {
-    char *text = from_windows_1252(field.json->valuestring);
-    if (!text)
-        (void)complain(field.log, "%s has letters that are not UTF-8: save the input as UTF-8",
-                       field.path);
-    else if (warn(field.log, "%s is not UTF-8, and is read as Windows-1252 (Latin-1): \"%s\"",
-                  field.path, text))
-        return text;
-    free(text);
-    return NULL;
-}
-
 char *text_copy(Field field) {
     if (is_empty(field.json) || !all_well(field.log))
         return NULL;
@@ -139,7 +127,8 @@ char *text_copy(Field field) {
     if (!cJSON_IsString(field.json) || strlen(field.json->valuestring) > MAX_NAME_BYTES)
         (void)refuse(field, "text of at most %d bytes", MAX_NAME_BYTES);
     else if (!is_utf8(field.json->valuestring))
-        return guess_encoding(field);
+        (void)complain(field.log, "%s has letters that are not UTF-8: save the input as UTF-8",
+                       field.path);
     else
         return format_text(field.log, "%s", field.json->valuestring);
     return NULL;

@@ -1,5 +1,6 @@
 #include "input/input.h"
 
+#include "input/fields.h"
 #include "input/text.h"
 #include "run/context.h"
 
@@ -15,7 +16,7 @@ static bool is_dotted_key(const char *key) {
     return false;
 }
 
-static void move_dotted_keys(Input *input, cJSON *document, Log *log) {
+static void move_dotted_keys(cJSON *document, Log *log) {
     cJSON dotted = {.type = cJSON_Array};
     for (cJSON *item = document->child, *next; item; item = next) {
         next = item->next;
@@ -26,8 +27,7 @@ static void move_dotted_keys(Input *input, cJSON *document, Log *log) {
         if (!member_at(document, item->string))
             set_member(document, item->string, cJSON_Duplicate(item, true));
         else if (!cJSON_Compare(member_at(document, item->string), item, false))
-            add_remark(input, format_text(log, "%s is given twice; the value %s is ignored",
-                                          item->string, json_excerpt(item).text));
+            (void)complain(log, "%s is given twice, with different values", item->string);
     cJSON_Delete(dotted.child);
 }
 
@@ -37,8 +37,8 @@ void add_remark(Input *input, char *text) {
 }
 
 cJSON *parse_document(Input *input, const char *text, const char *name, Log *log) {
-    size_t extra_line = 0;
-    cJSON *document = json_parse(text, name, &extra_line, log);
+    const char *rest = "";
+    cJSON *document = json_parse(text, name, &rest, log);
     if (!document)
         return NULL;
     if (!cJSON_IsObject(document)) {
@@ -46,12 +46,20 @@ cJSON *parse_document(Input *input, const char *text, const char *name, Log *log
         log_error(log, TURBID_BAD_SYNTAX, "%s is a list; it must be an object, {...}", name);
         return NULL;
     }
-    if (extra_line)
+    size_t line = 1;
+    for (const char *at = text; *rest && at < rest; at++)
+        line += *at == '\n';
+    if (strstr(rest, "\":"))
+        log_error(log, TURBID_BAD_SYNTAX,
+                  "%s, line %zu: keys follow the last closing brace, so a brace before them is one "
+                  "too many",
+                  name, line);
+    else if (*rest)
         add_remark(input,
                    format_text(log, "%s, line %zu: the text after the closing brace is ignored",
-                               name, extra_line));
-    move_dotted_keys(input, document, log);
-    if (expand_small_arrays(document, log))
+                               name, line));
+    move_dotted_keys(document, log);
+    if (all_well(log) && expand_small_arrays(document, log))
         return document;
     cJSON_Delete(document);
     return NULL;

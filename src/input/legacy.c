@@ -1,4 +1,4 @@
-/* The legacy .inp format: one item a line, and anything after its values is a comment. */
+/* The legacy .inp format: one item a line, and any words after its numbers are a comment. */
 #include "input/input.h"
 
 #include "input/bounds.h"
@@ -71,7 +71,15 @@ static int read_numbers(Lines *lines, const char *what, int least, int most, dou
     /* A mistyped optional number must not pass for a comment. */
     size_t sign = strspn(lines->word, "+-.");
     bool mistyped = count < most && lines->word[sign] >= '0' && lines->word[sign] <= '9';
-    return count >= least && !mistyped ? count : refuse(lines);
+    if (count < least || mistyped)
+        return refuse(lines);
+    /* Nor must the rest of a number whose digits are grouped, as in 20 000. */
+    if (count == most && next_word(lines) && parse_number(lines->word, &(double){0}))
+        return fail(lines->log, TURBID_BAD_SYNTAX,
+                    "%s, line %zu: \"%.40s\" is a number too many for %s; write numbers without "
+                    "spaces, and start a comment with #",
+                    lines->name, lines->line, lines->word, what);
+    return count;
 }
 
 static bool read_count(Lines *lines, const char *what, int most, double limit, double *values) {
@@ -124,8 +132,8 @@ static bool read_grid(Lines *lines) {
     double step[3];
     double size[3];
     for (int axis = 0; axis < 3; axis++) {
-        double v[2] = {0};
-        if (!read_numbers(lines, "an axis: voxel size and voxel count", 2, 2, v))
+        double v[4] = {0}; /* the last two once bounded the output */
+        if (!read_numbers(lines, "an axis: voxel size and voxel count", 2, 4, v))
             return false;
         step[axis] = v[0];
         size[axis] = v[1];

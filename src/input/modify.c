@@ -84,11 +84,47 @@ static void make_way_for_volume(Input *input, cJSON *fragment) {
     }
 }
 
+static bool is_among(const char *type, const char *const *types) {
+    while (*types && strcasecmp(type, *types) != 0)
+        types++;
+    return *types != NULL;
+}
+
+/* Takes the fourth number off a vector, or off each in a list of them. */
+static void keep_edge(cJSON *param) {
+    if (is_vector(param))
+        cJSON_DeleteItemFromArray(param, 3);
+    else if (cJSON_IsArray(param))
+        for (cJSON *row = param->child; row; row = row->next)
+            cJSON_DeleteItemFromArray(row, 3);
+}
+
+/* Param1 and Param2 mean something else to a new type of source, so the old ones go. Only the
+ * rectangles agree, on their edges. A pencil beam has none: any that it holds await their type. */
+static void make_way_for_source(Input *input, const cJSON *fragment) {
+    static const char *const rectangles[] = {"planar", "pattern", "fourier", "pencilarray", NULL};
+    static const char *const params[] = {"Param1", "Param2"};
+    cJSON *source = member_at(input->document, "Optode.Source");
+    const char *old = cJSON_GetStringValue(member(source, "Type"));
+    const char *new = cJSON_GetStringValue(member_at(fragment, "Optode.Source.Type"));
+    if (!old || !new || !*old || strcasecmp(old, "pencil") == 0 || strcasecmp(old, new) == 0)
+        return;
+    for (int i = 0; i < 2; i++)
+        if (is_among(old, rectangles) && is_among(new, rectangles))
+            keep_edge(member(source, params[i]));
+        else
+            set_member(source, params[i], NULL);
+    set_member(source, "Pattern", NULL);
+    set_member(source, "SrcNum", NULL);
+    drop_array(&input->pattern);
+}
+
 bool input_merge(Input *input, const char *json, Log *log) {
     cJSON *fragment = parse_document(input, json, "the JSON to merge", log);
     if (!fragment)
         return false;
     make_way_for_volume(input, fragment);
+    make_way_for_source(input, fragment);
     if (member_at(fragment, "Optode.Source.Pattern"))
         drop_array(&input->pattern);
     merge_objects(input->document, fragment);
@@ -103,14 +139,13 @@ static bool input_paint(Input *input, const char *json, Log *log) {
     cJSON *shapes = cJSON_DetachItemFromObject(document, "Shapes");
     for (const cJSON *other = document->child; shapes && other; other = other->next)
         if (!is_remark_key(other->string))
-            add_remark(
-                input,
-                format_text(log,
-                            "the shapes to paint: the key %.60s is ignored; -j changes other keys",
-                            other->string));
+            (void)complain(log, "the shapes to paint have the key %.60s; -j changes other keys",
+                           other->string);
     cJSON_Delete(document);
-    if (!shapes)
-        return fail(log, TURBID_BAD_INPUT, "the shapes to paint must be {\"Shapes\": [...]}");
+    if (!shapes || !all_well(log)) {
+        cJSON_Delete(shapes);
+        return complain(log, "the shapes to paint must be {\"Shapes\": [...]}");
+    }
     (void)cJSON_AddItemToArray(input->paints, shapes);
     return true;
 }

@@ -41,16 +41,11 @@ static bool read_size(const Reader *reader) {
 static bool check_count(const Simulation *simulation, const char *name, uint64_t count, Log *log) {
     const uint32_t *size = simulation->pattern_size;
     size_t needed = pixels(simulation) * simulation->pattern_count;
-    if (count == needed)
-        return true;
-    char text[200];
-    (void)snprintf(text, sizeof text,
-                   "has %" PRIu64
-                   " values, but Param1, Param2 and SrcNum ask for %zu (%u x %u x %u "
-                   "pixels, %u patterns)",
-                   count, needed, size[0], size[1], size[2], simulation->pattern_count);
-    return count < needed ? complain(log, "%s %s", name, text)
-                          : warn(log, "%s %s; the rest is ignored", name, text);
+    return count == needed ||
+           complain(log,
+                    "%s has %" PRIu64 " values, but Param1, Param2 and SrcNum ask for %zu (%u x %u "
+                    "x %u pixels, %u patterns)",
+                    name, count, needed, size[0], size[1], size[2], simulation->pattern_count);
 }
 
 static bool read_file(const Reader *reader, Field name, Tensor *array) {
@@ -175,6 +170,8 @@ bool read_pattern(Reader *reader) {
             return refuse(count, "1 unless the type is pattern or pattern3d; for several sources, "
                                  "give a list of positions in Pos");
         bool given = !is_empty(data.json) || reader->input->pattern.data;
+        if (given && is_empty(child(reader->source, "Type").json))
+            return refuse(child(reader->source, "Type"), "pattern or pattern3d, beside a Pattern");
         return all_well(reader->log) &&
                (!given || warn(reader->log,
                                "%s is ignored, because the type is %s and not pattern or pattern3d",

@@ -66,7 +66,7 @@ static void read_transport(Field session, Simulation *simulation) {
     enum { NEVER = 1000000000 };
     simulation->fresnel = flag_or(child(session, "DoMismatch"), true);
     read_faces(child(session, "BCFlags"), simulation);
-    simulation->specular = flag_or(child(session, "DoSpecular"), false);
+    simulation->specular = flag_or(child(session, "DoSpecular"), true);
     simulation->min_weight = number_or(child(session, "MinEnergy"), NOT_NEGATIVE, 0);
     simulation->max_events = (uint64_t)number_or(child(session, "MaxEvents"), WHOLE(1, 4e9), 1e7);
     double scatters = number_or(child(session, "GScatter"), WHOLE(0, 1e15), NEVER);
@@ -190,14 +190,31 @@ bool read_session(Reader *reader) {
     return all_well(reader->log);
 }
 
+/* MCX's default gate, by which scripts multiply the fluence rate to have the fluence. */
+#define NOMINAL_GATE 5e-9
+
+static const Range DURATION = {1e-21, 1e15, false};
+
+static bool read_steady_state(Field forward, double start, Simulation *simulation) {
+    simulation->steady_state = true;
+    simulation->time_start = start;
+    simulation->gate_width = number_or(child(forward, "Dt"), DURATION, NOMINAL_GATE);
+    simulation->gates = 1;
+    if (child(forward, "Dt").json && !child(forward, "T1").json && all_well(forward.log))
+        notice(forward.log, "without Forward.T1 this is a steady state, whose one gate has no end");
+    return all_well(forward.log);
+}
+
 bool read_time(Reader *reader) {
     Simulation *simulation = reader->simulation;
     Field forward = section(reader->document, "Forward", FORWARD_KEYS);
-    bool given = !is_empty(forward.json);
-    const Range duration = BETWEEN(1e-21, 1e15);
     double start = number_or(child(forward, "T0"), BETWEEN(-1e15, 1e15), 0);
-    double end = given ? number(child(forward, "T1"), duration) : 5e-9;
-    double width = given ? number(child(forward, "Dt"), duration) : 5e-9;
+    Field last = child(forward, "T1");
+    double end;
+    if (!last.json || (json_number(last.json, &end) && end == INFINITY))
+        return read_steady_state(forward, start, simulation);
+    end = number(last, DURATION);
+    double width = number_or(child(forward, "Dt"), DURATION, end - start);
     double gates = floor((end - start) / width + 0.5);
     if (end <= start)
         return refuse(child(forward, "T1"), "later than T0, which is %g", start);

@@ -7,6 +7,7 @@
 #include "jdata/zip.h"
 #include "kernels/names.h"
 
+#include <math.h>
 #include <string.h>
 
 #define LIGHT_SPEED 299792458000.0 /* mm/s */
@@ -190,6 +191,8 @@ typedef struct turbid_simulation {
 
     double time_start, gate_width; /* s */
     uint32_t gates;
+    /* The one gate has no end. Its width is then only what the fluence rate is divided by. */
+    bool steady_state;
 
     Source *sources; /* those that run: a selected one alone, or with the detectors appended */
     uint32_t source_count;
@@ -268,6 +271,13 @@ static inline bool voxel_is_outside(const Volume *volume, size_t voxel) {
 
 static inline bool is_adjoint_output(OutputType type) {
     return strchr("aduvwq", (int)type) != NULL;
+}
+
+/* When the last gate ends, in s. */
+static inline double time_end(const Simulation *simulation) {
+    if (simulation->steady_state)
+        return INFINITY;
+    return simulation->time_start + simulation->gates * simulation->gate_width;
 }
 
 static inline bool can_detect(const Simulation *simulation) {

@@ -6,15 +6,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Pi, with room for its rounding. */
+#define HALF_TURN 3.15
+
 static double length(const double v[3]) { return hypot(v[0], hypot(v[1], v[2])); }
 
 static double read_focal_length(Field field) {
     double value = 0;
-    if (cJSON_IsNull(field.json) && all_well(field.log))
-        (void)warn(field.log,
-                   "%s, the focal length, is null and is read as 0 (collimated); for an "
-                   "isotropic launch write \"_NaN_\"",
-                   field.path);
+    if (cJSON_IsNull(field.json))
+        (void)complain(field.log,
+                       "%s, the focal length, is null, which writers put for NaN and for infinity; "
+                       "write \"_NaN_\" (isotropic), \"-_Inf_\" (Lambertian) or 0 (collimated)",
+                       field.path);
     else if (!json_number(field.json, &value) || (isfinite(value) && fabs(value) > MAX_MAGNITUDE))
         (void)refuse(field, "a focal length in voxels, \"_NaN_\", \"_Inf_\" or \"-_Inf_\"");
     return value == INFINITY ? 0 : value;
@@ -76,7 +79,7 @@ static const char *param1_fault(const Source *source) {
     bool along = is_along(a, source->direction);
     switch (source->type) {
     case SOURCE_CONE:
-        return a[0] >= 0 && a[0] < 3.15 ? NULL : "[half-angle], in radians from 0 to pi";
+        return a[0] >= 0 && a[0] < HALF_TURN ? NULL : "[half-angle], in radians from 0 to pi";
     case SOURCE_DISK:
     case SOURCE_RING:
         return a[0] >= 0 && a[1] >= 0 ? NULL : "[outer radius, inner radius], neither negative";
@@ -109,13 +112,27 @@ static const char *param1_fault(const Source *source) {
     }
 }
 
+/* The same for values that the kernel can draw from, but not as their writer means them. */
+static const char *param1_slip(const Source *source) {
+    const double *a = source->param1;
+    if (source->type == SOURCE_ZGAUSSIAN && fabs(a[0]) >= HALF_TURN)
+        return "[angular spread], in radians up to pi";
+    if (source->type != SOURCE_DISK && source->type != SOURCE_RING)
+        return NULL;
+    if (a[1] > a[0])
+        return "[outer radius, inner radius], the larger one first";
+    if (fabs(a[3] - a[2]) >= 2 * HALF_TURN || (fmax(a[2], a[3]) <= 0 && a[2] != a[3]))
+        return "two radii, then two azimuths in radians that span at most 2 pi and end above 0";
+    return NULL;
+}
+
 /* MCX's own dumps hold leftover bits, even null, in the Param2 of these. */
 static bool is_point(SourceType type) {
     return type == SOURCE_PENCIL || type == SOURCE_ISOTROPIC || type == SOURCE_CONE ||
            type == SOURCE_ARCSINE || type == SOURCE_ZGAUSSIAN;
 }
 
-static void read_params(Field first, Field second, Source *source) {
+static void read_params(Field first, Field second, bool recorded, Source *source) {
     if (!is_empty(first.json))
         (void)vector(first, 1, 4, ANY_SIZE, source->param1);
     if (!is_empty(second.json) && !is_point(source->type))
@@ -127,8 +144,12 @@ static void read_params(Field first, Field second, Source *source) {
     if (array && source->param2[3] == 0)
         source->param2[3] = 1;
     const char *fault = param1_fault(source);
+    if (!fault && !recorded)
+        fault = param1_slip(source);
     if (fault)
         (void)refuse(first, "%s, for the type %s", fault, SOURCE_NAMES[source->type]);
+    if (source->type == SOURCE_LINE && source->param2[0] >= HALF_TURN && !recorded)
+        (void)refuse(second, "[half-angle of the fan], in radians up to pi");
     if ((array || source->type == SOURCE_PATTERN) && !is_count(source->param2[3]))
         (void)refuse(second, "[x, y, z of the second edge, its whole number of %s]",
                      array ? "beams" : "pixels");
@@ -159,15 +180,21 @@ static SourceType read_type(Field field) {
     return type;
 }
 
+/* Without its parameters a source would shrink to a line or a pencil beam. */
 static void check_size_suits_type(Field object, const Source *source) {
-    if (!all_well(object.log))
-        return;
+    SourceType type = source->type;
+    Field first = child(object, "Param1");
+    Field second = child(object, "Param2");
     if (is_empty(child(object, "Type").json) && length(source->param1) > 0)
-        (void)warn(object.log,
-                   "Optode.Source has no Type, so it is a pencil beam and Param1 is ignored");
-    if (!is_point(source->type) && is_empty(child(object, "Param1").json))
-        notice(object.log, "Optode.Source has no Param1, so this %s source has no width",
-               SOURCE_NAMES[source->type]);
+        (void)refuse(child(object, "Type"),
+                     "given beside Param1, which the default, a pencil beam, does not use");
+    bool sized = !is_point(type) || type == SOURCE_CONE || type == SOURCE_ZGAUSSIAN;
+    if (sized && is_empty(first.json))
+        (void)refuse(first, "given, as the size of a %s source", SOURCE_NAMES[type]);
+    bool shaped = type == SOURCE_PLANAR || type == SOURCE_FOURIER || type == SOURCE_FOURIERX ||
+                  type == SOURCE_FOURIERX2D;
+    if (shaped && is_empty(second.json))
+        (void)refuse(second, "given for a %s source", SOURCE_NAMES[type]);
 }
 
 bool read_sources(Reader *reader) {
@@ -198,15 +225,19 @@ bool read_sources(Reader *reader) {
         source->type = type;
         zero_weights += read_position(next_vector(&columns[POS], i), reader->origin, source);
         read_direction(next_vector(&columns[DIR], i), source->direction, &source->focal_length);
-        read_params(next_vector(&columns[PARAM1], i), next_vector(&columns[PARAM2], i), source);
+        read_params(next_vector(&columns[PARAM1], i), next_vector(&columns[PARAM2], i),
+                    reader->input->recorded, source);
     }
     check_size_suits_type(object, &given->sources[0]);
     Field weight = child(object, "Weight");
     double first_weight = number_or(weight, ANY_SIZE, given->sources[0].weight);
     given->sources[0].weight = launch_weight(weight, first_weight);
-    if ((first_weight == 0 || (zero_weights && zero_weights < count)) && all_well(reader->log))
-        notice(reader->log, "as in MCX, a source's weight of 0 is read as 1; to turn a source "
-                            "off, leave it out");
+    /* MCX reads a weight of 0 as 1, and its inputs pad every position with one. */
+    if (first_weight == 0 || (zero_weights && zero_weights < count))
+        return complain(reader->log,
+                        "%s gives a source the weight 0; leave that source out to turn it off, or "
+                        "give it the weight 1",
+                        child(object, first_weight == 0 ? "Weight" : "Pos").path);
 
     simulation->source_id = (int)number_or(child(object, "ID"), WHOLE(-2, count), 0);
     simulation->frequency = number_or(child(object, "Frequency"), BETWEEN(0, 1e15), 0);

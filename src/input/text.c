@@ -62,63 +62,44 @@ char *read_text(const char *path, Log *log) {
     return NULL;
 }
 
-/* To UTF-8, or NULL. The text's length comes back in `size`. */
-static char *recode(const char *encoding, const void *data, size_t *size) {
-    size_t left = *size;
-    size_t room = 3 * left; /* the euro sign grows from 1 byte to 3 */
-    char *text = calloc(room + 1, 1);
-    char *in = (char *)data;
+/* What the byte-order mark names; iconv takes the order from it. NULL for UTF-8. */
+static const char *marked_encoding(Bytes bytes) {
+    if (bytes.size < 4)
+        return NULL;
+    if (memcmp(bytes.data, "\xff\xfe\0\0", 4) == 0 || memcmp(bytes.data, "\0\0\xfe\xff", 4) == 0)
+        return "UTF-32";
+    bool marked = memcmp(bytes.data, "\xff\xfe", 2) == 0 || memcmp(bytes.data, "\xfe\xff", 2) == 0;
+    return marked ? "UTF-16" : NULL;
+}
+
+static bool convert_to_utf8(Bytes *bytes, const char *encoding, const char *name, Log *log) {
+    size_t left = bytes->size;
+    size_t room = 2 * left;
+    char *text = allocate(log, room + 1, 1, name);
+    if (!text)
+        return false;
+    char *in = (char *)bytes->data;
     char *out = text;
     iconv_t converter = iconv_open("UTF-8", encoding);
     bool opened = (intptr_t)converter != -1;
-    bool converted = text && opened && iconv(converter, &in, &left, &out, &room) != (size_t)-1;
+    bool converted = opened && iconv(converter, &in, &left, &out, &room) != (size_t)-1;
     if (opened)
         (void)iconv_close(converter);
-    if (!converted) {
-        free(text);
-        return NULL;
-    }
-    *size = (size_t)(out - text);
-    return text;
-}
-
-char *from_windows_1252(const char *text) {
-    return recode("CP1252", text, &(size_t){strlen(text)});
-}
-
-/* An input starts with a byte-order mark or with ASCII, whose zero bytes tell as much. */
-static const char *wide_encoding(Bytes bytes) {
-    uint32_t first = 0;
-    if (bytes.size < sizeof first)
-        return NULL;
-    memcpy(&first, bytes.data, sizeof first);
-    static const char *const names[2][2] = {{"UTF-32LE", "UTF-16LE"}, {"UTF-32BE", "UTF-16BE"}};
-    for (int big = 0; big < 2; big++, first = __builtin_bswap32(first)) {
-        const uint32_t letters[] = {first, big ? first >> 16 : first & 0xffff};
-        for (int narrow = 0; narrow < 2; narrow++)
-            if (letters[narrow] == 0xfeff || (letters[narrow] >= '\t' && letters[narrow] <= '~'))
-                return names[big][narrow];
-    }
-    return NULL;
-}
-
-static bool convert_wide(Bytes *bytes, const char *encoding, const char *name, Log *log) {
-    char *text = recode(encoding, bytes->data, &bytes->size);
-    if (!text)
-        return fail(log, TURBID_BAD_SYNTAX, "%s is binary, or is not valid %s: save it as UTF-8",
-                    name, encoding);
     free(bytes->data);
-    bytes->data = (uint8_t *)text;
-    return true;
+    *bytes = (Bytes){.data = (uint8_t *)text, .size = (size_t)(out - text)};
+    return converted ||
+           fail(log, TURBID_BAD_SYNTAX, "%s is not valid %s: save it as UTF-8", name, encoding);
 }
 
 char *decode_text(Bytes bytes, const char *name, Log *log) {
-    const char *wide = wide_encoding(bytes);
-    bool decoded = !wide || convert_wide(&bytes, wide, name, log);
+    const char *encoding = marked_encoding(bytes);
+    bool decoded = !encoding || convert_to_utf8(&bytes, encoding, name, log);
     char *text = (char *)bytes.data;
     if (decoded && strlen(text) < bytes.size)
         decoded = fail(log, TURBID_BAD_SYNTAX,
-                       "%s holds a zero byte, so it is binary; it must be text", name);
+                       "%s holds a zero byte, so it is binary, or UTF-16 without a byte-order "
+                       "mark: save it as UTF-8",
+                       name);
     if (!decoded) {
         free(text);
         return NULL;

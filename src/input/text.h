@@ -14,8 +14,6 @@ char *read_text(const char *path, Log *log);
 char *decode_text(Bytes bytes, const char *name, Log *log);
 
 bool is_utf8(const char *text);
-/* As UTF-8, or NULL if it cannot be that. Release with free(). */
-char *from_windows_1252(const char *text);
 /* In any letter case. */
 bool ends_with(const char *text, const char *ending);
 /* Release with free(). */

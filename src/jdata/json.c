@@ -178,7 +178,7 @@ static void explain(const Cleaner *cleaner, const char *strict, const char *at) 
     (void)syntax_error(cleaner, strict, at, cause);
 }
 
-cJSON *json_parse(const char *text, const char *name, size_t *extra_line, Log *log) {
+cJSON *json_parse(const char *text, const char *name, const char **rest, Log *log) {
     size_t length = strlen(text);
     char *strict = allocate(log, length / 3 * 5 + 8, 1, name); /* NaN grows from 3 letters to 5 */
     if (!strict)
@@ -190,8 +190,8 @@ cJSON *json_parse(const char *text, const char *name, size_t *extra_line, Log *l
         document = cJSON_ParseWithOpts(strict, &end, false);
         if (!document)
             explain(&cleaner, strict, end);
-        else if (extra_line)
-            *extra_line = *cleaner.in ? line_of(text, cleaner.in) : 0;
+        else if (rest)
+            *rest = cleaner.in;
     }
     free(strict);
     return document;

@@ -10,8 +10,8 @@ enum { JSON_MAX_NESTING = 64, JSON_MAX_MEMBERS = 10000, JSON_MAX_VALUES = 100000
 
 /* Also reads comments, trailing commas, raw control characters in strings, and bare NaN and
  * Infinity. Errors give `name`, the line and the column. Text after the value is passed over;
- * `extra_line`, unless NULL, receives its line or 0. */
-cJSON *json_parse(const char *text, const char *name, size_t *extra_line, Log *log);
+ * `rest`, unless NULL, receives where it starts. */
+cJSON *json_parse(const char *text, const char *name, const char **rest, Log *log);
 
 /* A whole decimal number, NaN or infinity (JData's spellings too), in any locale. */
 bool parse_number(const char *text, double *value);

@@ -41,6 +41,7 @@ static bool write_run(hid_t file, const Result *result) {
            h5_set_text(file, ".", "arithmetic", arithmetic_of(facts)) &&
            h5_set_real(file, ".", "transport_ms", facts->transport_ms) &&
            h5_set_real(file, ".", "time_start", simulation->time_start) &&
+           h5_set_real(file, ".", "time_end", time_end(simulation)) &&
            h5_set_real(file, ".", "gate_width", simulation->gate_width) &&
            h5_set_real(file, ".", "frequency", simulation->frequency) &&
            h5_set_text(file, ".", "output_type", output_type) &&

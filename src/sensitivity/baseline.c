@@ -51,7 +51,7 @@ static void add_optodes(uLong *hash, const Simulation *s) {
 uint32_t baseline_stamp(const Simulation *simulation) {
     const Simulation *s = simulation;
     /* The end is a sum of gates, whose last bits change with their number. */
-    float end = (float)(s->time_start + s->gates * s->gate_width);
+    float end = (float)time_end(s);
     uLong hash = 0;
     ADD_NUMBERS(&hash, KERNEL_VERSION, s->execution.precision, end, s->min_weight,
                 (double)s->max_events, s->isotropic_after, s->fresnel, s->specular, s->void_time,

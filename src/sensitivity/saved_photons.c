@@ -29,6 +29,8 @@ double time_from_paths(const Simulation *simulation, const float *paths) {
 
 bool gate_of_time(const Simulation *simulation, double time, uint32_t *gate) {
     double index = floor((time - simulation->time_start) / simulation->gate_width);
+    if (simulation->steady_state && index > 0)
+        index = 0;
     if (!(index >= 0 && index < simulation->gates))
         return false;
     *gate = (uint32_t)index;
@@ -120,7 +122,7 @@ static bool pick(const Simulation *simulation, const PhotonFile *file, Pick *pic
                     "cannot replay %s: none of its %zu photons matches Session.ReplayDetector (%d) "
                     "and the time window (%g to %g s)",
                     name, file->count, simulation->replay_detector, simulation->time_start,
-                    simulation->time_start + simulation->gates * simulation->gate_width);
+                    time_end(simulation));
     qsort(picks, *count, sizeof *picks, by_number);
     for (size_t i = 1; i < *count; i++)
         if (picks[i].number == picks[i - 1].number)

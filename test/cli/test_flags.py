@@ -98,17 +98,10 @@ def test_the_origin_is_zero_if_the_flag_or_the_key_says_so(resolved, key, flag, 
     assert resolved("-z", flag, source=source)["Optode"]["Source"]["Pos"][0] == x
 
 
-def test_srcid_yields_to_the_key_with_a_warning(mcxcl, resolved):
-    source = {"Pos": [[3, 5, 0], [7, 5, 0]], "Dir": [0, 0, 1]}
+def test_srcid_wins_over_the_key(resolved):
+    source = {"Pos": [[3, 5, 0], [7, 5, 0]], "Dir": [0, 0, 1], "ID": 2}
     two = json.dumps(small_input(Optode={"Source": source}))
-    second = resolved("--srcid", 2, source=two)
-    assert second != resolved("--srcid", 1, source=two)
-    key = '{"Optode": {"Source": {"ID": 2}}}'
-    done = mcxcl("-f", two, "-j", key, "--srcid", 1, "--dumpjson")
-    assert json.loads(done.stdout) == second
-    assert "--srcid was ignored" in done.stderr
-    quoted = '{"Optode": {"Source": {"ID": "2"}}}'
-    assert not mcxcl("-f", two, "-j", quoted, "--srcid", 2, "--dumpjson").stderr
+    assert resolved("--srcid", 1, source=two)["Optode"]["Source"]["ID"] == 1
 
 
 def test_every_way_to_give_the_input(mcxcl, resolved, tmp_path):
@@ -180,10 +173,19 @@ def test_the_shown_kernel_is_complete(mcxcl):
     assert '#include "kernels/' not in source
 
 
-def test_what_is_ignored_gets_a_warning_or_with_strict_an_error(mcxcl):
-    for words in (["-b", "false"], ["-j", "{}", "-j", "{ }"]):
-        assert "was ignored" in mcxcl("-f", SMALL, *words, "--dumpjson").stderr
-        assert mcxcl("-f", SMALL, *words, "--strict", check=False).returncode == 2
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["-n", 1, "000", "000"], '"000" is neither a flag'),
+        (["-b", "false"], '"false" is neither a flag'),
+        (["-G", 1, 2], '"2" is neither a flag'),
+        (["-j", "{}", "-j", "{ }"], "-j is given twice"),
+        *(([flag, ""], f"{flag} is empty") for flag in ["-E", "-s", "-O", "-B", "--shard"]),
+    ],
+)
+def test_words_that_would_be_lost_are_refused(mcxcl, words, cause):
+    done = mcxcl("-f", SMALL, *words, "--dumpjson", check=False)
+    assert done.returncode == 2 and cause in done.stderr
 
 
 def test_the_manual_has_every_flag_of_the_help(mcxcl, root):
@@ -208,26 +210,17 @@ def test_a_seed_replaces_the_replay_file_of_the_input(mcxcl):
     assert absorbed(mcxcl("-f", without_session, "-E", 5, "-n", 2000, *QUICK)) == absorbed(fresh)
 
 
-def test_each_ignored_word_gets_its_warning(mcxcl):
-    done = mcxcl("-j", "{}", "-j", "{ }", "-f", SMALL, "-b", "false", "-V", "no", "--dumpjson")
-    assert re.findall(r'"(.*)" was ignored', done.stderr) == ["{}", "false", "no"]
-
-
-def test_a_repeated_j_leaves_standard_input_readable(mcxcl):
-    assert "was ignored" in mcxcl("-j", "{}", "-j", "{ }", "--dumpjson", input=SMALL).stderr
-
-
 @pytest.mark.parametrize("value", [True, 1, "1"])
 def test_a_strict_input_tolerates_no_ignored_word(mcxcl, value):
     words = ["-f", json.dumps(small_input(Session={"Strict": value})), "--dumpjson"]
     mcxcl(*words)
-    assert mcxcl(*words, "-b", "false", check=False).returncode == 2
-    mcxcl(*words, "-b", "false", "--strict", 0)
+    assert mcxcl(*words, "--root", "", check=False).returncode == 2
+    mcxcl(*words, "--root", "", "--strict", 0)
 
 
-@pytest.mark.parametrize("flag", ["-E", "-s", "-O", "-B", "-F", "-w", "-W", "--shard"])
+@pytest.mark.parametrize("flag", ["--root", "-G", "-W"])
 def test_an_empty_value_gets_a_warning_and_erases_nothing(mcxcl, resolved, flag):
-    keys = {"OutputType": "e", "BCFlags": "mmmmma", "OutputFormat": "nii", "SaveDataMask": "DX"}
+    keys = {"RootPath": "runs", "Devices": "1", "Workload": [1]}
     source = json.dumps(small_input(Session=keys))
     done = mcxcl("-f", source, flag, "", "--dumpjson")
     assert json.loads(done.stdout) == resolved(source=source)

@@ -1,4 +1,4 @@
-"""An input beyond what a precision can hold gets a warning or a refusal that names the medium."""
+"""An input beyond what a precision can hold gets a refusal that names the medium."""
 
 import json
 
@@ -39,13 +39,12 @@ def run(mcxcl):
         ((1, -0.89), (1, -0.91)),
     ],
 )
-def test_fp16_warns_just_past_each_limit(run, inside, beyond):
+def test_fp16_is_refused_just_past_each_limit(run, inside, beyond):
     for quiet in (run("fp16", *inside), run("fp32", *beyond), run("fp16", *beyond, label=1)):
         assert quiet.returncode == 0 and "reach" not in quiet.stderr
     done = run("fp16", *beyond)
-    assert done.returncode == 0
+    assert done.returncode == 1
     assert "medium 2" in done.stderr and "reach of fp16" in done.stderr
-    assert run("fp16", *beyond, "--strict").returncode > 0
 
 
 @pytest.mark.parametrize(("mus", "g"), [(0, 0.9999), (1, 1)])

@@ -14,18 +14,11 @@ def pattern(array):
     return {"Source_Type": "pattern", "Source_Pattern": {"Data": array}, **edges}
 
 
-def weights(*each):
-    return {"Source_Pos": [[3, 3, 0, weight] for weight in each]}
-
-
 # What is said, a change that causes it, and a similar one that does not.
 SURPRISES = [
     ("read as it is stored", pattern(annotated(PIXELS)), pattern(annotated(PIXELS, "F"))),
     ("read as it is stored", pattern(annotated(PIXELS)), pattern(annotated(PIXELS.T[..., None]))),
     ("per voxel edge", {"Shapes": HALVES, "Domain_LengthUnit": 0.1}, {"Shapes": HALVES}),
-    ("0 is read as 1", weights(1, 0), weights(0, 0)),
-    ("0 is read as 1", {"Source_Weight": 0}, {"Source_Weight": 2}),
-    ("has no width", {"Source_Type": "disk"}, {"Source_Type": "disk", "Source_Param1": [1]}),
     ("Step gives", {"Domain_Step": [2] * 3, "Domain_LengthUnit": 1}, {"Domain_Step": [2] * 3}),
 ]
 
@@ -36,6 +29,6 @@ def test_only_the_odd_input_gets_the_message(attempt, words, odd, usual):
     assert not attempt(document(usual)).stderr
 
 
-def test_a_dotted_key_beside_its_twin(attempt):
-    assert "given twice" in attempt(document() | {"Session.Photons": 5}).stderr
+def test_a_dotted_key_beside_its_twin(attempt, refusal):
+    assert "given twice" in refusal(document() | {"Session.Photons": 5})
     assert not attempt(document() | {"Session.Photons": 200}).stderr

@@ -7,14 +7,14 @@ import jdata
 import numpy as np
 import pytest
 
-from input.documents import PLAIN, SIZE, annotated, document, from_file, labels
+from input.documents import PLAIN, SIZE, annotated, document, labels
 
 CLEAN = json.dumps(PLAIN, indent=2)
 SPELLINGS = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16 big-endian": b"\xfe\xff" + CLEAN.encode("utf-16-be"),
-    **{name: CLEAN.encode(name) for name in ("utf-16-le", "utf-16-be", "utf-32", "utf-32-be")},
+    "utf-32": CLEAN.encode("utf-32"),
     "no-break spaces": CLEAN.replace(" ", "\xa0"),
     "no leading zero": CLEAN.replace(" 0.", " ."),
     "leftovers of a dump": document(Source_Param2=[0, 0, None, 3e30]),
@@ -59,8 +59,10 @@ def test_spellings_mean_the_same(resolve, name):
         ('{"a":' + "[" * 100000, "limit of 64 levels"),
         ("{" + '"a":1,' * 10001 + "}", "limit of 10000 keys"),
         (b"\1\1\0\2" * 9, "zero byte"),
+        (CLEAN.encode("utf-16-le"), "without a byte-order mark: save it as UTF-8"),
+        (CLEAN + ', "Forward": {}}', "a brace before them is one too many"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_syntax_errors_give_place_and_cause(refusal, text, words):
     assert words in refusal(text)
@@ -74,18 +76,16 @@ def test_syntax_errors_give_place_and_cause(refusal, text, words):
         (document(Session_Normalize=0), "did you mean DoNormalize?"),
         (document(Session_LengthUnit=2), "it belongs in Domain"),
         (document(Session_SaveDataMask="DPZ"), "letters other than DSPMXVWI"),
-        (document(Source_Dir=[0, 0, 1, None]), "null and is read as 0"),
         (
             document(Detector=[[3, 3, 2.5, 2.4]]),
             "detector 1, at (3, 3, 2.5) with R 2.4, touches no",
         ),
         (document(Detector=[[3, 3, -1, 1]]), "touches no surface"),
         (CLEAN.replace("200", '1, "MinEnergy": null'), "Session.MinEnergy is null"),
-        (document(Source_Param1=[3]), "has no Type, so it is a pencil beam"),
         (CLEAN + "\nmore", "text after the closing brace"),
         (CLEAN.replace('"Photons"', '"photons": 5, "Photons"'), "Session.Photons is given twice"),
     ],
-    ids=range(12),
+    ids=range(10),
 )
 def test_warnings_become_errors_when_strict(attempt, refusal, text, words):
     assert words in attempt(text).stderr
@@ -169,19 +169,18 @@ def test_legacy_format(resolve, tmp_path, ending):
         ("\n3\n", "\n4\n", "line 15: expected a medium: mus g mua n, but the line ends"),
         ("2 1.5\n", "1 1.5\n", "line 17: expected the source type, after the last detector"),
         (LEGACY[LEGACY.index("0.5 6") :], "", "but the file ends"),
+        ("200 ", "20 000 ", 'line 1: "000" is a number too many for the photon count'),
+        ("4 0.9 0.05", "4 000 0.9 0.05", 'line 13: "1.5" is a number too many for a medium'),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_legacy_errors_give_the_line(refusal, old, new, words):
     assert words in refusal(LEGACY.replace(old, new), name="old.inp")
 
 
-def test_accents_in_latin_1_name_the_same_files(attempt, resolve, tmp_path):
-    labels().tofile(tmp_path / "tête à.bin")
-    text = json.dumps(from_file("tête à.bin", Session_ID="Müller"), ensure_ascii=False)
-    done = attempt(text.encode("latin-1"))
-    assert 'Session.ID is not UTF-8, and is read as Windows-1252 (Latin-1): "Müller"' in done.stderr
-    assert json.loads(done.stdout) == resolve(text)
+def test_a_name_in_latin_1_is_refused(refusal):
+    text = json.dumps(document(Session_ID="Müller"), ensure_ascii=False)
+    assert "Session.ID has letters that are not UTF-8" in refusal(text.encode("latin-1"))
 
 
 SPHERE = {"Sphere": {"Tag": 2, "O": [3, 3, 3], "R": 2}}
@@ -191,13 +190,10 @@ FAR_SPHERE = {"Sphere": {"Tag": 2, "O": [3, 30, 3], "R": 2}}
 @pytest.mark.parametrize(
     ("keys", "flags", "words"),
     [
-        ({}, ["-X", 1], "the volume has none"),
-        ({"Source_Pattern": {"Data": [1]}}, [], "Pattern is ignored, because the type is pencil"),
-        ({"Domain_Step": [0.5] * 3}, ["-u", 0.2], "the voxel size is 0.2 mm"),
+        ({"Source_Type": "pencil", "Source_Pattern": {"Data": [1]}}, [], "Pattern is ignored"),
         ({"Shapes": [*PLAIN["Shapes"], SPHERE, FAR_SPHERE]}, [], "Shapes[2] paints nothing"),
-        ({}, ["-P", json.dumps({"Shapes": [SPHERE], "Domain": {}})], "key Domain is ignored"),
     ],
-    ids=range(5),
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_what_has_no_effect_is_pointed_out(attempt, refusal, keys, flags, words):
     assert words in attempt(document(keys), *flags).stderr

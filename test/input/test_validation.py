@@ -59,6 +59,34 @@ REFUSALS = {
     "Optode.Source.SrcNum is 2": {"Source_SrcNum": 2},
     "each of the 3 sources": {"Source_Pos": [[1, 1, 0]] * 3, "Source_Dir": [[0, 0, 1]] * 2},
     "in radians": {"Source_Type": "cone", "Source_Param1": [30]},
+    "the larger one first": {"Source_Type": "ring", "Source_Param1": [1, 3]},
+    "span at most 2 pi": {"Source_Type": "ring", "Source_Param1": [3, 1, 0, 90]},
+    "end above 0": {"Source_Type": "ring", "Source_Param1": [3, 1, -2, -1]},
+    "[angular spread]": {"Source_Type": "zgaussian", "Source_Param1": [20]},
+    "Optode.Source.Type is missing; it must be given": {"Source_Param1": [3]},
+    "Optode.Source.Type is missing; it must be pattern": {"Source_Pattern": {"Data": [1]}},
+    "the size of a disk source": {"Source_Type": "disk"},
+    "Optode.Source.Param2 is missing": {"Source_Type": "planar", "Source_Param1": [3]},
+    "Pos gives a source the weight 0": {"Source_Pos": [[1, 1, 0, 1], [2, 2, 0, 0]]},
+    "Weight gives a source the weight 0": {"Source_Weight": 0},
+    "the focal length, is null": {"Source_Dir": [0, 0, 1, None]},
+    "has 3 values, but": PATTERN | {"Source_Pattern": {"Data": [1, 2, 3]}},
+    "only the complex fluence": {"Source_Frequency": 1e8, "Session_OutputType": "e"},
+    "the volume has none": {"Session_DoSaveRef": True},
+    "detector 2 lies inside detector 1": {"Detector": [[3, 3, 0, 2], [3.5, 3, 0, 1.5]]},
+    "detector 3 lies inside detector 1": {"Detector": [[3, 3, 0, -2], [0, 0, 0, 1], [3, 3, 0, 1]]},
+    "detector 1 faces away": {
+        "Detector": [{"Pos": [3, 3, 0], "R": 1, "Dir": [0, 0, -1], "NA": 0.5}]
+    },
+    "must point into the tissue": {
+        "Session_OutputType": "a",
+        "Detector": [{"Pos": [3, 3, 0], "R": 1, "Dir": [0, 0, -1]}],
+    },
+    "there is no steady state": {
+        "Forward": None,
+        "Session_BCFlags": "ccmccm",
+        "Domain_Media": [ROW, [0, 1, 0, 1]],
+    },
     "neither negative": {"Source_Type": "disk", "Source_Param1": [-1]},
     "waist radius above 0": {"Source_Type": "gaussian", "Source_Param1": [-1]},
     "Rayleigh range": {"Source_Type": "hyperboloid", "Source_Param1": [1, 2]},
@@ -145,7 +173,38 @@ def test_null_in_a_fragment_removes_the_key(resolve):
 
 
 def test_a_fragment_changes_only_what_it_names(resolve):
-    before = {"Source_Type": "planar", "Source_Param1": [4, 1, 0, 2], "Domain_OriginType": 0}
+    before = {"Source_Type": "slit", "Source_Param1": [4, 1, 0, 2], "Domain_OriginType": 0}
     fragment = {"forward": {"dt": 1e-10}, "Optode": {"Source": {"Param1": [3]}, "Detector": []}}
     after = document(before, Forward_Dt=1e-10, Source_Param1=[3, 1, 0, 2], Detector=[])
     assert resolve(document(before), "-j", json.dumps(fragment)) == resolve(after)
+
+
+def test_detectors_that_overlap_but_can_be_reached(resolve):
+    narrow = {"Pos": [3, 3, 0], "R": 2, "NA": 0.2}
+    tilted = {"Pos": [6, 3, 0], "R": 0.5, "Dir": [1, 0, -0.1], "NA": 0.5}
+    resolve(document(Detector=[[3, 3, 0, 1], narrow, narrow | {"NA": 0.4}, [3, 3, 0, 2], tilted]))
+
+
+def test_positions_that_are_all_padded_with_zero_shine_alike(resolve):
+    source = resolve(document(Source_Pos=[[1, 1, 0, 0], [2, 2, 0, 0]]))["Optode"]["Source"]
+    assert source["Pos"] == [[1, 1, 0, 1], [2, 2, 0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "kept"),
+    [
+        ({"Type": "ring", "Param1": [3, 2]}, {"Type": "disk", "Param1": [2.5]}, {}),
+        (
+            {"Type": "pattern", "Param1": [4, 0, 0, 2], "Param2": [0, 3, 0, 1], "Pattern": [1, 2]},
+            {"Type": "fourier", "Param1": [5]},
+            {"Param2": [0, 3, 0]},
+        ),
+        ({"Param1": [2]}, {"Type": "disk"}, {"Param1": [2]}),
+    ],
+)
+def test_a_new_type_of_source_keeps_only_what_means_the_same(resolve, old, new, kept):
+    def with_source(keys):
+        return document({f"Source_{key}": value for key, value in keys.items()})
+
+    changed = resolve(with_source(old), "-j", json.dumps({"Optode": {"Source": new}}))
+    assert changed == resolve(with_source(new | kept))
