@@ -2,10 +2,9 @@
 #include "input/load.h"
 
 #include "input/placement.h"
+#include "input/stored.h"
 #include "input/volume.h"
-#include "sensitivity/saved_photons.h"
 
-#include <lzma.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +12,7 @@
 typedef struct {
     const Simulation *simulation;
     cJSON *document;
-    bool physics_only; /* for the fingerprint, which takes large arrays directly */
+    bool physics_only; /* for the outline */
     Zip zip;
     bool failed;
     Log *log;
@@ -201,7 +200,7 @@ static void write_domain(Writer *w) {
     }
 }
 
-static size_t pattern_values(const Simulation *s) {
+size_t pattern_values(const Simulation *s) {
     return (size_t)s->pattern_size[0] * s->pattern_size[1] * s->pattern_size[2] * s->pattern_count;
 }
 
@@ -265,7 +264,7 @@ static void write_optodes(Writer *w) {
     }
 }
 
-static Tensor stored_grid(const Simulation *s) {
+Tensor stored_grid(const Simulation *s) {
     const Volume *v = &s->volume;
     Element type = v->label_bytes == 1 ? ELEMENT_UINT8 : ELEMENT_UINT16;
     Tensor labels = {type, 4, {1, v->size[0], v->size[1], v->size[2]}, true, v->labels};
@@ -302,6 +301,8 @@ static char *write_document(const Simulation *simulation, Extent extent, Zip zip
     write_time(&w);
     write_domain(&w);
     write_optodes(&w);
+    if (!w.physics_only)
+        put_number(&w, w.document, INPUT_VERSION_KEY, INPUT_VERSION);
     const cJSON *shapes = simulation->provenance->shapes;
     if (shapes && !w.physics_only)
         (void)put(&w, w.document, "Shapes", cJSON_Duplicate(shapes, true));
@@ -340,22 +341,4 @@ char *simulation_to_record(const Simulation *simulation, Log *log) {
 
 char *simulation_to_outline(const Simulation *simulation, Log *log) {
     return write_document(simulation, PHYSICS_ONLY, ZIP_ZLIB, log);
-}
-
-uint64_t simulation_fingerprint(const Simulation *simulation, Log *log) {
-    char *text = simulation_to_outline(simulation, log);
-    if (!text)
-        return 0;
-    cJSON_Minify(text); /* the layout is cJSON's, and may change between its versions */
-    uint64_t hash = lzma_crc64((const uint8_t *)text, strlen(text), 0);
-    free(text);
-    Tensor grid = stored_grid(simulation);
-    hash = lzma_crc64(grid.data, array_count(&grid) * element_bytes(grid.type), hash);
-    if (simulation->pattern)
-        hash = lzma_crc64((const uint8_t *)simulation->pattern,
-                          pattern_values(simulation) * sizeof(float), hash);
-    const SavedPhotons *saved = simulation->saved_photons;
-    for (size_t i = 0; saved && i < saved->count; i++)
-        hash = lzma_crc64((const uint8_t *)&saved->photons[i].number, sizeof(uint64_t), hash);
-    return hash ? hash : 1;
 }

@@ -2,8 +2,10 @@
 #ifndef TURBID_INPUT_LOAD_H
 #define TURBID_INPUT_LOAD_H
 
+#include "input/input.h"
 #include "input/simulation.h"
 
+Simulation *simulation_new(const Input *input, Log *log);
 /* The resolved input; it names no volume or pattern file. Works on a shallow copy too, and gives
  * that copy's seed and photon count. Release with free(). */
 char *simulation_to_json(const Simulation *simulation, Log *log);
@@ -12,13 +14,12 @@ char *simulation_to_json(const Simulation *simulation, Log *log);
 char *simulation_to_record(const Simulation *simulation, Log *log);
 /* The keys that decide a tally, without the volume and the patterns. Release with free(). */
 char *simulation_to_outline(const Simulation *simulation, Log *log);
-/* Rebuilds a simulation from that text, without repeating its warnings and without the keys that
- * say how it was run (Shard, Checkpoint, Resume, Strict, the devices, KernelFile). `overrides` is
- * JSON or NULL. */
+/* The volume as the resolved input holds it: column-major [channel, x, y, z]. Not a copy. */
+Tensor stored_grid(const Simulation *simulation);
+size_t pattern_values(const Simulation *simulation);
+/* Rebuilds a simulation from a stored input, as input_from_record reads it. `overrides` is JSON or
+ * NULL. */
 Simulation *simulation_from_json(const char *json, const char *overrides, Log *log);
-/* A hash of all that decides a tally, the volume's contents and the seed included. It leaves out
- * the photon count, the target, names, formats, normalisation and the Execution. 0 on failure. */
-uint64_t simulation_fingerprint(const Simulation *simulation, Log *log);
 void simulation_free(Simulation *simulation);
 
 #endif

@@ -1,7 +1,9 @@
 #include "input/load.h"
 
 #include "input/reader.h"
+#include "input/stored.h"
 #include "input/text.h"
+#include "run/checkpoint.h"
 #include "run/context.h"
 #include "sensitivity/saved_photons.h"
 
@@ -12,7 +14,8 @@ static bool open_sections(Reader *reader) {
     Field document = {.json = reader->input->document, .log = log};
     bool strict = flag_or(child(child(document, "Session"), "Strict"), false);
     reader->simulation->execution.strict = strict;
-    log->strict = strict && !reader->input->recorded;
+    bool resuming = member_at(document.json, "Session.Resume") != NULL;
+    log->strict = strict && (resuming || !reader->input->recorded);
     for (const cJSON *remark = reader->input->remarks->child; remark; remark = remark->next)
         if (!warn(log, "%s", remark->valuestring))
             return false;
@@ -30,7 +33,7 @@ static bool load_replay(Reader *reader) {
     return saved_photons_load(reader->simulation, reader->log);
 }
 
-static Simulation *simulation_new(const Input *input, Log *log) {
+static Simulation *read_input(const Input *input, bool session_only, Log *log) {
     /* The volume comes late, so that a mistake or an impossible size is refused before it loads. */
     static bool (*const steps[])(Reader *) = {
         open_sections,  read_session, read_execution,     read_time,         read_media,
@@ -42,23 +45,50 @@ static Simulation *simulation_new(const Input *input, Log *log) {
     simulation->provenance = allocate(log, 1, sizeof(Provenance), "the simulation");
     Reader reader = {.input = input, .simulation = simulation, .log = log};
     bool valid = simulation->provenance != NULL;
-    for (size_t i = 0; valid && i < sizeof steps / sizeof *steps; i++)
+    for (size_t i = 0; valid && i < sizeof steps / sizeof *steps; i++) {
         valid = steps[i](&reader) && all_well(log);
+        if (session_only && steps[i] == read_execution)
+            break;
+    }
     if (valid)
         return simulation;
     simulation_free(simulation);
     return NULL;
 }
 
-Simulation *simulation_from_json(const char *json, const char *overrides, Log *log) {
-    static const char *const of_the_run[] = {"Shard",   "Checkpoint", "Resume",  "Strict",
-                                             "Devices", "Workload",   "Threads", "KernelFile"};
+/* The input of the checkpoint that this one will resume, if there is one. Whatever is wrong with
+ * either is reported later, by the reading proper or by the run. */
+static Input *resumed_input(const Input *input) {
+    if (!member_at(input->document, "Session.Resume"))
+        return NULL;
     Log quiet = {0};
-    Input *input = input_from_text(json, NULL, &quiet);
-    if (input)
-        input->recorded = true;
-    for (size_t i = 0; input && i < sizeof of_the_run / sizeof *of_the_run; i++)
-        set_member(member(input->document, "Session"), of_the_run[i], NULL);
+    Simulation *session = read_input(input, true, &quiet);
+    char *json = session && session->execution.resume ? checkpoint_input(session, &quiet) : NULL;
+    Input *resumed = json ? input_from_record(json, &quiet) : NULL;
+    free(json);
+    simulation_free(session);
+    return resumed;
+}
+
+Simulation *simulation_new(const Input *input, Log *log) {
+    Input *resumed = resumed_input(input);
+    Input today = *input;
+    today.document = document_for_today(input->document, resumed, log);
+    /* A run that has begun is not refused for what only a later release refuses. */
+    today.recorded |= resumed != NULL;
+    Simulation *simulation = today.document ? read_input(&today, false, log) : NULL;
+    /* Roulette adds this column to a new run, and a resumed one keeps the rows that it has. */
+    const cJSON *columns = resumed ? member_at(resumed->document, "Session.SaveDataMask") : NULL;
+    if (simulation && columns && simulation->min_weight > 0)
+        simulation->columns |= (unsigned)columns->valueint & COLUMN_LAUNCH_WEIGHT;
+    turbid_input_free(resumed);
+    cJSON_Delete(today.document);
+    return simulation;
+}
+
+Simulation *simulation_from_json(const char *json, const char *overrides, Log *log) {
+    Log quiet = {0};
+    Input *input = input_from_record(json, &quiet);
     bool ready = input && (!overrides || input_merge(input, overrides, &quiet));
     Simulation *simulation = ready ? simulation_new(input, &quiet) : NULL;
     turbid_input_free(input);

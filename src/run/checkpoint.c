@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/system.h"
-#include "input/load.h"
+#include "input/text.h"
 #include "output/save.h"
 
 #include <errno.h>
@@ -30,6 +30,16 @@ char *shard_path(const Simulation *simulation, Log *log) {
 
 /* ---- Beginning ---- */
 
+char *checkpoint_input(const Simulation *simulation, Log *log) {
+    char *path = checkpoint_path(simulation, log);
+    StateHeader header;
+    StateFile *file = path ? state_open(path, STATE_CHECKPOINT, &header, log) : NULL;
+    char *input = file ? state_read_input(file, log) : NULL;
+    state_close(file);
+    free(path);
+    return input;
+}
+
 /* Takes on this shard's part of the photons that the job has gained. When a job is extended, each
  * shard keeps what it has and they divide the new photons among them. */
 static bool extend(State *state, uint64_t photons, Log *log) {
@@ -42,7 +52,7 @@ static bool extend(State *state, uint64_t photons, Log *log) {
     return ranges_add(&state->assigned, range, log);
 }
 
-static bool check_same_job(const Simulation *simulation, const StateHeader *stored,
+static bool check_same_job(const Simulation *simulation, StateFile *file, const StateHeader *stored,
                            const char *path, Log *log) {
     static const char advice[] = "give the same input, or run without --resume to start afresh";
     if (stored->seed != simulation->seed)
@@ -54,15 +64,12 @@ static bool check_same_job(const Simulation *simulation, const StateHeader *stor
         return fail(log, TURBID_BAD_INPUT,
                     "cannot resume: %s is of shard %" PRIu64 "/%" PRIu64 "; %s", path,
                     stored->shard, stored->shards, advice);
-    uint64_t fingerprint = simulation_fingerprint(simulation, log);
-    if (!fingerprint)
-        return false;
-    if (stored->fingerprint != fingerprint || stored->stop_when_full != simulation->stop_when_full)
-        return fail(log, TURBID_BAD_INPUT,
-                    "cannot resume: %s is of a different input (the volume, media, optodes, times, "
-                    "what is tallied or whether there are error bars; see its /input); %s",
-                    path, advice);
-    return true;
+    Difference difference;
+    return state_compare(file, stored, simulation, &difference, log) &&
+           (!*difference.key ||
+            fail(log, TURBID_BAD_INPUT,
+                 "cannot resume: %s is of a different input, first in %s (see its /input); %s",
+                 path, difference.key, advice));
 }
 
 static bool check_photons(const Simulation *simulation, const State *state, const RangeSet *done,
@@ -80,7 +87,7 @@ static bool resume(Simulation *simulation, State *state, const char *path, Log *
     if (file && simulation->seed_from_clock)
         simulation->seed = state->header.seed;
     RangeSet done = {0};
-    bool good = file && check_same_job(simulation, &state->header, path, log) &&
+    bool good = file && check_same_job(simulation, file, &state->header, path, log) &&
                 state_read_ranges(file, &state->assigned, &done, log) &&
                 check_photons(simulation, state, &done, path, log) &&
                 state_add_tally(file, simulation, &state->harvest, log);
@@ -95,27 +102,68 @@ static bool resume(Simulation *simulation, State *state, const char *path, Log *
     return good;
 }
 
-static bool rename_to_old(const char *path, const char *old, Log *log) {
-    bool moved = rename(path, old) == 0, good = moved || errno == ENOENT;
+typedef struct {
+    uint64_t photons; /* 0 if the file is no sound checkpoint */
+    double transport_ms;
+} Work;
+
+static Work work_in(const char *path) {
+    Log quiet = {0};
+    StateHeader header;
+    RangeSet assigned = {0}, done = {0};
+    StateFile *file = state_open(path, STATE_CHECKPOINT, &header, &quiet);
+    Work work = {0};
+    if (file && state_read_ranges(file, &assigned, &done, &quiet))
+        work = (Work){ranges_total(&done), header.transport_ms};
+    state_close(file);
+    ranges_free(&assigned);
+    ranges_free(&done);
+    return work;
+}
+
+/* Another input may need far more time for fewer photons. The margin is for noise in the times. */
+static bool may_replace(const char *path, const char *old) {
+    if (access(old, F_OK) != 0)
+        return true;
+    Work newer = work_in(path), older = work_in(old);
+    return older.photons > 0 && older.photons <= newer.photons &&
+           older.transport_ms <= 1.25 * newer.transport_ms + 1e3;
+}
+
+/* To be freed. */
+static char *place_aside(const Simulation *simulation, const char *path, Log *log) {
+    for (int number = 1;; number++) {
+        char *old = number == 1 ? format_text(log, "%s.old", path)
+                                : format_text(log, "%s.old%d", path, number);
+        if (!old || (may_replace(path, old) && spares_inputs(simulation, old, "", &(Log){0})))
+            return old;
+        free(old);
+    }
+}
+
+static bool rename_aside(const Simulation *simulation, const char *path, Log *log) {
+    if (access(path, F_OK) != 0)
+        return true;
+    char *old = place_aside(simulation, path, log);
+    bool moved = old && rename(path, old) == 0;
     if (moved)
         notice(log, "this run was not given --resume, so the earlier %s is now %s", path, old);
-    else if (!good)
+    else if (old)
         log_error(log, TURBID_FILE_ERROR, "cannot rename the earlier %s to %s", path, old);
-    return good;
+    free(old);
+    return moved;
 }
 
 bool checkpoint_set_aside(const Simulation *simulation, Log *log) {
     char *path = checkpoint_path(simulation, log);
-    char *old = path_with(simulation, ".checkpoint.old", log);
-    bool good = path && old && spares_inputs(simulation, path, "", log) &&
-                spares_inputs(simulation, old, "", log) && rename_to_old(path, old, log);
+    bool good =
+        path && spares_inputs(simulation, path, "", log) && rename_aside(simulation, path, log);
     free(path);
-    free(old);
     return good;
 }
 
 static bool begin_at(Simulation *simulation, State *state, const char *path, Log *log) {
-    if (!file_check_writable(path, "", log))
+    if (!spares_inputs(simulation, path, "", log) || !file_check_writable(path, "", log))
         return false;
     if (!simulation->execution.resume)
         return true;

@@ -27,8 +27,10 @@ static inline bool checkpoints_asked_for(const Execution *execution) {
     return execution->resume || execution->checkpoint_seconds > 0;
 }
 
-/* Renames an earlier run's checkpoint, if there is one, to <path>.old: forgetting --resume must not
- * cost hours of work. */
+/* The resolved input of the checkpoint, to be freed; NULL if there is no sound checkpoint. */
+char *checkpoint_input(const Simulation *simulation, Log *log);
+/* Renames an earlier run's checkpoint, if there is one, to <path>.old, or to .old2 and so on where
+ * that would replace a longer run: forgetting --resume must not cost hours of work. */
 bool checkpoint_set_aside(const Simulation *simulation, Log *log);
 /* Sets up the state of a new run, or with Resume takes up the checkpoint if there is one. A seed
  * from the clock gives way to the stored one. */

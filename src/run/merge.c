@@ -25,16 +25,19 @@ static bool load_simulation(Merge *merge, StateFile *file, const char *overrides
     if (!simulation)
         return false;
     log->strict = simulation->execution.strict;
-    uint64_t fingerprint = simulation_fingerprint(simulation, log);
-    if (!fingerprint)
-        return false;
     const StateHeader *header = &merge->state.header;
-    if (fingerprint != header->fingerprint || simulation->execution.shards ||
-        simulation->target.error > 0 || simulation->photons != header->photons)
+    Difference difference;
+    if (!state_compare(file, header, simulation, &difference, log))
+        return false;
+    const char *changed = simulation->execution.shards             ? "Session.Shard"
+                          : simulation->target.error > 0           ? "Session.TargetError"
+                          : simulation->photons != header->photons ? "Session.Photons"
+                                                                   : difference.key;
+    if (*changed)
         return fail(log, TURBID_BAD_INPUT,
-                    "a merge cannot change the input that %s was run with; only the output's name, "
-                    "folder, format, compression and normalisation may be given",
-                    merge->first_path);
+                    "a merge cannot change the input that %s was run with, as it would in %s; only "
+                    "the output's name, folder, format, compression and normalisation may be given",
+                    merge->first_path, changed);
     merge->found = allocate(log, header->shards, sizeof *merge->found, "the list of shards");
     return merge->found != NULL;
 }
@@ -47,16 +50,20 @@ static bool check_same_count(const Merge *merge, const char *path, const char *w
                                 merge->first_path, path, what, first, own);
 }
 
-static bool check_belongs(const Merge *merge, const StateHeader *own, const char *path, Log *log) {
+static bool check_belongs(const Merge *merge, StateFile *file, const StateHeader *own,
+                          const char *path, Log *log) {
     const StateHeader *first = &merge->state.header;
     if (!check_same_count(merge, path, "the seed", own->seed, first->seed, log) ||
         !check_same_count(merge, path, "the photon count", own->photons, first->photons, log) ||
         !check_same_count(merge, path, "the number of shards", own->shards, first->shards, log))
         return false;
-    if (own->fingerprint != first->fingerprint)
+    Difference difference;
+    if (!state_compare(file, own, merge->simulation, &difference, log))
+        return false;
+    if (*difference.key)
         return fail(log, TURBID_BAD_INPUT,
-                    "%s and %s are shards of different inputs: compare their /input",
-                    merge->first_path, path);
+                    "%s and %s are shards of different inputs, first in %s: compare their /input",
+                    merge->first_path, path, difference.key);
     return !merge->found[own->shard] ||
            fail(log, TURBID_BAD_INPUT, "duplicate shards: %s and %s are both shard %" PRIu64,
                 merge->found[own->shard], path, own->shard);
@@ -84,8 +91,9 @@ static bool add_shard(Merge *merge, const char *path, const char *overrides, Log
         return false;
     if (!merge->simulation)
         *total = header;
-    bool good = (merge->simulation || load_simulation(merge, file, overrides, log)) &&
-                check_belongs(merge, &header, path, log) && add_photons(merge, file, path, log);
+    bool good = (merge->simulation ? check_belongs(merge, file, &header, path, log)
+                                   : load_simulation(merge, file, overrides, log)) &&
+                add_photons(merge, file, path, log);
     state_close(file);
     if (good)
         merge->found[header.shard] = path;

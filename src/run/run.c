@@ -39,17 +39,38 @@ static bool check_shard(const Simulation *simulation, Log *log) {
     return writable;
 }
 
+/* Rank 0's text, to be freed. */
+static char *broadcast_text(const Team *team, const char *text, Log *log) {
+    uint64_t bytes = strlen(text) + 1;
+    team_broadcast(team, &bytes, sizeof bytes);
+    char *first = allocate(log, bytes, 1, "the input of rank 0");
+    if (!first)
+        return NULL;
+    if (team->rank == 0)
+        memcpy(first, text, bytes);
+    team_broadcast(team, first, bytes);
+    return first;
+}
+
 /* Each rank has read the input for itself, perhaps from a disk of its own. */
 static bool agree_on_input(const Team *team, Simulation *simulation, Log *log) {
     if (team->size == 1)
         return true;
     team_broadcast(team, &simulation->seed, sizeof simulation->seed);
-    uint64_t own = simulation_fingerprint(simulation, log), first = own;
-    if (!own)
-        return false;
-    team_broadcast(team, &first, sizeof first);
-    return own == first || fail(log, TURBID_BAD_INPUT,
-                                "rank %d has read a different input from rank 0", team->rank);
+    uint64_t own_arrays = arrays_checksum(simulation), first_arrays = own_arrays;
+    team_broadcast(team, &first_arrays, sizeof first_arrays);
+    char *own = simulation_to_outline(simulation, log);
+    char *first = own ? broadcast_text(team, own, log) : NULL;
+    Difference difference;
+    bool compared = first && compare_outlines(first, own, &difference, log);
+    free(first);
+    free(own);
+    return compared &&
+           ((!*difference.key && own_arrays == first_arrays) ||
+            fail(log, TURBID_BAD_INPUT,
+                 "rank %d has read a different input from rank 0, first in %s", team->rank,
+                 *difference.key ? difference.key
+                                 : "the volume, the patterns or the photons to replay"));
 }
 
 static bool prepare(const Team *team, Run *run, Log *log) {

@@ -1,6 +1,5 @@
 #include "run/state.h"
 
-#include "input/load.h"
 #include "output/h5_file.h"
 #include "run/seal.h"
 
@@ -110,9 +109,7 @@ static bool write_state(hid_t file, void *user, Log *log) {
 
 bool state_save(const char *path, const Result *result, const State *state, Log *log) {
     State stamped = *state;
-    stamped.header.fingerprint = simulation_fingerprint(result->simulation, log);
-    if (!stamped.header.fingerprint)
-        return false;
+    stamped.header.fingerprint = arrays_checksum(result->simulation);
     FileSet set = {.durable = true};
     NewFile *file = file_set_add(&set, path, "", log);
     Writing writing = {&stamped, result->simulation->execution.cpu_threads};
@@ -206,6 +203,17 @@ char *state_read_input(StateFile *file, Log *log) {
     if (!text)
         unreadable(file, "/input", log);
     return text;
+}
+
+bool state_compare(StateFile *file, const StateHeader *header, const Simulation *simulation,
+                   Difference *difference, Log *log) {
+    char *input = state_read_input(file, log);
+    if (!input)
+        return false;
+    Log own = {0};
+    bool compared = compare_with_record(simulation, input, header->fingerprint, difference, &own);
+    free(input);
+    return compared || fail(log, own.status, "cannot use %s: %s", file->path, own.error);
 }
 
 /* Takes `count` rows, the first of which is row `first` of the dataset. */

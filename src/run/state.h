@@ -4,16 +4,17 @@
 #ifndef TURBID_RUN_STATE_H
 #define TURBID_RUN_STATE_H
 
+#include "input/stored.h"
 #include "run/harvest.h"
 
 /* Raised only if a reader of the old layout would misread the new one. */
-enum { STATE_FORMAT_VERSION = 1 };
+enum { STATE_FORMAT_VERSION = 2 };
 
 typedef enum { STATE_CHECKPOINT, STATE_SHARD } StateKind;
 
 typedef struct {
     uint64_t kind;
-    uint64_t fingerprint; /* of the physics; state_save fills it in */
+    uint64_t fingerprint; /* arrays_checksum of the job; state_save fills it in */
     uint64_t seed;
     uint64_t photons;       /* of the whole job, as asked for */
     uint64_t shard, shards; /* 0 and 0 without shards */
@@ -38,6 +39,9 @@ void state_free(State *state);
 StateFile *state_open(const char *path, StateKind kind, StateHeader *header, Log *log);
 /* The resolved input, to be freed. */
 char *state_read_input(StateFile *file, Log *log);
+/* Finds where the stored job differs from this one. False if that cannot be told. */
+bool state_compare(StateFile *file, const StateHeader *header, const Simulation *simulation,
+                   Difference *difference, Log *log);
 /* Fills two empty sets. */
 bool state_read_ranges(StateFile *file, RangeSet *assigned, RangeSet *done, Log *log);
 /* Adds the tally and the devices to the harvest, in small pieces. */

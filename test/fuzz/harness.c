@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "input/load.h"
+#include "input/stored.h"
 #include "input/text.h"
 
 #include <stdlib.h>
@@ -29,9 +30,9 @@ static void require_round_trip(const Simulation *simulation) {
     require(is_utf8(dump), "the dump is not UTF-8");
     Simulation *again = simulation_from_json(dump, NULL, &log);
     require(again || log.status == TURBID_NO_MEMORY, log.error);
-    require(!again ||
-                simulation_fingerprint(again, &log) == simulation_fingerprint(simulation, &log),
-            "the dump describes another simulation");
+    Difference difference = {0};
+    require(!again || compare_simulations(simulation, again, &difference, &log), log.error);
+    require(!*difference.key, difference.key);
     simulation_free(again);
     free(dump);
 }

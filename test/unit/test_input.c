@@ -1,6 +1,7 @@
-/* What a dump cannot show: decoded voxels, arrays from memory, the fingerprint, the key lists. */
+/* What a dump cannot show: decoded voxels, arrays from memory, sameness, the key lists. */
 #include "input/keys.h"
 #include "input/load.h"
+#include "input/stored.h"
 #include "input/text.h"
 #include "run/context.h"
 
@@ -135,30 +136,56 @@ static void an_adjoint_run_launches_from_the_detectors(void **state) {
     simulation_free(s);
 }
 
-static uint64_t fingerprint_with(const char *changes) {
-    Simulation *simulation = plain_with(changes);
-    uint64_t hash = simulation_fingerprint(simulation, &(Log){0});
-    simulation_free(simulation);
-    return hash;
+static Difference difference_with(const char *changes) {
+    Simulation *plain = plain_with(NULL), *changed = plain_with(changes);
+    Difference difference;
+    assert_true(compare_simulations(plain, changed, &difference, &(Log){0}));
+    simulation_free(plain);
+    simulation_free(changed);
+    return difference;
 }
 
-static void the_fingerprint_follows_the_physics_alone(void **state) {
+static void sameness_follows_the_physics_alone(void **state) {
     (void)state;
     const char *const same[] = {
         "{\"Session\": {\"ID\": \"b\", \"Photons\": 99, \"OutputFormat\": \"nii\", \"Threads\": "
         "3}}",
         "{\"Shapes\": [{\"Box\": {\"Tag\": 1, \"O\": [0, 0, 0], \"Size\": [1, 1, 1]}}]}"};
-    const char *const other[] = {
-        "{\"Session.RNGSeed\": 2}",
-        "{\"Session.BCFlags\": \"m\"}",
-        "{\"Session.MinEnergy\": 0.1}",
-        "{\"Optode.Source.Pos\": [0, 0, 1e-300]}",
-        "{\"Domain.LengthUnit\": 1}",
-        "{\"Shapes\": [{\"Box\": {\"Tag\": 2, \"O\": [0, 0, 0], \"Size\": [1, 1, 1]}}]}"};
+    const char *const other[][2] = {
+        {"{\"Session.RNGSeed\": 2}", "Session.RNGSeed"},
+        {"{\"Session.BCFlags\": \"m\"}", "Session.BCFlags"},
+        {"{\"Session.MinEnergy\": 0.1}", "Session.MinEnergy"},
+        {"{\"Optode.Source.Pos\": [0, 0, 1e-300]}", "Optode.Source.Pos"},
+        {"{\"Domain.LengthUnit\": 0.5000000000000001}", "Domain.LengthUnit"},
+        {"{\"Shapes\": [{\"Box\": {\"Tag\": 2, \"O\": [0, 0, 0], \"Size\": [1, 1, 1]}}]}",
+         "the volume (Domain.VolumeFile or Shapes)"}};
     for (size_t i = 0; i < sizeof same / sizeof *same; i++)
-        assert_int_equal(fingerprint_with(same[i]), fingerprint_with(NULL));
+        assert_string_equal(difference_with(same[i]).key, "");
     for (size_t i = 0; i < sizeof other / sizeof *other; i++)
-        assert_int_not_equal(fingerprint_with(other[i]), fingerprint_with(NULL));
+        assert_string_equal(difference_with(other[i][0]).key, other[i][1]);
+}
+
+/* The volume is left out of a record that would be too large. */
+static void a_checksum_vouches_for_a_volume_that_is_not_stored(void **state) {
+    (void)state;
+    Log log = {0};
+    Simulation *plain = plain_with(NULL);
+    Simulation *painted = plain_with(
+        "{\"Shapes\": [{\"Box\": {\"Tag\": 2, \"O\": [0, 0, 0], \"Size\": [1, 1, 1]}}]}");
+    char *whole = simulation_to_json(plain, &log);
+    cJSON *document = cJSON_Parse(whole);
+    cJSON_DeleteItemFromObject(document, "Shapes");
+    char *record = json_print_exact(document);
+    Difference difference;
+    assert_true(compare_with_record(plain, record, arrays_checksum(plain), &difference, &log));
+    assert_string_equal(difference.key, "");
+    assert_true(compare_with_record(painted, record, arrays_checksum(plain), &difference, &log));
+    assert_non_null(strstr(difference.key, "volume"));
+    free(record);
+    cJSON_Delete(document);
+    free(whole);
+    simulation_free(painted);
+    simulation_free(plain);
 }
 
 /* Follows "A.B" through the schema's properties, lists and first alternatives. */
@@ -222,12 +249,14 @@ static void the_schema_lists_what_the_reader_knows(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(formats_give_properties_per_mm),
-                                       cmocka_unit_test(two_labels_in_a_voxel),
-                                       cmocka_unit_test(bad_voxels_are_named),
-                                       cmocka_unit_test(arrays_from_memory_follow_their_strides),
-                                       cmocka_unit_test(an_adjoint_run_launches_from_the_detectors),
-                                       cmocka_unit_test(the_fingerprint_follows_the_physics_alone),
-                                       cmocka_unit_test(the_schema_lists_what_the_reader_knows)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(formats_give_properties_per_mm),
+        cmocka_unit_test(two_labels_in_a_voxel),
+        cmocka_unit_test(bad_voxels_are_named),
+        cmocka_unit_test(arrays_from_memory_follow_their_strides),
+        cmocka_unit_test(an_adjoint_run_launches_from_the_detectors),
+        cmocka_unit_test(sameness_follows_the_physics_alone),
+        cmocka_unit_test(a_checksum_vouches_for_a_volume_that_is_not_stored),
+        cmocka_unit_test(the_schema_lists_what_the_reader_knows)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -118,7 +118,8 @@ def read_file(file: h5py.File) -> Result:
         devices=read_devices(file["devices"][()]),
         attrs=attrs,
         energy=attributes(file["energy"]),
-        input=json.loads(native(file["input"][()])),
+        # The library gives an input the defaults of the version that it states; 1.0.0 stated none.
+        input={"_InputVersion": 1} | json.loads(native(file["input"][()])),
     )
 
 
