@@ -5,6 +5,7 @@ No test here compares new photons with stored ones bit by bit, since another pro
 may round otherwise."""
 
 import functools
+import json
 import os
 import shutil
 import zlib
@@ -13,6 +14,7 @@ from pathlib import Path
 import h5py
 import pytest
 
+import turbid
 from cluster.jobs import CPU, assert_refused, attribute
 
 STORED = Path(__file__).parent / "stored"
@@ -62,3 +64,78 @@ def test_a_later_format_is_refused(mcxcl, stored):
     path.write_bytes(data + b"\nturbid seal %016x %08x\n" % (len(data), zlib.crc32(data)))
     done = mcxcl("-f", "input.json", *CPU, "--resume", check=False)
     assert_refused(done, "format version 1000")
+
+
+# ---- Defaults that have changed since 1.0.0 ----
+
+SILENT = ("-f", "silent.json", *CPU)
+
+
+@pytest.fixture
+def first_release(tmp_path):
+    shutil.copytree(STORED / "1", tmp_path, dirs_exist_ok=True)
+    return tmp_path
+
+
+def assert_first_defaults(path):
+    with h5py.File(path) as file:
+        stored = json.loads(file["input"][()])
+    assert stored["Session"]["DoSpecular"] is False
+    assert stored["Session"]["MaxDetPhoton"] == 1e6
+    assert stored["Forward"]["T1"] == 5e-9
+    assert [row[3] for row in stored["Optode"]["Source"]["Pos"]] == [1, 2]
+
+
+def test_an_unchanged_command_keeps_the_stored_defaults(mcxcl, first_release):
+    before = shutil.copy(first_release / "silent.checkpoint", first_release / "before.h5")
+    mcxcl(*SILENT, "--resume")
+    assert_same_light(first_release / "silent.h5", before)
+    # The checkpoint is now one of today's, and still holds the earlier physics.
+    mcxcl(*SILENT, "--resume", "-n", 400)
+    assert attribute(first_release / "silent.h5", "launched_energy") == pytest.approx(600)
+    assert_first_defaults(first_release / "silent.h5")
+
+
+@pytest.mark.parametrize(("flags", "key"), [("-V 1", "DoSpecular"), ("-H 5", "MaxDetPhoton")])
+def test_a_stated_value_does_not_give_way_to_the_stored_one(mcxcl, first_release, flags, key):
+    assert_refused(mcxcl(*SILENT, "--resume", *flags.split(), check=False), f"in Session.{key}")
+
+
+def test_shards_keep_the_stored_defaults(mcxcl, first_release):
+    mcxcl("--merge", "silent.shard0.h5", "silent.shard1.h5", "-s", "merged")
+    assert_same_light(first_release / "merged.h5", first_release / "silent.checkpoint")
+    assert_first_defaults(first_release / "merged.h5")
+
+
+def test_a_shard_with_todays_defaults_does_not_join_them(mcxcl, first_release):
+    lit = {"Optode.Source.Pos": [[2.5, 1.5, -1, 1], [1.5, 1.5, -1, 2]]}
+    mcxcl(*SILENT, "-j", json.dumps(lit), "--shard", "1/2")
+    done = mcxcl("--merge", "silent.shard0.h5", "silent.shard1.h5", check=False)
+    assert_refused(done, "different inputs, first in Session.")
+
+
+def test_a_loaded_input_keeps_the_stored_defaults(mcxcl, first_release):
+    loaded = turbid.load(first_release / "silent.checkpoint").input
+    (first_release / "again.json").write_text(json.dumps(loaded))
+    mcxcl("-f", "again.json", "-s", "again")
+    assert_first_defaults(first_release / "again.h5")
+
+
+def test_an_input_of_a_later_version_is_refused(mcxcl, first_release):
+    assert_refused(mcxcl(*SILENT, "-j", '{"_InputVersion": 1000}', check=False), "newer Turbid")
+
+
+def test_a_replay_resumes_although_its_baseline_has_moved(mcxcl, first_release):
+    before = shutil.copy(first_release / "replay.checkpoint", first_release / "before.h5")
+    mcxcl(*SILENT, "-E", "silent.checkpoint", "-O", "j", "-s", "replay", "--resume")
+    with h5py.File(first_release / "replay.h5") as ours, h5py.File(before) as theirs:
+        assert theirs["jacobian"][()].any()
+        assert ours["jacobian"][()] == pytest.approx(theirs["jacobian"][()], rel=1e-6)
+
+
+def test_a_replay_does_not_resume_with_other_photons(mcxcl, first_release):
+    shutil.copy(first_release / "silent.checkpoint", first_release / "silent.h5")
+    with h5py.File(first_release / "silent.h5", "r+") as file:
+        file["detected/seed"][0, 15] = 1
+    done = mcxcl(*SILENT, "-E", "silent.h5", "-O", "j", "-s", "replay", "--resume", check=False)
+    assert_refused(done, "the photons to replay")
