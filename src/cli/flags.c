@@ -94,7 +94,7 @@ const Flag FLAGS[] = {
     {GROUP_DETECTION, "-q", "--saveseed", TAKES_SWITCH, "[0|1]", DO_SET, "Session.DoSaveSeed",
      "Keep what a replay of the detected photons needs"},
     {GROUP_DETECTION, "-H", "--maxdetphoton", TAKES_NUMBER, "N", DO_SET, "Session.MaxDetPhoton",
-     "Detected photons to keep (default 1e6)"},
+     "Detected photons to keep (default: all; 1e6 with -d 3)"},
 
     {GROUP_DEVICES, "-L", "--listgpu", TAKES_NOTHING, "", DO_LIST_DEVICES, NULL,
      "List the devices and exit"},
@@ -124,7 +124,7 @@ const Flag FLAGS[] = {
     {GROUP_BATCH, NULL, "--uncertainty", TAKES_SWITCH, "[0|1]", DO_SET, "Session.Uncertainty",
      "Estimate standard errors"},
     {GROUP_BATCH, NULL, "--target-error", TAKES_NUMBER, "X", DO_SET, "Session.TargetError",
-     "Stop at this relative standard error, or when -n is spent"},
+     "Stop at this relative standard error; with -S 0, of every source and detector pair"},
 
     {GROUP_TUNING, "-A", "--autopilot", TAKES_SWITCH, "[0|1]", DO_SET, "Session.DoAutoThread",
      "Choose the launch shape automatically (default 1)"},
