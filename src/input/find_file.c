@@ -1,7 +1,9 @@
 /* Where the files that a document names are looked for. */
 #include "input/reader.h"
 
+#include "base/file.h"
 #include "input/text.h"
+#include "input/volume_file.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +21,27 @@ static char *existing(const char *folder, const char *root, const char *name, Lo
     return NULL;
 }
 
+/* One file, or copies. Half of a .hdr and .img pair does not tell what the other half holds. */
+static bool interchangeable(const char *first, const char *second, Log *log) {
+    if (file_is_same(first, "", second))
+        return true;
+    char *twin = nifti_twin(first, log);
+    FILE *a = fopen(first, "rbe"), *b = fopen(second, "rbe");
+    bool same = !twin && a && b;
+    while (same && !feof(a)) {
+        char blocks[2][1 << 14];
+        size_t got = fread(blocks[0], 1, sizeof blocks[0], a);
+        same = !ferror(a) && fread(blocks[1], 1, sizeof blocks[1], b) == got &&
+               memcmp(blocks[0], blocks[1], got) == 0;
+    }
+    if (a)
+        (void)fclose(a);
+    if (b)
+        (void)fclose(b);
+    free(twin);
+    return same;
+}
+
 char *find_file(const Reader *reader, Field name, const char *root) {
     char *text = text_copy(name);
     if (!text) {
@@ -29,8 +52,21 @@ char *find_file(const Reader *reader, Field name, const char *root) {
         root = "";
     const char *folder = *text == '/' ? NULL : reader->input->folder;
     char *path = existing("", root, text, reader->log);
-    if (!path && folder && *root != '/')
-        path = existing(folder, root, text, reader->log);
+    char *beside = folder && *root != '/' ? existing(folder, root, text, reader->log) : NULL;
+    if (path && beside && !interchangeable(path, beside, reader->log)) {
+        (void)complain(reader->log,
+                       "%s could be %s, beside the input, or %s, in the working directory: give "
+                       "its full path, or run from another folder",
+                       name.path, beside, path);
+        free(path);
+        free(beside);
+        free(text);
+        return NULL;
+    }
+    if (path)
+        free(beside);
+    else
+        path = beside;
     /* --root also names the folder of the outputs, which need not hold the volume. */
     if (!path && folder && *root && (path = existing(folder, "", text, reader->log)))
         notice(reader->log, "%s is not in %s, so %s is used", text, root, path);

@@ -1,42 +1,77 @@
-/* A volume in an HDF5 dataset: [z, y, x], as our results and MATLAB's arrays are stored, or
- * [x, y, z] with Domain.RowMajor. Channels come last. */
-#include "input/volume.h"
+/* A volume in an HDF5 dataset: [z, y, x], as our results are stored, or
+ * [x, y, z] with Domain.RowMajor. Channels come last, except in a .mat file, which has every axis
+ * reversed. */
+#include "input/volume_file.h"
 
 #include "base/hdf5_guard.h"
 
 #include <hdf5_hl.h>
 #include <stdio.h>
-#include <string.h>
 
 typedef struct {
-    int count;
-    char names[600];
-} Candidates;
+    char text[200];
+} Cause;
 
-static herr_t note_volume(hid_t group, const char *name, const H5L_info_t *link, void *user) {
-    Candidates *found = user;
-    int rank = 0;
-    if (link->type == H5L_TYPE_HARD && H5LTget_dataset_ndims(group, name, &rank) >= 0 &&
-        (rank == 3 || rank == 4)) {
-        size_t used = strlen(found->names);
-        (void)snprintf(found->names + used, sizeof found->names - used, "%s/%s",
-                       found->count++ ? ", " : "", name);
-    }
+static herr_t note_cause(unsigned depth, const H5E_error2_t *error, void *user) {
+    Cause *cause = user;
+    if (depth == 0 && error->desc)
+        (void)snprintf(cause->text, sizeof cause->text, "%s", error->desc);
     return 0;
 }
 
-static hid_t open_dataset(hid_t file, const char *path, const char *name, Log *log) {
+/* Why HDF5's last call failed. */
+static Cause last_cause(void) {
+    Cause cause = {"no cause is given"};
+    (void)H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, note_cause, &cause);
+    return cause;
+}
+
+/* Always false. */
+static bool refuse_undecodable(const VolumeRequest *request, const char *name) {
+    return fail(request->log, TURBID_FILE_ERROR,
+                "HDF5 %d.%d cannot decode %s%s%s (%s): it is damaged, or uses the features of a "
+                "later version",
+                H5_VERS_MAJOR, H5_VERS_MINOR, request->path, *name ? ":" : "", name,
+                last_cause().text);
+}
+
+typedef struct {
+    const VolumeRequest *request;
+    Candidates found;
+} Search;
+
+/* What cannot be decoded may be the volume, so it ends the search. */
+static herr_t note_volume(hid_t group, const char *name, const H5L_info_t *link, void *user) {
+    Search *search = user;
+    if (link->type != H5L_TYPE_HARD || *name == '#') /* MATLAB's store of cells */
+        return 0;
+    hid_t object = H5Oopen(group, name, H5P_DEFAULT);
+    if (object < 0) {
+        (void)refuse_undecodable(search->request, name);
+        return 1;
+    }
+    int rank = 0;
+    if (H5Iget_type(object) == H5I_DATASET && H5LTget_dataset_ndims(group, name, &rank) >= 0 &&
+        (rank == 3 || rank == 4))
+        add_candidate(&search->found, "", "/", name);
+    (void)H5Oclose(object);
+    return 0;
+}
+
+/* `name` may be NULL if the file has only one volume. */
+static hid_t open_dataset(const VolumeRequest *request, hid_t file, const char *name) {
     hid_t dataset = name ? H5Dopen2(file, name, H5P_DEFAULT) : H5I_INVALID_HID;
     if (dataset >= 0)
         return dataset;
-    Candidates found = {0};
-    (void)H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, note_volume, &found);
-    if (!name && found.count == 1)
-        dataset = H5Dopen2(file, found.names, H5P_DEFAULT);
+    Search search = {.request = request};
+    if (H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, note_volume, &search) < 0)
+        (void)refuse_undecodable(request, "");
+    if (!all_well(request->log))
+        return H5I_INVALID_HID;
+    if (!name && search.found.count == 1)
+        dataset = H5Dopen2(file, search.found.names, H5P_DEFAULT);
     if (dataset < 0)
-        (void)complain(
-            log, "%s%s%s names no single dataset: write %s:/NAME; those of 3 or 4 axes are: %s",
-            path, name ? ":" : "", name ? name : "", path, found.count ? found.names : "none");
+        (void)refuse_candidates(request, &search.found, "dataset");
     return dataset;
 }
 
@@ -61,55 +96,120 @@ static hid_t memory_type(hid_t dataset, Element *element) {
     return type;
 }
 
-static bool read_shape(hid_t dataset, const char *path, size_t shape[4], Log *log) {
+static bool read_shape(const VolumeRequest *request, hid_t dataset, bool matlab, VolumeFile *file) {
     hid_t space = H5Dget_space(dataset);
     int rank = H5Sget_simple_extent_ndims(space);
-    hsize_t sizes[4] = {1, 1, 1, 1};
-    bool read = (rank == 3 || rank == 4) && H5Sget_simple_extent_dims(space, sizes, NULL) == rank;
+    hsize_t sizes[4];
+    /* MATLAB drops a last axis of 1. */
+    bool read = rank >= (matlab ? 2 : 3) && rank <= 4 &&
+                H5Sget_simple_extent_dims(space, sizes, NULL) == rank;
     (void)H5Sclose(space);
-    for (int axis = 0; axis < 4; axis++)
-        shape[axis] = sizes[axis];
-    return read || complain(log, "%s: the dataset has %d axes; a volume has 3 or 4", path, rank);
+    if (!read)
+        return complain(request->log, "%s: the dataset has %d axes; a volume has 3 or 4",
+                        request->path, rank);
+    int reversed = matlab ? rank : request->row_major ? 0 : 3;
+    file->grid.rank = rank;
+    file->grid.column_major = matlab;
+    for (int axis = 0; axis < rank; axis++)
+        file->grid.shape[axis] = sizes[axis < reversed ? reversed - 1 - axis : axis];
+    if (matlab)
+        return check_matlab_shape(request, file);
+    file->order = request->row_major ? "[x, y, z] (Domain.RowMajor is on)"
+                                     : "[z, y, x] (Domain.RowMajor is off)";
+    return check_volume_shape(request->simulation, &file->grid, request->path, request->log);
 }
 
-static bool read_dataset(const Simulation *simulation, hid_t dataset, const char *path,
-                         bool row_major, const size_t size[3], Tensor *grid, Log *log) {
-    *grid = (Tensor){.rank = 4};
-    size_t *shape = grid->shape;
-    if (!read_shape(dataset, path, shape, log))
-        return false;
-    if (!row_major && shape[0] != shape[2] && memcmp(shape, size, 3 * sizeof *size) == 0) {
-        notice(log, "%s is read as [x, y, z], since that is what fits Domain.Dim", path);
-        row_major = true;
+static bool check_filters(const VolumeRequest *request, hid_t dataset) {
+    hid_t creation = H5Dget_create_plist(dataset);
+    for (int i = 0; all_well(request->log) && i < H5Pget_nfilters(creation); i++) {
+        char name[64] = "";
+        H5Z_filter_t filter =
+            H5Pget_filter2(creation, (unsigned)i, NULL, NULL, NULL, sizeof name, name, NULL);
+        if (H5Zfilter_avail(filter) <= 0)
+            log_error(request->log, TURBID_FILE_ERROR,
+                      "the dataset in %s needs HDF5's compression plug-in %d (%s), which is not "
+                      "installed: save it with gzip instead",
+                      request->path, filter, name);
     }
-    if (!row_major)
-        memcpy(shape, (size_t[]){shape[2], shape[1], shape[0]}, 3 * sizeof *shape);
+    (void)H5Pclose(creation);
+    return all_well(request->log);
+}
+
+static bool read_dataset(const VolumeRequest *request, hid_t dataset, bool matlab,
+                         VolumeFile *file) {
+    Log *log = request->log;
+    Tensor *grid = &file->grid;
+    (void)H5Iget_name(dataset, file->part, sizeof file->part);
     hid_t type = memory_type(dataset, &grid->type);
     if (type < 0)
-        return complain(log, "%s: the dataset must hold integers or real numbers", path);
-    if (check_volume_shape(simulation, grid, path, log))
-        grid->data = allocate(log, array_count(grid), element_bytes(grid->type), path);
+        return complain(log, "%s: the dataset must hold integers or real numbers", request->path);
+    if (read_shape(request, dataset, matlab, file) && check_filters(request, dataset))
+        grid->data = allocate(log, array_count(grid), element_bytes(grid->type), request->path);
     if (grid->data && H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, grid->data) < 0)
-        log_error(log, TURBID_FILE_ERROR,
-                  "cannot read the dataset in %s: it is damaged, or needs a "
-                  "compression plug-in",
-                  path);
+        (void)refuse_undecodable(request, file->part);
     (void)H5Tclose(type);
-    return all_well(log) && grid_of_records(grid, row_major, log);
+    return all_well(log) &&
+           (matlab ? make_grid(grid, log) : grid_of_records(grid, request->row_major, log));
 }
 
-bool read_hdf5_volume(const Simulation *simulation, const char *path, const char *name,
-                      bool row_major, const size_t size[3], Tensor *grid, Log *log) {
+static bool read_attribute(hid_t file, const char *name, hssize_t count, double *values) {
+    hid_t attribute = H5Aopen(file, name, H5P_DEFAULT);
+    hid_t space = H5Aget_space(attribute);
+    bool read = H5Sget_simple_extent_npoints(space) == count &&
+                H5Aread(attribute, H5T_NATIVE_DOUBLE, values) >= 0;
+    (void)H5Sclose(space);
+    (void)H5Aclose(attribute);
+    return read;
+}
+
+/* Our results and masks have their volume in /labels, with its voxel size and its affine. */
+static bool read_own_attributes(hid_t hdf5, VolumeFile *file) {
+    double matrix[16];
+    if (H5Aexists(hdf5, "format_version") <= 0 ||
+        !read_attribute(hdf5, "voxel_mm", 1, &file->voxel_mm))
+        return false;
+    if (read_attribute(hdf5, "affine", 16, matrix)) {
+        Affine affine;
+        memcpy(affine.rows, matrix, sizeof affine.rows);
+        file->placement = placement_of_affine(affine);
+    }
+    return true;
+}
+
+static bool read_file(const VolumeRequest *request, const char *name, bool matlab,
+                      VolumeFile *file) {
     Hdf5Guard guard = hdf5_enter();
-    hid_t file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
-    if (file < 0)
-        log_error(log, TURBID_FILE_ERROR, "cannot open %s as an HDF5 file", path);
-    hid_t dataset = file < 0 ? H5I_INVALID_HID : open_dataset(file, path, name, log);
-    bool read = dataset >= 0 && read_dataset(simulation, dataset, path, row_major, size, grid, log);
+    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    /* Many cluster file systems have no locks, and a notebook may hold the file open. */
+    (void)H5Pset_file_locking(access, false, true);
+    hid_t hdf5 = H5Fopen(request->path, H5F_ACC_RDONLY, access);
+    hid_t dataset = H5I_INVALID_HID;
+    if (hdf5 < 0) {
+        log_error(request->log, TURBID_FILE_ERROR, "cannot open %s as an HDF5 file (%s)",
+                  request->path, last_cause().text);
+    } else {
+        bool own = read_own_attributes(hdf5, file);
+        dataset = open_dataset(request, hdf5, own && !name ? "labels" : name);
+    }
+    bool read = dataset >= 0 && read_dataset(request, dataset, matlab, file);
     if (dataset >= 0)
         (void)H5Dclose(dataset);
-    if (file >= 0)
-        (void)H5Fclose(file);
+    if (hdf5 >= 0)
+        (void)H5Fclose(hdf5);
+    (void)H5Pclose(access);
     hdf5_leave(guard);
     return read;
+}
+
+bool read_hdf5_volume(const VolumeRequest *request, VolumeFile *file) {
+    return read_file(request, request->part, false, file);
+}
+
+/* A struct is a group, and its fields are datasets. */
+bool read_matlab_hdf5(const VolumeRequest *request, VolumeFile *file) {
+    char name[sizeof file->part];
+    (void)snprintf(name, sizeof name, "%s", request->part ? request->part : "");
+    for (char *dot = strchr(name, '.'); dot; dot = strchr(dot, '.'))
+        *dot = '/';
+    return read_file(request, *name ? name : NULL, true, file);
 }

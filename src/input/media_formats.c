@@ -285,7 +285,7 @@ static MediaFormat format_of(const Tensor *grid) {
     return MEDIA_BYTE;
 }
 
-static bool narrow_to_single(Tensor *grid, Log *log) {
+bool convert_to_single(Tensor *grid, Log *log) {
     size_t count = array_count(grid);
     float *values = allocate(log, count, sizeof *values, "the volume");
     if (!values)
@@ -317,15 +317,16 @@ static bool match_layout(Tensor *grid, MediaFormat format, Log *log) {
                         "%zu x %s (an array's channels are its last axis)",
                         grid->shape[0], ELEMENT_NAMES[grid->type], MEDIA_FORMAT_NAMES[format],
                         layout->channels, ELEMENT_NAMES[layout->element]);
-    return !real || grid->type != ELEMENT_DOUBLE || narrow_to_single(grid, log);
+    return !real || grid->type != ELEMENT_DOUBLE || convert_to_single(grid, log);
 }
 
 bool decode_grid(Simulation *simulation, Tensor *grid, MediaFormat format, Log *log) {
     if (format <= MEDIA_INTEGER && grid->shape[0] > 1) {
         format = format_of(grid);
         if (format == MEDIA_MUAMUS_HALF && simulation->voxel_mm != 1)
-            notice(log, "the volume is read as muamus_half, whose mua and mus are per voxel edge; "
-                        "for values per mm, store it as single");
+            return complain(log, "the volume has two channels of half precision: set "
+                                 "Domain.MediaFormat to muamus_half if its mua and mus are per "
+                                 "voxel edge, or store it as single if they are per mm");
     }
     if (!match_layout(grid, format, log))
         return false;

@@ -1,83 +1,69 @@
 /* NIfTI-1, NIfTI-2 and Analyze volumes, in either byte order, gzipped or not. The voxels are taken
- * in the file's own order: its orientation is not applied. */
-#include "input/volume.h"
+ * in the file's own order, and its orientation passes to the results.
+ *
+ * nifti_clib decodes the header. Its functions that open files are not used: they print their
+ * errors, may take the data from another file of a like name, and replace NaN, our outside, by 0.
+ */
+#include "input/volume_file.h"
 
 #include "input/text.h"
 
-#include <math.h>
+#include <ctype.h>
+#include <nifti2_io.h>
 #include <stdlib.h>
-#include <string.h>
 #include <zlib.h>
 
-enum { NIFTI1_BYTES = 348, NIFTI2_BYTES = 540 };
-
 typedef struct {
-    uint8_t bytes[NIFTI2_BYTES];
-    int size;
-    bool swapped;
+    union {
+        nifti_1_header one; /* or Analyze's, which lacks the magic */
+        nifti_2_header two;
+    };
+    bool is_two, swapped;
 } Header;
 
-/* Where a field lies, and its type, in each version. */
-typedef struct {
-    size_t offset[2];
-    Element type[2];
-} Place;
-
-static const Place DATATYPE = {{70, 12}, {ELEMENT_INT16, ELEMENT_INT16}};
-static const Place DIM = {{40, 16}, {ELEMENT_INT16, ELEMENT_INT64}};
-static const Place PIXDIM = {{76, 104}, {ELEMENT_SINGLE, ELEMENT_DOUBLE}};
-static const Place VOX_OFFSET = {{108, 168}, {ELEMENT_SINGLE, ELEMENT_INT64}};
-static const Place SCALING = {{112, 176}, {ELEMENT_SINGLE, ELEMENT_DOUBLE}};
-static const Place UNITS = {{123, 500}, {ELEMENT_UINT8, ELEMENT_UINT32}};
-
-static void swap_bytes(uint8_t *data, size_t count, size_t bytes) {
-    for (; count; count--, data += bytes)
-        for (size_t i = 0; i < bytes / 2; i++) {
-            uint8_t first = data[i];
-            data[i] = data[bytes - 1 - i];
-            data[bytes - 1 - i] = first;
-        }
-}
-
-static double field(const Header *header, Place place, size_t index) {
-    int version = header->size == NIFTI2_BYTES;
-    size_t bytes = element_bytes(place.type[version]);
-    uint8_t value[8];
-    memcpy(value, header->bytes + place.offset[version] + index * bytes, bytes);
-    swap_bytes(value, header->swapped, bytes);
-    return element_value(place.type[version], value, 0);
-}
+#define FIELD(header, name) ((header)->is_two ? (header)->two.name : (header)->one.name)
 
 static bool read_header(gzFile stream, const char *path, Header *header, Log *log) {
-    int got = gzread(stream, header->bytes, NIFTI2_BYTES);
-    uint32_t size;
-    memcpy(&size, header->bytes, sizeof size);
-    header->swapped = size != NIFTI1_BYTES && size != NIFTI2_BYTES;
-    size = header->swapped ? __builtin_bswap32(size) : size;
-    if ((size != NIFTI1_BYTES && size != NIFTI2_BYTES) || got < (int)size)
+    int got = gzread(stream, &header->two, sizeof header->two);
+    int size = header->one.sizeof_hdr;
+    header->swapped = size != sizeof header->one && size != sizeof header->two;
+    if (header->swapped)
+        nifti_swap_4bytes(1, &size);
+    header->is_two = size == sizeof header->two && NIFTI_VERSION(header->two) == 2;
+    if ((size != sizeof header->one && !header->is_two) || got < size)
         return fail(log, TURBID_BAD_SYNTAX, "%s does not start with a NIfTI header", path);
-    header->size = (int)size;
+    if (header->swapped && header->is_two)
+        nifti_swap_as_nifti2(&header->two);
+    else if (header->swapped)
+        nifti_swap_as_nifti1(&header->one);
     return true;
 }
 
+/* It refuses every header of which nifti_clib would complain on stderr. */
 static bool read_shape(const Header *header, const char *path, Tensor *array, Log *log) {
-    static const int codes[] = {2, 512, 768, 1280, 256, 4, 8, 1024, 0, 16, 64}; /* by Element */
-    double code = field(header, DATATYPE, 0);
+    static const int codes[] = {
+        [ELEMENT_UINT8] = DT_UINT8,   [ELEMENT_UINT16] = DT_UINT16, [ELEMENT_UINT32] = DT_UINT32,
+        [ELEMENT_UINT64] = DT_UINT64, [ELEMENT_INT8] = DT_INT8,     [ELEMENT_INT16] = DT_INT16,
+        [ELEMENT_INT32] = DT_INT32,   [ELEMENT_INT64] = DT_INT64,   [ELEMENT_SINGLE] = DT_FLOAT32,
+        [ELEMENT_DOUBLE] = DT_FLOAT64};
+    int code = FIELD(header, datatype);
     int type = ELEMENT_DOUBLE;
-    while (type >= 0 && (code == 0 || codes[type] != code))
+    while (type >= 0 && (code == DT_UNKNOWN || codes[type] != code))
         type--;
     if (type < 0)
-        return complain(log, "%s has the NIfTI datatype %g; it must hold integers or real numbers",
-                        path, code);
-    double rank = field(header, DIM, 0);
+        return complain(log,
+                        "%s has the NIfTI datatype %d (%s); it must hold integers or real numbers",
+                        path, code, nifti_datatype_string(code));
+    int64_t rank = FIELD(header, dim[0]);
     if (rank < 1 || rank > 7)
-        return fail(log, TURBID_BAD_SYNTAX, "%s is damaged: it claims %g axes", path, rank);
+        return fail(log, TURBID_BAD_SYNTAX, "%s is damaged: it claims %" PRId64 " axes", path,
+                    rank);
     *array = (Tensor){.type = (Element)type, .column_major = true};
     for (int axis = 1; axis <= rank; axis++) {
-        double size = field(header, DIM, (size_t)axis);
-        if (size < 1 || size > 1e12)
-            return fail(log, TURBID_BAD_SYNTAX, "%s is damaged: axis %d has the size %g", path,
-                        axis, size);
+        int64_t size = FIELD(header, dim[axis]);
+        if (size < 1 || size > INT32_MAX)
+            return fail(log, TURBID_BAD_SYNTAX, "%s is damaged: axis %d has the size %" PRId64,
+                        path, axis, size);
         /* NIfTI keeps vectors on the fifth axis, after a time axis of 1. */
         if (axis <= 3 || size > 1)
             array->shape[array->rank++] = (size_t)size;
@@ -85,17 +71,16 @@ static bool read_shape(const Header *header, const char *path, Tensor *array, Lo
     return true;
 }
 
-static void read_voxel_size(const Header *header, double mm[3]) {
-    enum { SPACE_MASK = 7, METRE = 1, MICROMETRE = 3 };
-    uint32_t unit = (uint32_t)field(header, UNITS, 0) & SPACE_MASK;
-    for (size_t axis = 0; axis < 3 && (double)axis < field(header, DIM, 0); axis++) {
-        double size = fabs(field(header, PIXDIM, axis + 1));
-        size *= unit == METRE ? 1e3 : unit == MICROMETRE ? 1e-3 : 1;
-        /* A header's single precision turns 0.1 into 0.100000001. */
-        char digits[32];
-        (void)snprintf(digits, sizeof digits, "%.7g", size);
-        mm[axis] = strtod(digits, NULL);
-    }
+static NiftiFrame frame_of(const nifti_image *image) {
+    NiftiFrame frame = {.pixdim = {image->dx, image->dy, image->dz},
+                        .quaternion = {image->quatern_b, image->quatern_c, image->quatern_d},
+                        .offset = {image->qoffset_x, image->qoffset_y, image->qoffset_z},
+                        .qfac = image->qfac,
+                        .sform_code = image->sform_code,
+                        .qform_code = image->qform_code,
+                        .unit = image->xyz_units};
+    memcpy(frame.srow, image->sto_xyz.m, sizeof frame.srow);
+    return frame;
 }
 
 static bool read_values(gzFile stream, double offset, const char *path, Tensor *array, Log *log) {
@@ -125,50 +110,87 @@ static gzFile open_stream(const char *path, Log *log) {
     return stream;
 }
 
-static bool read_image_file(const char *header_path, double offset, Tensor *array, Log *log) {
-    int stem = (int)strlen(header_path) - 3;
-    char *path =
-        format_text(log, "%.*s%s", stem, header_path, header_path[stem] == 'H' ? "IMG" : "img");
-    gzFile stream = path ? open_stream(path, log) : NULL;
-    bool read = stream && read_values(stream, offset, path, array, log);
-    (void)gzclose(stream);
-    free(path);
-    return read;
+static bool is_image_name(const char *path) {
+    return ends_with(path, ".img") || ends_with(path, ".img.gz");
 }
 
-bool rescale(Tensor *array, double slope, double offset, Log *log) {
-    if (!isfinite(slope) || slope == 0 || (slope == 1 && (offset == 0 || isnan(offset))))
+char *nifti_twin(const char *path, Log *log) {
+    if (!is_image_name(path) && !ends_with(path, ".hdr") && !ends_with(path, ".hdr.gz"))
+        return NULL;
+    size_t stem = strlen(path) - strlen(ends_with(path, ".gz") ? "img.gz" : "img");
+    static const char *const endings[2][2] = {{"img", "IMG"}, {"hdr", "HDR"}};
+    return format_text(log, "%.*s%s%s", (int)stem, path,
+                       endings[is_image_name(path)][isupper((unsigned char)path[stem]) != 0],
+                       path + stem + 3);
+}
+
+bool rescale(const VolumeRequest *request, Tensor *grid, double slope, double offset) {
+    offset = isfinite(offset) ? offset : 0;
+    if (!isfinite(slope) || slope == 0 || (slope == 1 && offset == 0))
         return true;
-    size_t count = array_count(array);
-    double *values = allocate(log, count, sizeof *values, "the volume");
+    size_t count = array_count(grid);
+    double *values = allocate(request->log, count, sizeof *values, "the volume");
     if (!values)
         return false;
-    for (size_t i = 0; i < count; i++)
-        values[i] = slope * element_value(array->type, array->data, i) + offset;
-    free(array->data);
-    array->data = (uint8_t *)values;
-    array->type = ELEMENT_DOUBLE;
+    /* A writer that spreads real numbers over an integer type's range misses each label by up to
+     * half a step, and by the rounding of the header's two floats. */
+    bool labels =
+        request->format <= MEDIA_INTEGER && grid->shape[0] == 1 && grid->type < ELEMENT_HALF;
+    for (size_t i = 0; i < count; i++) {
+        double value = slope * element_value(grid->type, grid->data, i) + offset;
+        double slack = fmin(0.51 * fabs(slope) + 1e-6 * (fabs(value) + fabs(offset)), 0.25);
+        values[i] = labels && fabs(value - round(value)) < slack ? round(value) : value;
+    }
+    free(grid->data);
+    grid->data = (uint8_t *)values;
+    grid->type = ELEMENT_DOUBLE;
     return true;
 }
 
-bool read_nifti(const Simulation *simulation, const char *path, VolumeFile *file, Log *log) {
-    Tensor *array = &file->grid;
-    Header header = {0};
-    gzFile stream = open_stream(path, log);
-    bool read = stream && read_header(stream, path, &header, log) &&
-                read_shape(&header, path, array, log) &&
-                check_volume_shape(simulation, array, path, log);
-    double offset = field(&header, VOX_OFFSET, 0);
-    if (read && ends_with(path, ".hdr"))
-        read = read_image_file(path, offset, array, log);
-    else if (read)
-        read = read_values(stream, fmax(offset, header.size + 4), path, array, log);
+/* `image_path` is NULL if the data follows the header. */
+static bool read_image(const VolumeRequest *request, const Header *header, gzFile stream,
+                       const char *image_path, Tensor *array) {
+    Log *log = request->log;
+    double offset = header->is_two ? (double)header->two.vox_offset : header->one.vox_offset;
+    if (!image_path)
+        return read_values(stream, fmax(offset, header->one.sizeof_hdr + 4), request->path, array,
+                           log);
+    stream = open_stream(image_path, log);
+    bool read = stream && read_values(stream, offset, image_path, array, log);
     (void)gzclose(stream);
-    if (!read)
-        return false;
-    if (header.swapped)
-        swap_bytes(array->data, array_count(array), element_bytes(array->type));
-    read_voxel_size(&header, file->voxel_mm);
-    return rescale(array, field(&header, SCALING, 0), field(&header, SCALING, 1), log) &&
-           make_grid(array, log);
+    return read;
+}
+
+static bool interpret(const VolumeRequest *request, const Header *header, VolumeFile *file) {
+    Tensor *array = &file->grid;
+    nifti_image *image = header->is_two ? nifti_convert_n2hdr2nim(header->two, NULL)
+                                        : nifti_convert_n1hdr2nim(header->one, NULL);
+    if (!image)
+        return fail(request->log, TURBID_NO_MEMORY, "out of memory for a NIfTI header");
+    NiftiFrame frame = frame_of(image);
+    file->placement = placement_of_frame(&frame);
+    if (strcmp(image->intent_name, MASK_INTENT) == 0)
+        array->shape[3] = 1; /* the labels come first */
+    if (header->swapped && image->swapsize > 1)
+        nifti_swap_Nbytes((int64_t)array_count(array), image->swapsize, array->data);
+    nifti_image_free(image);
+    /* SPM scales Analyze files by the same fields, which nifti_clib reads only from NIfTI. */
+    return make_grid(array, request->log) &&
+           rescale(request, array, FIELD(header, scl_slope), FIELD(header, scl_inter));
+}
+
+bool read_nifti(const VolumeRequest *request, VolumeFile *file) {
+    Log *log = request->log;
+    char *twin = nifti_twin(request->path, log);
+    bool by_image = twin && is_image_name(request->path);
+    const char *path = by_image ? twin : request->path;
+    Header header = {0};
+    gzFile stream = all_well(log) ? open_stream(path, log) : NULL;
+    bool read = stream && read_header(stream, path, &header, log) &&
+                read_shape(&header, path, &file->grid, log) &&
+                check_volume_shape(request->simulation, &file->grid, path, log) &&
+                read_image(request, &header, stream, by_image ? request->path : twin, &file->grid);
+    (void)gzclose(stream);
+    free(twin);
+    return read && interpret(request, &header, file);
 }

@@ -1,8 +1,8 @@
 /* Finds the one volume that an input describes, paints over it and checks its labels. */
 #include "input/volume.h"
 
-#include "input/placement.h"
 #include "input/text.h"
+#include "input/volume_file.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -57,36 +57,6 @@ static MediaFormat read_format(Field field) {
             return (MediaFormat)format;
     (void)refuse(field, "a name, or one of the codes 1, 2, 4 and 96 to 104");
     return MEDIA_BYTE;
-}
-
-/* A header's voxel size counts only where the document gives none. */
-static bool adopt_voxel_size(const Reader *reader, const VolumeFile *file) {
-    Simulation *simulation = reader->simulation;
-    const double *mm = file->voxel_mm;
-    bool given = child(reader->domain, "LengthUnit").json || child(reader->domain, "Step").json;
-    if (file->unit_unknown && !given)
-        return warn(reader->log, "the length unit of Domain.VolumeFile is not m, mm or um, so its "
-                                 "voxel size is ignored: give Domain.LengthUnit");
-    if (!(mm[0] >= 1e-9 && mm[0] <= 1e9))
-        return true;
-    double edge = given ? simulation->voxel_mm : mm[0];
-    bool agree = true;
-    for (int axis = 0; axis < 3; axis++)
-        agree &= !(mm[axis] > 0) || fabs(mm[axis] - edge) <= 1e-3 * edge;
-    if (!agree && !given)
-        return complain(reader->log,
-                        "Domain.VolumeFile has voxels of %g x %g x %g mm; they must be cubes: "
-                        "resample it, or give Domain.LengthUnit to overrule its header",
-                        mm[0], mm[1], mm[2]);
-    if (!agree)
-        return warn(
-            reader->log,
-            "Domain.VolumeFile has voxels of %g x %g x %g mm, but the input's %g mm is used", mm[0],
-            mm[1], mm[2], edge);
-    if (edge != simulation->voxel_mm)
-        notice(reader->log, "the voxel size, %g mm, is taken from Domain.VolumeFile", edge);
-    simulation->voxel_mm = edge;
-    return true;
 }
 
 /* Unquotes numbers, and drops remarks in another encoding, which would be invalid JSON. */
@@ -150,22 +120,22 @@ static bool copy_array(const Simulation *simulation, const Tensor *given, Tensor
     return grid->data != NULL;
 }
 
-/* An array's own size replaces Dim. The same sizes in another order are rarely meant to. */
-static bool check_axis_order(const Tensor *grid, const size_t size[3], Log *log) {
+bool check_axis_order(const Tensor *grid, const size_t size[3], const char *name, Log *log) {
     const size_t *real = grid->shape + 1;
     if (!size[0] || memcmp(real, size, 3 * sizeof *size) == 0)
         return true;
     if (grid->shape[0] > 1 && real[1] == size[0] && real[2] == size[1] && grid->shape[0] == size[2])
         return complain(log,
-                        "Shapes is %zu x %zu x %zu x %zu, so by Domain.Dim its channels come "
+                        "%s is %zu x %zu x %zu x %zu, so by Domain.Dim its channels come "
                         "first; they must be the last axis",
-                        real[0], real[1], real[2], grid->shape[0]);
+                        name, real[0], real[1], real[2], grid->shape[0]);
     bool turned = real[0] + real[1] + real[2] == size[0] + size[1] + size[2] &&
                   real[0] * real[1] * real[2] == size[0] * size[1] * size[2];
-    return !turned || warn(log,
-                           "Shapes is %zu x %zu x %zu; Domain.Dim, %zu x %zu x %zu, is ignored: "
-                           "are the array's axes x, y and z?",
-                           real[0], real[1], real[2], size[0], size[1], size[2]);
+    return !turned ||
+           complain(log,
+                    "%s is %zu x %zu x %zu along x, y and z, but Domain.Dim is %zu x %zu x "
+                    "%zu: the axes of one of them are in another order",
+                    name, real[0], real[1], real[2], size[0], size[1], size[2]);
 }
 
 static bool load(const Reader *reader, MediaFormat format, const size_t size[3], VolumeFile *file) {
@@ -179,14 +149,14 @@ static bool load(const Reader *reader, MediaFormat format, const size_t size[3],
         if (!is_empty(shapes.json))
             return complain(log, "the input has both Domain.VolumeFile and Shapes; keep one (-P "
                                  "paints shapes over a file)");
-        if (!read_volume_file(reader, format, size, file) || !adopt_voxel_size(reader, file))
+        if (!read_volume_file(reader, format, size, file))
             return false;
         shapes = child((Field){file->document, "Domain.VolumeFile", log}, "Shapes");
     } else if (is_empty(shapes.json) && !(shapes.json && size[0])) {
         return complain(log, "the input has no volume: give Domain.VolumeFile or Shapes");
     }
     if (is_jdata_array(shapes.json) && !(read_jdata_volume(simulation, shapes, &file->grid) &&
-                                         check_axis_order(&file->grid, size, log)))
+                                         check_axis_order(&file->grid, size, "Shapes", log)))
         return false;
     if (file->grid.data)
         return decode_grid(simulation, &file->grid, format, log);
@@ -246,6 +216,7 @@ bool read_volume(Reader *reader) {
 
     VolumeFile file = {0};
     bool loaded = load(reader, format, size, &file);
+    simulation->volume.placement = file.placement;
     free(file.grid.data);
     cJSON_Delete(file.document);
     for (const cJSON *list = reader->input->paints->child; loaded && list; list = list->next)

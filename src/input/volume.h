@@ -15,23 +15,13 @@ bool make_grid(Tensor *array, Log *log);
 bool grid_of_records(Tensor *array, bool row_major, Log *log);
 bool read_jdata_volume(const Simulation *simulation, Field field, Tensor *grid);
 
-/* What Domain.VolumeFile holds: a grid, or a document with Shapes. */
-typedef struct {
-    Tensor grid;
-    cJSON *document;
-    double voxel_mm[3]; /* zeros unless the file tells */
-    bool unit_unknown;  /* it does tell, but in a unit that NIfTI lacks */
-} VolumeFile;
+/* An array's own size replaces Domain.Dim, `size`. The same sizes in another order are refused. */
+bool check_axis_order(const Tensor *grid, const size_t size[3], const char *name, Log *log);
+bool convert_to_single(Tensor *array, Log *log);
 
-/* `size` is Domain.Dim, or zeros. */
-bool read_volume_file(const Reader *reader, MediaFormat format, const size_t size[3],
-                      VolumeFile *file);
-bool read_nifti(const Simulation *simulation, const char *path, VolumeFile *file, Log *log);
-/* Applies a NIfTI header's scaling. A slope of 0 or NaN means none. */
-bool rescale(Tensor *array, double slope, double offset, Log *log);
-/* The dataset's `name` may be NULL if the file has only one volume. */
-bool read_hdf5_volume(const Simulation *simulation, const char *path, const char *name,
-                      bool row_major, const size_t size[3], Tensor *grid, Log *log);
+/* How a mask (-M) is told from plain labels: by NIfTI's intent_name, and by JNIfTI's top bit. */
+#define MASK_INTENT "labels, marks"
+#define MASK_DETECTOR_BIT 0x80000000u
 
 typedef struct {
     int code; /* of -K */

@@ -1,11 +1,12 @@
-/* Domain.VolumeFile: tells its kind by its name, and reads the raw and the JSON kinds. */
-#include "input/volume.h"
+/* Tells a volume file's format by its name, reads the raw one, and settles the voxel size. */
+#include "input/volume_file.h"
 
 #include "input/text.h"
 
 #include <inttypes.h>
+#include <nifti1.h>
 #include <stdlib.h>
-#include <string.h>
+#include <unistd.h>
 
 /* Writers that append a line end or pad a block leave a few bytes. More may be a header. */
 enum { MOST_SPARE_BYTES = 64 };
@@ -27,16 +28,30 @@ static bool refuse_size(const char *path, uint64_t bytes, MediaFormat format, co
         voxels * record_bytes(format), *fitting ? fitting : "; a raw volume has no header");
 }
 
-static bool read_raw(const Simulation *simulation, const char *path, MediaFormat format,
-                     bool row_major, const size_t size[3], Tensor *grid, Log *log) {
+/* If the last bytes are voxels, the spare ones are a header, and every voxel would be shifted. */
+static bool only_padding_is_left(FILE *file) {
+    for (int byte; (byte = fgetc(file)) != EOF;)
+        if (!strchr("\r\n ", byte)) /* it finds 0 too */
+            return false;
+    return true;
+}
+
+static bool read_raw(const VolumeRequest *request, VolumeFile *volume) {
+    const char *path = request->path;
+    const size_t *size = request->size;
+    MediaFormat format = request->format;
+    Tensor *grid = &volume->grid;
+    Log *log = request->log;
+    volume->order = request->row_major ? "raw values with z fastest" : "raw values with x fastest";
     if (!size[0] || !size[1] || !size[2])
         return complain(log, "Domain.Dim must give the three sizes of the raw volume %s", path);
     const FormatLayout *layout = &FORMAT_LAYOUTS[format];
     *grid =
         (Tensor){layout->element, 4, {size[0], size[1], size[2], layout->channels}, false, NULL};
     uint64_t bytes = 0;
-    FILE *file =
-        check_volume_shape(simulation, grid, path, log) ? open_file(path, &bytes, log) : NULL;
+    FILE *file = check_volume_shape(request->simulation, grid, path, log)
+                     ? open_file(path, &bytes, log)
+                     : NULL;
     if (!file)
         return false;
     size_t voxels = size[0] * size[1] * size[2];
@@ -49,68 +64,120 @@ static bool read_raw(const Simulation *simulation, const char *path, MediaFormat
         grid->data = allocate(log, needed, 1, path);
     if (grid->data && fread(grid->data, 1, needed, file) != needed)
         log_error(log, TURBID_FILE_ERROR, "cannot read all of %s", path);
+    if (grid->data && !only_padding_is_left(file))
+        (void)refuse_size(path, bytes, format, size, log);
     (void)fclose(file);
-    return all_well(log) && grid_of_records(grid, row_major, log);
+    return all_well(log) && grid_of_records(grid, request->row_major, log);
 }
 
-/* By name or by NIfTI's code; 0 if it is neither. A header that does not know means mm. */
-static double mm_in(const cJSON *unit) {
-    static const struct {
-        const char *names; /* each between spaces */
-        double mm;
-    } by_code[] = {{" unknown ", 1},
-                   {" m meter metre meters metres ", 1e3},
-                   {" mm millimeter millimetre millimeters millimetres ", 1},
-                   {" um micron microns micrometer micrometre ", 1e-3}};
-    double code;
-    if (!json_number(unit, &code))
-        code = is_empty(unit) ? 0 : -1;
-    char word[32];
-    (void)snprintf(word, sizeof word, " %s ", cJSON_IsString(unit) ? unit->valuestring : "");
-    for (size_t i = 0; i < sizeof by_code / sizeof *by_code; i++)
-        if (code == (double)i || strcasestr(by_code[i].names, word))
-            return by_code[i].mm;
-    return 0;
+void add_candidate(Candidates *found, const char *parent, const char *separator, const char *name) {
+    size_t used = strlen(found->names);
+    (void)snprintf(found->names + used, sizeof found->names - used, "%s%s%s%s",
+                   found->count++ ? ", " : "", parent, separator, name);
 }
 
-static void read_jnifti_voxel_size(const cJSON *header, VolumeFile *file) {
-    double scale = mm_in(member_at(header, "Unit.L"));
-    file->unit_unknown = scale == 0;
-    const cJSON *sizes = member(header, "VoxelSize");
-    Tensor array = {0};
-    Log quiet = {0};
-    if (sizes && jdata_read(sizes, "VoxelSize", &array, &quiet))
-        for (size_t axis = 0; axis < 3 && axis < array_count(&array); axis++)
-            file->voxel_mm[axis] = scale * element_value(array.type, array.data, axis);
-    free(array.data);
+bool refuse_candidates(const VolumeRequest *request, const Candidates *found, const char *kind) {
+    const char *path = request->path, *part = request->part;
+    return complain(
+        request->log, "%s%s%s names no single %s: write %s:NAME; those of 3 or 4 axes are: %s",
+        path, part ? ":" : "", part ? part : "", kind, path, found->count ? found->names : "none");
 }
 
-static bool read_json(const Simulation *simulation, const char *path, VolumeFile *file, Log *log) {
-    char *text = read_text(path, log);
-    file->document = text ? json_parse(text, path, NULL, log) : NULL;
-    free(text);
-    if (!file->document)
-        return false;
-    if (member(file->document, "Shapes"))
+/* ---- The voxel size ---- */
+
+/* The edge of the cubes that an affine describes, or 0 if they are none. The thickness of a 2-D
+ * domain's one layer does not count. */
+static double cube_edge(const Affine *affine, const size_t size[3]) {
+    bool flat = (size[0] == 1) + (size[1] == 1) + (size[2] == 1) == 1;
+    double mm[3];
+    affine_edges(affine, mm);
+    for (int a = 0; a < 3; a++) {
+        int b = (a + 1) % 3;
+        double overlap = 0;
+        for (int row = 0; row < 3; row++)
+            overlap += affine->rows[row][a] * affine->rows[row][b];
+        if (!(flat && (size[a] == 1 || size[b] == 1)) &&
+            (!same_length(mm[a], mm[b]) || fabs(overlap) > 1e-3 * mm[a] * mm[b]))
+            return 0;
+    }
+    /* A header's single precision turns 0.1 into 0.100000001. */
+    char digits[32];
+    (void)snprintf(digits, sizeof digits, "%.7g", mm[flat && size[0] == 1]);
+    return strtod(digits, NULL);
+}
+
+static bool has_edges(const double mm[3], const double other[3]) {
+    return same_length(mm[0], other[0]) && same_length(mm[1], other[1]) &&
+           same_length(mm[2], other[2]);
+}
+
+/* A header has two voxel sizes, pixdim and the sform's, and writers often set only one. Returns 0
+ * after an error. `given` is the input's size, or 0. */
+static double header_voxel_size(const VolumeRequest *request, const VolumeFile *file,
+                                double given) {
+    const Placement *header = &file->placement;
+    const size_t *size = file->grid.shape + 1;
+    const double unset[3] = {1, 1, 1};
+    double pixdim[3], sform[3];
+    affine_edges(&header->qform, pixdim);
+    affine_edges(&header->affine, sform);
+    double by_pixdim = cube_edge(&header->qform, size), by_sform = cube_edge(&header->affine, size);
+    /* An sform into an atlas's space stretches the subject. */
+    bool to_atlas = header->qform_code && header->sform_code >= NIFTI_XFORM_TALAIRACH;
+    const double *mm = pixdim;
+    double edge = by_pixdim;
+    if (has_edges(sform, pixdim)) {
+        edge = to_atlas || by_sform > 0 ? by_pixdim : 0;
+    } else if (!header->qform_code && has_edges(pixdim, unset)) {
+        mm = sform;
+        edge = by_sform;
+    } else if (!to_atlas && !has_edges(sform, unset)) {
+        if (given > 0 && (same_length(by_pixdim, given) || same_length(by_sform, given)))
+            return given;
+        (void)complain(request->log,
+                       "the header of %s has voxels of %g x %g x %g mm in pixdim, but of %g x %g x "
+                       "%g mm in its sform: give the true one, a cube, as Domain.LengthUnit",
+                       request->path, pixdim[0], pixdim[1], pixdim[2], sform[0], sform[1],
+                       sform[2]);
+        return 0;
+    }
+    if (edge == 0)
+        (void)complain(request->log,
+                       "%s has %svoxels of %g x %g x %g mm; they must be cubes, whatever "
+                       "Domain.LengthUnit says: resample it",
+                       request->path,
+                       same_length(mm[0], mm[1]) && same_length(mm[0], mm[2]) ? "sheared " : "",
+                       mm[0], mm[1], mm[2]);
+    return edge;
+}
+
+/* A file's voxel size counts only where the document gives none. */
+static bool settle_voxel_size(const VolumeRequest *request, const VolumeFile *file, bool given,
+                              double *voxel_mm) {
+    if (file->unit_unknown && !given)
+        return complain(request->log,
+                        "the length unit of %s is not m, mm or um: give the voxel size as "
+                        "Domain.LengthUnit",
+                        request->path);
+    if (file->voxel_mm == 0 && !file->placement.known)
         return true;
-    Field root = {file->document, "Domain.VolumeFile", log};
-    if (is_jdata_array(root.json))
-        return read_jdata_volume(simulation, root, &file->grid);
-    if (!child(root, "NIFTIData").json)
-        return complain(log, "%s holds no volume: it needs Shapes or NIFTIData", path);
-    Field header = child(root, "NIFTIHeader");
-    double slope = 0;
-    double offset = 0;
-    (void)json_number(member(header.json, "ScaleSlope"), &slope);
-    (void)json_number(member(header.json, "ScaleOffset"), &offset);
-    read_jnifti_voxel_size(header.json, file);
-    return read_jdata_volume(simulation, child(root, "NIFTIData"), &file->grid) &&
-           rescale(&file->grid, slope, offset, log);
+    double edge = file->voxel_mm != 0 ? file->voxel_mm
+                                      : header_voxel_size(request, file, given ? *voxel_mm : 0);
+    if (!(edge >= 1e-9 && edge <= 1e9))
+        return complain(request->log, "%s has voxels of %g mm; they must be from 1e-9 to 1e9 mm",
+                        request->path, edge);
+    if (!given)
+        *voxel_mm = edge;
+    return file->unit_unknown || same_length(edge, *voxel_mm) ||
+           warn(request->log, "%s has voxels of %g mm, but the input's %g mm is used",
+                request->path, edge, *voxel_mm);
 }
 
-/* Cuts "head.h5:/labels" in two, and returns the dataset's name. */
-static const char *split_dataset(char *name) {
-    static const char *const marks[] = {".h5:", ".hdf5:"};
+/* ---- The file ---- */
+
+/* Cuts "head.h5:/labels" in two, and returns the second part. */
+static const char *split_part(char *name) {
+    static const char *const marks[] = {".h5:", ".hdf5:", ".mat:"};
     for (size_t i = 0; i < sizeof marks / sizeof *marks; i++) {
         char *mark = strcasestr(name, marks[i]);
         if (mark) {
@@ -121,25 +188,68 @@ static const char *split_dataset(char *name) {
     return NULL;
 }
 
-static bool read_by_kind(const Reader *reader, const char *path, const char *dataset,
-                         MediaFormat format, const size_t size[3], VolumeFile *file) {
-    const Simulation *simulation = reader->simulation;
-    Log *log = reader->log;
-    bool row_major = flag_or(child(reader->domain, "RowMajor"), false);
-    if (!all_well(log))
+static bool refuse_format(const VolumeRequest *request, VolumeFile *file) {
+    (void)file;
+    return complain(request->log,
+                    "%s is in a format (%s) that cannot be a volume: convert it to .nii, .nii.gz, "
+                    ".hdr, .jnii, .bnii, .npy, .mat, .h5 or raw values",
+                    request->path, strrchr(request->path, '.'));
+}
+
+/* Without a header beside it, an .img file is raw. */
+static bool read_img(const VolumeRequest *request, VolumeFile *file) {
+    char *header = nifti_twin(request->path, request->log);
+    bool paired = header && access(header, F_OK) == 0;
+    free(header);
+    return paired ? read_nifti(request, file) : read_raw(request, file);
+}
+
+static VolumeReader *reader_for(const char *path) {
+    static const struct {
+        VolumeReader *read;
+        const char *endings[16];
+    } kinds[] = {{read_nifti, {".nii", ".nii.gz", ".hdr", ".hdr.gz", ".img.gz"}},
+                 {read_img, {".img"}},
+                 {read_jnifti, {".json", ".jnii", ".bnii", ".jdat"}},
+                 {read_hdf5_volume, {".h5", ".hdf5"}},
+                 {read_matlab_volume, {".mat"}},
+                 {read_numpy_volume, {".npy"}},
+                 {refuse_format,
+                  {".mgz", ".mgh", ".nrrd", ".nhdr", ".mha", ".mhd", ".mnc", ".dcm", ".tif",
+                   ".tiff", ".npz", ".vtk", ".zip", ".gz"}}};
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
+        for (const char *const *ending = kinds[i].endings; *ending; ending++)
+            if (ends_with(path, *ending))
+                return kinds[i].read;
+    return read_raw;
+}
+
+static bool read_and_report(const Reader *reader, const VolumeRequest *request, VolumeFile *file) {
+    Simulation *simulation = reader->simulation;
+    if (!reader_for(request->path)(request, file))
         return false;
-    if (ends_with(path, ".json") || ends_with(path, ".jnii") || ends_with(path, ".jdat"))
-        return read_json(simulation, path, file, log);
-    if (ends_with(path, ".nii") || ends_with(path, ".nii.gz") || ends_with(path, ".hdr"))
-        return read_nifti(simulation, path, file, log);
-    if (ends_with(path, ".h5") || ends_with(path, ".hdf5"))
-        return read_hdf5_volume(simulation, path, dataset, row_major, size, &file->grid, log);
-    if (ends_with(path, ".bnii") || ends_with(path, ".npy") || ends_with(path, ".mat"))
-        return complain(log,
-                        "%s is in a format that cannot be a volume: use raw values, .nii, .nii.gz, "
-                        ".hdr, .jnii, .json or .h5",
-                        path);
-    return read_raw(simulation, path, format, row_major, size, &file->grid, log);
+    if (!file->grid.data)
+        return true;
+    const char *order = file->order ? file->order : "[x, y, z]";
+    const size_t *real = file->grid.shape + 1, *size = request->size;
+    char name[600];
+    (void)snprintf(name, sizeof name, "%.300s%s%s, read as %s,", request->path,
+                   *file->part ? ":" : "", file->part, order);
+    bool given = voxel_size_is_given(reader->domain, simulation);
+    if (!check_axis_order(&file->grid, size, name, request->log) ||
+        !settle_voxel_size(request, file, given, &simulation->voxel_mm))
+        return false;
+    if (size[0] && memcmp(size, real, 3 * sizeof *size) != 0 &&
+        !warn(request->log, "%s is %zu x %zu x %zu; Domain.Dim, %zu x %zu x %zu, is ignored", name,
+              real[0], real[1], real[2], size[0], size[1], size[2]))
+        return false;
+    bool stated = file->placement.known || file->voxel_mm != 0;
+    notice(request->log, "Volume: %s has %zu x %zu x %zu voxels along x, y and z, of %g mm (%s)",
+           name, real[0], real[1], real[2], simulation->voxel_mm,
+           given    ? "from the input"
+           : stated ? "from the file"
+                    : "the default");
+    return true;
 }
 
 bool read_volume_file(const Reader *reader, MediaFormat format, const size_t size[3],
@@ -147,15 +257,16 @@ bool read_volume_file(const Reader *reader, MediaFormat format, const size_t siz
     Field field = child(reader->domain, "VolumeFile");
     char *root = text_copy(child(reader->domain, "VolumeRoot"));
     cJSON name = {.type = cJSON_String, .valuestring = text_copy(field)};
-    const char *dataset = name.valuestring ? split_dataset(name.valuestring) : NULL;
+    VolumeRequest request = {.simulation = reader->simulation,
+                             .part = name.valuestring ? split_part(name.valuestring) : NULL,
+                             .format = format,
+                             .row_major = flag_or(child(reader->domain, "RowMajor"), false),
+                             .size = size,
+                             .log = reader->log};
     field.json = &name;
     char *path = name.valuestring ? find_file(reader, field, root) : NULL;
-    bool read = path && read_by_kind(reader, path, dataset, format, size, file);
-    const size_t *real = file->grid.shape + 1;
-    if (read && file->grid.data && size[0] && memcmp(size, real, 3 * sizeof *size) != 0)
-        read = warn(reader->log, "%s is %zu x %zu x %zu; Domain.Dim, %zu x %zu x %zu, is ignored",
-                    path, real[0], real[1], real[2], size[0], size[1], size[2]);
-    reader->simulation->volume_file = path;
+    request.path = reader->simulation->volume_file = path;
+    bool read = path && all_well(reader->log) && read_and_report(reader, &request, file);
     free(name.valuestring);
     free(root);
     return read;

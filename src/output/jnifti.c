@@ -1,14 +1,15 @@
 /* JNIfTI, as text (.jnii) or binary (.bnii). */
+#include "input/placement.h"
+#include "input/volume.h"
 #include "output/tree.h"
 
 #include <stdlib.h>
-
-#define DETECTOR_MARK 0x80000000u
 
 typedef struct {
     TreeArray array;
     double spacing[TURBID_MAX_RANK];
     size_t gates;
+    NiftiFrame frame;
     char description[192];
 } Image;
 
@@ -18,8 +19,9 @@ static void add_axis(Image *image, size_t size, double spacing) {
 }
 
 static void add_space_axes(Image *image, const Simulation *simulation) {
+    image->frame = volume_frame(simulation);
     for (int axis = 0; axis < 3; axis++)
-        add_axis(image, simulation->volume.size[axis], simulation->voxel_mm);
+        add_axis(image, simulation->volume.size[axis], image->frame.pixdim[axis]);
 }
 
 static void write_zeros(Tree *tree, const char *const *keys) {
@@ -37,18 +39,23 @@ static void write_info(Tree *tree) {
     tree_close(tree, '}');
 }
 
-static void write_placement(Tree *tree) {
-    tree_integer(tree, "QForm", 0);
-    tree_integer(tree, "SForm", 1);
-    tree_open(tree, "Quatern", '{');
-    write_zeros(tree, (const char *[]){"b", "c", "d", NULL});
-    tree_close(tree, '}');
-    tree_open(tree, "QuaternOffset", '{');
-    write_zeros(tree, (const char *[]){"x", "y", "z", NULL});
-    tree_close(tree, '}');
+/* `keys` is NULL for a list. */
+static void write_reals(Tree *tree, const char *key, const char *const *keys, const double *values,
+                        int count) {
+    tree_open(tree, key, keys ? '{' : '[');
+    for (int i = 0; i < count; i++)
+        tree_real(tree, keys ? keys[i] : NULL, values[i]);
+    tree_close(tree, keys ? '}' : ']');
+}
+
+static void write_frame(Tree *tree, const NiftiFrame *frame) {
+    tree_integer(tree, "QForm", frame->qform_code);
+    tree_integer(tree, "SForm", frame->sform_code);
+    write_reals(tree, "Quatern", (const char *[]){"b", "c", "d"}, frame->quaternion, 3);
+    write_reals(tree, "QuaternOffset", (const char *[]){"x", "y", "z"}, frame->offset, 3);
     tree_open(tree, "Affine", '[');
     for (int row = 0; row < 3; row++)
-        tree_sizes(tree, NULL, (size_t[]){row == 0, row == 1, row == 2, 0}, 4);
+        write_reals(tree, NULL, NULL, frame->srow[row], 4);
     tree_close(tree, ']');
 }
 
@@ -61,12 +68,9 @@ static void write_header(Tree *tree, const Image *image) {
     tree_text(tree, "DataType", array->type == TURBID_FLOAT32 ? "single" : "uint32");
     tree_integer(tree, "BitDepth", 32);
     tree_integer(tree, "FirstSliceID", 0);
-    tree_open(tree, "VoxelSize", '[');
-    for (int axis = 0; axis < array->rank; axis++)
-        tree_real(tree, NULL, image->spacing[axis]);
-    tree_close(tree, ']');
+    write_reals(tree, "VoxelSize", NULL, image->spacing, array->rank);
     tree_open(tree, "Orientation", '{');
-    tree_text(tree, "x", "r");
+    tree_text(tree, "x", image->frame.qfac < 0 ? "l" : "r"); /* JNIfTI's form of qfac */
     tree_text(tree, "y", "a");
     tree_text(tree, "z", "s");
     tree_close(tree, '}');
@@ -75,14 +79,14 @@ static void write_header(Tree *tree, const Image *image) {
     tree_integer(tree, "LastSliceID", (int64_t)image->gates);
     tree_integer(tree, "SliceType", 1);
     tree_open(tree, "Unit", '{');
-    tree_text(tree, "L", "mm");
+    tree_text(tree, "L", length_unit_name(image->frame.unit));
     tree_text(tree, "T", "s");
     tree_close(tree, '}');
     tree_integer(tree, "MaxIntensity", 1);
     write_zeros(tree, (const char *[]){"MinIntensity", "SliceTime", "TimeOffset", NULL});
     tree_text(tree, "Description", image->description);
     tree_text(tree, "AuxFile", "");
-    write_placement(tree);
+    write_frame(tree, &image->frame);
     tree_text(tree, "Name", tree->job->simulation->output.stem);
     tree_text(tree, "NIIFormat", "jnifti");
     tree_close(tree, '}');
@@ -98,24 +102,28 @@ static bool write_image(const Writing *job, NewFile *file, bool binary, const Im
     return ok;
 }
 
-/* The patterns' axis stands first if they are shared, since they vary fastest in the data. */
 static bool write_volume(const Writing *job, NewFile *file, bool binary, const Sequence *sequence) {
     const SequenceShape *shape = &sequence->shape;
     Image image = {
         .array = {.type = TURBID_FLOAT32, .column_major = true, .data = sequence->values},
         .gates = shape->gates};
-    if (shape->patterns > 1)
-        add_axis(&image, shape->patterns, 1);
+    float *reordered = NULL;
+    if (shape->patterns > 1) {
+        image.array.data = reordered = patterns_after_gates(sequence, job->log);
+        if (!reordered)
+            return false;
+    }
     add_space_axes(&image, job->simulation);
     add_axis(&image, shape->gates, job->simulation->gate_width);
-    if (shape->patterns == 1)
-        add_axis(&image, 1, 1);
+    add_axis(&image, shape->patterns, 1);
     if (shape->volumes > 1)
         add_axis(&image, shape->volumes, 1);
     const Array *first = job->result->blocks[0];
     (void)snprintf(image.description, sizeof image.description, "%s [%s]%s", first->quantity,
                    first->units, job->result->normalized ? "" : ", not normalised");
-    return write_image(job, file, binary, &image);
+    bool ok = write_image(job, file, binary, &image);
+    free(reordered);
+    return ok;
 }
 
 bool write_jnii(const Writing *job, NewFile *file, const Sequence *sequence) {
@@ -138,7 +146,7 @@ static bool write_mask(const Writing *job, NewFile *file, bool binary, const uin
             for (size_t z = 0; z < size[2]; z++) {
                 size_t voxel = (z * size[1] + y) * size[0] + x;
                 mask[(x * size[1] + y) * size[2] + z] =
-                    volume_label(volume, voxel) | (marks[voxel] ? DETECTOR_MARK : 0);
+                    volume_label(volume, voxel) | (marks[voxel] ? MASK_DETECTOR_BIT : 0);
             }
     Image image = {.array = {.type = TURBID_UINT32, .data = mask},
                    .gates = 1,

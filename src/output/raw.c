@@ -1,4 +1,4 @@
-/* .mc2, .ubj, .img and .tx3: the values, with next to nothing around them. */
+/* .mc2, .ubj and .tx3: the values, with next to nothing around them. */
 #include "output/writers.h"
 
 enum { GL_RGBA32F = 0x8814 };

@@ -42,7 +42,7 @@ static const Format FORMATS[] = {
     [FORMAT_MC2] = {{{".mc2", write_raw}}, NULL, &MCH, "_vol.nii", write_mask_nii},
     [FORMAT_NII] = {{{".nii", write_nii}}, check_nifti, &MCH, "_vol.nii", write_mask_nii},
     [FORMAT_HDR] =
-        {{{".hdr", write_hdr}, {".img", write_raw}}, check_nifti, &MCH, "_vol.nii", write_mask_nii},
+        {{{".hdr", write_hdr}, {".img", write_img}}, check_nifti, &MCH, "_vol.nii", write_mask_nii},
     [FORMAT_UBJ] = {{{".ubj", write_raw}}, NULL, &MCH, "_vol.nii", write_mask_nii},
     [FORMAT_TX3] = {{{".tx3", write_tx3}}, NULL, &MCH, "_vol.nii", write_mask_nii},
     [FORMAT_JNII] = {{{".jnii", write_jnii}}, NULL, &JDAT, "_vol.jnii", write_mask_jnii},

@@ -14,8 +14,10 @@ typedef struct {
 
 typedef bool VolumeWriter(const Writing *job, NewFile *file, const Sequence *sequence);
 VolumeWriter write_raw, write_tx3, write_nii, write_jnii, write_bnii;
-/* The header alone; the values go to an .img file. */
-VolumeWriter write_hdr;
+VolumeWriter write_hdr, write_img;
+/* The values as [x, y, z, gate, pattern, volume], since NIfTI's first axes must be those of space.
+ * Release with free(). */
+float *patterns_after_gates(const Sequence *sequence, Log *log);
 
 typedef bool PhotonWriter(const Writing *job, NewFile *file);
 PhotonWriter write_mch, write_mct, write_detected_jdat, write_trajectory_jdat;

@@ -3,10 +3,9 @@
 import numpy as np
 import pytest
 
-from input.documents import SIZE, annotated, document
+from input.documents import annotated, document
 
 PIXELS = np.arange(8, dtype=np.float32).reshape(4, 2)
-HALVES = annotated(np.ones((*SIZE, 2), np.float16)) | {"_ArrayType_": "half"}
 
 
 def pattern(array):
@@ -18,7 +17,6 @@ def pattern(array):
 SURPRISES = [
     ("read as it is stored", pattern(annotated(PIXELS)), pattern(annotated(PIXELS, "F"))),
     ("read as it is stored", pattern(annotated(PIXELS)), pattern(annotated(PIXELS.T[..., None]))),
-    ("per voxel edge", {"Shapes": HALVES, "Domain_LengthUnit": 0.1}, {"Shapes": HALVES}),
     ("Step gives", {"Domain_Step": [2] * 3, "Domain_LengthUnit": 1}, {"Domain_Step": [2] * 3}),
 ]
 

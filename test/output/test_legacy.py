@@ -115,12 +115,15 @@ def test_each_compressor_s_own_tool_reads_its_stream(mcxcl, reference, tmp_path,
 
 
 @pytest.mark.parametrize("form", ["mc2", "nii", "jnii"])
-def test_shared_patterns_vary_fastest(mcxcl, reference, tmp_path, form):
+def test_shared_patterns_follow_the_gates_but_in_mc2(mcxcl, reference, tmp_path, form):
     expected = np.moveaxis(reference(source=PATTERNS)["fluence"].T, -1, 0)
     assert expected.shape == (2, NX, NY, NZ, GATES)
     run(mcxcl, "-F", form, source=PATTERNS)
     found = read_volume(tmp_path / f"out.{form}")
-    np.testing.assert_array_equal(found, expected.ravel("F") if form == "mc2" else expected)
+    if form != "mc2":
+        assert found.shape[:3] == (NX, NY, NZ)
+        expected = np.moveaxis(expected, 0, -1)
+    np.testing.assert_array_equal(found.ravel("F"), expected.ravel("F"))
 
 
 def test_sources_then_complex_parts_vary_slowest(mcxcl, reference, tmp_path):
@@ -237,7 +240,9 @@ def test_the_mask_in_each_format(mcxcl, reference, tmp_path):
         np.testing.assert_array_equal(
             read_volume(tmp_path / name), labels + marks * np.uint32(2**31)
         )
-    np.testing.assert_array_equal(read_volume(tmp_path / "out_vol.nii"), [labels, marks])
+    np.testing.assert_array_equal(
+        read_volume(tmp_path / "out_vol.nii"), np.stack([labels, marks], -1)
+    )
 
 
 def test_a_name_stays_text(mcxcl, tmp_path):

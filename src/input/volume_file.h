@@ -1,0 +1,54 @@
+/* Domain.VolumeFile, and a reader for each of its formats. */
+#ifndef TURBID_INPUT_VOLUME_FILE_H
+#define TURBID_INPUT_VOLUME_FILE_H
+
+#include "input/placement.h"
+#include "input/volume.h"
+
+typedef struct {
+    const Simulation *simulation;
+    const char *path;
+    const char *part; /* the dataset or variable that follows a colon, or NULL */
+    MediaFormat format;
+    bool row_major;
+    const size_t *size; /* Domain.Dim, or zeros */
+    Log *log;
+} VolumeRequest;
+
+/* A grid, or a document with Shapes. */
+typedef struct {
+    Tensor grid;
+    cJSON *document;
+    Placement placement;
+    double voxel_mm;   /* if the file states it apart from its placement; otherwise 0 */
+    bool unit_unknown; /* its lengths are in a unit that NIfTI lacks */
+    char part[200];    /* the dataset or variable that was read */
+    const char *order; /* of its axes, in words; NULL for [x, y, z] */
+} VolumeFile;
+
+/* Also settles the simulation's voxel size. `size` is Domain.Dim, or zeros. */
+bool read_volume_file(const Reader *reader, MediaFormat format, const size_t size[3],
+                      VolumeFile *file);
+
+typedef bool VolumeReader(const VolumeRequest *request, VolumeFile *file);
+VolumeReader read_nifti, read_jnifti, read_hdf5_volume, read_matlab_volume, read_numpy_volume;
+/* A MATLAB file of version 7.3. */
+VolumeReader read_matlab_hdf5;
+/* check_volume_shape for file->grid, after refusing channels that come first. */
+bool check_matlab_shape(const VolumeRequest *request, VolumeFile *file);
+
+/* The other file of a .hdr and .img pair, which may not exist; NULL for any other name. */
+char *nifti_twin(const char *path, Log *log);
+/* Applies a NIfTI header's scaling to a grid. A slope of 0 or NaN means none. */
+bool rescale(const VolumeRequest *request, Tensor *grid, double slope, double offset);
+
+/* The arrays of a file that could be the volume. */
+typedef struct {
+    int count;
+    char names[600];
+} Candidates;
+void add_candidate(Candidates *found, const char *parent, const char *separator, const char *name);
+/* Always false. `kind` is "dataset" or "variable". */
+bool refuse_candidates(const VolumeRequest *request, const Candidates *found, const char *kind);
+
+#endif
