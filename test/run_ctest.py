@@ -1,5 +1,6 @@
 """run_ctest.py BUILD [ctest options]: runs CTest, then counts the cases inside its tests."""
 
+import os
 import re
 import subprocess
 import sys
@@ -8,6 +9,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 CMOCKA_OUTCOMES = {"OK": "passed", "FAILED": "failed", "SKIPPED": "skipped"}
+# What CI lacks on purpose. Any other skip there means that a tool which it installs is not found.
+CI_MAY_SKIP = re.compile(
+    r"no (cuda|hip) device|\S*/(nvrtc\.h|libnvrtc\.so|stubs) is missing|this processor has no \w+"
+)
 
 
 def count_cases(output):
@@ -42,6 +47,10 @@ def main(build, *options):
             reasons[reason] += int(number)
     for reason, number in reasons.most_common():
         print(f"Skipped {number}: {reason}")
+    unexpected = [reason for reason in reasons if not CI_MAY_SKIP.fullmatch(reason)]
+    if unexpected and os.environ.get("TURBID_TEST_NEEDS_TOOLS"):
+        print(f"FAILED: CI should have what these tests lack: {'; '.join(unexpected)}")
+        status = status or 1
     print(f"{totals['passed']} passed, {totals['failed']} failed, {totals['skipped']} skipped")
     return status
 

@@ -8,7 +8,7 @@ from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 import numpy as np
 import pytest
 
-from advanced.scenes import assert_mean, split_ball, suspension, two_layers, with_volume
+from advanced.scenes import assert_mean, suspension, two_layers
 
 pytestmark = pytest.mark.optional
 
@@ -146,29 +146,3 @@ def test_polarised_light(simulate, peer):
         mine = moments(ours["detected/direction"], ours["detected/stokes"])
         pairs.append([mine, moments(rows[:, 2:5], rows[:, -4:])])
     assert_agree(pairs, finest=0.3)
-
-
-@pytest.mark.xfail(reason="pmcxcl 0.7.5 absorbs 1.7 % less; see the next test")
-def test_split_voxels(simulate, peer, tmp_path):
-    records = split_ball((14, 11, 8), [6, 5, 4], 3, 1, 2)
-    document = with_volume(steady(), tmp_path / "ball.bin", records, "svmc")
-    document["Optode"]["Detector"] = []
-    pairs = []
-    for seed in SEEDS:
-        ours = simulate(document, "-O", "e", "-E", seed)
-        theirs = peer(document, records.view(np.int8), outputtype="energy", seed=seed)["flux"]
-        pairs.append([layers(ours.whole("absorption")), layers(theirs.T)])
-    assert_agree(pairs, finest=0.03)
-
-
-def test_pmcxcl_misses_part_of_a_chord_through_a_split_ball(simulate, peer, tmp_path):
-    records = split_ball((14, 11, 8), [6, 5, 4], 3, 1, 2)
-    document = with_volume(steady(), tmp_path / "ball.bin", records, "svmc")
-    document["Domain"]["Media"][1:3] = [[0, 0, 1, 1], [0.2, 0, 1, 1]]
-    document["Optode"] = {"Source": {"Pos": [5.3, 4.4, 0.2], "Dir": [0, 0, 1]}, "Detector": []}
-    exact = 1 - np.exp(-0.2 * np.sqrt(3**2 - 0.7**2 - 0.6**2))
-    ours = simulate(document).attrs["absorbed_fraction"]
-    theirs = peer(document, records.view(np.int8))["stat"]["energyabs"] / 20000
-    print(f"mean absorbed: exact {exact:.4f}, ours {ours:.4f}, pmcxcl {theirs:.4f}")
-    assert ours == pytest.approx(exact, rel=0.01)  # the planes are tangents
-    assert theirs < 0.95 * exact

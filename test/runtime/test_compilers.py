@@ -21,12 +21,12 @@ OTHER_AMD = [
 def compile_for(mcxcl, root, tmp_path):
     """The cache entry that benchmark1 leaves on such a card before its first launch fails."""
 
-    def run(architecture, precision, *words, rocm6=None):
+    def run(architecture, precision, *words, rocm6=None, cuda=None):
         runtime = "cuda" if architecture.startswith("sm_") else "hip"
         done = mcxcl(
             *("-f", root / "examples" / "benchmark1.json", "--runtime", runtime),
             *("--precision", precision, *words),
-            env=vendors.pretend_card(architecture, tmp_path, rocm6),
+            env=vendors.pretend_card(architecture, tmp_path, rocm6, cuda),
             check=False,
         )
         assert done.returncode != 0
@@ -124,6 +124,21 @@ def test_nvrtc_makes_a_cubin(architecture, precision, compile_for):
     entry = compile_for(architecture, precision)
     assert entry.code.startswith(b"\x7fELF")
     assert f"={architecture} " in entry.options
+
+
+@pytest.mark.parametrize(
+    ("architecture", "precision", "words"),
+    [
+        ("sm_86", "fp32", []),
+        pytest.param("sm_61", "fp16", [], marks=pytest.mark.slow),
+        pytest.param("sm_90", "fp32", ["-D", "M", "-w", "DSPMXVW", "-X", 1], marks=pytest.mark.slow),
+    ],
+)
+def test_nvrtc_11_8_makes_a_cubin(architecture, precision, words, compile_for):
+    """Older releases are stricter about inline assembly."""
+    entry = compile_for(architecture, precision, *words, cuda=vendors.oldest_nvrtc())
+    assert "NVRTC 11.8" in entry.target
+    assert entry.code.startswith(b"\x7fELF")
 
 
 def test_a_card_newer_than_nvrtc_gets_ptx(compile_for):

@@ -1,5 +1,6 @@
 """Finds the vendors' tools, and builds the libraries that stand in for their drivers."""
 
+import importlib.metadata
 import os
 import shutil
 import struct
@@ -42,10 +43,21 @@ def build_hip_on_cuda(folder):
     (folder / "libhiprtc.so.6").symlink_to("libamdhip64.so.6")
 
 
-def pretend_card(architecture, folder, rocm6=None):
+def oldest_nvrtc():
+    """The folder of NVRTC 11.8, which test/requirements.txt installs."""
+    try:
+        wheel = importlib.metadata.distribution("nvidia-cuda-nvrtc-cu11")
+    except importlib.metadata.PackageNotFoundError:
+        pytest.skip("nvidia-cuda-nvrtc-cu11 is not installed")
+    return Path(wheel.locate_file("nvidia/cuda_nvrtc"))
+
+
+def pretend_card(architecture, folder, rocm6=None, cuda=None):
     """The environment in which mcxcl sees such a card, and caches its kernels in the folder."""
+    variables = {}
     if architecture.startswith("sm_"):
-        need(CUDA / "lib64" / "libnvrtc.so")
+        installed = (CUDA / "lib64" / "libnvrtc.so").exists()
+        variables["CUDA_HOME"] = str(cuda or (CUDA if installed else oldest_nvrtc()))
         build_library("pretend_card.c", folder / "libcuda.so.1")
     else:
         compiler = rocm6 / "lib" / "libhiprtc.so.6" if rocm6 else DEBIAN_HIP
@@ -53,7 +65,10 @@ def pretend_card(architecture, folder, rocm6=None):
         options = [f"-DPRETEND_HIP={60300000 if rocm6 else 50200000}", "-Wl,--no-as-needed"]
         options += [compiler, f"-Wl,-rpath,{compiler.parent}"]
         build_library("pretend_card.c", folder / "libamdhip64.so.6", *options)
+        (folder / "lib").symlink_to(".")
+        variables["ROCM_PATH"] = str(folder)  # or an installed ROCm 7 would win
     return os.environ | {
+        **variables,
         "LD_LIBRARY_PATH": str(folder),
         "PRETEND_ARCHITECTURE": architecture,
         "TURBID_CACHE_DIR": str(folder / "cache"),
@@ -62,6 +77,7 @@ def pretend_card(architecture, folder, rocm6=None):
 
 @dataclass
 class Entry:
+    target: str
     options: str
     source: str
     code: bytes
@@ -72,7 +88,7 @@ def cache_entries(folder):
     entries = []
     for path in sorted(folder.glob("*.kernel")):
         content = path.read_bytes()
-        _, options, source, code = content[24:].split(b"\0", 3)
+        target, options, source, code = content[24:].split(b"\0", 3)
         assert struct.unpack_from("<Q", content, 8) == (len(code),)
-        entries.append(Entry(options.decode(), source.decode(), code))
+        entries.append(Entry(target.decode(), options.decode(), source.decode(), code))
     return entries
