@@ -51,7 +51,7 @@ install: all
 	@cp $< $@
 
 test-build: $(VENV)
-	@utils/setup.sh build test
+	@utils/setup.sh build test opencl
 	@$(call build,$(BUILD),$(IN_BIN) $(WITH_TESTS),all)
 
 test: test-build

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# setup.sh [build] [test] [lint] [ci]
+# setup.sh [build] [test] [opencl] [lint] [ci]
 # Installs the Debian or Ubuntu packages that are missing for those purposes (default: build).
 set -euo pipefail
 
@@ -11,14 +11,15 @@ for purpose in "${@:-build}"; do
         wanted+=(libcjson-dev libhdf5-dev libnifti2-dev libmatio-dev zlib1g-dev liblzma-dev liblz4-dev)
         ;;
     test) wanted+=(libcmocka-dev procps python3 python3-venv) ;;
+    opencl) wanted+=(pocl-opencl-icd) ;; # a driver that needs no GPU
     lint) wanted+=(clang-format clang-tidy) ;;
-    ci) # Without these, the tests of OpenCL, HIP and MPI skip, and nothing is fuzzed.
+    ci) # Without these, the tests of Oclgrind, HIP and MPI skip, and nothing is fuzzed.
         wanted+=(g++ clang libclang-rt-dev hdf5-tools lzip lz4 libopenmpi-dev openmpi-bin)
-        wanted+=(pocl-opencl-icd ocl-icd-opencl-dev oclgrind)
+        wanted+=(ocl-icd-opencl-dev oclgrind)
         wanted+=(hipcc libamdhip64-dev rocm-device-libs clang-15 lld-15 llvm-15)
         ;;
     *)
-        echo "usage: $0 [build] [test] [lint] [ci]" >&2
+        echo "usage: $0 [build] [test] [opencl] [lint] [ci]" >&2
         exit 2
         ;;
     esac

@@ -60,6 +60,16 @@ def test_a_tilted_plane_obeys_snell_and_fresnel(simulate, tmp_path, runtime, n1,
     assert np.allclose(result["detected/position"][crossed], exit_point, atol=0.01)
 
 
+def test_a_ball_absorbs_along_its_whole_chord(simulate, tmp_path):
+    size, source = (14, 11, 8), {"Pos": [5.3, 4.4, 0.2]}
+    document = scene(size, [[0, 0, 1, 1], [0.2, 0, 1, 1]], source)
+    records = split_ball(size, [6, 5, 4], 3, 1, 2)
+    result = simulate(with_volume(document, tmp_path / "ball.bin", records, "svmc"))
+    chord = 2 * np.sqrt(3**2 - 0.7**2 - 0.6**2)
+    # The planes are tangents, so the chord is a little longer than the ball's.
+    assert result.attrs["absorbed_fraction"] == pytest.approx(1 - np.exp(-0.2 * chord), rel=0.01)
+
+
 def test_label_0_beyond_the_plane_is_the_outside(simulate, tmp_path):
     document = tilted_plane(tmp_path, [[0.1, 0, 1, 1.5]], 0, 1, 8.5, -1)
     document["Optode"]["Detector"] = [{"Pos": [4.5, 4.5, 4.5], "R": 0.1}]

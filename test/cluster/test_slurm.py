@@ -7,6 +7,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
 from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
@@ -124,6 +125,12 @@ def test_an_array(sbatch, root, tmp_path, long_run):
     assert_identical(tmp_path / "job.h5", long_run.path)
 
 
+def wait_for_photons(folder):
+    """Before the first ones a signal has nothing to save. Slurm holds back the progress bar."""
+    wait_until(lambda: "init complete" in logs(folder))
+    time.sleep(0.5)
+
+
 def test_an_mpi_job(sbatch, root, tmp_path, long_run, monkeypatch):
     if not shutil.which("mcxcl-mpi"):
         pytest.skip("mcxcl-mpi was not built")
@@ -132,7 +139,7 @@ def test_an_mpi_job(sbatch, root, tmp_path, long_run, monkeypatch):
     monkeypatch.setenv("OMPI_MCA_btl", "self,vader")
     words = ("--ntasks=2", root / "utils/slurm/mpi.sbatch", *long_run.words, "-s", "job")
     job = sbatch(*words, "-s", "endless", "-n", "1e12")
-    wait_until(lambda: "init complete" in logs(tmp_path))
+    wait_for_photons(tmp_path)
     call("scancel", "--signal=USR1", job)  # what the time limit's warning does
     wait_until(lambda: not call("squeue", "--noheader"))
     assert attribute(tmp_path / "endless.checkpoint", "photons") > 0, logs(tmp_path)
@@ -145,7 +152,7 @@ def test_an_mpi_job(sbatch, root, tmp_path, long_run, monkeypatch):
 def test_a_requeued_job(mcxcl, sbatch, root, tmp_path, long_run):
     words = scene(5 * long_run.photons)
     job = sbatch(root / "utils/slurm/requeue.sbatch", *words, "-s", "job")
-    wait_until(lambda: "init complete" in logs(tmp_path))
+    wait_for_photons(tmp_path)
     call("scancel", "--batch", "--signal=USR1", job)  # what the time limit's warning does
     wait_until(lambda: call("squeue", "--noheader", "--format=%T", "--job", job) == "PENDING")
     assert 0 < attribute(tmp_path / "job.checkpoint", "photons") < 5 * long_run.photons
