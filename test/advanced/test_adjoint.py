@@ -65,11 +65,10 @@ def test_the_mua_jacobian_matches_replay(simulate, effort, n):
     product, path = -adjoint.whole("jacobian")[0, 0], replay.whole("jacobian")[0, 0]
 
     point = centres(size)
-    if n == 1:  # by reciprocity, the detector reads 4 x the light that leaves each mm^2
-        reading = 4 * replay["readings/weight"].sum() / (np.pi * radius**2)
-    else:  # the source's fluence in the voxels that the detector covers
-        covered = np.linalg.norm(point[0] - detector - [0, 0, 0.5], axis=-1) < radius
-        reading = adjoint.whole("fluence")[0, 0, 0][covered].mean()
+    # By reciprocity, the detector reads 4 n^2 / T x the light that leaves each mm^2. T is the share
+    # of the detector's own light that enters; it has half of the photons.
+    entered = adjoint["readings/launched_energy"][1] / (adjoint.attrs["photons"] / 2)
+    reading = 4 * n**2 / entered * replay["readings/weight"].sum() / (np.pi * radius**2)
 
     far = np.linalg.norm(point - source, axis=-1) > 3
     far &= np.linalg.norm(point - detector, axis=-1) > 3 + radius

@@ -164,7 +164,8 @@ def test_launch_weights_and_roulette_gains_count(simulate):
 
 def test_media_without_labels(simulate, tmp_path):
     records = np.random.default_rng(1).uniform([0.01, 1], [0.1, 4], (8, 11, 14, 2))
-    document = with_volume(two_layers(), tmp_path / "v.bin", records.astype("f4"), "muamus_float")
+    document = two_layers(DoSpecular=False)
+    document = with_volume(document, tmp_path / "v.bin", records.astype("f4"), "muamus_float")
     baseline = simulate(document, "-q", 1)
     replay = simulate(document, "-E", baseline.path, "-O", "j")
     weight = baseline["detected/weight"].astype(float)
@@ -173,9 +174,9 @@ def test_media_without_labels(simulate, tmp_path):
 
 
 def test_absorption_of_the_replayed_photons(simulate):
-    baseline = simulate(two_layers(), "-q", 1)
+    baseline = simulate(two_layers(), "-q", 1, "-w", "DPW")
     replay = simulate(two_layers(), "-E", baseline.path, "-O", "e")
-    expected = 1 - baseline["detected/weight"].mean(dtype=float)
+    expected = 1 - baseline.whole("detected/weight").sum() / baseline.whole("detected/launch_weight").sum()
     assert replay.whole("absorption").sum() == pytest.approx(expected, rel=1e-4)
 
 
@@ -383,7 +384,7 @@ def test_a_modulated_replay_has_no_absorption(launch, refusal):
     document = two_layers()
     launch(document, "base", "-q", 1)
     document["Optode"]["Source"]["Frequency"] = 2e8
-    assert "complex fluence rate" in refusal(document, "-E", "base.h5", "-O", "e", "--strict")
+    assert "complex fluence" in refusal(document, "-E", "base.h5", "-O", "e")
 
 
 def test_a_shard_never_overwrites_the_seeds(launch, tmp_path):

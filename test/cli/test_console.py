@@ -37,7 +37,7 @@ def read_until(descriptor, pattern):
 
 
 def test_the_lines_that_scripts_parse_come_in_order(mcxcl):
-    report = mcxcl(*SMALL, "-D", "PM", "-F", "jnii", "-r", 2).stdout
+    report = mcxcl(*SMALL, "-D", "PM", "-F", "jnii", "-r", 2, "-V", 0).stdout
     lines = [
         r"init complete : \d+ ms",
         r"Progress: \[=+>\] 100%",
@@ -67,7 +67,8 @@ def test_the_report_agrees_with_the_file(mcxcl, tmp_path):
     with h5py.File(tmp_path / "out.h5") as file:
         assert absorbed(done) == pytest.approx(100 * file.attrs["absorbed_fraction"], abs=1e-5)
         assert detected(done) == int(count) == len(file["detected/weight"])
-        assert float(weight) == pytest.approx(file["detected/weight"][:].sum() / 2000, rel=1e-4)
+        signal = file["detected/weight"][:].sum() / file.attrs["launched_energy"]
+        assert float(weight) == pytest.approx(signal, rel=1e-4)
         assert f"2000 photons, {file['devices']['photons_per_ms'][0]:.2f} photon/ms" in done.stdout
 
 
@@ -75,7 +76,7 @@ def test_each_shared_pattern_has_its_line(mcxcl):
     source = {"Type": "pattern", "Pos": [3, 3, 0], "Dir": [0, 0, 1], "SrcNum": 2}
     source |= {"Param1": [4, 0, 0, 1], "Param2": [0, 4, 0, 1]}
     source |= {"Pattern": {"Nx": 1, "Ny": 1, "Data": [1, 0.5]}}
-    report = mcxcl(*SMALL, "-j", json.dumps({"Optode": {"Source": source}})).stdout
+    report = mcxcl(*SMALL, "-V", 0, "-j", json.dumps({"Optode": {"Source": source}})).stdout
     energies = re.findall(r"(?m)^source #(\d) total simulated energy: (\S+)", report)
     assert energies == [("1", "2000.00"), ("2", "1000.00")]
 
