@@ -84,7 +84,7 @@ static bool keep_for_legacy(const Result *result, const Records *records, Record
 }
 
 /* Only the Stokes vector follows the launch weight, and it never comes without it. So where the
- * rows lack the weight, it goes at their end. */
+ * rows lack the weight, its mean goes at their end. */
 static bool keep_detected_for_legacy(Result *result, const Records *records, Log *log) {
     const Simulation *simulation = result->simulation;
     Records *copy = &result->detected;
@@ -99,7 +99,7 @@ static bool keep_detected_for_legacy(Result *result, const Records *records, Log
     for (size_t i = 0; copy->words && i < copy->count; i++) {
         uint32_t *row = copy->words + i * copy->width;
         memcpy(row, records->words + i * records->width, records->width * sizeof *row);
-        float weight = 1;
+        float weight = (float)(result->total.energy[ENERGY_LAUNCHED] / (double)result->photons);
         if (recorded)
             memcpy(&weight, row + offset, sizeof weight);
         weight = (float)(weight * detected_per_saved(result));

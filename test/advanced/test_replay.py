@@ -176,7 +176,9 @@ def test_media_without_labels(simulate, tmp_path):
 def test_absorption_of_the_replayed_photons(simulate):
     baseline = simulate(two_layers(), "-q", 1, "-w", "DPW")
     replay = simulate(two_layers(), "-E", baseline.path, "-O", "e")
-    expected = 1 - baseline.whole("detected/weight").sum() / baseline.whole("detected/launch_weight").sum()
+    expected = (
+        1 - baseline.whole("detected/weight").sum() / baseline.whole("detected/launch_weight").sum()
+    )
     assert replay.whole("absorption").sum() == pytest.approx(expected, rel=1e-4)
 
 

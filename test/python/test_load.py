@@ -24,7 +24,8 @@ def test_arrays_are_labelled(cfg):
     assert_array_equal(result["labels"].transpose("x", "y", "z"), cfg["vol"])
     assert result.attrs["photons"] == result.devices["photons"].sum() == 2000
     assert result.devices["runtime"].values.tolist() == ["cpu"]
-    assert result.energy["absorbed"] == pytest.approx(2000 * result.attrs["absorbed_fraction"])
+    absorbed = result.attrs["launched_energy"] * result.attrs["absorbed_fraction"]
+    assert result.energy["absorbed"] == pytest.approx(absorbed)
     assert len(result.detected["path"]) == result.readings["count"].sum() > 0
     assert len(result.trajectories["weight"]) > 2000
 

@@ -78,6 +78,7 @@ def test_the_saved_photons_make_up_for_the_others(cfg, reader, columns):
     assert len(right) > 600
     with pytest.warns(turbid.TurbidWarning, match="only the first 300"):
         found = exit_weights(reader, cfg | {"maxdetphoton": 300})
+    assert_allclose(found, right[:300] * len(right) / 300, rtol=1e-4)
     assert abs(found.sum() - right.sum()) < SIGMAS * len(right) * right.std() / 300**0.5
 
 

@@ -99,7 +99,8 @@ def detected_columns(outcome: Outcome) -> dict[str, NDArray[Any]]:
     if count > saved:
         if summary["shared_patterns"]:  # their column holds pixel numbers
             return {}
-        columns["w0"] = columns.get("w0", np.ones((saved, 1), "f4")) * np.float32(count / saved)
+        mean = np.full((saved, 1), summary["launched_energy"] / summary["photons"], np.float32)
+        columns["w0"] = columns.get("w0", mean) * np.float32(count / saved)
     return columns
 
 
