@@ -10,6 +10,7 @@
 
 #include <ctype.h>
 #include <nifti2_io.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <zlib.h>
 
@@ -19,6 +20,7 @@ typedef struct {
         nifti_2_header two;
     };
     bool is_two, swapped;
+    int16_t origin[3]; /* SPM's, in an Analyze header: the voxel at (0, 0, 0), counted from 1 */
 } Header;
 
 #define FIELD(header, name) ((header)->is_two ? (header)->two.name : (header)->one.name)
@@ -32,6 +34,11 @@ static bool read_header(gzFile stream, const char *path, Header *header, Log *lo
     header->is_two = size == sizeof header->two && NIFTI_VERSION(header->two) == 2;
     if ((size != sizeof header->one && !header->is_two) || got < size)
         return fail(log, TURBID_BAD_SYNTAX, "%s does not start with a NIfTI header", path);
+    if (!header->is_two && !NIFTI_VERSION(header->one))
+        memcpy(header->origin, (const char *)&header->one + offsetof(nifti_analyze75, originator),
+               sizeof header->origin);
+    if (header->swapped)
+        nifti_swap_2bytes(3, header->origin);
     if (header->swapped && header->is_two)
         nifti_swap_as_nifti2(&header->two);
     else if (header->swapped)
@@ -81,6 +88,25 @@ static NiftiFrame frame_of(const nifti_image *image) {
                         .unit = image->xyz_units};
     memcpy(frame.srow, image->sto_xyz.m, sizeof frame.srow);
     return frame;
+}
+
+/* SPM and nibabel mirror x about the origin, which becomes the sform. ITK ignores the origin and
+ * takes the axes as left, posterior and superior, which becomes the qform. */
+static void place_at_origin(const Header *header, NiftiFrame *frame) {
+    const int16_t *origin = header->origin;
+    if (!origin[0] && !origin[1] && !origin[2])
+        return;
+    for (int axis = 0; axis < 3; axis++) {
+        int size = header->one.dim[axis + 1];
+        if (origin[axis] <= -size || origin[axis] >= 2 * size)
+            return; /* the field holds text */
+        double step = fabs(frame->pixdim[axis]) * (axis == 0 ? -1 : 1);
+        frame->srow[axis][axis] = step;
+        frame->srow[axis][3] = step * (1 - origin[axis]);
+    }
+    frame->sform_code = NIFTI_XFORM_ALIGNED_ANAT;
+    frame->qform_code = NIFTI_XFORM_SCANNER_ANAT;
+    frame->quaternion[2] = 1;
 }
 
 static bool read_values(gzFile stream, double offset, const char *path, Tensor *array, Log *log) {
@@ -168,6 +194,7 @@ static bool interpret(const VolumeRequest *request, const Header *header, Volume
     if (!image)
         return fail(request->log, TURBID_NO_MEMORY, "out of memory for a NIfTI header");
     NiftiFrame frame = frame_of(image);
+    place_at_origin(header, &frame);
     file->placement = placement_of_frame(&frame);
     if (strcmp(image->intent_name, MASK_INTENT) == 0)
         array->shape[3] = 1; /* the labels come first */

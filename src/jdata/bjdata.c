@@ -34,7 +34,7 @@ static const uint8_t *take(Parser *p, size_t bytes) {
     return p->at - bytes;
 }
 
-static bool accept(Parser *p, char marker) {
+static bool take_if(Parser *p, uint8_t marker) {
     bool found = p->at < p->end && *p->at == marker;
     p->at += found;
     return found;
@@ -82,13 +82,13 @@ static char *take_text(Parser *p, bool one_letter) {
 
 /* The list of sizes after "#[". A second bracket around it means column-major. */
 static bool take_shape(Parser *p, Tensor *extent) {
-    extent->column_major = accept(p, '[');
-    int marker = accept(p, '$') ? take_marker(p) : 0;
+    extent->column_major = take_if(p, '[');
+    int marker = take_if(p, '$') ? take_marker(p) : 0;
     size_t rank = SIZE_MAX;
-    if (accept(p, '#') && !take_count(p, 0, &rank))
+    if (take_if(p, '#') && !take_count(p, 0, &rank))
         return false;
     double count = 1;
-    while (rank == SIZE_MAX ? !accept(p, ']') : (size_t)extent->rank < rank) {
+    while (rank == SIZE_MAX ? !take_if(p, ']') : (size_t)extent->rank < rank) {
         if (extent->rank == TURBID_MAX_RANK)
             return damaged(p, "an array has too many axes");
         if (!take_count(p, marker, &extent->shape[extent->rank]))
@@ -96,16 +96,16 @@ static bool take_shape(Parser *p, Tensor *extent) {
         count *= (double)extent->shape[extent->rank++];
     }
     if (!extent->rank || count > (double)(p->end - p->at) ||
-        (extent->column_major && !accept(p, ']')))
+        (extent->column_major && !take_if(p, ']')))
         return damaged(p, "an array's size does not fit");
     return true;
 }
 
 static bool open_container(Parser *p, Container *container) {
-    container->marker = accept(p, '$') ? take_marker(p) : 0;
-    if (!accept(p, '#'))
+    container->marker = take_if(p, '$') ? take_marker(p) : 0;
+    if (!take_if(p, '#'))
         return !container->marker || damaged(p, "a type lacks its count");
-    if (accept(p, '['))
+    if (take_if(p, '['))
         return take_shape(p, &container->extent);
     container->extent.rank = 1;
     return take_count(p, 0, container->extent.shape);
@@ -148,7 +148,7 @@ static cJSON *take_value(Parser *p, int marker, const char *key, int depth);
 static bool take_members(Parser *p, const Container *container, cJSON *parent, int depth) {
     bool object = cJSON_IsObject(parent);
     size_t left = container->extent.rank ? array_count(&container->extent) : 0;
-    while (container->extent.rank ? left-- > 0 : !accept(p, object ? '}' : ']')) {
+    while (container->extent.rank ? left-- > 0 : !take_if(p, object ? '}' : ']')) {
         char *key = object ? take_text(p, false) : NULL;
         cJSON *item =
             object && !key ? NULL : take_value(p, container->marker, key ? key : "", depth + 1);

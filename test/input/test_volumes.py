@@ -211,7 +211,7 @@ def assert_lies_on(path, original):
     ours, theirs = nibabel.load(path), nibabel.load(original)
     assert ours.shape[:3] == theirs.shape
     assert_allclose(ours.affine, theirs.affine, atol=1e-6)
-    for key in "sform_code", "qform_code":
+    for key in {"sform_code", "qform_code"} & set(theirs.header):
         assert ours.header[key] == theirs.header[key]
     ours, theirs = SimpleITK.ReadImage(path), SimpleITK.ReadImage(original)
     for corner in (0, 0, 0), (6, 0, 0), (0, 5, 0), (0, 0, 4):
@@ -249,6 +249,30 @@ def test_a_mask_is_a_volume_in_the_same_place(mcxcl, resolve, tmp_path, form):
     elif form != "nii":
         header = jdata.load(str(tmp_path / f"plain.{form}"))["NIFTIHeader"]
         assert_allclose(header["Affine"], OBLIQUE[:3], atol=1e-6)
+
+
+@pytest.mark.parametrize("byte_order", "<>")
+@pytest.mark.parametrize("origin", [(0, 0, 0), (2, 3, 1)])
+def test_results_lie_on_an_analyze_volume(mcxcl, resolve, tmp_path, origin, byte_order):
+    header = nibabel.Spm99AnalyzeHeader(endianness=byte_order)
+    header["origin"][:3] = origin
+    image = nibabel.Spm99AnalyzeImage(LABELS, None, header)
+    image.header.set_zooms([2] * 3)
+    image.to_filename(tmp_path / "v.hdr")
+    resolve(from_file("v.hdr"))
+    mcxcl("-f", "in.json", "-F", "nii")
+    assert_lies_on(tmp_path / "plain.nii", tmp_path / "v.hdr")
+
+
+@pytest.mark.parametrize("name", ["v.jnii", "v.bnii"])
+def test_jnifti_of_the_jdata_package(resolve, tmp_path, name):
+    large = np.asfortranarray(labels((20, 30, 10)))  # it compresses only large arrays
+    header = {"VoxelSize": np.full(3, 0.5), "Affine": OBLIQUE[:3], "SForm": 2}
+    for options in {}, {"compression": "zlib"}:
+        jdata.save({"NIFTIHeader": header, "NIFTIData": large}, str(tmp_path / name), **options)
+        dump = resolve(from_file(name, Domain_Dim=None))
+        assert_array_equal(volume_of(dump), large)
+        assert_allclose(dump["Domain"]["Affine"], OBLIQUE[:3])
 
 
 def test_a_volume_without_a_place_is_only_scaled(mcxcl, resolve, tmp_path):
