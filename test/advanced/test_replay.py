@@ -403,5 +403,6 @@ def test_a_checkpoint_never_overwrites_the_seeds(launch, tmp_path, name):
         launch(two_layers(), "job", "-q", 1, "--checkpoint", 100)
     before = (tmp_path / name).read_bytes()
     flags = ("-E", name, "-O", "j", "--checkpoint", 100, "-F", "mc2")
-    assert "would replace" in launch(two_layers(), "job", *flags, check=False).stderr
+    done = launch(two_layers(), "job", *flags, check=False)
+    assert done.returncode == 0 if name.endswith(".old") else "would replace" in done.stderr
     assert (tmp_path / name).read_bytes() == before

@@ -84,7 +84,7 @@ def statistics(summary: dict[str, Any]) -> dict[str, Any]:
 def detected_columns(outcome: Outcome) -> dict[str, NDArray[Any]]:
     """The groups of columns that were asked for, each with a row for every saved photon."""
     summary, arrays = outcome.summary, outcome.arrays
-    columns = {}
+    columns: dict[str, NDArray[Any]] = {}
     if summary["detected"]["columns"] & DETECTOR_COLUMN:
         columns["detid"] = arrays["detected/detector"].astype(np.int64)
         if summary["source_count"] > 1:
