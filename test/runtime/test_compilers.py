@@ -131,9 +131,7 @@ def test_nvrtc_makes_a_cubin(architecture, precision, compile_for):
     [
         ("sm_86", "fp32", []),
         pytest.param("sm_61", "fp16", [], marks=pytest.mark.slow),
-        pytest.param(
-            "sm_90", "fp32", ["-D", "M", "-w", "DSPMXVW", "-X", 1], marks=pytest.mark.slow
-        ),
+        pytest.param("sm_90", "fp32", ["-D", "M", "-w", "DSPMXVW"], marks=pytest.mark.slow),
     ],
 )
 def test_nvrtc_11_8_makes_a_cubin(architecture, precision, words, compile_for):

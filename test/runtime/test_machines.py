@@ -13,6 +13,7 @@ import h5py
 import numpy as np
 import pytest
 
+from cluster import jobs
 from runtime import vendors
 
 CUBE = ("--bench", "cube60", "-n", 100)
@@ -205,6 +206,16 @@ def test_a_signal_does_not_wait_for_the_compiler(binary, machine, tmp_path):
             assert process.wait(30) == STOPPED
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGHUP, signal.SIGXCPU])
+def test_a_hangup_or_a_time_limit_saves_a_checkpoint(binary, tmp_path, stop):
+    words = ["--bench", "cube60", "-n", "1e12", "--runtime", "cpu"]
+    # The tests themselves may be running under nohup.
+    process = jobs.start(["env", "--default-signal=HUP", binary, *words], tmp_path)
+    process.send_signal(stop)
+    assert jobs.finish(process)[0] == STOPPED
+    assert jobs.attribute(tmp_path / "cube60.checkpoint", "photons") > 0
 
 
 def test_a_run_under_nohup_ignores_a_hangup(binary, tmp_path):
