@@ -103,6 +103,9 @@ TURBID_API turbid_simulation *turbid_simulation_new(turbid_context *context,
 /* The resolved input: running it gives the identical result. */
 TURBID_API char *turbid_simulation_json(turbid_context *context,
                                         const turbid_simulation *simulation);
+/* Writes that to a file, whole or not at all. The only file that it replaces is such a dump. */
+TURBID_API bool turbid_simulation_save_json(turbid_context *context,
+                                            const turbid_simulation *simulation, const char *path);
 /* The labels, [z, y, x]. `shape` receives three sizes. Valid while the simulation lives. */
 TURBID_API const void *turbid_simulation_labels(const turbid_simulation *simulation,
                                                 turbid_type *type, size_t *shape);

@@ -3,10 +3,14 @@
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -151,24 +155,97 @@ static void sync_folder_of(const char *path) {
     }
 }
 
+/* The lock is a file because NFS locks no folders. Its holder removes it, so a waiter must see that
+ * what it has locked still bears the name. -1 where the file system has no locks: a result that
+ * is saved without one is better than none. */
+static int take_lock(const char *path) {
+    for (;;) {
+        int lock = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+        if (lock < 0)
+            return -1;
+        struct stat held;
+        struct stat named;
+        bool locked = flock(lock, LOCK_EX) == 0 && fstat(lock, &held) == 0;
+        bool impossible = !locked && errno != EINTR && errno != ESTALE;
+        if (locked && stat(path, &named) == 0 && named.st_ino == held.st_ino)
+            return lock;
+        close(lock);
+        if (impossible) {
+            unlink(path);
+            return -1;
+        }
+    }
+}
+
+static bool move_older_aside(NewFile *file) {
+    struct stat facts;
+    if (stat(file->target, &facts) != 0 || !S_ISREG(facts.st_mode))
+        return true;
+    char *older = NULL;
+    if (asprintf(&older, "%s.older", file->temporary) < 0)
+        return false;
+    if (rename(file->target, older) == 0)
+        file->older = older;
+    else
+        free(older);
+    return file->older != NULL;
+}
+
+static bool move_into_place(NewFile *file) {
+    if (rename(file->temporary, file->target) != 0)
+        return false;
+    free(file->temporary);
+    file->temporary = NULL;
+    return true;
+}
+
+static void take_back(NewFile *file, Log *log) {
+    if (!file->temporary)
+        unlink(file->target);
+    if (!file->older || rename(file->older, file->target) == 0)
+        return;
+    if (link(file->older, file->target) == 0)
+        unlink(file->older);
+    else
+        log_error(log, TURBID_FILE_ERROR,
+                  "cannot write %s, nor put the older one back: it is now %s", file->path,
+                  file->older);
+}
+
+/* All the older files leave before a new one arrives, so that not even kill -9 mixes the two. */
+static bool exchange(FileSet *set, Log *log) {
+    NewFile *failed = NULL;
+    for (size_t i = 0; !failed && set->count > 1 && i < set->count; i++)
+        failed = move_older_aside(&set->files[i]) ? NULL : &set->files[i];
+    for (size_t i = 0; !failed && i < set->count; i++)
+        failed = move_into_place(&set->files[i]) ? NULL : &set->files[i];
+    if (failed)
+        cannot_write(failed, errno, log);
+    for (size_t i = 0; i < set->count; i++) {
+        NewFile *file = &set->files[i];
+        if (failed)
+            take_back(file, log);
+        else if (file->older)
+            unlink(file->older);
+        if (set->durable)
+            sync_folder_of(file->target);
+    }
+    return !failed;
+}
+
 bool file_set_publish(FileSet *set, Log *log) {
     for (size_t i = 0; i < set->count; i++)
         if (!finish(&set->files[i], set->durable, log))
             return false;
-    for (size_t i = 0; i < set->count; i++) {
-        NewFile *file = &set->files[i];
-        if (rename(file->temporary, file->target) != 0) {
-            cannot_write(file, errno, log);
-            while (i--)
-                unlink(set->files[i].target);
-            return false;
-        }
-        free(file->temporary);
-        file->temporary = NULL;
-        if (set->durable)
-            sync_folder_of(file->target);
+    char *path = set->count > 1 ? in_same_folder(set->files[0].path, ".turbid.lock") : NULL;
+    int lock = path ? take_lock(path) : -1;
+    bool published = exchange(set, log);
+    if (lock >= 0) {
+        unlink(path);
+        close(lock);
     }
-    return true;
+    free(path);
+    return published;
 }
 
 void file_set_free(FileSet *set) {
@@ -179,6 +256,7 @@ void file_set_free(FileSet *set) {
         if (file->temporary)
             unlink(file->temporary);
         free(file->temporary);
+        free(file->older);
         free(file->target);
         free(file->path);
     }
@@ -205,6 +283,28 @@ bool file_check_writable(const char *stem, const char *suffix, Log *log) {
     bool writable = file && finish(file, false, log);
     file_set_free(&set);
     return writable;
+}
+
+bool file_check_room(const char *stem, const char *suffix, uint64_t bytes, Log *log) {
+    FileSet set = {0};
+    NewFile *file = file_set_add(&set, stem, suffix, log);
+    uint64_t room = UINT64_MAX;
+    const char *bound = "its file system has";
+    struct statvfs disk;
+    /* Some file systems give no size. Root may use the reserved blocks. */
+    if (file && fstatvfs(fileno(file->stream), &disk) == 0 && disk.f_blocks > 0)
+        room = (uint64_t)(geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize;
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < room) {
+        room = limit.rlim_cur;
+        bound = "ulimit -f leaves";
+    }
+    bool fits = file && (bytes <= room || fail(log, TURBID_FILE_ERROR,
+                                               "cannot write %s: it needs %" PRIu64
+                                               " bytes, and %s space for %" PRIu64,
+                                               file->path, bytes, bound, room));
+    file_set_free(&set);
+    return fits;
 }
 
 bool file_is_same(const char *stem, const char *suffix, const char *other) {

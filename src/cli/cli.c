@@ -9,6 +9,7 @@
 #include "cli/signals.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -175,41 +176,46 @@ static int prepare(Job *job, turbid_simulation **simulation) {
 
 /* ---- --dumpjson ---- */
 
-static bool write_line(const char *path, const char *text) {
-    FILE *file = fopen(path, "w");
-    if (!file)
-        return false;
-    bool written = fputs(text, file) >= 0 && fputc('\n', file) >= 0;
-    return fclose(file) == 0 && written;
+static bool is_file(const struct stat *file, const char *path) {
+    struct stat other;
+    return path && stat(path, &other) == 0 && other.st_dev == file->st_dev &&
+           other.st_ino == file->st_ino;
 }
 
-/* The dump may replace the very input that it came from, so it appears whole or not at all. */
-static bool replace_file(const char *path, const char *text) {
-    struct stat facts;
-    bool exists = lstat(path, &facts) == 0;
-    if (exists && !S_ISREG(facts.st_mode))
-        return write_line(path, text); /* a pipe, a device or a link must stay one */
-    char *draft;
-    if (asprintf(&draft, "%s.%ld.part", path, (long)getpid()) < 0)
+/* The library knows the files that the input names, but not where the input itself came from. */
+static bool is_the_input(const Command *command, const char *path) {
+    const char *input = command->input ? command->input : "-";
+    struct stat file;
+    return !command->benchmark && stat(path, &file) == 0 && S_ISREG(file.st_mode) &&
+           is_file(&file, strcmp(input, "-") == 0 ? "/dev/stdin" : input);
+}
+
+/* A pipe or a device must stay one. */
+static bool write_to_stream(const char *path, const char *text) {
+    FILE *stream = fopen(path, "we");
+    if (!stream)
         return false;
-    bool ok = write_line(draft, text);
-    if (ok && exists)
-        chmod(draft, facts.st_mode & ACCESSPERMS);
-    ok = ok && rename(draft, path) == 0;
-    int cause = errno;
-    if (!ok)
-        remove(draft);
-    free(draft);
-    errno = cause;
-    return ok;
+    bool written = fputs(text, stream) >= 0 && fputc('\n', stream) >= 0;
+    return fclose(stream) == 0 && written;
 }
 
 static int dump_json(Job *job, const turbid_simulation *simulation) {
     const char *path = job->command.dump;
+    if (is_the_input(&job->command, path)) {
+        console_error(&job->console, TURBID_BAD_INPUT,
+                      "--dumpjson would replace %s, which is its input; give it another name",
+                      path);
+        return TURBID_BAD_INPUT;
+    }
+    struct stat file;
+    bool exists = stat(path, &file) == 0;
+    bool printed = strcmp(path, "-") == 0 || (exists && is_file(&file, "/dev/stdout"));
+    if (!printed && (!exists || S_ISREG(file.st_mode)))
+        return turbid_simulation_save_json(job->context, simulation, path) ? 0 : failure(job);
     char *text = turbid_simulation_json(job->context, simulation);
     if (!text)
         return failure(job);
-    bool ok = strcmp(path, "-") == 0 ? puts(text) >= 0 : replace_file(path, text);
+    bool ok = printed ? puts(text) >= 0 : write_to_stream(path, text);
     if (!ok)
         console_error(&job->console, TURBID_FILE_ERROR, "--dumpjson cannot write %s: %s", path,
                       strerror(errno));
@@ -263,7 +269,9 @@ static int simulate(Job *job, const turbid_simulation *simulation) {
             return 0;
         if (!turbid_simulation_check_output(job->context, simulation))
             return failure(job);
-        fprintf(job->console.report, "Turbid %s\ninit complete : %.0f ms\n", turbid_version(),
+        if (!command->log_to_file)
+            fprintf(job->console.report, "Turbid %s\n", turbid_version());
+        fprintf(job->console.report, "init complete : %.0f ms\n",
                 console_clock_ms() - job->start_ms);
         fflush(job->console.report);
     }
@@ -333,14 +341,41 @@ static int inform(Job *job) {
     }
 }
 
+/* Whether a plain file there holds something other than a log of ours or of MCX's. */
+static bool holds_no_log(const char *path) {
+    static const char *const marks[] = {"Turbid ", "MCXCL ERROR", "kernel complete",
+                                        "Monte Carlo eXtreme"};
+    struct stat facts;
+    if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode) || facts.st_size == 0)
+        return false;
+    char head[1 << 14] = "";
+    FILE *file = fopen(path, "re");
+    if (file) {
+        head[fread(head, 1, sizeof head - 1, file)] = '\0';
+        fclose(file);
+    }
+    for (size_t i = 0; i < sizeof marks / sizeof *marks; i++)
+        if (strstr(head, marks[i]))
+            return false;
+    return true;
+}
+
 /* The shards of a job run at once, so each has a log of its own. */
 static bool open_log(Job *job) {
     const char *stem = cJSON_GetStringValue(command_override(&job->command, "Session.ID"));
     const char *shard = cJSON_GetStringValue(command_override(&job->command, "Session.Shard"));
-    char part[32] = "";
+    char part[32] = "", path[PATH_MAX + 64];
     if (shard)
         snprintf(part, sizeof part, ".shard%ld", strtol(shard, NULL, 10));
-    return console_open_log(&job->console, stem ? stem : "unnamed", part);
+    snprintf(path, sizeof path, "%s%s.log", stem ? stem : "unnamed", part);
+    if (!is_the_input(&job->command, path) && !holds_no_log(path))
+        return console_open_log(&job->console, path);
+    console_error(
+        &job->console, TURBID_FILE_ERROR,
+        "-l would replace %s, which is no earlier log; give the run another name with -s, "
+        "or remove that file",
+        path);
+    return false;
 }
 
 static int perform(Job *job) {

@@ -33,18 +33,16 @@ Console console_new(bool errors_only) {
                      .bar_on_terminal = terminal};
 }
 
-bool console_open_log(Console *console, const char *stem, const char *part) {
-    char *path;
-    if (asprintf(&path, "%s%s.log", stem, part) < 0)
-        path = NULL;
-    FILE *log = path ? fopen(path, "w") : NULL;
-    if (log)
-        console->report = log;
-    else
-        console_error(console, TURBID_FILE_ERROR, "cannot write the log %s%s.log: %s", stem, part,
+bool console_open_log(Console *console, const char *path) {
+    FILE *log = fopen(path, "w");
+    if (!log) {
+        console_error(console, TURBID_FILE_ERROR, "cannot write the log %s: %s", path,
                       strerror(errno));
-    free(path);
-    return log != NULL;
+        return false;
+    }
+    console->report = log;
+    fprintf(log, "Turbid %s\n", turbid_version()); /* by which a later run knows it for a log */
+    return true;
 }
 
 /* The reader of a pipe may leave early on purpose. */

@@ -20,8 +20,8 @@ typedef struct {
 double console_clock_ms(void);
 
 Console console_new(bool errors_only);
-/* Sends the report to <stem><part>.log. */
-bool console_open_log(Console *console, const char *stem, const char *part);
+/* Sends the report to that file. */
+bool console_open_log(Console *console, const char *path);
 void console_close(Console *console);
 
 /* A turbid_message_fn, whose `user` is the console. */

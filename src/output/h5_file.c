@@ -80,17 +80,22 @@ static bool insert_text(hid_t compound, const char *name, size_t offset, size_t 
     return ok;
 }
 
-static bool describe_device_line(hid_t type) {
+hid_t h5_device_type(size_t row_bytes) {
 #define TEXT(member)                                                                               \
     insert_text(type, #member, offsetof(DeviceRow, member), sizeof(((DeviceRow *)0)->member))
 #define NUMBER(member, native) (H5Tinsert(type, #member, offsetof(DeviceRow, member), native) >= 0)
+    hid_t type = H5Tcreate(H5T_COMPOUND, row_bytes);
     size_t speed = offsetof(DeviceLine, photons_per_ms);
-    return TEXT(name) && TEXT(runtime) && TEXT(precision) && NUMBER(photons, H5T_NATIVE_UINT64) &&
-           NUMBER(kernel_ms, H5T_NATIVE_DOUBLE) &&
-           H5Tinsert(type, "photons_per_ms", speed, H5T_NATIVE_DOUBLE) >= 0 &&
-           NUMBER(build_ms, H5T_NATIVE_DOUBLE) && NUMBER(groups, H5T_NATIVE_UINT32) &&
-           NUMBER(group_size, H5T_NATIVE_UINT32) && NUMBER(registers, H5T_NATIVE_UINT32) &&
-           TEXT(host) && TEXT(arithmetic);
+    bool ok = TEXT(name) && TEXT(runtime) && TEXT(precision) &&
+              NUMBER(photons, H5T_NATIVE_UINT64) && NUMBER(kernel_ms, H5T_NATIVE_DOUBLE) &&
+              (row_bytes < sizeof(DeviceLine) ||
+               H5Tinsert(type, "photons_per_ms", speed, H5T_NATIVE_DOUBLE) >= 0) &&
+              NUMBER(build_ms, H5T_NATIVE_DOUBLE) && NUMBER(groups, H5T_NATIVE_UINT32) &&
+              NUMBER(group_size, H5T_NATIVE_UINT32) && NUMBER(registers, H5T_NATIVE_UINT32) &&
+              TEXT(host) && TEXT(arithmetic);
+    if (!ok)
+        h5_close(type);
+    return ok ? type : -1;
 #undef TEXT
 #undef NUMBER
 }
@@ -106,9 +111,8 @@ static bool write_devices(hid_t file, const RunFacts *facts, Log *log) {
     }
     Array table = {
         .name = "devices", .rank = 1, .shape = {facts->device_count}, .axes = {"device"}};
-    hid_t type = H5Tcreate(H5T_COMPOUND, sizeof *lines);
-    bool ok = describe_device_line(type) &&
-              h5_write_plain(file, table.name, type, 1, table.shape, lines) &&
+    hid_t type = h5_device_type(sizeof *lines);
+    bool ok = type >= 0 && h5_write_plain(file, table.name, type, 1, table.shape, lines) &&
               h5_label_axes(file, &table);
     h5_close(type);
     free(lines);

@@ -176,3 +176,13 @@ bool h5_label_axes(hid_t parent, const Array *array) {
     h5_close(dataset);
     return ok;
 }
+
+hid_t h5_open_unlocked(const char *path, size_t cache_bytes) {
+    enum { CACHE_SLOTS = 521 }; /* HDF5's own choice */
+    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    H5Pset_file_locking(access, false, true);
+    H5Pset_cache(access, 0, CACHE_SLOTS, cache_bytes, 1);
+    hid_t file = H5Fopen(path, H5F_ACC_RDONLY, access);
+    h5_close(access);
+    return file;
+}

@@ -24,6 +24,9 @@ bool h5_set_real(hid_t parent, const char *path, const char *name, double value)
 bool h5_set_reals(hid_t parent, const char *path, const char *name, const double *values,
                   size_t count);
 
+/* Opens a file that nobody changes in place, for reading. Many cluster file systems have no locks.
+ * `cache_bytes` is for its chunks. */
+hid_t h5_open_unlocked(const char *path, size_t cache_bytes);
 /* UTF-8 text of so many bytes, or of H5T_VARIABLE. The caller closes it. */
 hid_t h5_text_type(size_t bytes);
 /* Closes an identifier of any kind, and ignores a negative one. */

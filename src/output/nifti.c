@@ -27,12 +27,16 @@ static bool fits(const Simulation *simulation, size_t frames, Log *log) {
     return true;
 }
 
-bool check_nifti(const Simulation *simulation, Log *log) {
+size_t legacy_frames(const Simulation *simulation) {
     TallyShape shape = tally_shape(simulation);
     AdjointKind kinds[2];
     size_t jacobians = adjoint_kinds(simulation->output_type, kinds) * adjoint_pairs(simulation);
-    size_t frames = jacobians ? jacobians : (size_t)shape.channels * shape.gates;
-    return !frames || fits(simulation, frames * shape.parts, log);
+    return (jacobians ? jacobians : (size_t)shape.channels * shape.gates) * shape.parts;
+}
+
+bool check_nifti(const Simulation *simulation, Log *log) {
+    size_t frames = legacy_frames(simulation);
+    return !frames || fits(simulation, frames, log);
 }
 
 static void place(nifti_image *image, const NiftiFrame *frame) {

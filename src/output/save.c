@@ -1,7 +1,7 @@
 /* Which files each format consists of, and the public calls that write them. */
-#include "output/save.h"
-
+#include "input/load.h"
 #include "output/h5_file.h"
+#include "output/replaceable.h"
 #include "output/writers.h"
 #include "run/context.h"
 #include "sensitivity/saved_photons.h"
@@ -60,29 +60,41 @@ static bool check_limits(const Simulation *simulation, const Format *format, Log
            (!format->photons->check || format->photons->check(simulation, log));
 }
 
-bool spares_inputs(const Simulation *simulation, const char *stem, const char *suffix, Log *log) {
-    const struct {
-        const char *path, *role;
-    } inputs[] = {{simulation->replay_file, "being replayed"},
-                  {simulation->volume_file, "the Domain.VolumeFile"},
-                  {simulation->pattern_file, "the Optode.Source.Pattern"}};
-    for (size_t i = 0; i < sizeof inputs / sizeof *inputs; i++)
-        if (file_is_same(stem, suffix, inputs[i].path))
-            return fail(log, TURBID_BAD_INPUT,
-                        "the result would replace %s, which is %s; give it another name with "
-                        "Session.ID (-s)",
-                        inputs[i].path, inputs[i].role);
+typedef struct {
+    const char *suffix[FILE_SET_CAPACITY];
+    int count;
+} Suffixes;
+
+/* The volume's files come first. A replayed file of photons is not written again. */
+static Suffixes files_of(const Simulation *simulation) {
+    if (simulation->output.format == FORMAT_H5)
+        return (Suffixes){{".h5"}, 1};
+    const Format *format = &FORMATS[simulation->output.format];
+    Suffixes files = {0};
+    for (int i = 0; simulation->save_volume && i < VOLUME_FILES && format->volume[i].suffix; i++)
+        files.suffix[files.count++] = format->volume[i].suffix;
+    if (simulation->detect && !is_replay_file(simulation, format->photons->detected_suffix))
+        files.suffix[files.count++] = format->photons->detected_suffix;
+    if (simulation->trajectories)
+        files.suffix[files.count++] = format->photons->trajectory_suffix;
+    return files;
+}
+
+static bool check_names(const Simulation *simulation, Log *log) {
+    Suffixes files = files_of(simulation);
+    for (int i = 0; i < files.count; i++)
+        if (!may_write_result(simulation, simulation->output.path, files.suffix[i], log))
+            return false;
     return true;
 }
 
-static bool check_inputs_survive(const Simulation *simulation, Log *log) {
-    if (simulation->output.format == FORMAT_H5)
-        return spares_inputs(simulation, simulation->output.path, ".h5", log);
-    const Format *format = &FORMATS[simulation->output.format];
-    for (int i = 0; simulation->save_volume && i < VOLUME_FILES && format->volume[i].suffix; i++)
-        if (!spares_inputs(simulation, simulation->output.path, format->volume[i].suffix, log))
-            return false;
-    return true;
+/* Only volumes that are not compressed have a size that is known beforehand. */
+static bool check_room(const Simulation *simulation, const Format *format, Log *log) {
+    if (!simulation->save_volume || format->photons != &MCH)
+        return true;
+    const char *suffix = format->volume[format->volume[1].suffix ? 1 : 0].suffix;
+    uint64_t values = (uint64_t)legacy_frames(simulation) * volume_voxels(&simulation->volume);
+    return file_check_room(simulation->output.path, suffix, values * sizeof(float), log);
 }
 
 /* A missing RootPath is created, as in MCX. A missing folder in the ID is an error. */
@@ -92,22 +104,24 @@ static bool make_root(const Output *output, Log *log) {
 
 bool turbid_simulation_check_output(turbid_context *context, const turbid_simulation *simulation) {
     Log *log = context_begin(context);
-    const char *path = simulation->output.path;
-    if (!make_root(&simulation->output, log) || !check_inputs_survive(simulation, log))
+    if (!make_root(&simulation->output, log))
         return false;
-    if (simulation->output.format == FORMAT_H5)
-        return file_check_writable(path, ".h5", log);
-    const Format *format = &FORMATS[simulation->output.format];
-    for (int i = 0; simulation->save_volume && i < VOLUME_FILES && format->volume[i].suffix; i++)
-        if (!file_check_writable(path, format->volume[i].suffix, log))
+    /* A shard writes one file of its own, which the run checks. */
+    bool whole = simulation->execution.shards == 0;
+    if (whole && !check_names(simulation, log))
+        return false;
+    Suffixes files = files_of(simulation);
+    for (int i = 0; whole && i < files.count; i++)
+        if (!file_check_writable(simulation->output.path, files.suffix[i], log))
             return false;
+    if (simulation->output.format == FORMAT_H5)
+        return true;
     if (simulation->save_reflectance && is_adjoint_output(simulation->output_type))
-        notice(log, "only HDF5 (-F h5) keeps the reflectance of an adjoint run");
-    const PhotonFormat *photons = format->photons;
-    return check_limits(simulation, format, log) &&
-           (!simulation->detect || file_check_writable(path, photons->detected_suffix, log)) &&
-           (!simulation->trajectories ||
-            file_check_writable(path, photons->trajectory_suffix, log));
+        return fail(log, TURBID_BAD_INPUT,
+                    "only HDF5 (-F h5) keeps the reflectance of an adjoint run; choose it, or turn "
+                    "Session.DoSaveRef (-X) off");
+    const Format *format = &FORMATS[simulation->output.format];
+    return check_limits(simulation, format, log) && (!whole || check_room(simulation, format, log));
 }
 
 static bool write_volume(const Writing *job, const Format *format, FileSet *files) {
@@ -153,7 +167,7 @@ bool turbid_result_save(turbid_context *context, turbid_result *result) {
     if (result->attachment.save)
         return result->attachment.save(result->attachment.data, result, log);
     FileSet files = {0};
-    bool ok = check_inputs_survive(result->simulation, log) && write_files(result, &files, log);
+    bool ok = check_names(result->simulation, log) && write_files(result, &files, log);
     for (size_t i = 0; ok && i < files.count; i++)
         ok = result_note_file(result, files.files[i].path, log);
     ok = ok && file_set_publish(&files, log);
@@ -167,7 +181,7 @@ bool turbid_simulation_save_mask(turbid_context *context, const turbid_simulatio
     Log *log = context_begin_for(context, simulation);
     const Format *format = &FORMATS[simulation->output.format];
     if (!make_root(&simulation->output, log) ||
-        !spares_inputs(simulation, simulation->output.path, format->mask_suffix, log))
+        !may_write_result(simulation, simulation->output.path, format->mask_suffix, log))
         return false;
     Saved saved = {0};
     Writing job = {simulation, NULL, &saved, log};
@@ -178,4 +192,17 @@ bool turbid_simulation_save_mask(turbid_context *context, const turbid_simulatio
     free(marks);
     file_set_free(&files);
     return ok;
+}
+
+bool turbid_simulation_save_json(turbid_context *context, const turbid_simulation *simulation,
+                                 const char *path) {
+    Log *log = context_begin_for(context, simulation);
+    char *text = may_write_dump(simulation, path, log) ? simulation_to_json(simulation, log) : NULL;
+    if (!text)
+        return false;
+    size_t length = strlen(text);
+    text[length] = '\n';
+    bool saved = file_write_whole(path, text, length + 1, log);
+    free(text);
+    return saved;
 }

@@ -26,6 +26,8 @@ PhotonWriter write_mch, write_mct, write_detected_jdat, write_trajectory_jdat;
 typedef bool MaskWriter(const Writing *job, NewFile *file, const uint8_t *marks);
 MaskWriter write_mask_nii, write_mask_jnii, write_mask_bnii;
 
+/* How many volumes of the grid's size the sequence will hold. */
+size_t legacy_frames(const Simulation *simulation);
 /* These refuse, before a run, what the format has no room for. */
 bool check_nifti(const Simulation *simulation, Log *log);
 bool check_mch(const Simulation *simulation, Log *log);

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/system.h"
 #include "input/text.h"
-#include "output/save.h"
+#include "output/replaceable.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,5 +1,6 @@
 /* turbid_merge. Shards are added to one tally in small pieces, so the memory does not grow with
  * their number. */
+#include "base/file.h"
 #include "input/load.h"
 #include "run/job.h"
 
@@ -84,6 +85,13 @@ static bool add_photons(Merge *merge, StateFile *file, const char *path, Log *lo
     return good;
 }
 
+static bool spares_shard(const Merge *merge, const char *path, Log *log) {
+    const Output *output = &merge->simulation->output;
+    return output->format != FORMAT_H5 || !file_is_same(output->path, ".h5", path) ||
+           fail(log, TURBID_BAD_INPUT,
+                "the result would replace %s, which is being merged; give it another name", path);
+}
+
 static bool add_shard(Merge *merge, const char *path, const char *overrides, Log *log) {
     StateHeader header, *total = &merge->state.header;
     StateFile *file = state_open(path, STATE_SHARD, &header, log);
@@ -93,7 +101,7 @@ static bool add_shard(Merge *merge, const char *path, const char *overrides, Log
         *total = header;
     bool good = (merge->simulation ? check_belongs(merge, file, &header, path, log)
                                    : load_simulation(merge, file, overrides, log)) &&
-                add_photons(merge, file, path, log);
+                spares_shard(merge, path, log) && add_photons(merge, file, path, log);
     state_close(file);
     if (good)
         merge->found[header.shard] = path;

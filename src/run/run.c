@@ -1,7 +1,7 @@
 /* turbid_run: what comes before a job's first photon and after its last. */
 #include "base/file.h"
 #include "input/load.h"
-#include "output/save.h"
+#include "output/replaceable.h"
 #include "run/checkpoint.h"
 #include "run/job.h"
 
@@ -34,7 +34,7 @@ static bool check_shard(const Simulation *simulation, Log *log) {
                     shards, simulation->photons);
     char *path = shard_path(simulation, log);
     bool writable =
-        path && spares_inputs(simulation, path, "", log) && file_check_writable(path, "", log);
+        path && may_write_result(simulation, path, "", log) && file_check_writable(path, "", log);
     free(path);
     return writable;
 }
@@ -138,8 +138,8 @@ static bool save_shard(void *data, Result *result, Log *log) {
     Run *run = data;
     run->state.header.kind = STATE_SHARD;
     char *path = shard_path(&run->simulation, log);
-    bool saved =
-        path && state_save(path, result, &run->state, log) && result_note_file(result, path, log);
+    bool saved = path && may_write_result(&run->simulation, path, "", log) &&
+                 state_save(path, result, &run->state, log) && result_note_file(result, path, log);
     free(path);
     return saved;
 }

@@ -3,7 +3,6 @@
 #include "output/h5_file.h"
 #include "run/seal.h"
 
-#include <hdf5_hl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,31 +26,6 @@ static const struct {
 
 static uint64_t *header_count(StateHeader *header, size_t index) {
     return (uint64_t *)((char *)header + COUNTS[index].offset);
-}
-
-/* Stored states have this as ASCII, which HDF5 does not convert to the UTF-8 of /devices. */
-static void insert_text(hid_t row, const char *name, size_t offset, size_t bytes) {
-    hid_t text = H5Tcopy(H5T_C_S1);
-    H5Tset_size(text, bytes);
-    H5Tinsert(row, name, offset, text);
-    h5_close(text);
-}
-
-static hid_t device_row_type(void) {
-    DeviceRow sample;
-    hid_t row = H5Tcreate(H5T_COMPOUND, sizeof sample);
-    insert_text(row, "host", offsetof(DeviceRow, host), sizeof sample.host);
-    insert_text(row, "name", offsetof(DeviceRow, name), sizeof sample.name);
-    insert_text(row, "runtime", offsetof(DeviceRow, runtime), sizeof sample.runtime);
-    insert_text(row, "precision", offsetof(DeviceRow, precision), sizeof sample.precision);
-    insert_text(row, "arithmetic", offsetof(DeviceRow, arithmetic), sizeof sample.arithmetic);
-    H5Tinsert(row, "photons", offsetof(DeviceRow, photons), H5T_NATIVE_UINT64);
-    H5Tinsert(row, "kernel_ms", offsetof(DeviceRow, kernel_ms), H5T_NATIVE_DOUBLE);
-    H5Tinsert(row, "build_ms", offsetof(DeviceRow, build_ms), H5T_NATIVE_DOUBLE);
-    H5Tinsert(row, "groups", offsetof(DeviceRow, groups), H5T_NATIVE_UINT32);
-    H5Tinsert(row, "group_size", offsetof(DeviceRow, group_size), H5T_NATIVE_UINT32);
-    H5Tinsert(row, "registers", offsetof(DeviceRow, registers), H5T_NATIVE_UINT32);
-    return row;
 }
 
 /* ---- Writing ---- */
@@ -79,14 +53,6 @@ static bool write_header(hid_t file, const State *state) {
            h5_set_real(file, "state", "volume_unit", shape->volume_unit);
 }
 
-static bool write_devices(hid_t file, const Harvest *harvest) {
-    hid_t type = device_row_type();
-    hsize_t count = harvest->device_count;
-    bool written = H5LTmake_dataset(file, "state/devices", 1, &count, type, harvest->devices) >= 0;
-    h5_close(type);
-    return written;
-}
-
 static bool write_state(hid_t file, void *user, Log *log) {
     const Writing *writing = user;
     const State *state = writing->state;
@@ -103,7 +69,7 @@ static bool write_state(hid_t file, void *user, Log *log) {
                     assigned->items, log) ||
         !write_rows(file, writing, "state/done", TURBID_UINT64, done->count, 2, done->items, log))
         return false;
-    return (write_header(file, state) && write_devices(file, &state->harvest)) ||
+    return write_header(file, state) ||
            fail(log, TURBID_FILE_ERROR, "HDF5 cannot store the state of the run");
 }
 
@@ -178,12 +144,7 @@ StateFile *state_open(const char *path, StateKind kind, StateHeader *header, Log
     if (!file)
         return NULL;
     *file = (StateFile){.path = path, .guard = hdf5_enter()};
-    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
-    /* These files never change in place, and many cluster file systems have no locks. */
-    H5Pset_file_locking(access, false, true);
-    H5Pset_cache(access, 0, 521, CHUNK_CACHE_BYTES, 1);
-    file->id = H5Fopen(path, H5F_ACC_RDONLY, access);
-    h5_close(access);
+    file->id = h5_open_unlocked(path, CHUNK_CACHE_BYTES);
     if (read_header(file, kind, header, log))
         return file;
     state_close(file);
@@ -297,13 +258,13 @@ static bool add_records(const StateFile *file, const char *name, Records *record
 }
 
 static bool add_devices(const StateFile *file, Harvest *harvest, Log *log) {
-    hid_t set = H5Dopen2(file->id, "state/devices", H5P_DEFAULT);
-    hid_t space = H5Dget_space(set), type = device_row_type();
+    hid_t set = H5Dopen2(file->id, "devices", H5P_DEFAULT);
+    hid_t space = H5Dget_space(set), type = h5_device_type(sizeof(DeviceRow));
     hssize_t count = H5Sget_simple_extent_npoints(space);
     DeviceRow *rows = count > 0 ? calloc((size_t)count, sizeof *rows) : NULL;
     bool good = (rows && H5Dread(set, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, rows) >= 0)
                     ? harvest_append_devices(harvest, rows, (size_t)count, log)
-                    : unreadable(file, "state/devices", log);
+                    : unreadable(file, "/devices", log);
     free(rows);
     h5_close(type);
     h5_close(space);

@@ -1,5 +1,6 @@
 #include "runtime/cache.h"
 
+#include "base/file.h"
 #include "base/hash.h"
 
 #include <dirent.h>
@@ -113,40 +114,34 @@ static void remove_unused(const char *folder) {
     time_t oldest = time(NULL) - UNUSED_SECONDS;
     for (struct dirent *entry = readdir(listing); entry; entry = readdir(listing)) {
         struct stat status;
-        if (fnmatch("turbid-????????????????.kernel*", entry->d_name, 0) == 0 &&
+        if ((fnmatch("turbid-????????????????.kernel*", entry->d_name, 0) == 0 ||
+             fnmatch(".turbid-*.part", entry->d_name, 0) == 0) &&
             fstatat(dirfd(listing), entry->d_name, &status, 0) == 0 && status.st_mtime < oldest)
             (void)unlinkat(dirfd(listing), entry->d_name, 0);
     }
     (void)closedir(listing);
 }
 
-static bool write_entry(int descriptor, const CacheKey *key, const void *data, size_t size) {
-    FILE *file = fdopen(descriptor, "wb");
-    if (!file) {
-        (void)close(descriptor);
-        return false;
-    }
-    Header header = {.size = size, .checksum = crc32_z(0, data, size)};
-    memcpy(header.format, FORMAT, sizeof FORMAT);
-    bool written = fwrite(&header, sizeof header, 1, file) == 1;
-    for (int i = 0; i < KEY_TEXTS; i++)
-        written = written && fwrite(key_text(key, i), strlen(key_text(key, i)) + 1, 1, file) == 1;
-    written = written && fwrite(data, 1, size, file) == size;
-    return fclose(file) == 0 && written;
-}
-
+/* An entry that cannot be written only costs a compilation. */
 void cache_store(const CacheKey *key, const void *data, size_t size) {
     char folder[PATH_MAX];
     char path[PATH_MAX];
-    char draft[PATH_MAX + 8];
     if (!find_entry(key, folder, path))
         return;
     make_folders(folder);
-    (void)snprintf(draft, sizeof draft, "%s.XXXXXX", path);
-    int descriptor = mkostemp(draft, O_CLOEXEC);
-    if (descriptor < 0)
-        return;
-    if (!write_entry(descriptor, key, data, size) || rename(draft, path) != 0)
-        (void)unlink(draft);
+    Log quiet = {0};
+    FileSet set = {0};
+    NewFile *file = file_set_add(&set, path, "", &quiet);
+    if (file) {
+        (void)fchmod(fileno(file->stream), 0600); /* it is code that will be run */
+        Header header = {.size = size, .checksum = crc32_z(0, data, size)};
+        memcpy(header.format, FORMAT, sizeof FORMAT);
+        file_write(file, &header, sizeof header);
+        for (int i = 0; i < KEY_TEXTS; i++)
+            file_write(file, key_text(key, i), strlen(key_text(key, i)) + 1);
+        file_write(file, data, size);
+        (void)file_set_publish(&set, &quiet);
+    }
+    file_set_free(&set);
     remove_unused(folder);
 }
