@@ -123,11 +123,11 @@ def test_a_detectors_own_light_is_not_its_signal(launch, load):
     assert result.attrs["reached_error"] == pytest.approx(error[0, 0] / weight[0, 0])
 
 
-def test_a_legacy_format_says_that_it_drops_the_reflectance(launch):
+def test_a_legacy_format_that_would_drop_the_reflectance_is_refused(launch):
     document = two_layers(OutputType="a", DoSaveRef=True, Photons=300)
     document["Shapes"].append({"ZLayers": [8, 8, 0]})
-    assert "keeps the reflectance" in launch(document, "old", "-F", "mc2").stdout
-    assert "keeps the reflectance" not in launch(document, "new").stdout
+    assert "keeps the reflectance" in launch(document, "old", "-F", "mc2", check=False).stderr
+    launch(document, "new")
 
 
 def test_a_window_that_leaves_out_light(launch, refusal):

@@ -110,6 +110,17 @@ def test_forgetting_to_resume_does_not_lose_the_checkpoint(mcxcl, binary, tmp_pa
         assert (tmp_path / "job.checkpoint.old").read_bytes() == earlier
 
 
+def test_shorter_runs_never_cost_a_longer_checkpoint(mcxcl, tmp_path):
+    def kept_after(photons):
+        mcxcl(*scene(photons, "-s", "job", "--checkpoint", 100))
+        return [attribute(path, "photons") for path in sorted(tmp_path.glob("job.checkpoint*"))]
+
+    assert kept_after(900) == [900]
+    assert kept_after(10) == [10, 900]
+    assert kept_after(20) == [20, 900, 10]
+    assert kept_after(30) == [30, 900, 20]
+
+
 def test_a_checkpoint_that_does_not_fit_costs_neither_result_nor_checkpoint(mcxcl, tmp_path):
     words = scene(1000, "-s", "job", "--checkpoint", 100, "--resume", "-F", "mc2", "-d", 0)
     mcxcl(*words)
@@ -133,6 +144,7 @@ def test_a_seed_from_the_clock_is_kept(mcxcl, tmp_path):
 
 def test_changed_physics_is_refused(mcxcl, tmp_path):
     labels = np.ones(12 * 12 * 10, np.uint8)
+    labels[: 12 * 12] = 0
     labels.tofile(tmp_path / "v.bin")
     labels.tofile(tmp_path / "same.bin")
     document = {key: value for key, value in SCENE.items() if key != "Shapes"}

@@ -70,7 +70,7 @@ def test_other_modes_divide_too(mcxcl, tmp_path, mode):
 
 
 def test_a_merge_needs_no_volume_file(mcxcl, tmp_path):
-    np.random.default_rng(1).integers(1, 3, 12 * 12 * 10, np.uint8).tofile(tmp_path / "v.bin")
+    np.random.default_rng(1).integers(0, 3, 12 * 12 * 10, np.uint8).tofile(tmp_path / "v.bin")
     document = {key: value for key, value in SCENE.items() if key != "Shapes"}
     document["Domain"] = {**SCENE["Domain"], "VolumeFile": "v.bin", "Dim": [12, 12, 10]}
     words = scene(3000, "-f", json.dumps(document))

@@ -85,3 +85,75 @@ def test_a_result_never_replaces_its_pattern(mcxcl, tmp_path):
     done = run(mcxcl, "-j", json.dumps({"Optode": {"Source": source}}), "-F", "mc2", check=False)
     assert "would replace out.mc2" in done.stderr
     assert (tmp_path / "out.mc2").read_bytes() == glow
+
+
+def test_a_volume_that_cannot_fit_is_refused_before_the_run(mcxcl):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
+
+    gates = ("-j", json.dumps({"Forward": {"T0": 0, "T1": 1e-9, "Dt": 1e-11}}), "-F", "mc2")
+    done = run(mcxcl, *FOR_EVER, *gates, check=False, timeout=20, preexec_fn=limit)
+    assert f"out.mc2: it needs {NX * NY * NZ * 100 * 4} bytes" in done.stderr
+
+
+@pytest.mark.parametrize("form", ["h5", "mc2", "nii", "hdr", "ubj", "tx3", "jnii", "bnii"])
+def test_a_run_replaces_its_own_kind_of_file_and_no_other(mcxcl, tmp_path, form):
+    flags = ("-F", form, "-D", "M", "-M", 2, "-s", "out", "-l", "-n", 10)
+    run(mcxcl, *flags)
+    run(mcxcl, *flags)
+    paths = [path for path in tmp_path.glob("out*") if path.suffix != ".img"]
+    assert len(paths) >= 3
+    notes = b"Notes that took a year to write\n"
+    for path in paths:
+        result = path.read_bytes()
+        path.write_bytes(notes)
+        done = run(mcxcl, *flags, *FOR_EVER, check=False, timeout=20)
+        assert f"would replace {path.name}" in done.stderr
+        assert path.read_bytes() == notes
+        path.write_bytes(result)
+
+
+@pytest.mark.parametrize("name", ["scan.h5", "scan.nii", "scan.hdr", "scan.img", "scan.jnii"])
+def test_a_scan_in_the_output_format_is_spared(mcxcl, tmp_path, name):
+    path, values = tmp_path / name, np.ones((2, 3, 4, 5), "f4")
+    if name == "scan.h5":
+        with h5py.File(path, "w") as file:
+            file["mri"] = values
+    elif name == "scan.jnii":
+        path.write_text(json.dumps({"NIFTIData": annotated(values)}))
+    elif name == "scan.img":
+        values.tofile(path)
+    else:
+        nibabel.save(nibabel.Nifti1Image(values, np.eye(4)), path)
+    before = path.read_bytes()
+    form = path.suffix[1:].replace("img", "hdr")
+    done = run(mcxcl, *FOR_EVER, "-s", "scan", "-F", form, check=False, timeout=20)
+    assert f"would replace {name}" in done.stderr
+    assert path.read_bytes() == before
+
+
+def test_a_dump_replaces_only_another_dump(mcxcl, tmp_path):
+    run(mcxcl, "--dumpjson", "dump.json")
+    run(mcxcl, "--dumpjson", "dump.json", "-n", 7)
+    dump = (tmp_path / "dump.json").read_text()
+    assert json.loads(dump)["Session"]["Photons"] == 7
+    done = mcxcl("-f", "dump.json", "-n", 8, "--dumpjson", "./dump.json", check=False)
+    assert "which is its input" in done.stderr
+    with (tmp_path / "dump.json").open() as stream:
+        done = mcxcl("-f", "-", "-n", 8, "--dumpjson", "dump.json", check=False, stdin=stream)
+    assert "which is its input" in done.stderr
+    assert (tmp_path / "dump.json").read_text() == dump
+
+    (tmp_path / "mine.json").write_text('{"Session": {"Photons": 5}}')
+    assert "would replace mine.json" in run(mcxcl, "--dumpjson", "mine.json", check=False).stderr
+    assert (tmp_path / "mine.json").read_text() == '{"Session": {"Photons": 5}}'
+
+
+def test_a_merge_replaces_neither_its_shard_nor_the_volume(mcxcl, tmp_path):
+    nibabel.save(nibabel.Nifti1Image(np.ones((NX, NY, NZ), "u1"), None), tmp_path / "head.nii")
+    volume = ("-j", json.dumps({"Domain": {"VolumeFile": "head.nii", "LengthUnit": 1}}))
+    run(mcxcl, *volume, "-n", 10, "-s", "head", "-F", "nii", "--shard", "0/1")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for flags in (("-s", "head", "-F", "nii"), ("-s", "head.shard0")):
+        assert "would replace" in mcxcl("--merge", "head.shard0.h5", *flags, check=False).stderr
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

@@ -8,11 +8,14 @@
 #include <cmocka.h>
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static int enter_folder(void **state) {
@@ -106,13 +109,55 @@ static void a_write_that_fails_keeps_the_old_files(void **state) {
 static void a_rename_that_fails_takes_back_the_others(void **state) {
     (void)state;
     Log log = {0};
+    assert_true(file_write_whole("out.a", "old a", 5, &log));
+    assert_true(file_write_whole("out.d", "old d", 5, &log));
     FileSet set = {0};
-    add(&set, ".a", "first", 5, &log);
-    add(&set, ".b", "second", 6, &log);
-    assert_int_equal(mkdir("out.b", 0777), 0);
+    const char *const suffixes[] = {".a", ".b", ".c", ".d"};
+    for (size_t i = 0; i < sizeof suffixes / sizeof *suffixes; i++)
+        add(&set, suffixes[i], "new", 3, &log);
+    assert_int_equal(mkdir("out.c", 0777), 0);
     assert_false(file_set_publish(&set, &log));
     file_set_free(&set);
-    assert_int_equal(sweep(false), 1);
+    assert_non_null(strstr(log.error, "out.c"));
+    assert_holds("out.a", "old a");
+    assert_holds("out.d", "old d");
+    assert_int_equal(sweep(false), 3);
+}
+
+/* Takes the lock as another run's save would. */
+static void sets_take_turns(void **state) {
+    (void)state;
+    int lock = open(".turbid.lock", O_RDWR | O_CREAT, 0666);
+    assert_int_equal(flock(lock, LOCK_EX), 0);
+    Log log = {0};
+    pid_t child = fork();
+    if (child == 0) {
+        close(lock);
+        FileSet set = {0};
+        add(&set, ".a", "second", 6, &log);
+        add(&set, ".b", "second", 6, &log);
+        _exit(!file_set_publish(&set, &log));
+    }
+    assert_true(file_write_whole("out.a", "first", 5, &log));
+    usleep(200000); /* time for a set that ignored the lock to come between the two */
+    assert_true(file_write_whole("out.b", "first", 5, &log));
+    unlink(".turbid.lock");
+    close(lock);
+    int status = -1;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    assert_holds("out.a", "second");
+    assert_holds("out.b", "second");
+    assert_int_equal(sweep(false), 2);
+}
+
+static void room_is_what_the_disk_has(void **state) {
+    (void)state;
+    Log log = {0};
+    assert_true(file_check_room("out", ".a", 1000, &log));
+    assert_false(file_check_room("out", ".a", UINT64_MAX - 1, &log));
+    assert_non_null(strstr(log.error, "its file system has space for"));
+    assert_int_equal(sweep(false), 0);
 }
 
 static void the_check_leaves_no_trace(void **state) {
@@ -149,6 +194,8 @@ int main(void) {
         IN_FOLDER(files_appear_only_when_published),
         IN_FOLDER(a_write_that_fails_keeps_the_old_files),
         IN_FOLDER(a_rename_that_fails_takes_back_the_others),
+        IN_FOLDER(sets_take_turns),
+        IN_FOLDER(room_is_what_the_disk_has),
         IN_FOLDER(the_check_leaves_no_trace),
         IN_FOLDER(a_link_is_followed_and_the_umask_applies),
     };

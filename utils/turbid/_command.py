@@ -36,10 +36,17 @@ def save(figure: Figure, path: Path) -> None:
     formats = ("png", "pdf", "svg", "jpg")
     if path.suffix[1:].lower() not in formats:
         raise InputError(f"--output is {path}, but must end in one of: {', '.join(formats)}")
+    # Matplotlib signs its other formats by itself.
+    signature = {"pil_kwargs": {"comment": "Matplotlib"}} if path.suffix.lower() == ".jpg" else {}
     try:
+        if path.is_file() and (older := path.read_bytes()) and b"Matplotlib" not in older:
+            raise InputError(
+                f"the picture would replace {path}, which is no earlier plot; "
+                "give it another name with --output, or remove that file"
+            )
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".turbid") as folder:
             draft = Path(folder, path.name)
-            figure.savefig(draft)
+            figure.savefig(draft, **signature)
             os.replace(draft, path)
     except OSError as error:
         raise FileError(f"cannot write {path}: {error.strerror}") from error
