@@ -4,6 +4,7 @@
 include(CMakePackageConfigHelpers)
 
 add_executable(write_manual src/cli/manual/main.c src/cli/flags.c)
+target_link_libraries(write_manual PRIVATE turbid_internal)
 add_custom_command(OUTPUT mcxcl.1 COMMAND write_manual > mcxcl.1 DEPENDS write_manual)
 add_custom_target(manual ALL DEPENDS mcxcl.1)
 

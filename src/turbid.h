@@ -95,6 +95,11 @@ TURBID_API bool turbid_input_set_array(turbid_context *context, turbid_input *in
 TURBID_API char *turbid_input_get(turbid_context *context, const turbid_input *input,
                                   const char *key);
 TURBID_API void turbid_input_free(turbid_input *input);
+/* JSON: a list of every key, each with its path, type, effect and help and, where it has them, its
+ * minimum, maximum, default, choices, letters, flag and pmcx name. NULL when out of memory. */
+TURBID_API char *turbid_input_keys(void);
+/* The name that `word` was most likely meant to be, or NULL. `names` ends with NULL. */
+TURBID_API const char *turbid_nearest_name(const char *word, const char *const *names);
 
 /* ---- Simulation ---- */
 

@@ -109,20 +109,6 @@ static double number_in(const cJSON *item) {
     return text ? strtod(text, NULL) : cJSON_GetNumberValue(item);
 }
 
-/* As in MCX, the input's Source.ID wins over --srcid. */
-static int keep_source_id(Job *job, const turbid_input *input) {
-    static const char key[] = "Optode.Source.ID";
-    const cJSON *flag = command_override(&job->command, key);
-    cJSON *own = parse_reply(turbid_input_get(job->context, input, key));
-    bool overruled = flag && own && number_in(own) != flag->valuedouble;
-    cJSON_Delete(own);
-    if (!overruled)
-        return 0;
-    command_withdraw(&job->command, key);
-    return warn_ignored(
-        job, "--srcid was ignored: the input sets Optode.Source.ID, which -j can change");
-}
-
 /* -x and -m turn detection on. Where the input has it on, its level stays. */
 static void keep_detection_level(Job *job, const turbid_input *input) {
     static const char key[] = "Session.DoPartialPath";
@@ -152,9 +138,6 @@ static int modify_input(Job *job, turbid_input *input) {
         !turbid_input_merge(job->context, input, command->json))
         return failure(job);
     keep_detection_level(job, input);
-    int status = keep_source_id(job, input);
-    if (status)
-        return status;
     if (!turbid_input_merge(job->context, input, command->overrides_json) ||
         (command->shapes && !turbid_input_paint(job->context, input, command->shapes)))
         return failure(job);
@@ -284,8 +267,8 @@ static int simulate(Job *job, const turbid_simulation *simulation) {
 static int run(Job *job) {
     const Command *command = &job->command;
     bool unnamed = !command->input && !command->benchmark;
-    /* MCX reads standard input here. A person, or a stray word, more likely forgot -f. */
-    if (unnamed && (isatty(STDIN_FILENO) || command->stray_word)) {
+    /* MCX reads standard input here. A person more likely forgot -f. */
+    if (unnamed && isatty(STDIN_FILENO)) {
         console_error(&job->console, TURBID_BAD_SYNTAX,
                       "no input: give -f FILE, or try --bench cube60");
         return TURBID_BAD_SYNTAX;

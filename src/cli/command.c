@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include "cli/flags.h"
+#include "turbid.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -249,38 +250,26 @@ static bool starts_with_dash(const char *word) {
                                (byte[1] == 0x88 && byte[2] == 0x92));
 }
 
-/* The flag that shares the longest start and end with a mistyped word, if that is most of it. */
-static const Flag *similar_flag(const char *word) {
-    word += strspn(word, "-");
-    size_t length = strlen(word), best_score = 2 * length / 3;
-    const Flag *best = NULL;
-    for (const Flag *flag = FLAGS; flag < FLAGS + FLAG_COUNT; flag++) {
-        const char *name = flag->name + 2;
-        size_t size = strlen(name), shorter = size < length ? size : length, head = 0, tail = 0;
-        while (head < shorter && name[head] == tolower((unsigned char)word[head]))
-            head++;
-        while (head + tail < shorter && name[size - 1 - tail] == word[length - 1 - tail])
-            tail++;
-        size_t score = head + tail + (size == length);
-        if (score > best_score && head + tail >= 3) {
-            best_score = score;
-            best = flag;
-        }
-    }
-    return best;
+/* The long flag that a word was most likely meant to be, without its dashes. */
+static const char *similar_flag(const char *word) {
+    const char *names[MOST_FLAGS + 1] = {0};
+    for (size_t i = 0; i < FLAG_COUNT; i++)
+        names[i] = FLAGS[i].name + 2;
+    return turbid_nearest_name(word + strspn(word, "-"), names);
 }
 
 static bool refuse_unknown(Command *command, const char *word) {
     char start[32];
     int length = word[1] == '-' ? (int)strcspn(word, "= ") : 2;
     snprintf(start, sizeof start, "%.*s", length, word);
-    const Flag *similar = similar_flag(word);
-    bool joined = find_flag(start) && (word[1] == '-' || !similar);
+    const char *similar = similar_flag(word);
+    bool joined =
+        find_flag(start) && (word[1] == '-' || !similar || !isalpha((unsigned char)word[2]));
     if (joined)
         return refuse(command, "unknown flag %.200s; write %s and its value as separate words",
                       word, start);
     if (similar)
-        return refuse(command, "unknown flag %.200s; did you mean %s?", word, similar->name);
+        return refuse(command, "unknown flag %.200s; did you mean --%s?", word, similar);
     return refuse(command, "unknown flag %.200s; --help lists the flags", word);
 }
 
@@ -349,6 +338,8 @@ static bool check_combination(Command *command) {
 
 bool command_parse(Command *command, int count, const char *const *words) {
     *command = (Command){.task = count ? TASK_RUN : TASK_HELP, .overrides = cJSON_CreateObject()};
+    if (!load_flags())
+        return refuse(command, "not enough memory for the command line");
     for (int i = 0; i < count; i++) {
         if (starts_with_dash(words[i]))
             return refuse(command, "%.200s starts with a typographic dash; type it again with -",

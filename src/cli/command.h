@@ -42,7 +42,6 @@ typedef struct {
 
     char ignored[MAX_IGNORED][320]; /* a warning for each of the first things without effect */
     int ignored_count;
-    bool stray_word;
     char error[512];
 } Command;
 

@@ -2,9 +2,12 @@
 
 #include "turbid.h"
 
+#include <cjson/cJSON.h>
+#include <stdio.h>
 #include <string.h>
 
-const Flag FLAGS[] = {
+/* The flags that set no key of the input, and second names. */
+static const Flag OWN_FLAGS[] = {
     {GROUP_INPUT, "-f", "--input", TAKES_OPTIONAL, "[FILE]", DO_INPUT, NULL,
      "A JSON or legacy .inp file, JSON text, or - for standard input"},
     {GROUP_INPUT, "-Q", "--bench", TAKES_OPTIONAL, "[NAME]", DO_BENCHMARK, NULL,
@@ -13,67 +16,6 @@ const Flag FLAGS[] = {
      "Keys to merge over the input; other flags win over them"},
     {GROUP_INPUT, "-P", "--shapes", TAKES_TEXT, "JSON", DO_SHAPES, NULL,
      "Paint {\"Shapes\": [...]} over the volume"},
-    {GROUP_INPUT, "-K", "--mediabyte", TAKES_CODE, "FORMAT", DO_SET, "Domain.MediaFormat",
-     "What a voxel holds: byte (default), short, integer, muamus_float, svmc and others"},
-    {GROUP_INPUT, "-a", "--array", TAKES_SWITCH, "[0|1]", DO_SET, "Domain.RowMajor",
-     "The raw volume has z fastest (C order), not x"},
-    {GROUP_INPUT, "-u", "--unitinmm", TAKES_NUMBER, "MM", DO_SET, "Domain.LengthUnit",
-     "The edge of a voxel (default 1)"},
-    {GROUP_INPUT, "-z", "--srcfrom0", TAKES_SWITCH, "[0|1]", DO_ORIGIN, "Domain.OriginType",
-     "The grid's corner is (0,0,0), not (1,1,1); 0 leaves it to the input"},
-    {GROUP_INPUT, NULL, "--root", TAKES_TEXT, "DIR", DO_ROOT, "Session.RootPath",
-     "The folder of the volume file and of the outputs"},
-    {GROUP_INPUT, NULL, "--strict", TAKES_SWITCH, "[0|1]", DO_SET, "Session.Strict",
-     "Treat warnings as errors"},
-
-    {GROUP_PHYSICS, "-n", "--photon", TAKES_NUMBER, "N", DO_SET, "Session.Photons",
-     "Photons to launch, such as 1e8"},
-    {GROUP_PHYSICS, "-r", "--repeat", TAKES_NUMBER, "R", DO_SET, "Session.Repeat",
-     "Launch R times as many photons; a negative R leaves the number as it is"},
-    {GROUP_PHYSICS, "-E", "--seed", TAKES_CODE, "SEED|FILE", DO_SEED, "Session.RNGSeed",
-     "The random seed (0 or less: the clock), or a file of photons to replay"},
-    {GROUP_PHYSICS, "-Y", "--replaydet", TAKES_NUMBER, "K", DO_SET, "Session.ReplayDetector",
-     "Replay detector K; 0 adds all (default), -1 keeps them apart"},
-    {GROUP_PHYSICS, "-b", "--reflect", TAKES_SWITCH, "[0|1]", DO_SET, "Session.DoMismatch",
-     "Reflect and refract where the index changes (default 1)"},
-    {GROUP_PHYSICS, "-B", "--bc", TAKES_TEXT, "FACES", DO_SET, "Session.BCFlags",
-     "A letter for each of -x -y -z +x +y +z: _ as -b says, r Fresnel, a absorb, m mirror, c "
-     "cyclic; then, optionally, 1 or 0 for whether each face detects"},
-    {GROUP_PHYSICS, "-V", "--specular", TAKES_SWITCH, "[0|1]", DO_SET, "Session.DoSpecular",
-     "Reflect and refract light that enters from outside (default 1)"},
-    {GROUP_PHYSICS, "-e", "--minenergy", TAKES_NUMBER, "WEIGHT", DO_SET, "Session.MinEnergy",
-     "Play Russian roulette below this weight (default 0: never)"},
-    {GROUP_PHYSICS, NULL, "--gscatter", TAKES_NUMBER, "N", DO_SET, "Session.GScatter",
-     "Scatter isotropically after N scatterings"},
-    {GROUP_PHYSICS, NULL, "--srcid", TAKES_NUMBER, "K", DO_SET, "Optode.Source.ID",
-     "Run source K alone; 0 adds all (default), -1 keeps them apart"},
-    {GROUP_PHYSICS, NULL, "--voidtime", TAKES_SWITCH, "[0|1]", DO_SET, "Session.VoidTime",
-     "Count the time from an outside source to the tissue (default 1)"},
-    {GROUP_PHYSICS, NULL, "--maxvoidstep", TAKES_NUMBER, "N", DO_SET, "Session.MaxVoidStep",
-     "Empty voxels that a photon may cross on its way in"},
-
-    {GROUP_OUTPUT, "-s", "--session", TAKES_TEXT, "STEM", DO_SET, "Session.ID",
-     "The output files' name, without a suffix"},
-    {GROUP_OUTPUT, "-O", "--outputtype", TAKES_TEXT, "TYPE", DO_SET, "Session.OutputType",
-     "x fluence rate (default), f fluence, e absorbed energy, l path length; replay: j p m t b r "
-     "s; adjoint: a d u v w q"},
-    {GROUP_OUTPUT, "-F", "--outputformat", TAKES_TEXT, "FORMAT", DO_SET, "Session.OutputFormat",
-     "h5 (default), jnii, bnii, nii, hdr, mc2, tx3 or ubj"},
-    {GROUP_OUTPUT, "-Z", "--zip", TAKES_CODE, "METHOD", DO_SET, "Session.Compression",
-     "For JData arrays: zlib (default), gzip, base64, lzip, lzma, lz4 or lz4hc"},
-    {GROUP_OUTPUT, "-U", "--normalize", TAKES_LEVEL, "[0|1|2]", DO_SET, "Session.DoNormalize",
-     "Divide by the launched energy (default 1); 2 leaves reflectance raw"},
-    {GROUP_OUTPUT, "-S", "--save2pt", TAKES_SWITCH, "[0|1]", DO_SET, "Session.DoSaveVolume",
-     "Save the volume (default 1)"},
-    {GROUP_OUTPUT, "-X", "--saveref", TAKES_SWITCH, "[0|1]", DO_SET, "Session.DoSaveRef",
-     "Save diffuse reflectance in the empty voxels at the surface"},
-    {GROUP_OUTPUT, "-D", "--debug", TAKES_CODE, "LETTERS", DO_SET, "Session.DebugFlag",
-     "M save trajectories, T only trajectories, P progress bar even without a terminal, R fill the "
-     "volume with random numbers"},
-    {GROUP_OUTPUT, NULL, "--maxjumpdebug", TAKES_NUMBER, "N", DO_SET, "Session.MaxJumpDebug",
-     "Trajectory points to keep (default 1e7)"},
-    {GROUP_OUTPUT, NULL, "--trajstokes", TAKES_SWITCH, "[0|1]", DO_SET, "Session.TrajStokes",
-     "Add the Stokes vector to trajectories"},
     {GROUP_OUTPUT, "-M", "--dumpmask", TAKES_LEVEL, "[0|1|2]", DO_MASK, NULL,
      "Write labels and detector marks to STEM_vol; 1 then exits, 2 runs"},
     {GROUP_OUTPUT, NULL, "--dumpjson", TAKES_OPTIONAL, "[FILE]", DO_DUMP, NULL,
@@ -81,74 +23,20 @@ const Flag FLAGS[] = {
      "usual"},
     {GROUP_OUTPUT, "-l", "--log", TAKES_LEVEL, "[0|1]", DO_LOG, NULL,
      "Send the report to STEM.log (unnamed.log without -s)"},
-
-    {GROUP_DETECTION, "-d", "--savedet", TAKES_LEVEL, "[0|1|3]", DO_SET, "Session.DoPartialPath",
-     "Record detected photons (default 1); 3 stops once there are -H of them"},
-    {GROUP_DETECTION, "-w", "--savedetflag", TAKES_CODE, "LETTERS", DO_SET, "Session.SaveDataMask",
-     "Columns: D detector, S scatterings, P partial paths, M momentum transfer, X exit point, V "
-     "exit direction, W launch weight, I Stokes vector (default DP)"},
-    {GROUP_DETECTION, "-x", "--saveexit", TAKES_SWITCH, "[0|1]", DO_ADD_COLUMNS,
-     "Session.DoSaveExit", "Record detected photons, with the columns X and V"},
-    {GROUP_DETECTION, "-m", "--momentum", TAKES_SWITCH, "[0|1]", DO_ADD_COLUMNS, "Session.DoDCS",
-     "Record detected photons, with the column M"},
-    {GROUP_DETECTION, "-q", "--saveseed", TAKES_SWITCH, "[0|1]", DO_SET, "Session.DoSaveSeed",
-     "Keep what a replay of the detected photons needs"},
-    {GROUP_DETECTION, "-H", "--maxdetphoton", TAKES_NUMBER, "N", DO_SET, "Session.MaxDetPhoton",
-     "Detected photons to keep (default: all; 1e6 with -d 3)"},
-
     {GROUP_DEVICES, "-L", "--listgpu", TAKES_NOTHING, "", DO_LIST_DEVICES, NULL,
      "List the devices and exit"},
     {GROUP_DEVICES, "-I", "--printgpu", TAKES_NOTHING, "", DO_PRINT_DEVICES, NULL,
      "List the devices, then run"},
-    {GROUP_DEVICES, NULL, "--runtime", TAKES_TEXT, "NAME", DO_SET, "Session.Runtime",
-     "auto (default), cuda, opencl, hip or cpu"},
-    {GROUP_DEVICES, NULL, "--precision", TAKES_TEXT, "NAME", DO_SET, "Session.Precision",
-     "fp32 (default) or fp16"},
-    {GROUP_DEVICES, NULL, "--threads", TAKES_NUMBER, "N", DO_SET, "Session.Threads",
-     "CPU threads (default: one for each usable core)"},
-    {GROUP_DEVICES, "-G", "--gpu", TAKES_TEXT, "DEVICES", DO_SET, "Session.Devices",
-     "A device's number from -L, a list (1,3) or a mask (101)"},
-    {GROUP_DEVICES, "-W", "--workload", TAKES_NUMBERS, "SHARES", DO_SET, "Session.Workload",
-     "Fixed shares of the photons, such as 3,1 (default: as devices finish)"},
     {GROUP_DEVICES, NULL, "--selftest", TAKES_NOTHING, "", DO_SELFTEST, NULL,
      "Check the chosen devices against exact answers and exit"},
-
-    {GROUP_BATCH, NULL, "--shard", TAKES_TEXT, "I/N", DO_SET, "Session.Shard",
-     "Run part I (from 0) of N into STEM.shardI.h5"},
     {GROUP_BATCH, NULL, "--merge", TAKES_FILES, "FILE...", DO_MERGE, NULL,
      "Join shards into one result, named by -s"},
-    {GROUP_BATCH, NULL, "--checkpoint", TAKES_NUMBER, "SECONDS", DO_SET, "Session.Checkpoint",
-     "Save a checkpoint this often"},
-    {GROUP_BATCH, NULL, "--resume", TAKES_SWITCH, "[0|1]", DO_SET, "Session.Resume",
-     "Carry on from the checkpoint, if there is one"},
-    {GROUP_BATCH, NULL, "--uncertainty", TAKES_SWITCH, "[0|1]", DO_SET, "Session.Uncertainty",
-     "Estimate standard errors"},
-    {GROUP_BATCH, NULL, "--target-error", TAKES_NUMBER, "X", DO_SET, "Session.TargetError",
-     "Stop at this relative standard error; with -S 0, of every source and detector pair"},
-
-    {GROUP_TUNING, "-A", "--autopilot", TAKES_SWITCH, "[0|1]", DO_SET, "Session.DoAutoThread",
-     "Choose the launch shape automatically (default 1)"},
-    {GROUP_TUNING, "-t", "--thread", TAKES_NUMBER, "N", DO_SET, "Session.WorkItems",
-     "Work-items in a launch, with -A 0"},
-    {GROUP_TUNING, "-T", "--blocksize", TAKES_NUMBER, "N", DO_SET, "Session.GroupSize",
-     "Work-items in a group, with -A 0"},
-    {GROUP_TUNING, "-g", "--gategroup", TAKES_NUMBER, "N", DO_SET, "Session.GateGroup",
-     "Time gates held on a device at once (default: as many as fit)"},
-    {GROUP_TUNING, "-o", "--optlevel", TAKES_NUMBER, "LEVEL", DO_SET, "Session.OptLevel",
-     "0 uses strict maths; 1 to 4 are all the default"},
-    {GROUP_TUNING, "-J", "--compileropt", TAKES_TEXT, "OPTIONS", DO_COMPILER_OPTION,
-     "Session.CompilerOptions",
-     "Add options for the kernel's compiler; -DUSE_HALF means --precision fp16"},
     {GROUP_TUNING, NULL, "--showkernel", TAKES_SWITCH, "[0|1]", DO_SHOW_KERNEL, NULL,
      "Print the kernel's source and exit"},
-    {GROUP_TUNING, "-k", "--kernel", TAKES_CODE, "FILE", DO_KERNEL, "Session.KernelFile",
-     "Compile this edited copy of the kernel; a number means --voidtime"},
-
     {GROUP_INFORMATION, "-h", "--help", TAKES_NOTHING, "", DO_HELP, NULL,
      "Print this help and exit"},
     {GROUP_INFORMATION, "-v", "--version", TAKES_NOTHING, "", DO_VERSION, NULL,
      "Print the version and exit"},
-
     {GROUP_LEGACY, NULL, "--devicelist", TAKES_TEXT, "DEVICES", DO_SET, "Session.Devices",
      "The same as -G"},
     {GROUP_LEGACY, NULL, "--move", TAKES_SWITCH, "[0|1]", DO_ADD_COLUMNS, "Session.DoDCS",
@@ -166,7 +54,102 @@ const Flag FLAGS[] = {
     {GROUP_LEGACY, "-N", "--net", TAKES_OPTIONAL, "[NAME]", DO_REFUSE, NULL,
      "There is no network client: download the input and pass it with -f"},
 };
-const size_t FLAG_COUNT = sizeof FLAGS / sizeof *FLAGS;
+
+/* The flags that do more than to set their key. */
+static const struct {
+    const char *name;
+    FlagValue takes;
+    FlagAction action;
+} SPECIAL_FLAGS[] = {
+    {"--root", TAKES_TEXT, DO_ROOT},
+    {"--srcfrom0", TAKES_SWITCH, DO_ORIGIN},
+    {"--seed", TAKES_CODE, DO_SEED},
+    {"--saveref", TAKES_SWITCH, DO_SET}, /* unlike its key, it takes 2 for 1 */
+    {"--saveexit", TAKES_SWITCH, DO_ADD_COLUMNS},
+    {"--momentum", TAKES_SWITCH, DO_ADD_COLUMNS},
+    {"--kernel", TAKES_CODE, DO_KERNEL},
+    {"--compileropt", TAKES_TEXT, DO_COMPILER_OPTION},
+};
+
+Flag FLAGS[MOST_FLAGS];
+size_t FLAG_COUNT;
+
+static const char *text_of(const cJSON *row, const char *name) {
+    return cJSON_GetStringValue(cJSON_GetObjectItem(row, name));
+}
+
+static FlagValue value_for(const char *type) {
+    static const struct {
+        const char *type;
+        FlagValue takes;
+    } kinds[] = {{"switch", TAKES_SWITCH}, {"level", TAKES_LEVEL}, {"integer", TAKES_NUMBER},
+                 {"real", TAKES_NUMBER},   {"choice", TAKES_CODE}, {"letters", TAKES_CODE},
+                 {"reals", TAKES_NUMBERS}};
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
+        if (strcmp(type, kinds[i].type) == 0)
+            return kinds[i].takes;
+    return TAKES_TEXT;
+}
+
+/* A default of 0 or off goes without saying. */
+static const char *help_with_default(cJSON *row) {
+    const cJSON *usual = cJSON_GetObjectItem(row, "default");
+    const char *help = text_of(row, "help");
+    char text[512];
+    if (cJSON_IsString(usual))
+        snprintf(text, sizeof text, "%s (default %s)", help, usual->valuestring);
+    else if (usual && usual->valueint > 0)
+        snprintf(text, sizeof text, "%s (default %.15g)", help,
+                 cJSON_IsTrue(usual) ? 1 : usual->valuedouble);
+    else
+        return help;
+    return cJSON_AddStringToObject(row, "flag_help", text) ? text_of(row, "flag_help") : help;
+}
+
+static Flag flag_of(cJSON *row) {
+    static const char *const topics[] = {"input",   "physics", "output", "detection",
+                                         "devices", "batch",   "tuning"}; /* as in FlagGroup */
+    Flag flag = {.letter = text_of(row, "flag_letter"),
+                 .name = text_of(row, "flag"),
+                 .takes = value_for(text_of(row, "type")),
+                 .value = text_of(row, "flag_value"),
+                 .action = DO_SET,
+                 .key = text_of(row, "path"),
+                 .help = help_with_default(row)};
+    for (size_t i = 0; i < sizeof topics / sizeof *topics; i++)
+        if (strcmp(topics[i], text_of(row, "flag_topic")) == 0)
+            flag.group = (FlagGroup)i;
+    for (size_t i = 0; i < sizeof SPECIAL_FLAGS / sizeof *SPECIAL_FLAGS; i++) {
+        if (strcmp(SPECIAL_FLAGS[i].name, flag.name) == 0) {
+            flag.takes = SPECIAL_FLAGS[i].takes;
+            flag.action = SPECIAL_FLAGS[i].action;
+        }
+    }
+    return flag;
+}
+
+static void add_own_flags(bool of_the_input) {
+    for (size_t i = 0; i < sizeof OWN_FLAGS / sizeof *OWN_FLAGS && FLAG_COUNT < MOST_FLAGS; i++)
+        if ((OWN_FLAGS[i].group == GROUP_INPUT) == of_the_input)
+            FLAGS[FLAG_COUNT++] = OWN_FLAGS[i];
+}
+
+bool load_flags(void) {
+    static cJSON *keys; /* the flags' texts lie in it */
+    if (keys)
+        return true;
+    char *text = turbid_input_keys();
+    keys = cJSON_Parse(text);
+    turbid_text_free(text);
+    if (!keys)
+        return false;
+    add_own_flags(true);
+    for (cJSON *row = keys->child; row && FLAG_COUNT < MOST_FLAGS; row = row->next)
+        if (text_of(row, "flag"))
+            FLAGS[FLAG_COUNT++] = flag_of(row);
+    add_own_flags(false);
+    return true;
+}
 
 const char *const GROUP_TITLES[GROUPS] = {
     [GROUP_INPUT] = "Input",

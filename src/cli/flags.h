@@ -1,7 +1,9 @@
-/* The one table of flags. Parsing, --help and the manual page all read it. */
+/* The flags: the command's own, and those of the library's keys. Parsing, --help and the manual
+ * page all read this one list. */
 #ifndef TURBID_CLI_FLAGS_H
 #define TURBID_CLI_FLAGS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 typedef enum {
@@ -67,8 +69,13 @@ typedef struct {
     const char *help;
 } Flag;
 
-extern const Flag FLAGS[];
-extern const size_t FLAG_COUNT;
+enum { MOST_FLAGS = 256 };
+
+/* Fills FLAGS, once. False when out of memory. */
+bool load_flags(void);
+
+extern Flag FLAGS[MOST_FLAGS];
+extern size_t FLAG_COUNT;
 extern const char *const GROUP_TITLES[GROUPS];
 
 /* Lower statuses are the values of turbid_status. Schedulers know 75 as "try again later". */

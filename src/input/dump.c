@@ -1,4 +1,5 @@
-/* A Simulation written back as a document. Keys come in MCX's order, which scripts rely on. */
+/* A Simulation written back as a document. What is no plain member is worked out here first;
+ * the table of keys then gives the rest, the order, and what may be left out. */
 #include "input/load.h"
 
 #include "input/placement.h"
@@ -36,13 +37,8 @@ static void put_unless(Writer *w, cJSON *parent, const char *key, double value, 
         put_number(w, parent, key, value);
 }
 
-static void put_flag(Writer *w, cJSON *parent, const char *key, bool value) {
-    (void)put(w, parent, key, cJSON_CreateBool(value));
-}
-
-/* A switch that has further settings above 1. */
-static void put_level(Writer *w, cJSON *parent, const char *key, int level) {
-    (void)put(w, parent, key, level > 1 ? cJSON_CreateNumber(level) : cJSON_CreateBool(level));
+static void put_key(Writer *w, cJSON *session, const char *path, double value) {
+    (void)put(w, session, strrchr(path, '.') + 1, key_json(key_at(path), value));
 }
 
 static void put_text(Writer *w, cJSON *parent, const char *key, const char *text) {
@@ -80,91 +76,39 @@ static void write_faces(Writer *w, cJSON *session) {
 
 static void write_execution(Writer *w, cJSON *session) {
     const Execution *e = &w->simulation->execution;
-    put_text(w, session, "Runtime", e->runtime);
-    put_text(w, session, "Precision", e->precision ? PRECISION_NAMES[e->precision] : NULL);
-    put_unless(w, session, "Threads", e->cpu_threads, 0);
-    put_text(w, session, "Devices", e->devices);
+    put_key(w, session, "Session.DoAutoThread", !e->work_items && !e->group_size);
     put_vector(w, session, "Workload", e->workload.values, e->workload.count);
-    put_unless(w, session, "WorkItems", e->work_items, 0);
-    put_unless(w, session, "GroupSize", e->group_size, 0);
-    put_unless(w, session, "GateGroup", e->gate_group, 0);
     put_unless(w, session, "OptLevel", !e->strict_maths, 1);
-    put_text(w, session, "CompilerOptions", e->compiler_options);
     put_text(w, session, "KernelFile", w->simulation->provenance->kernel_file);
     char shard[32];
     (void)snprintf(shard, sizeof shard, "%u/%u", e->shard, e->shards);
     put_text(w, session, "Shard", e->shards ? shard : NULL);
-    put_unless(w, session, "Checkpoint", e->checkpoint_seconds, 0);
-    put_unless(w, session, "Resume", e->resume, 0);
-    put_unless(w, session, "Strict", e->strict, 0);
 }
 
-/* The keys that leave each photon's part in the tally as it is. */
-static void write_run(Writer *w, cJSON *session, int repeat) {
+static void write_session(Writer *w) {
     const Simulation *s = w->simulation;
-    put_unless(w, session, "Repeat", repeat, 1);
-    put_text(w, session, "Compression", s->output.zip ? ZIP_NAMES[s->output.zip] : NULL);
-    put_unless(w, session, "TargetError", s->target.error, 0);
-    put_unless(w, session, "TargetPeakShare", s->target.peak_share, 0.01);
-    put_unless(w, session, "TargetDetector", s->target.detector, 0);
+    cJSON *session = put(w, w->document, "Session", cJSON_CreateObject());
+    int repeat = s->repeat < 0 || (s->repeat && s->photons % s->repeat == 0) ? s->repeat : 1;
+    put_number(w, session, "Photons", (double)s->photons / (repeat > 0 ? repeat : 1));
+    put_number(w, session, "Repeat", repeat);
+    put_number(w, session, "RNGSeed", (double)s->seed);
+    put_key(w, session, "Session.DoPartialPath", s->stop_when_full ? 3 : s->detect);
+    put_key(w, session, "Session.DoSaveExit",
+            (s->columns & COLUMN_POSITION) && (s->columns & COLUMN_DIRECTION));
+    put_key(w, session, "Session.DoDCS", s->columns & COLUMN_MOMENTUM);
+    put_text(w, session, "RootPath", s->provenance->root_path);
+    put_number(w, session, "DebugFlag", s->random_volume + 2 * s->trajectories);
+    put_text(w, session, "OutputType", (char[]){(char)s->output_type, 0});
+    put_unless(w, session, "GScatter", s->isotropic_after, UINT32_MAX);
     put_text(w, session, "ReplayFile", s->replay_file);
-    if (s->replay_seeds)
+    if (s->replay_seeds && !w->physics_only)
         put_array(
             w, put(w, session, "Replay", cJSON_CreateObject()), "Seeds",
             &(Tensor){
                 ELEMENT_UINT8, 2, {s->replay_seed_count, SEED_BYTES}, false, s->replay_seeds});
-    write_execution(w, session);
-}
-
-static void write_session(Writer *w) {
-    static const char *const not_physics[] = {"ID",       "Photons",      "DoNormalize",
-                                              "RootPath", "DoAutoThread", "OutputFormat"};
-    const Simulation *s = w->simulation;
-    cJSON *session = put(w, w->document, "Session", cJSON_CreateObject());
-    int repeat = s->repeat < 0 || (s->repeat && s->photons % s->repeat == 0) ? s->repeat : 1;
-    put_text(w, session, "ID", s->output.stem);
-    put_number(w, session, "Photons", (double)s->photons / (repeat > 0 ? repeat : 1));
-    put_number(w, session, "RNGSeed", (double)s->seed);
-    put_flag(w, session, "DoMismatch", s->fresnel);
-    put_flag(w, session, "DoSaveVolume", s->save_volume);
-    put_level(w, session, "DoNormalize", s->output.normalize);
-    put_level(w, session, "DoPartialPath", s->stop_when_full ? 3 : s->detect);
-    put_flag(w, session, "DoSaveRef", s->save_reflectance);
-    put_flag(w, session, "DoSaveExit",
-             (s->columns & COLUMN_POSITION) && (s->columns & COLUMN_DIRECTION));
-    put_flag(w, session, "DoSaveSeed", s->save_seeds);
-    put_flag(w, session, "DoAutoThread", !s->execution.work_items && !s->execution.group_size);
-    put_flag(w, session, "DoDCS", s->columns & COLUMN_MOMENTUM);
-    put_flag(w, session, "DoSpecular", s->specular);
-    put_text(w, session, "RootPath", s->provenance->root_path);
-    put_number(w, session, "DebugFlag", s->random_volume + 2 * s->trajectories);
-    put_number(w, session, "SaveDataMask", s->columns);
-    put_text(w, session, "OutputFormat", OUTPUT_FORMAT_NAMES[s->output.format]);
-    put_text(w, session, "OutputType", (char[]){(char)s->output_type, 0});
-
     write_faces(w, session);
-    put_number(w, session, "MaxDetPhoton", (double)s->max_detected);
-    put_unless(w, session, "MinEnergy", s->min_weight, 0);
-    put_unless(w, session, "MaxEvents", (double)s->max_events, 1e7);
-    put_unless(w, session, "GScatter", s->isotropic_after, UINT32_MAX);
-    put_unless(w, session, "VoidTime", s->void_time, 1);
-    put_unless(w, session, "MaxVoidStep", s->max_void_steps, 1000);
-    put_unless(w, session, "MaxJumpDebug", (double)s->max_trajectory_points, 1e7);
-    put_unless(w, session, "TrajStokes", s->trajectory_stokes, 0);
-    put_unless(w, session, "ReplayDetector", s->replay_detector, 0);
-    put_unless(w, session, "Uncertainty", s->uncertainty, 0);
-    if (!w->physics_only)
-        write_run(w, session, repeat);
-    for (size_t i = 0; w->physics_only && i < sizeof not_physics / sizeof *not_physics; i++)
-        cJSON_DeleteItemFromObject(session, not_physics[i]);
-}
-
-static void write_time(Writer *w) {
-    const Simulation *s = w->simulation;
-    cJSON *forward = put(w, w->document, "Forward", cJSON_CreateObject());
-    put_number(w, forward, "T0", s->time_start);
-    put_number(w, forward, "T1", time_end(s));
-    put_number(w, forward, "Dt", s->gate_width);
+    write_execution(w, session);
+    put_number(w, put(w, w->document, "Forward", cJSON_CreateObject()), "T1", time_end(s));
 }
 
 static void put_row(Writer *w, cJSON *list, const char *const *keys, const double *values) {
@@ -189,7 +133,7 @@ static void write_domain(Writer *w) {
     }
     put_vector(w, domain, "Dim", (double[]){size[0], size[1], size[2]}, 3);
     put_number(w, domain, "OriginType", 1);
-    if (!w->physics_only && !write_placement(&s->volume.placement, domain))
+    if (!write_placement(&s->volume.placement, domain))
         w->failed = true;
     put_vector(w, domain, "InverseCDF", s->phase_table.values, s->phase_table.count);
     cJSON *rows = s->spheres ? put(w, domain, "MieScatter", cJSON_CreateArray()) : NULL;
@@ -238,11 +182,8 @@ static void write_source(Writer *w, cJSON *optode) {
         put_vector(w, homes[2], keys[2], one->param1, 4);
         put_vector(w, homes[3], keys[3], one->param2, 4);
     }
-    put_number(w, object, "SrcNum", s->pattern_count);
     if (s->pattern && !w->physics_only)
         write_pattern(w, object);
-    put_unless(w, object, "ID", s->source_id, 0);
-    put_unless(w, object, "Frequency", s->frequency, 0);
     put_unless(w, object, "WaveLength", s->wavelength_nm, 0);
     put_vector(w, object, "IQUV", s->stokes, s->spheres ? 4 : 0);
     put_vector(w, object, "AngleInverseCDF", s->angle_table.values, s->angle_table.count);
@@ -292,15 +233,53 @@ static char *print_with_grid(Writer *w) {
     return text;
 }
 
+static bool is_default(const Key *key, const cJSON *item) {
+    double value;
+    if (key->type == KEY_CHOICE)
+        return strcmp(item->valuestring, key->names[0]) == 0;
+    return key->type <= KEY_LETTERS && json_number(item, &value) && value == key->usual;
+}
+
+/* Takes a key's value out of what was worked out, or else from its member. NULL if it has none. */
+static cJSON *take_value(Writer *w, const Key *key, cJSON *worked_out) {
+    const char *name = key_name(key);
+    cJSON *section = name == key->path ? worked_out : member_at(worked_out, key_home(key).text);
+    cJSON *item = cJSON_DetachItemFromObject(section, name);
+    bool is_text = key->storage == STORE_TEXT;
+    if (item || key->storage == STORE_NOTHING || (is_text && !member_text(key, w->simulation)))
+        return item;
+    item = is_text ? cJSON_CreateString(member_text(key, w->simulation))
+                   : key_json(key, member_value(key, w->simulation));
+    w->failed |= !item;
+    return item;
+}
+
+static void write_keys(Writer *w) {
+    cJSON *worked_out = w->document;
+    w->document = cJSON_CreateObject();
+    for (const Key *key = KEYS; key->path && !w->failed; key++) {
+        if (key->type == KEY_SECTION || (w->physics_only && key->effect != EFFECT_PHYSICS))
+            continue;
+        cJSON *item = take_value(w, key, worked_out);
+        if (!item || (!key->stated && is_default(key, item))) {
+            cJSON_Delete(item);
+            continue;
+        }
+        set_member(w->document, key->path, item);
+        w->failed |= !member_at(w->document, key->path);
+    }
+    cJSON_Delete(worked_out);
+}
+
 typedef enum { EVERYTHING, WITHOUT_GRID, PHYSICS_ONLY } Extent;
 
 static char *write_document(const Simulation *simulation, Extent extent, Zip zip, Log *log) {
     Log own = {0};
     Writer w = {simulation, cJSON_CreateObject(), extent == PHYSICS_ONLY, zip, false, &own};
     write_session(&w);
-    write_time(&w);
     write_domain(&w);
     write_optodes(&w);
+    write_keys(&w);
     if (!w.physics_only)
         put_number(&w, w.document, INPUT_VERSION_KEY, INPUT_VERSION);
     const cJSON *shapes = simulation->provenance->shapes;

@@ -31,7 +31,7 @@ static void read_workload(Field field, Table *workload) {
     workload->values = allocate(field.log, MAX_SHARES, sizeof(double), field.path);
     if (!workload->values)
         return;
-    workload->count = vector(field, 1, MAX_SHARES, NOT_NEGATIVE, workload->values);
+    workload->count = vector(field, 1, MAX_SHARES, key_at(field.path)->range, workload->values);
     double total = 0;
     for (size_t i = 0; i < workload->count; i++)
         total += workload->values[i];
@@ -58,12 +58,11 @@ static bool take_half_option(char *options) {
 
 static void read_compilation(const Reader *reader, Execution *execution) {
     Field session = reader->session;
-    execution->strict_maths = number_or(child(session, "OptLevel"), WHOLE(0, 4), 3) == 0;
-    execution->compiler_options = text_copy(child(session, "CompilerOptions"));
+    execution->strict_maths = key_value(reader->document, "Session.OptLevel") == 0;
     bool half = take_half_option(execution->compiler_options);
     Field precision = child(session, "Precision");
-    execution->precision =
-        (Precision)choice_or(precision, PRECISION_NAMES, half ? PRECISION_FP16 : PRECISION_FP32);
+    if (half && is_empty(precision.json))
+        execution->precision = PRECISION_FP16;
     if (half && execution->precision != PRECISION_FP16)
         (void)refuse(precision, "fp16 or absent while Session.CompilerOptions has -DUSE_HALF");
     if (execution->compiler_options && !*execution->compiler_options) {
@@ -80,24 +79,12 @@ static void read_compilation(const Reader *reader, Execution *execution) {
 bool read_execution(Reader *reader) {
     Field session = reader->session;
     Execution *execution = &reader->simulation->execution;
-    int runtime = choice_or(child(session, "Runtime"), RUNTIME_NAMES, 0);
-    if (runtime)
-        execution->runtime = format_text(reader->log, "%s", RUNTIME_NAMES[runtime]);
-    execution->devices = text_copy(child(session, "Devices"));
     read_workload(child(session, "Workload"), &execution->workload);
-    execution->cpu_threads = (int)number_or(child(session, "Threads"), WHOLE(0, 4096), 0);
     if (execution->cpu_threads > 0)
         limit_threads(execution->cpu_threads); /* for reading the rest of the input */
-    uint32_t work_items = (uint32_t)number_or(child(session, "WorkItems"), WHOLE(0, 1 << 30), 0);
-    uint32_t group_size = (uint32_t)number_or(child(session, "GroupSize"), WHOLE(0, 1 << 16), 0);
-    if (!flag_or(child(session, "DoAutoThread"), true)) {
-        execution->work_items = work_items;
-        execution->group_size = group_size;
-    }
-    execution->gate_group = (uint32_t)number_or(child(session, "GateGroup"), WHOLE(0, 1e9), 0);
+    if (key_value(reader->document, "Session.DoAutoThread") != 0)
+        execution->work_items = execution->group_size = 0;
     read_compilation(reader, execution);
     read_shard(child(session, "Shard"), execution);
-    execution->checkpoint_seconds = number_or(child(session, "Checkpoint"), BETWEEN(0, 1e9), 0);
-    execution->resume = flag_or(child(session, "Resume"), false);
     return all_well(reader->log);
 }

@@ -105,13 +105,13 @@ size_t vector(Field field, size_t least, size_t most, Range range, double *value
     return count;
 }
 
-Table rising_table(Field field, Range range) {
+Table rising_table(Field field) {
     if (is_empty(field.json) || !all_well(field.log))
         return (Table){0};
     size_t room = (size_t)cJSON_GetArraySize(field.json) + 1;
     Table table = {allocate(field.log, room, sizeof(double), field.path), 0};
     if (table.values)
-        table.count = vector(field, 1, JSON_MAX_VALUES, range, table.values);
+        table.count = vector(field, 1, JSON_MAX_VALUES, key_at(field.path)->range, table.values);
     for (size_t i = 1; i < table.count; i++)
         if (table.values[i] < table.values[i - 1])
             (void)complain(field.log, "%s[%zu] is %.10g, after %.10g; the table must not decrease",
@@ -145,7 +145,7 @@ int choice_or(Field field, const char *const *names, int absent) {
     for (int i = 0; names[i]; i++)
         (void)snprintf(list + strlen(list), sizeof list - strlen(list), "%s%s", i ? ", " : "",
                        names[i]);
-    const char *nearest = nearest_name(word, names);
+    const char *nearest = turbid_nearest_name(word, names);
     if (nearest)
         (void)refuse(field, "one of %s (did you mean \"%s\"?)", list, nearest);
     else

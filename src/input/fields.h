@@ -46,8 +46,8 @@ bool flag_or(Field field, bool absent);
 /* Reads `least` to `most` numbers and leaves the rest of `values`. A bare number is a list of one.
  */
 size_t vector(Field field, size_t least, size_t most, Range range, double *values);
-/* Non-decreasing numbers; none if absent. */
-Table rising_table(Field field, Range range);
+/* Non-decreasing numbers in the range of their key; none if absent. */
+Table rising_table(Field field);
 /* NULL if absent or empty. Release with free(). */
 char *text_copy(Field field);
 /* The index of a name in any letter case. `names` ends with NULL. */

@@ -1,6 +1,6 @@
 #include "input/input.h"
 
-#include "input/fields.h"
+#include "input/keys.h"
 #include "input/text.h"
 #include "run/context.h"
 
@@ -59,6 +59,7 @@ cJSON *parse_document(Input *input, const char *text, const char *name, Log *log
                    format_text(log, "%s, line %zu: the text after the closing brace is ignored",
                                name, line));
     move_dotted_keys(document, log);
+    respell_keys(document);
     if (all_well(log) && expand_small_arrays(document, log))
         return document;
     cJSON_Delete(document);

@@ -26,7 +26,8 @@ bool input_merge(Input *input, const char *json, Log *log);
 /* Holds a warning, and frees its text. */
 void add_remark(Input *input, char *text);
 
-/* Parses an object, and moves keys such as "Session.Photons" into their sections. */
+/* Parses an object, and moves keys such as "Session.Photons" into their sections, under their
+ * own names. */
 cJSON *parse_document(Input *input, const char *text, const char *name, Log *log);
 /* Turns JData arrays into lists wherever a list is expected. */
 bool expand_small_arrays(cJSON *document, Log *log);

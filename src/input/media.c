@@ -28,7 +28,7 @@ static void read_row(Field row, const char *const *keys, const Range *ranges, si
 bool read_media(Reader *reader) {
     Simulation *simulation = reader->simulation;
     simulation->voxel_mm = read_voxel_size(reader->domain);
-    simulation->phase_table = rising_table(child(reader->domain, "InverseCDF"), BETWEEN(-1, 1));
+    simulation->phase_table = rising_table(child(reader->domain, "InverseCDF"));
 
     Field rows = child(reader->domain, "Media");
     size_t count = list_length(rows, 1, MAX_MEDIA, "rows of mua, mus, g and n, the outside first");
@@ -66,7 +66,8 @@ bool read_polarisation(Reader *reader) {
         return true;
     }
     read_stokes(child(reader->source, "IQUV"), simulation->stokes);
-    simulation->wavelength_nm = number(child(reader->source, "WaveLength"), POSITIVE);
+    Field wavelength = child(reader->source, "WaveLength");
+    simulation->wavelength_nm = number(wavelength, key_at(wavelength.path)->range);
     size_t count = list_length(rows, 1, MAX_MIE_ROWS, "rows of mua, radius, rho, nsph and nmed");
     if (count + 1 != simulation->media_count)
         return complain(log, "Domain.Media has %u rows; with %zu in MieScatter it must have %zu",

@@ -162,7 +162,7 @@ static bool read_patterns(const Reader *reader, Field data, Tensor *array) {
 bool read_pattern(Reader *reader) {
     Simulation *simulation = reader->simulation;
     Field count = child(reader->source, "SrcNum");
-    simulation->pattern_count = (uint32_t)fmax(number_or(count, WHOLE(0, MAX_SOURCES), 1), 1);
+    simulation->pattern_count = simulation->pattern_count ? simulation->pattern_count : 1;
     Field data = child(reader->source, "Pattern");
     SourceType type = simulation->provenance->sources[0].type;
     if (type != SOURCE_PATTERN && type != SOURCE_PATTERN3D) {

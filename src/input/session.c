@@ -1,4 +1,5 @@
-/* The Session and Forward sections: what to run and what to keep. */
+/* The keys of Session and Forward that are no plain member of the Simulation, or that depend on
+ * one another. The table of keys has read the rest. */
 #include "input/reader.h"
 
 #include "input/text.h"
@@ -20,12 +21,12 @@ static uint64_t clock_seed(void) {
     return (mixed ^ (uint64_t)getpid() << 40) % INT32_MAX + 1;
 }
 
-static void read_photons(Field session, Simulation *simulation) {
-    simulation->repeat = (int)number_or(child(session, "Repeat"), WHOLE(-1e9, 1e9), 1);
+static void read_photons(Field document, Simulation *simulation) {
+    Field session = child(document, "Session");
     if (!simulation->repeat)
         (void)refuse(child(session, "Repeat"), "a whole number other than 0");
     /* Scripts compute the count in floating point. */
-    double photons = round(number_or(child(session, "Photons"), BETWEEN(0, MAX_PHOTONS), 0));
+    double photons = fmax(round(key_value(document, "Session.Photons")), 0);
     if (is_empty(child(session, "Photons").json) && simulation->target.error > 0)
         photons = TARGET_PHOTONS;
     bool replayed = simulation->replay_file || simulation->replay_seeds;
@@ -37,7 +38,7 @@ static void read_photons(Field session, Simulation *simulation) {
                        photons, MAX_PHOTONS);
     simulation->photons = (uint64_t)fmin(photons, MAX_PHOTONS);
 
-    double seed = number_or(child(session, "RNGSeed"), WHOLE(-9e15, 9e15), -1);
+    double seed = key_value(document, "Session.RNGSeed");
     simulation->seed_from_clock = seed <= 0;
     simulation->seed = seed > 0 ? (uint64_t)seed : clock_seed();
 }
@@ -62,81 +63,51 @@ static void read_faces(Field flags, Simulation *simulation) {
                             "then up to six digits 0 or 1");
 }
 
-static void read_transport(Field session, Simulation *simulation) {
+static void read_transport(Field document, Simulation *simulation) {
     enum { NEVER = 1000000000 };
-    simulation->fresnel = flag_or(child(session, "DoMismatch"), true);
-    read_faces(child(session, "BCFlags"), simulation);
-    simulation->specular = flag_or(child(session, "DoSpecular"), true);
-    simulation->min_weight = number_or(child(session, "MinEnergy"), NOT_NEGATIVE, 0);
-    simulation->max_events = (uint64_t)number_or(child(session, "MaxEvents"), WHOLE(1, 4e9), 1e7);
-    double scatters = number_or(child(session, "GScatter"), WHOLE(0, 1e15), NEVER);
-    simulation->isotropic_after = scatters >= NEVER ? UINT32_MAX : (uint32_t)scatters;
-    simulation->void_time = flag_or(child(session, "VoidTime"), true);
-    simulation->max_void_steps =
-        (uint32_t)number_or(child(session, "MaxVoidStep"), WHOLE(1, 1e9), 1000);
+    read_faces(key_field(document, "Session.BCFlags"), simulation);
+    double scatters = key_value(document, "Session.GScatter");
+    simulation->isotropic_after = scatters < NEVER ? (uint32_t)scatters : UINT32_MAX;
 }
 
-static void read_detection(Field session, Simulation *simulation) {
-    Field mode = child(session, "DoPartialPath");
-    double detect = number_or(mode, ANY_SIZE, 1);
-    if (detect != 0 && detect != 1 && detect != 3)
-        (void)refuse(mode, "0, 1, or 3 to stop when MaxDetPhoton are detected");
+static void read_detection(Field document, Simulation *simulation) {
+    double detect = key_value(document, "Session.DoPartialPath");
+    if (detect == 2)
+        (void)refuse(key_field(document, "Session.DoPartialPath"),
+                     "0, 1, or 3 to stop when MaxDetPhoton are detected");
     simulation->detect = detect != 0;
     simulation->stop_when_full = detect == 3;
-    simulation->columns = mask_or(child(session, "SaveDataMask"), "DSPMXVWI", 0);
     if (!simulation->columns)
         simulation->columns = COLUMN_DETECTOR | COLUMN_PATH;
-    if (flag_or(child(session, "DoSaveExit"), false))
+    if (key_value(document, "Session.DoSaveExit") != 0)
         simulation->columns |= COLUMN_POSITION | COLUMN_DIRECTION;
-    if (flag_or(child(session, "DoDCS"), false))
+    if (key_value(document, "Session.DoDCS") != 0)
         simulation->columns |= COLUMN_MOMENTUM;
-    simulation->save_seeds = flag_or(child(session, "DoSaveSeed"), false);
-    simulation->max_detected =
-        (uint64_t)number_or(child(session, "MaxDetPhoton"), WHOLE(detect == 3 ? 1 : 0, MAX_PHOTONS),
-                            detect == 3 ? 1e6 : ALL_DETECTED);
+    Field most = key_field(document, "Session.MaxDetPhoton");
+    if (!most.json)
+        simulation->max_detected = (uint64_t)(detect == 3 ? 1e6 : ALL_DETECTED);
+    if (detect == 3 && !simulation->max_detected)
+        (void)refuse(most, "at least 1 with DoPartialPath 3");
 }
 
-static void read_tallies(Field session, Simulation *simulation) {
-    simulation->save_volume = flag_or(child(session, "DoSaveVolume"), true);
-    simulation->output_type = (OutputType)
-        OUTPUT_TYPE_LETTERS[choice_or(child(session, "OutputType"), OUTPUT_TYPE_NAMES, 0)];
-    simulation->save_reflectance = number_or(child(session, "DoSaveRef"), WHOLE(0, 1), 0) != 0;
-
-    unsigned debug = mask_or(child(session, "DebugFlag"), "RMPT", 0);
+static void read_tallies(Field document, Simulation *simulation) {
+    simulation->output_type =
+        (OutputType)OUTPUT_TYPE_LETTERS[(int)key_value(document, "Session.OutputType")];
+    unsigned debug = (unsigned)key_value(document, "Session.DebugFlag");
     simulation->random_volume = debug & DEBUG_RANDOM;
     simulation->trajectories = debug & (DEBUG_TRAJECTORIES | DEBUG_TRAJECTORIES_ONLY);
     if (debug & DEBUG_TRAJECTORIES_ONLY)
         simulation->save_volume = simulation->detect = false;
-    simulation->trajectory_stokes = flag_or(child(session, "TrajStokes"), false);
-    simulation->max_trajectory_points =
-        (uint64_t)number_or(child(session, "MaxJumpDebug"), WHOLE(1, MAX_PHOTONS), 1e7);
-
-    Target *target = &simulation->target;
-    target->error = number_or(child(session, "TargetError"), BETWEEN(0, 1), 0);
-    target->peak_share = number_or(child(session, "TargetPeakShare"), BETWEEN(0, 1), 0.01);
-    target->detector =
-        (uint32_t)number_or(child(session, "TargetDetector"), WHOLE(0, MAX_DETECTORS), 0);
-    simulation->uncertainty = flag_or(child(session, "Uncertainty"), false) || target->error > 0;
-}
-
-static OutputFormat read_format(Field session) {
-    Field format = child(session, "OutputFormat");
-    cJSON variable = {.type = cJSON_String, .valuestring = getenv("MCXCL_OUTPUT_FORMAT")};
-    if (is_empty(format.json) && variable.valuestring)
-        format = (Field){&variable, "the variable MCXCL_OUTPUT_FORMAT", session.log};
-    return (OutputFormat)choice_or(format, OUTPUT_FORMAT_NAMES, FORMAT_H5);
+    simulation->uncertainty |= simulation->target.error > 0;
 }
 
 static void read_output(Field session, Output *output, Provenance *given) {
-    output->format = read_format(session);
-    Field zip = child(session, "Compression");
-    double code;
-    output->zip = json_number(zip.json, &code) ? (Zip)number(zip, WHOLE(0, ZIP_LZ4HC))
-                                               : (Zip)choice_or(zip, ZIP_NAMES, ZIP_ZLIB);
-    output->normalize = (int)number_or(child(session, "DoNormalize"), WHOLE(0, 2), 1);
-
+    cJSON variable = {.type = cJSON_String, .valuestring = getenv("MCXCL_OUTPUT_FORMAT")};
+    if (is_empty(child(session, "OutputFormat").json) && variable.valuestring)
+        output->format = (OutputFormat)choice_or(
+            (Field){&variable, "the variable MCXCL_OUTPUT_FORMAT", session.log},
+            OUTPUT_FORMAT_NAMES, (int)output->format);
     given->root_path = text_copy(child(session, "RootPath"));
-    output->stem = text_copy(child(session, "ID"));
     if (all_well(session.log) && !output->stem)
         output->stem = format_text(session.log, "default");
     if (!output->stem)
@@ -151,13 +122,11 @@ static void read_output(Field session, Output *output, Provenance *given) {
 static void read_replay(const Reader *reader) {
     Simulation *simulation = reader->simulation;
     Log *log = reader->log;
-    simulation->replay_detector =
-        (int)number_or(child(reader->session, "ReplayDetector"), WHOLE(-1, MAX_DETECTORS), 0);
     Field file = child(reader->session, "ReplayFile");
     if (!is_empty(file.json))
         simulation->replay_file = find_file(reader, file, NULL);
 
-    Field written = child(section(reader->session, "Replay", REPLAY_KEYS), "Seeds");
+    Field written = key_field(reader->document, "Session.Replay.Seeds");
     Tensor stored = {0};
     if (!all_well(log) || (written.json && !jdata_read(written.json, written.path, &stored, log)))
         return;
@@ -182,10 +151,10 @@ static void read_replay(const Reader *reader) {
 bool read_session(Reader *reader) {
     Simulation *simulation = reader->simulation;
     read_replay(reader);
-    read_transport(reader->session, simulation);
-    read_detection(reader->session, simulation);
-    read_tallies(reader->session, simulation);
-    read_photons(reader->session, simulation);
+    read_transport(reader->document, simulation);
+    read_detection(reader->document, simulation);
+    read_tallies(reader->document, simulation);
+    read_photons(reader->document, simulation);
     read_output(reader->session, &simulation->output, simulation->provenance);
     return all_well(reader->log);
 }
@@ -193,28 +162,30 @@ bool read_session(Reader *reader) {
 /* MCX's default gate, by which scripts multiply the fluence rate to have the fluence. */
 #define NOMINAL_GATE 5e-9
 
-static const Range DURATION = {1e-21, 1e15, false};
-
-static bool read_steady_state(Field forward, double start, Simulation *simulation) {
-    simulation->steady_state = true;
-    simulation->time_start = start;
-    simulation->gate_width = number_or(child(forward, "Dt"), DURATION, NOMINAL_GATE);
-    simulation->gates = 1;
-    if (child(forward, "Dt").json && !child(forward, "T1").json && all_well(forward.log))
+static bool read_steady_state(Field forward, Simulation *simulation) {
+    bool has_start = child(forward, "T0").json, has_width = child(forward, "Dt").json;
+    bool has_end = child(forward, "T1").json;
+    if (!has_end && cJSON_GetArraySize(forward.json) > has_start + has_width)
+        return refuse(child(forward, "T1"), "a time, or \"_Inf_\" for a steady state");
+    if (has_width && !has_end)
         notice(forward.log, "without Forward.T1 this is a steady state, whose one gate has no end");
-    return all_well(forward.log);
+    simulation->steady_state = true;
+    simulation->gates = 1;
+    if (!has_width)
+        simulation->gate_width = NOMINAL_GATE;
+    return true;
 }
 
 bool read_time(Reader *reader) {
     Simulation *simulation = reader->simulation;
-    Field forward = section(reader->document, "Forward", FORWARD_KEYS);
-    double start = number_or(child(forward, "T0"), BETWEEN(-1e15, 1e15), 0);
+    Field forward = child(reader->document, "Forward");
     Field last = child(forward, "T1");
     double end;
     if (!last.json || (json_number(last.json, &end) && end == INFINITY))
-        return read_steady_state(forward, start, simulation);
-    end = number(last, DURATION);
-    double width = number_or(child(forward, "Dt"), DURATION, end - start);
+        return read_steady_state(forward, simulation);
+    end = key_value(reader->document, "Forward.T1");
+    double start = simulation->time_start;
+    double width = child(forward, "Dt").json ? simulation->gate_width : end - start;
     double gates = floor((end - start) / width + 0.5);
     if (end <= start)
         return refuse(child(forward, "T1"), "later than T0, which is %g", start);
@@ -226,7 +197,6 @@ bool read_time(Reader *reader) {
                       MAX_GATES);
     if (!all_well(reader->log))
         return false;
-    simulation->time_start = start;
     simulation->gate_width = width;
     simulation->gates = (uint32_t)gates;
     /* Times that were once rounded to single precision are not worth a word. */

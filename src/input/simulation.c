@@ -12,21 +12,19 @@
 static bool open_sections(Reader *reader) {
     Log *log = reader->log;
     Field document = {.json = reader->input->document, .log = log};
-    bool strict = flag_or(child(child(document, "Session"), "Strict"), false);
-    reader->simulation->execution.strict = strict;
     bool resuming = member_at(document.json, "Session.Resume") != NULL;
-    log->strict = strict && (resuming || !reader->input->recorded);
+    log->strict =
+        key_value(document, "Session.Strict") != 0 && (resuming || !reader->input->recorded);
     for (const cJSON *remark = reader->input->remarks->child; remark; remark = remark->next)
         if (!warn(log, "%s", remark->valuestring))
             return false;
-    check_keys(document, DOCUMENT_KEYS);
     reader->document = document;
-    reader->session = section(document, "Session", SESSION_KEYS);
-    reader->domain = section(document, "Domain", DOMAIN_KEYS);
-    reader->optode = section(document, "Optode", OPTODE_KEYS);
-    reader->source = section(reader->optode, "Source", SOURCE_KEYS);
-    reader->origin = flag_or(child(reader->domain, "OriginType"), false) ? 0 : 1;
-    return all_well(log);
+    reader->session = child(document, "Session");
+    reader->domain = child(document, "Domain");
+    reader->optode = child(document, "Optode");
+    reader->source = child(reader->optode, "Source");
+    reader->origin = key_value(document, "Domain.OriginType") != 0 ? 0 : 1;
+    return read_keys(document, reader->simulation);
 }
 
 static bool load_replay(Reader *reader) {
@@ -127,17 +125,14 @@ void simulation_free(Simulation *s) {
                            s->detectors,
                            s->replay_file,
                            s->replay_seeds,
-                           s->output.stem,
                            s->output.path,
-                           s->execution.runtime,
-                           s->execution.devices,
                            s->execution.workload.values,
-                           s->execution.compiler_options,
                            s->execution.kernel_source};
     for (size_t i = 0; i < sizeof owned / sizeof *owned; i++)
         free(owned[i]);
     for (int i = 0; i < PROPERTIES; i++)
         free(s->volume.property[i]);
+    free_keys(s);
     saved_photons_free(s->saved_photons);
     provenance_free(s->provenance);
     free(s);

@@ -230,7 +230,7 @@ bool read_sources(Reader *reader) {
     }
     check_size_suits_type(object, &given->sources[0]);
     Field weight = child(object, "Weight");
-    double first_weight = number_or(weight, ANY_SIZE, given->sources[0].weight);
+    double first_weight = number_or(weight, key_at(weight.path)->range, given->sources[0].weight);
     given->sources[0].weight = launch_weight(weight, first_weight);
     /* MCX reads a weight of 0 as 1, and its inputs pad every position with one. */
     if (first_weight == 0 || (zero_weights && zero_weights < count))
@@ -239,9 +239,9 @@ bool read_sources(Reader *reader) {
                         "give it the weight 1",
                         child(object, first_weight == 0 ? "Weight" : "Pos").path);
 
-    simulation->source_id = (int)number_or(child(object, "ID"), WHOLE(-2, count), 0);
-    simulation->frequency = number_or(child(object, "Frequency"), BETWEEN(0, 1e15), 0);
-    simulation->angle_table = rising_table(child(object, "AngleInverseCDF"), BETWEEN(0, 1));
+    if (simulation->source_id > (int)count)
+        return refuse(child(object, "ID"), "at most %zu, the number of sources", count);
+    simulation->angle_table = rising_table(child(object, "AngleInverseCDF"));
     return all_well(reader->log);
 }
 

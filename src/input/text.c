@@ -166,7 +166,7 @@ static size_t edits(const char *word, const char *name) {
     return row[length];
 }
 
-const char *nearest_name(const char *word, const char *const *names) {
+const char *turbid_nearest_name(const char *word, const char *const *names) {
     size_t length = strlen(word);
     const char *nearest = NULL;
     size_t fewest = SIZE_MAX;
@@ -180,4 +180,13 @@ const char *nearest_name(const char *word, const char *const *names) {
         }
     }
     return nearest;
+}
+
+bool is_misspelling(const char *word, const char *name) {
+    size_t typed = strlen(word);
+    size_t length = strlen(name);
+    return (tolower((uint8_t)*word) == tolower((uint8_t)*name) &&
+            edits(word, name) <= (length > 3 ? 2 : 1)) ||
+           (length > 2 && strncasecmp(word, name, length) == 0) ||
+           (typed > 3 && strcasestr(name, word));
 }

@@ -18,7 +18,7 @@ bool is_utf8(const char *text);
 bool ends_with(const char *text, const char *ending);
 /* Release with free(). */
 char *format_text(Log *log, const char *format, ...) PRINTF_LIKE(2, 3);
-/* The name that is fewest edits from `word`, or NULL if none is close. `names` ends with NULL. */
-const char *nearest_name(const char *word, const char *const *names);
+/* A slip of the fingers, or a longer or shorter form: closer than is needed for a hint. */
+bool is_misspelling(const char *word, const char *name);
 
 #endif

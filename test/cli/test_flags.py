@@ -60,7 +60,7 @@ def look_up(document, key):
         ("-w dSp", "Session.SaveDataMask", 7),
         ("-w 13", "Session.SaveDataMask", 13),
         ("-q", "Session.DoSaveSeed", True),
-        ("-X 2", "Session.DoSaveRef", True),
+        ('-X 2 -P {"Shapes":[{"ZLayers":[9,9,0]}]}', "Session.DoSaveRef", True),
         ("-H 2e6", "Session.MaxDetPhoton", 2 * 10**6),
         ("-D M", "Session.DebugFlag", 2),
         ("-D M --maxjumpdebug 500", "Session.MaxJumpDebug", 500),

@@ -1,6 +1,7 @@
 """The dump loses nothing, and the schema describes what the reader takes."""
 
 import json
+import runpy
 
 import h5py
 import jsonschema
@@ -105,6 +106,12 @@ def test_inputs_and_dumps_fit_the_schema(schema, attempt, mcxcl, root):
     assert not schema.is_valid(document(Domain_LenghtUnit=1))
 
 
+def test_the_schema_is_current(root):
+    """If not, run utils/write_schema.py > doc/input.schema.json."""
+    written = runpy.run_path(root / "utils" / "write_schema.py")["schema"]()
+    assert json.loads((root / "doc" / "input.schema.json").read_text()) == written
+
+
 def scalar_keys(schema):
     sections = schema.schema["properties"]
     sections = sections | {"Source": sections["Optode"]["properties"]["Source"]}
@@ -119,7 +126,7 @@ def test_the_schema_states_the_real_bounds(schema, refusal):
             if bound in rule and name != "Source_WaveLength":  # it is read only with spheres
                 message = refusal(document({name: rule[bound] + step}))
                 assert name.replace("_", ".") in message
-                assert name == "Source_ID" or f" {rule[bound]:.10g}" in message
+                assert f" {rule[bound]:.10g}" in message
 
 
 def test_the_schema_states_the_real_defaults(schema, resolve):

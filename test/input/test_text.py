@@ -32,6 +32,10 @@ SPELLINGS = {
     "one detector": document(Detector={"R": 1.5, "Pos": [2, 2, 0]}),
     "detector row": document(Detector=[[2, 2, 0, 1.5]]),
     "empty file name": document(Domain_VolumeFile=""),
+    "seed": document(Session_RNGSeed=None, Session_Seed=7),
+    "pmcx's names": document(Forward={"tstart": 0, "tend": 1e-9, "tstep": 5e-10}),
+    "a flag's name": document(Domain_OriginType=None, Domain_srcfrom0=1),
+    "the same value twice": CLEAN.replace('"Photons"', '"photons": 200, "Photons"'),
     "boolean": document(Domain_OriginType=True),
     "long direction": document(Source_Dir=[0, 0, 5, "_Inf_"]),
     "repeated letter": document(Session_SaveDataMask="dpD"),
@@ -71,10 +75,11 @@ def test_syntax_errors_give_place_and_cause(refusal, text, words):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        (document(Domain_LenghtUnit=2), "Domain.LenghtUnit is ignored: did you mean LengthUnit?"),
+        (document(Domain_LenghtUnit=2, Domain_LengthUnit=2), "ignored: did you mean LengthUnit?"),
         (document(Session_Seed=2), "did you mean RNGSeed?"),
-        (document(Session_Normalize=0), "did you mean DoNormalize?"),
-        (document(Session_LengthUnit=2), "it belongs in Domain"),
+        (document(Session_Chekpoint=2), "did you mean Checkpoint?"),
+        (document(Session_OriginType=1), "it belongs in Domain"),
+        (document(Session_Author="me"), "the unknown key Session.Author is ignored"),
         (document(Session_SaveDataMask="DPZ"), "letters other than DSPMXVWI"),
         (
             document(Detector=[[3, 3, 2.5, 2.4]]),
@@ -83,13 +88,36 @@ def test_syntax_errors_give_place_and_cause(refusal, text, words):
         (document(Detector=[[3, 3, -1, 1]]), "touches no surface"),
         (CLEAN.replace("200", '1, "MinEnergy": null'), "Session.MinEnergy is null"),
         (CLEAN + "\nmore", "text after the closing brace"),
-        (CLEAN.replace('"Photons"', '"photons": 5, "Photons"'), "Session.Photons is given twice"),
     ],
     ids=range(10),
 )
 def test_warnings_become_errors_when_strict(attempt, refusal, text, words):
     assert words in attempt(text).stderr
     assert words in refusal(text, "--strict")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (document(Domain_LenghtUnit=2), "Domain.LenghtUnit is unknown: did you mean LengthUnit?"),
+        (document(Source_Tpye="isotropic"), "did you mean Type?"),
+        (document(Forward=None, Foward={"T1": 1}), "did you mean Forward?"),
+        (document(Forward={"T0": 0, "End": 1}), "Forward.T1 is missing"),
+        (document(Detector=None, Optode_Detectors=[]), "did you mean Detector?"),
+        (document(Detector=[{"Pos": [2, 2, 0], "R": 1, "Direction": [0, 0, 1]}]), "mean Dir?"),
+        (document(Session_LengthUnit=2), "is unknown: it belongs in Domain"),
+        (document(Source_omega=1e8), "did you mean Frequency?"),
+        (CLEAN.replace('"Photons"', '"photons": 5, "Photons"'), "photons is given twice"),
+    ],
+    ids=range(9),
+)
+def test_a_key_whose_loss_would_change_the_result_is_refused(refusal, text, words):
+    assert words in refusal(text)
+
+
+def test_another_name_in_a_fragment_replaces_the_key(resolve):
+    changed = resolve(CLEAN, "-j", '{"Session": {"Seed": 9, "Normalize": 0}}')
+    assert changed == resolve(document(Session_RNGSeed=9, Session_DoNormalize=0))
 
 
 def test_a_detector_that_barely_touches_is_not_reported(resolve):

@@ -212,37 +212,23 @@ static void the_schema_lists_what_the_reader_knows(void **state) {
     const struct {
         const char *path;
         const char *const *names;
-    } lists[] = {{"", DOCUMENT_KEYS},
-                 {"Session", SESSION_KEYS},
-                 {"Session.Replay", REPLAY_KEYS},
-                 {"Forward", FORWARD_KEYS},
-                 {"Domain", DOMAIN_KEYS},
-                 {"Domain.Media", MEDIUM_KEYS},
+    } lists[] = {{"Domain.Media", MEDIUM_KEYS},
                  {"Domain.MieScatter", SPHERES_KEYS},
-                 {"Optode", OPTODE_KEYS},
-                 {"Optode.Source", SOURCE_KEYS},
                  {"Optode.Source.Pattern", PATTERN_KEYS},
                  {"Optode.Detector", DETECTOR_KEYS},
-                 {"Shapes", SHAPE_NAMES},
-                 {"Optode.Source.Type", SOURCE_NAMES},
-                 {"Domain.MediaFormat", MEDIA_FORMAT_NAMES},
-                 {"Session.OutputFormat", OUTPUT_FORMAT_NAMES},
-                 {"Session.OutputType", OUTPUT_TYPE_NAMES},
-                 {"Session.Compression", ZIP_NAMES},
-                 {"Session.Runtime", RUNTIME_NAMES},
-                 {"Session.Precision", PRECISION_NAMES}};
+                 {"Shapes", SHAPE_NAMES}};
     Log log = {0};
     char *text = read_text(TURBID_SOURCE_DIR "/doc/input.schema.json", &log);
     assert_string_equal(log.error, "");
     cJSON *schema = cJSON_Parse(text);
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
         const cJSON *rule = rule_at(schema, lists[i].path);
-        const cJSON *item = member(rule, member(rule, "enum") ? "enum" : "properties")->child;
+        const cJSON *item = member(rule, "properties")->child;
         for (const char *const *name = lists[i].names; *name; name++, item = item->next) {
             assert_non_null(item);
-            assert_string_equal(item->string ? item->string : item->valuestring, *name);
+            assert_string_equal(item->string, *name);
         }
-        assert_true(!item || cJSON_IsNumber(item));
+        assert_null(item);
     }
     cJSON_Delete(schema);
     free(text);

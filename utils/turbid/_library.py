@@ -42,6 +42,7 @@ SIGNATURES: dict[str, list[Any]] = {
         *(c_bool, HANDLE, HANDLE, c_char_p),
         *(c_int, c_int, SIZES, STRIDES, c_void_p),
     ],
+    "turbid_input_keys": [OWNED_TEXT],
     "turbid_input_free": [None, HANDLE],
     "turbid_simulation_new": [HANDLE, HANDLE, HANDLE],
     "turbid_simulation_json": [OWNED_TEXT, HANDLE, HANDLE],

@@ -26,6 +26,8 @@ static void print_flag(const Flag *flag) {
 }
 
 int main(void) {
+    if (!load_flags())
+        return 1;
     printf(".TH MCXCL 1 \"\" \"Turbid " TURBID_VERSION "\"\n"
            ".SH NAME\n"
            "mcxcl \\- Monte Carlo transport of light in voxel volumes\n"
