@@ -12,7 +12,7 @@
 
 static const Key *find_row(const char *path) {
     for (const Key *key = KEYS; key->path; key++)
-        if (strcmp(key->path, path) == 0)
+        if (strcasecmp(key->path, path) == 0)
             return key;
     return NULL;
 }
@@ -188,6 +188,15 @@ static void judge_unknown(Field object, const char *word, const char *const *kno
                    hint);
 }
 
+/* Some writers turn NaN and infinity into null, and the default is no stand-in for those. */
+static void judge_null(Field field) {
+    const Key *key = find_row(field.path);
+    if (key && key->type == KEY_REAL && key->effect != EFFECT_NONE)
+        (void)complain(field.log, "%s is null; give it a number, or leave it out", field.path);
+    else
+        (void)warn(field.log, "%s is null, and is read as left out", field.path);
+}
+
 static void check_object(Field object, const char *const *known, const Field *document) {
     if (!cJSON_IsObject(object.json)) {
         (void)refuse(object, "an object, {...}");
@@ -203,8 +212,8 @@ static void check_object(Field object, const char *const *known, const Field *do
         else if (!cJSON_Compare(first, item, false))
             (void)complain(object.log, "%s is given twice, with different values",
                            child(object, first->string).path);
-        else if (cJSON_IsNull(item)) /* some writers turn NaN into it */
-            (void)warn(object.log, "%s is null, and is read as left out", child(object, word).path);
+        else if (cJSON_IsNull(item))
+            judge_null(child(object, word));
     }
 }
 

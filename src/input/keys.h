@@ -87,7 +87,8 @@ void respell_keys(cJSON *document);
 /* Keys that annotate a document and mean nothing to us. */
 bool is_remark_key(const char *key);
 /* Refuses anything but an object, a key with two values, and a misspelling of one that is absent.
- * Warns of other unknown keys, and of null. */
+ * Warns of other unknown keys. Null is refused in place of a real number, and otherwise warned of.
+ */
 void check_keys(Field object, const char *const *known);
 
 #endif

@@ -169,7 +169,7 @@ SAME_AS_CLEAN = {
     "empty Shapes": small_input(Domain={"VolumeFile": "data/block.bin"}, Shapes=[]),
     "Windows path": small_input(Domain={"VolumeFile": "data\\block.bin"}, Shapes=None),
     "repeated letter": small_input(Session={"SaveDataMask": "DPPX"}),
-    "keys that MCX ignores": small_input(Session={"Seed": 99, "Normalize": 0}),
+    "Seed beside RNGSeed": small_input(Session={"Seed": 99, "Normalize": 1}),
     "114 detectors": small_input(
         Optode={"Detector": [{"Pos": [5, 8 + i / 100, 0], "R": 2} for i in range(114)]}
     ),

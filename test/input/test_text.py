@@ -86,7 +86,7 @@ def test_syntax_errors_give_place_and_cause(refusal, text, words):
             "detector 1, at (3, 3, 2.5) with R 2.4, touches no",
         ),
         (document(Detector=[[3, 3, -1, 1]]), "touches no surface"),
-        (CLEAN.replace("200", '1, "MinEnergy": null'), "Session.MinEnergy is null"),
+        (CLEAN.replace("200", '1, "BCFlags": null'), "Session.BCFlags is null"),
         (CLEAN + "\nmore", "text after the closing brace"),
     ],
     ids=range(10),
@@ -108,8 +108,9 @@ def test_warnings_become_errors_when_strict(attempt, refusal, text, words):
         (document(Session_LengthUnit=2), "is unknown: it belongs in Domain"),
         (document(Source_omega=1e8), "did you mean Frequency?"),
         (CLEAN.replace('"Photons"', '"photons": 5, "Photons"'), "photons is given twice"),
+        (CLEAN.replace("200", '1, "MinEnergy": null'), "Session.MinEnergy is null; give it"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_key_whose_loss_would_change_the_result_is_refused(refusal, text, words):
     assert words in refusal(text)
