@@ -130,11 +130,15 @@ static bool may_replace(const char *path, const char *old) {
            older.transport_ms <= 1.25 * newer.transport_ms + 1e3;
 }
 
+static char *aside_path(const char *path, int number, Log *log) {
+    return number == 1 ? format_text(log, "%s.old", path)
+                       : format_text(log, "%s.old%d", path, number);
+}
+
 /* To be freed. */
 static char *place_aside(const Simulation *simulation, const char *path, Log *log) {
     for (int number = 1;; number++) {
-        char *old = number == 1 ? format_text(log, "%s.old", path)
-                                : format_text(log, "%s.old%d", path, number);
+        char *old = aside_path(path, number, log);
         if (!old || (may_replace(path, old) && spares_inputs(simulation, old, "", &(Log){0})))
             return old;
         free(old);
@@ -162,14 +166,30 @@ bool checkpoint_set_aside(const Simulation *simulation, Log *log) {
     return good;
 }
 
+/* Only the user knows whether such a run was given up on purpose, so it is not taken unasked. */
+static void mention_longer_runs(const char *path, uint64_t photons, Log *log) {
+    bool exists = true;
+    for (int number = 1; exists; number++) {
+        char *old = aside_path(path, number, &(Log){0});
+        exists = old && access(old, F_OK) == 0;
+        uint64_t held = exists ? work_in(old).photons : 0;
+        if (held > photons)
+            notice(log, "%s holds %" PRIu64 " photons; to carry on from those, rename it to %s",
+                   old, held, path);
+        free(old);
+    }
+}
+
 static bool begin_at(Simulation *simulation, State *state, const char *path, Log *log) {
     if (!spares_inputs(simulation, path, "", log) || !file_check_writable(path, "", log))
         return false;
     if (!simulation->execution.resume)
         return true;
-    if (access(path, F_OK) == 0 || errno != ENOENT)
-        return resume(simulation, state, path, log);
-    notice(log, "there is no %s to resume from: starting afresh", path);
+    if (access(path, F_OK) != 0 && errno == ENOENT)
+        notice(log, "there is no %s to resume from: starting afresh", path);
+    else if (!resume(simulation, state, path, log))
+        return false;
+    mention_longer_runs(path, ranges_total(&state->harvest.photons), log);
     return true;
 }
 

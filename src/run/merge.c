@@ -19,9 +19,7 @@ typedef struct {
 } Merge;
 
 static bool load_simulation(Merge *merge, StateFile *file, const char *overrides, Log *log) {
-    char *input = state_read_input(file, log);
-    Simulation *simulation = input ? simulation_from_json(input, overrides, log) : NULL;
-    free(input);
+    Simulation *simulation = state_read_simulation(file, overrides, log);
     merge->simulation = simulation;
     if (!simulation)
         return false;

@@ -23,6 +23,26 @@ static void run_free(void *data) {
 
 /* ---- Before ---- */
 
+/* A merge takes the volume from the stored input or from /labels. Per-voxel media are only in the
+ * first, and a large volume may not fit there. */
+static bool check_mergeable(const Simulation *simulation, Log *log) {
+    enum { SURELY_FITS = 1 << 30 };
+    Tensor grid = stored_grid(simulation);
+    if (grid.data == simulation->volume.labels ||
+        array_count(&grid) * element_bytes(grid.type) < SURELY_FITS)
+        return true;
+    Simulation as_stored = *simulation;
+    as_stored.output.zip = ZIP_ZLIB;
+    Log trial = {0};
+    char *text = simulation_to_json(&as_stored, &trial);
+    bool fits = text != NULL;
+    free(text);
+    return fits ||
+           fail(log, trial.status,
+                "shards of this input could not be merged (%s); use mcxcl-mpi or --checkpoint",
+                trial.error);
+}
+
 static bool check_shard(const Simulation *simulation, Log *log) {
     uint32_t shards = simulation->execution.shards;
     if (shards == 0)
@@ -36,7 +56,7 @@ static bool check_shard(const Simulation *simulation, Log *log) {
     bool writable =
         path && may_write_result(simulation, path, "", log) && file_check_writable(path, "", log);
     free(path);
-    return writable;
+    return writable && check_mergeable(simulation, log);
 }
 
 /* Rank 0's text, to be freed. */

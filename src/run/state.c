@@ -1,5 +1,6 @@
 #include "run/state.h"
 
+#include "input/load.h"
 #include "output/h5_file.h"
 #include "run/seal.h"
 
@@ -164,6 +165,40 @@ char *state_read_input(StateFile *file, Log *log) {
     if (!text)
         unreadable(file, "/input", log);
     return text;
+}
+
+/* Stands in for a volume that the stored input lacks. state_compare then tells whether it is all
+ * that there was. */
+static bool read_labels(const StateFile *file, Tensor *grid, Log *log) {
+    hid_t set = H5Dopen2(file->id, "labels", H5P_DEFAULT), space = H5Dget_space(set);
+    hsize_t size[3] = {0};
+    bool shaped =
+        H5Sget_simple_extent_ndims(space) == 3 && H5Sget_simple_extent_dims(space, size, NULL) >= 0;
+    *grid = (Tensor){ELEMENT_UINT16, 4, {1, size[2], size[1], size[0]}, true, NULL};
+    if (shaped)
+        grid->data = allocate(log, array_count(grid), sizeof(uint16_t), "the volume");
+    bool read = grid->data &&
+                H5Dread(set, H5T_NATIVE_UINT16, H5S_ALL, H5S_ALL, H5P_DEFAULT, grid->data) >= 0;
+    h5_close(space);
+    h5_close(set);
+    if (shaped && !grid->data)
+        return false;
+    return read || unreadable(file, "/labels", log);
+}
+
+Simulation *state_read_simulation(StateFile *file, const char *overrides, Log *log) {
+    Log quiet = {0};
+    char *json = state_read_input(file, &quiet);
+    Input *input = json ? input_from_record(json, &quiet) : NULL;
+    free(json);
+    bool ready = input &&
+                 (member(input->document, "Shapes") || read_labels(file, &input->volume, &quiet)) &&
+                 (!overrides || input_merge(input, overrides, &quiet));
+    Simulation *simulation = ready ? simulation_new(input, &quiet) : NULL;
+    turbid_input_free(input);
+    if (!simulation)
+        log_error(log, quiet.status, "%s", quiet.error);
+    return simulation;
 }
 
 bool state_compare(StateFile *file, const StateHeader *header, const Simulation *simulation,

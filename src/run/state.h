@@ -39,6 +39,8 @@ void state_free(State *state);
 StateFile *state_open(const char *path, StateKind kind, StateHeader *header, Log *log);
 /* The resolved input, to be freed. */
 char *state_read_input(StateFile *file, Log *log);
+/* The job that the file stores. `overrides` is JSON or NULL. */
+Simulation *state_read_simulation(StateFile *file, const char *overrides, Log *log);
 /* Finds where the stored job differs from this one. False if that cannot be told. */
 bool state_compare(StateFile *file, const StateHeader *header, const Simulation *simulation,
                    Difference *difference, Log *log);

@@ -119,6 +119,8 @@ def test_shorter_runs_never_cost_a_longer_checkpoint(mcxcl, tmp_path):
     assert kept_after(10) == [10, 900]
     assert kept_after(20) == [20, 900, 10]
     assert kept_after(30) == [30, 900, 20]
+    done = mcxcl(*scene(30, "-s", "job", "--resume"))
+    assert "job.checkpoint.old holds 900 photons" in done.stdout
 
 
 def test_a_checkpoint_that_does_not_fit_costs_neither_result_nor_checkpoint(mcxcl, tmp_path):

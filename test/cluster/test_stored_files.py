@@ -37,6 +37,11 @@ def assert_same_light(path, reference):
             assert ours["energy"].attrs[name] == pytest.approx(value, rel=1e-6), name
 
 
+def seal(path):
+    data = path.read_bytes()
+    path.write_bytes(data + b"\nturbid seal %016x %08x\n" % (len(data), zlib.crc32(data)))
+
+
 def test_stored_shards_merge(mcxcl, stored):
     mcxcl("--merge", "old.shard0.h5", "old.shard1.h5", "-s", "merged")
     assert_same_light(stored / "merged.h5", stored / "old.checkpoint")
@@ -56,12 +61,26 @@ def test_a_stored_checkpoint_resumes(mcxcl, stored, instructions):
         assert absorbed == pytest.approx(file.attrs["absorbed_fraction"], rel=1e-3)
 
 
+def test_files_whose_input_lacks_its_volume_merge_and_resume(mcxcl, stored):
+    for path in stored.glob("old.*"):
+        with h5py.File(path, "r+") as file:
+            document = json.loads(file["input"][()])
+            del document["Shapes"], file["input"]
+            file["input"] = json.dumps(document)
+        seal(path)
+    mcxcl("--merge", "old.shard0.h5", "old.shard1.h5", "-s", "merged")
+    assert_same_light(stored / "merged.h5", stored / "old.checkpoint")
+    words = ("-f", "input.json", *CPU, "--resume")
+    hole = json.dumps({"Shapes": [{"Box": {"Tag": 0, "O": [3, 2, 1], "Size": [1, 1, 1]}}]})
+    assert_refused(mcxcl(*words, "-P", hole, check=False), "first in the volume")
+    mcxcl(*words)
+
+
 def test_a_later_format_is_refused(mcxcl, stored):
     path = stored / "old.checkpoint"
     with h5py.File(path, "r+") as file:
         file["state"].attrs["format_version"] = 1000
-    data = path.read_bytes()
-    path.write_bytes(data + b"\nturbid seal %016x %08x\n" % (len(data), zlib.crc32(data)))
+    seal(path)
     done = mcxcl("-f", "input.json", *CPU, "--resume", check=False)
     assert_refused(done, "format version 1000")
 
@@ -139,3 +158,13 @@ def test_a_replay_does_not_resume_with_other_photons(mcxcl, first_release):
         file["detected/seed"][0, 15] = 1
     done = mcxcl(*SILENT, "-E", "silent.h5", "-O", "j", "-s", "replay", "--resume", check=False)
     assert_refused(done, "the photons to replay")
+
+
+def test_a_merge_is_told_where_a_replays_baseline_has_moved(mcxcl, first_release):
+    replay = (*SILENT, "-j", '{"_InputVersion": 1}', "-O", "j", "-E", "silent.checkpoint")
+    lit = first_release / "silent.json"
+    lit.write_text(lit.read_text().replace("-1, 0]", "-1, 1]"))
+    mcxcl(*replay, "-s", "part", "--shard", "0/1")
+    (first_release / "silent.checkpoint").rename(first_release / "moved.h5")
+    assert_refused(mcxcl("--merge", "part.shard0.h5", check=False), "silent.checkpoint")
+    mcxcl("--merge", "part.shard0.h5", "-E", "moved.h5")
