@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import turbid
 from turbid import _comparison, _pictures, _request, _scene, _simulation
-from turbid._command import main
+from turbid._command import main, save
 
 
 def saved(cfg, name, **change):
@@ -141,3 +142,14 @@ def test_compare_seldom_raises_a_false_alarm(cfg):
     ]
     # 0.1 % is promised. Pairs share runs, so one odd run may account for several alarms.
     assert np.mean(alarms) < 5 * _comparison.FALSE_ALARMS
+
+
+@pytest.mark.parametrize("picture", ["a.png", "a.pdf", "a.svg", "a.jpg"])
+def test_a_plot_replaces_only_another_plot(tmp_path, picture):
+    path = tmp_path / picture
+    for _ in range(2):
+        save(Figure(figsize=(1, 1)), path)
+    path.write_bytes(b"a photograph")
+    with pytest.raises(turbid.InputError, match="would replace"):
+        save(Figure(), path)
+    assert path.read_bytes() == b"a photograph"
