@@ -7,6 +7,7 @@ import tempfile
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -37,7 +38,9 @@ def save(figure: Figure, path: Path) -> None:
     if path.suffix[1:].lower() not in formats:
         raise InputError(f"--output is {path}, but must end in one of: {', '.join(formats)}")
     # Matplotlib signs its other formats by itself.
-    signature = {"pil_kwargs": {"comment": "Matplotlib"}} if path.suffix.lower() == ".jpg" else {}
+    signature: dict[str, Any] = (
+        {"pil_kwargs": {"comment": "Matplotlib"}} if path.suffix.lower() == ".jpg" else {}
+    )
     try:
         if path.is_file() and (older := path.read_bytes()) and b"Matplotlib" not in older:
             raise InputError(
