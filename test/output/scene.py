@@ -23,7 +23,7 @@ PATTERNS = {
 def run(mcxcl, *flags, source=None, **options):
     """Simulates into out.*. The layer z = 0 is outside, and z >= 3 has label 2."""
     document = {
-        "Session": {"ID": "out", "Photons": PHOTONS, "RNGSeed": 7},
+        "Session": {"ID": "out", "Photons": PHOTONS, "RNGSeed": 7, "DoSpecular": False},
         "Forward": {"T0": 0, "T1": GATES * GATE_S, "Dt": GATE_S},
         "Domain": {
             "Dim": [NX, NY, NZ],

@@ -97,6 +97,7 @@ def test_a_thousand_detectors(lab):
     rng = np.random.default_rng(3)
     places = rng.uniform(0, 1, (1000, 3)) * [18, 14, 0] + np.outer(np.arange(1000) % 2, [0, 0, 10])
     detectors = [{"Pos": list(place), "R": rng.uniform(0.1, 0.5)} for place in places]
+    detectors.sort(key=lambda detector: detector["R"])  # so that none hides a later one
     assert np.count_nonzero(assert_captures(lab, detectors)) > 700
 
 

@@ -63,6 +63,7 @@ def random_scene(lab, rng):
     labels = rng.choice(5, size[::-1], p=[0.03, 0.67, 0.1, 0.1, 0.1]).astype(np.uint8)
     for position in light["Pos"]:
         labels[tuple(int(value) for value in position[2::-1])] = 1
+    box["Session"]["DoSaveRef"] &= not labels.all()
     own = np.float32([[np.nan] * 4, *media])[labels]
     formats = [
         (labels, "byte"),
