@@ -13,7 +13,7 @@ def source(position, direction=(0, 0, 1), kind="pencil", **keys):
 
 
 def scene(size, media, light, *, end=5e-9, gates=1, voxel=1, shapes=(), detectors=(), **session):
-    """A box of label 1 in air, which light enters whole. The remaining keywords are Session keys."""
+    """A box of label 1 in air, which light enters whole. Further keywords are Session keys."""
     return {
         "Session": {"RNGSeed": 20011, "OutputType": "f", "DoSpecular": False, **session},
         "Forward": {"T0": 0, "T1": end, "Dt": end / gates},
