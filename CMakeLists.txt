@@ -19,7 +19,7 @@ file(GLOB_RECURSE other_sources CONFIGURE_DEPENDS src/cli/*.c src/kernels/*.c sr
 list(REMOVE_ITEM library_sources ${other_sources})
 turbid_choose_instruction_sets(library_sources)
 
-file(GLOB_RECURSE kernel_headers CONFIGURE_DEPENDS src/kernels/*.h)
+file(GLOB_RECURSE kernel_headers CONFIGURE_DEPENDS src/kernels/*.h src/model/names.h)
 add_custom_command(
     OUTPUT kernel_source.c
     COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}/src" -DOUTPUT=kernel_source.c

@@ -1,7 +1,7 @@
 /* The standard cases, by which simulators of this kind are compared. */
 #include "input/input.h"
 
-#include "run/context.h"
+#include "schedule/context.h"
 
 #include <strings.h>
 

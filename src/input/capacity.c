@@ -12,10 +12,10 @@
 /* The real count of cells may overflow, so the caller scales this one up in floating point. */
 static TallyShape tally_of_one_voxel(const Simulation *simulation) {
     Simulation small = *simulation;
-    small.volume = (Volume){.size = {1, 1, 1}, .labelled = true};
-    small.pattern = NULL;
+    small.scene.volume = (Volume){.size = {1, 1, 1}, .labelled = true};
+    small.scene.pattern = NULL;
     if (!replay_wanted(simulation))
-        small.replay_detector = 0;
+        small.tallies.replay_detector = 0;
     return tally_shape(&small);
 }
 
@@ -26,15 +26,15 @@ typedef struct {
 
 /* Each device fills a tally of its own. A run in stages also keeps the sum of the earlier ones. */
 static double tally_count(const Simulation *s, size_t devices) {
-    bool staged = s->execution.checkpoint_seconds > 0 || s->execution.resume ||
-                  s->target.error > 0 || s->stop_when_full;
+    bool staged = s->run.checkpoint_seconds > 0 || s->run.resume || s->run.target.error > 0 ||
+                  s->run.stop_when_full;
     return (double)devices + staged;
 }
 
 /* A device in host memory holds as many gates as fit in 3/8 of it, and runs the rest in turn. */
 static double device_bytes(const Simulation *s, const TallyShape *shape, Load load) {
     enum { DEVICE_CELL_BYTES = sizeof(uint32_t) + 2 * sizeof(uint64_t) };
-    uint32_t group = s->execution.gate_group;
+    uint32_t group = s->run.gate_group;
     double blocks = (double)shape->first_account;
     if (group && group < shape->gates)
         blocks = fmin(blocks, (double)group * shape->parts);
@@ -54,12 +54,13 @@ static double bytes_needed(const Simulation *s, const TallyShape *shape, Load lo
     double cells =
         load.voxels * (double)shape->first_account + (double)(shape->cells - shape->first_account);
     AdjointKind kinds[2];
-    double jacobians = (double)adjoint_kinds(s->output_type, kinds) * (double)adjoint_pairs(s);
-    double arrays = 1 + s->save_reflectance + (shape->batches > 1);
+    double jacobians =
+        (double)adjoint_kinds(s->tallies.output_type, kinds) * (double)adjoint_pairs(s);
+    double arrays = 1 + s->tallies.save_reflectance + (shape->batches > 1);
     double results = arrays * cells / shape->batches + load.voxels * jacobians * shape->parts;
     double voxel_bytes = LABEL_BYTES;
     for (int i = 0; i < PROPERTIES; i++)
-        voxel_bytes += s->volume.property[i] ? PROPERTY_BYTES : 0;
+        voxel_bytes += s->scene.volume.property[i] ? PROPERTY_BYTES : 0;
     return PROGRAM_BYTES + load.voxels * voxel_bytes + results * sizeof(float) +
            tally_count(s, load.devices) * cells * sizeof(Cell) +
            (double)load.devices * fmin(cells, FETCHED_CELLS) * FETCHED_CELL_BYTES +
@@ -74,18 +75,19 @@ static bool memory_fits(const Simulation *s, Load load, Log *log) {
     return fail(log, TURBID_NO_MEMORY,
                 "the run needs %.4g GB of memory (%.0f voxels, %u gates, %u sources or patterns "
                 "kept apart, %u detectors%s%s%s), and this job may use %.3g GB",
-                bytes / 1e9, load.voxels, s->gates, shape.emitters, s->detector_count,
-                s->uncertainty ? ", error bars" : "",
+                bytes / 1e9, load.voxels, s->tallies.gates, shape.emitters, s->scene.detector_count,
+                s->tallies.uncertainty ? ", error bars" : "",
                 tally_count(s, 1) > 1 ? ", a second tally for checkpoints or a stopping rule" : "",
-                load.host_devices && s->gates > 1 ? ", the CPU's own gates, which -g limits" : "",
+                load.host_devices && s->tallies.gates > 1 ? ", the CPU's own gates, which -g limits"
+                                                          : "",
                 (double)physical_memory() / 1e9);
 }
 
 bool run_fits(const Simulation *simulation, size_t devices, size_t host_devices, Log *log) {
     Load load = {1, 1, devices, host_devices};
     for (int axis = 0; axis < 3; axis++) {
-        load.voxels *= (double)simulation->volume.size[axis];
-        load.padded_voxels *= (double)simulation->volume.size[axis] + 2;
+        load.voxels *= (double)simulation->scene.volume.size[axis];
+        load.padded_voxels *= (double)simulation->scene.volume.size[axis] + 2;
     }
     return memory_fits(simulation, load, log);
 }

@@ -10,12 +10,12 @@
 
 /* With a Frequency, what is tallied is the complex fluence. */
 static bool settle_frequency(Simulation *simulation, bool recorded, Log *log) {
-    OutputType type = simulation->output_type;
-    if (simulation->frequency == 0)
+    OutputType type = simulation->tallies.output_type;
+    if (simulation->scene.frequency == 0)
         return true;
     /* With nothing to replay, `r` is how MCX's inputs ask for both parts. */
-    if (type == OUTPUT_REPLAY_PHASED_PATH && !can_detect(simulation))
-        simulation->output_type = OUTPUT_FLUENCE_RATE;
+    if (type == OUTPUT_REPLAY_PHASED_PATH && !can_detect(&simulation->scene))
+        simulation->tallies.output_type = OUTPUT_FLUENCE_RATE;
     if ((type != OUTPUT_ABSORPTION && type != OUTPUT_PATHLENGTH) || recorded)
         return true;
     return complain(log,
@@ -28,15 +28,15 @@ static bool settle_frequency(Simulation *simulation, bool recorded, Log *log) {
  * carries the gain. A stored run keeps the columns that its rows have. */
 static bool settle_roulette(const Reader *reader) {
     Simulation *simulation = reader->simulation;
-    if (simulation->min_weight == 0 || !simulation->detect || reader->input->recorded)
+    if (simulation->scene.min_weight == 0 || !simulation->tallies.detect || reader->input->recorded)
         return true;
-    if (simulation->pattern_count > 1 && simulation->max_detected)
+    if (simulation->scene.pattern_count > 1 && simulation->tallies.max_detected)
         return complain(
             reader->log,
             "with shared patterns (SrcNum above 1) a saved photon has no column for its "
             "gain at roulette, so its weight would be too small: set Session.MinEnergy "
             "(-e) to 0, or keep only the detector readings with MaxDetPhoton (-H) 0");
-    simulation->columns |= COLUMN_LAUNCH_WEIGHT;
+    simulation->tallies.columns |= COLUMN_LAUNCH_WEIGHT;
     return true;
 }
 
@@ -44,17 +44,18 @@ bool settle_outputs(Reader *reader) {
     Simulation *simulation = reader->simulation;
     if (!settle_frequency(simulation, reader->input->recorded, reader->log))
         return false;
-    simulation->detect =
-        (simulation->detect || replay_wanted(simulation)) && can_detect(simulation);
-    simulation->stop_when_full &= simulation->detect;
-    simulation->save_seeds &= simulation->detect;
-    simulation->save_reflectance &= simulation->save_volume;
-    simulation->trajectory_stokes &= simulation->trajectories && simulation->spheres;
-    if (simulation->spheres)
-        simulation->columns |=
+    simulation->tallies.detect =
+        (simulation->tallies.detect || replay_wanted(simulation)) && can_detect(&simulation->scene);
+    simulation->run.stop_when_full &= simulation->tallies.detect;
+    simulation->tallies.save_seeds &= simulation->tallies.detect;
+    simulation->tallies.save_reflectance &= simulation->tallies.save_volume;
+    simulation->tallies.trajectory_stokes &=
+        simulation->tallies.trajectories && simulation->scene.spheres;
+    if (simulation->scene.spheres)
+        simulation->tallies.columns |=
             COLUMN_PATH | COLUMN_DIRECTION | COLUMN_LAUNCH_WEIGHT | COLUMN_STOKES;
     else
-        simulation->columns &= ~(unsigned)COLUMN_STOKES;
+        simulation->tallies.columns &= ~(unsigned)COLUMN_STOKES;
     return settle_roulette(reader);
 }
 
@@ -64,22 +65,22 @@ typedef struct {
 } Feature;
 
 static bool check_features(const Simulation *s, Log *log) {
-    const Volume *volume = &s->volume;
-    const Feature polarised = {s->spheres != NULL, "polarised light (Domain.MieScatter)"};
-    const Feature half = {s->execution.precision == PRECISION_FP16, "Precision fp16"};
+    const Volume *volume = &s->scene.volume;
+    const Feature polarised = {s->scene.spheres != NULL, "polarised light (Domain.MieScatter)"};
+    const Feature half = {s->run.precision == PRECISION_FP16, "Precision fp16"};
     const Feature split = {volume->split != NULL, "split voxels (MediaFormat svmc)"};
     const Feature mixed = {volume->mixed != NULL, "mixed labels (MediaFormat mixlabel)"};
     const Feature per_voxel = {s->provenance->format > MEDIA_INTEGER,
                                "a Domain.MediaFormat other than byte, short or integer"};
     const Feature replay = {replay_wanted(s), "replay (a ReplayFile, or OutputType j p m t b r s)"};
-    const Feature adjoint = {s->adjoint_sources > 0, "an adjoint run"};
-    const Feature shard = {s->execution.shards > 0, "Session.Shard (--shard)"};
-    const Feature target = {s->target.error > 0, "Session.TargetError (--target-error)"};
-    const Feature until_full = {s->stop_when_full, "DoPartialPath 3 (-d 3)"};
-    const Feature sharing = {s->pattern_count > 1, "shared patterns (SrcNum above 1)"};
-    const Feature phase_table = {s->phase_table.count > 0, "Domain.InverseCDF"};
-    const Feature angle_table = {s->angle_table.count > 0, "Optode.Source.AngleInverseCDF"};
-    const Feature similarity = {s->isotropic_after != UINT32_MAX, "Session.GScatter"};
+    const Feature adjoint = {s->scene.adjoint_sources > 0, "an adjoint run"};
+    const Feature shard = {s->run.shards > 0, "Session.Shard (--shard)"};
+    const Feature target = {s->run.target.error > 0, "Session.TargetError (--target-error)"};
+    const Feature until_full = {s->run.stop_when_full, "DoPartialPath 3 (-d 3)"};
+    const Feature sharing = {s->scene.pattern_count > 1, "shared patterns (SrcNum above 1)"};
+    const Feature phase_table = {s->scene.phase_table.count > 0, "Domain.InverseCDF"};
+    const Feature angle_table = {s->scene.angle_table.count > 0, "Optode.Source.AngleInverseCDF"};
+    const Feature similarity = {s->scene.isotropic_after != UINT32_MAX, "Session.GScatter"};
     const Feature clashes[][2] = {{polarised, per_voxel},  {polarised, phase_table},
                                   {polarised, similarity}, {half, polarised},
                                   {half, split},           {half, mixed},
@@ -94,18 +95,18 @@ static bool check_features(const Simulation *s, Log *log) {
 }
 
 static bool check_target(const Simulation *simulation, Log *log) {
-    const Target *target = &simulation->target;
+    const Target *target = &simulation->run.target;
     if (target->error == 0)
         return true;
-    uint32_t detectors = simulation->detect ? simulation->detector_count : 0;
+    uint32_t detectors = simulation->tallies.detect ? simulation->scene.detector_count : 0;
     if (target->detector > detectors)
         return complain(log, "Session.TargetDetector is %u, but %u detectors are recording",
                         target->detector, detectors);
-    if (target->detector && simulation->detectors[target->detector - 1].radius < 0)
+    if (target->detector && simulation->scene.detectors[target->detector - 1].radius < 0)
         return complain(
             log, "Session.TargetDetector is %u, which has a negative R and so detects nothing",
             target->detector);
-    if (!simulation->detect && !simulation->save_volume)
+    if (!simulation->tallies.detect && !simulation->tallies.save_volume)
         return complain(log, "Session.TargetError has nothing to measure: save the volume, or give "
                              "an Optode.Detector");
     return true;
@@ -113,24 +114,25 @@ static bool check_target(const Simulation *simulation, Log *log) {
 
 /* A draw no heavier than MinEnergy is drawn again, so some draw must be heavier. */
 static bool check_launch_weights(const Simulation *simulation, Log *log) {
-    bool weighted = simulation->pattern && simulation->pattern_count == 1;
+    bool weighted = simulation->scene.pattern && simulation->scene.pattern_count == 1;
     double brightest = weighted ? largest_pixel(simulation) : 1;
-    for (uint32_t i = 0; i < simulation->source_count; i++) {
-        const Source *source = &simulation->sources[i];
+    for (uint32_t i = 0; i < simulation->scene.source_count; i++) {
+        const Source *source = &simulation->scene.sources[i];
         double weight = fabs(source->weight) * (source->type == SOURCE_DISK ? 1 : brightest);
-        if (weight <= simulation->min_weight)
+        if (weight <= simulation->scene.min_weight)
             return complain(log,
                             "Session.MinEnergy is %g; it must be below the launch weight of source "
                             "%u, which is at most %g",
-                            simulation->min_weight, i + 1, weight);
+                            simulation->scene.min_weight, i + 1, weight);
     }
     return true;
 }
 
 /* Such a voxel's cell holds its tissue's fluence, so it cannot hold reflectance too. */
 static bool check_split_surface(const Simulation *simulation, Log *log) {
-    const Volume *volume = &simulation->volume;
-    size_t voxels = volume->split && simulation->save_reflectance ? volume_voxels(volume) : 0;
+    const Volume *volume = &simulation->scene.volume;
+    size_t voxels =
+        volume->split && simulation->tallies.save_reflectance ? volume_voxels(volume) : 0;
     for (size_t i = 0; i < voxels; i++)
         if (volume->split[i].upper && !volume_label(volume, i))
             return warn(log, "Session.DoSaveRef leaves out the light that escapes within split "
@@ -149,7 +151,7 @@ static bool has_outside(const Volume *volume) {
 }
 
 static bool check_reflectance(const Simulation *simulation, Log *log) {
-    if (!simulation->save_reflectance || has_outside(&simulation->volume))
+    if (!simulation->tallies.save_reflectance || has_outside(&simulation->scene.volume))
         return check_split_surface(simulation, log);
     return complain(
         log, "Session.DoSaveRef (-X) records reflectance in voxels of label 0 (or NaN), and "
@@ -158,13 +160,14 @@ static bool check_reflectance(const Simulation *simulation, Log *log) {
 
 /* Light that can neither leave nor be absorbed piles up without end. */
 static bool check_steady_state(const Simulation *simulation, Log *log) {
-    bool lost = !simulation->steady_state || !simulation->volume.labelled ||
-                simulation->volume.property[PROPERTY_MUA];
+    bool lost = !simulation->tallies.steady_state || !simulation->scene.volume.labelled ||
+                simulation->scene.volume.property[PROPERTY_MUA];
     for (int face = 0; face < FACES; face++)
-        lost |= simulation->faces[face] == FACE_ABSORB || simulation->faces[face] == FACE_FRESNEL;
-    for (uint32_t label = 1; label < simulation->media_count; label++)
-        lost |= simulation->media[label].mua > 0;
-    return lost || has_outside(&simulation->volume) ||
+        lost |= simulation->scene.faces[face] == FACE_ABSORB ||
+                simulation->scene.faces[face] == FACE_FRESNEL;
+    for (uint32_t label = 1; label < simulation->scene.media_count; label++)
+        lost |= simulation->scene.media[label].mua > 0;
+    return lost || has_outside(&simulation->scene.volume) ||
            complain(log, "there is no steady state, as nothing absorbs and Session.BCFlags lets no "
                          "light out: give Forward.T1");
 }
@@ -172,31 +175,31 @@ static bool check_steady_state(const Simulation *simulation, Log *log) {
 bool check_combinations(Reader *reader) {
     Simulation *simulation = reader->simulation;
     Log *log = reader->log;
-    if (!simulation->volume.labelled)
-        simulation->columns &= ~(unsigned)(COLUMN_SCATTERS | COLUMN_PATH | COLUMN_MOMENTUM);
-    if (!simulation->columns)
-        simulation->columns = COLUMN_DETECTOR;
+    if (!simulation->scene.volume.labelled)
+        simulation->tallies.columns &= ~(unsigned)(COLUMN_SCATTERS | COLUMN_PATH | COLUMN_MOMENTUM);
+    if (!simulation->tallies.columns)
+        simulation->tallies.columns = COLUMN_DETECTOR;
 
-    bool from_seeds = simulation->replay_file || simulation->replay_seeds;
-    if (simulation->execution.shards && simulation->seed_from_clock && !from_seeds)
+    bool from_seeds = simulation->run.replay_file || simulation->run.replay_seeds;
+    if (simulation->run.shards && simulation->run.seed_from_clock && !from_seeds)
         return complain(log,
                         "Session.Shard (--shard) needs a fixed seed, so that all shards belong "
                         "to one run: give Session.RNGSeed (-E) above 0");
-    if (simulation->photons < simulation->source_count && !from_seeds)
+    if (simulation->run.photons < simulation->scene.source_count && !from_seeds)
         return complain(log,
                         "Session.Photons is %" PRIu64 "; it must be at least %u, one for each "
                         "source",
-                        simulation->photons, simulation->source_count);
-    if (is_adjoint_output(simulation->output_type) && !simulation->save_volume)
+                        simulation->run.photons, simulation->scene.source_count);
+    if (is_adjoint_output(simulation->tallies.output_type) && !simulation->tallies.save_volume)
         return complain(log, "OutputType %c is made from volumes, but DoSaveVolume is off",
-                        (char)simulation->output_type);
-    if (is_adjoint_output(simulation->output_type) && simulation->time_start > 0 &&
+                        (char)simulation->tallies.output_type);
+    if (is_adjoint_output(simulation->tallies.output_type) && simulation->tallies.time_start > 0 &&
         !reader->input->recorded)
         return complain(
             log,
             "OutputType %c needs the whole fluence, but Forward.T0 leaves out the "
             "light before %g s: set it to 0, or use a replay (OutputType j) for a time window",
-            (char)simulation->output_type, simulation->time_start);
+            (char)simulation->tallies.output_type, simulation->tallies.time_start);
     return check_features(simulation, log) && check_target(simulation, log) &&
            check_launch_weights(simulation, log) && check_steady_state(simulation, log) &&
            (reader->input->recorded || check_reflectance(simulation, log));

@@ -36,8 +36,8 @@ bool read_detectors(Reader *reader) {
     Detector *detectors = count ? allocate(reader->log, count, sizeof *detectors, list.path) : NULL;
     if (!detectors)
         return false;
-    simulation->detectors = detectors;
-    simulation->detector_count = (uint32_t)count;
+    simulation->scene.detectors = detectors;
+    simulation->scene.detector_count = (uint32_t)count;
     if (alone)
         read_detector(list, reader->origin, detectors);
     for (size_t i = 0; !alone && first && all_well(reader->log); first = first->next, i++)
@@ -59,10 +59,10 @@ static Catchment any_face(const Detector *detector) {
 static Catchment facing(const Simulation *simulation, const Detector *detector) {
     Catchment catchment = any_face(detector);
     const double *d = detector->direction;
-    bool adjoint = simulation->adjoint_sources > 0;
+    bool adjoint = simulation->scene.adjoint_sources > 0;
     if (!adjoint && (detector->aperture == 0 || (d[0] == 0 && d[1] == 0 && d[2] == 0)))
         return catchment;
-    double sine = adjoint ? 0 : fmin(detector->aperture / simulation->media[0].n, 1);
+    double sine = adjoint ? 0 : fmin(detector->aperture / simulation->scene.media[0].n, 1);
     for (int face = 0; face < FACES; face++)
         catchment.faces[face] = (face < 3 ? d[face] : -d[face - 3]) > -sine;
     return catchment;
@@ -149,15 +149,15 @@ static bool check_detectors(const Reader *reader) {
     const Simulation *simulation = reader->simulation;
     int64_t budget = 20000000;
     uint32_t idle = 0;
-    for (uint32_t i = 0; simulation->detect && i < simulation->detector_count; i++) {
-        const Detector *detector = &simulation->detectors[i];
+    for (uint32_t i = 0; simulation->tallies.detect && i < simulation->scene.detector_count; i++) {
+        const Detector *detector = &simulation->scene.detectors[i];
         const double *at = detector->position;
         if (detector->radius < 0)
             continue;
-        if (touches_surface(&simulation->volume, any_face(detector), &budget)) {
-            if (!check_not_hidden(simulation->detectors, i, reader->log))
+        if (touches_surface(&simulation->scene.volume, any_face(detector), &budget)) {
+            if (!check_not_hidden(simulation->scene.detectors, i, reader->log))
                 return false;
-            if (touches_surface(&simulation->volume, facing(simulation, detector), &budget))
+            if (touches_surface(&simulation->scene.volume, facing(simulation, detector), &budget))
                 continue;
             return complain(reader->log,
                             "detector %u faces away from the surface that it touches; its Dir "
@@ -178,15 +178,15 @@ static bool check_detectors(const Reader *reader) {
 }
 
 static bool check_flat_domain(Simulation *simulation, Log *log) {
-    const uint32_t *size = simulation->volume.size;
+    const uint32_t *size = simulation->scene.volume.size;
     if ((size[0] == 1) + (size[1] == 1) + (size[2] == 1) != 1)
         return true;
     int flat = size[0] == 1 ? 0 : size[1] == 1 ? 1 : 2;
-    if (simulation->spheres)
+    if (simulation->scene.spheres)
         return complain(log, "polarised light (Domain.MieScatter) cannot run in a 2-D domain");
-    uint32_t own = simulation->source_count - simulation->adjoint_sources;
-    for (uint32_t i = 0; i < simulation->source_count; i++) {
-        double *across = &simulation->sources[i].direction[flat];
+    uint32_t own = simulation->scene.source_count - simulation->scene.adjoint_sources;
+    for (uint32_t i = 0; i < simulation->scene.source_count; i++) {
+        double *across = &simulation->scene.sources[i].direction[flat];
         if (fabs(*across) > 1e-7) /* scripts write cos(pi / 2), also in single precision */
             return complain(log,
                             "Optode.%s.Dir has %g along %c; it must have 0, because the domain is "

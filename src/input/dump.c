@@ -66,16 +66,16 @@ static void write_faces(Writer *w, cJSON *session) {
     char flags[2 * FACES + 1] = "";
     bool usual = true;
     for (int face = 0; face < FACES; face++) {
-        bool implied = s->faces[face] == (s->fresnel ? FACE_FRESNEL : FACE_ABSORB);
-        flags[face] = implied ? '_' : "armc"[s->faces[face]];
-        flags[FACES + face] = s->detecting_faces[face] ? '1' : '0';
-        usual &= implied && !s->detecting_faces[face];
+        bool implied = s->scene.faces[face] == (s->scene.fresnel ? FACE_FRESNEL : FACE_ABSORB);
+        flags[face] = implied ? '_' : "armc"[s->scene.faces[face]];
+        flags[FACES + face] = s->scene.detecting_faces[face] ? '1' : '0';
+        usual &= implied && !s->scene.detecting_faces[face];
     }
     put_text(w, session, "BCFlags", usual ? NULL : flags);
 }
 
 static void write_execution(Writer *w, cJSON *session) {
-    const Execution *e = &w->simulation->execution;
+    const RunOptions *e = &w->simulation->run;
     put_key(w, session, "Session.DoAutoThread", !e->work_items && !e->group_size);
     put_vector(w, session, "Workload", e->workload.values, e->workload.count);
     put_unless(w, session, "OptLevel", !e->strict_maths, 1);
@@ -88,27 +88,32 @@ static void write_execution(Writer *w, cJSON *session) {
 static void write_session(Writer *w) {
     const Simulation *s = w->simulation;
     cJSON *session = put(w, w->document, "Session", cJSON_CreateObject());
-    int repeat = s->repeat < 0 || (s->repeat && s->photons % s->repeat == 0) ? s->repeat : 1;
-    put_number(w, session, "Photons", (double)s->photons / (repeat > 0 ? repeat : 1));
+    int repeat = s->run.repeat < 0 || (s->run.repeat && s->run.photons % s->run.repeat == 0)
+                     ? s->run.repeat
+                     : 1;
+    put_number(w, session, "Photons", (double)s->run.photons / (repeat > 0 ? repeat : 1));
     put_number(w, session, "Repeat", repeat);
-    put_number(w, session, "RNGSeed", (double)s->seed);
-    put_key(w, session, "Session.DoPartialPath", s->stop_when_full ? 3 : s->detect);
+    put_number(w, session, "RNGSeed", (double)s->run.seed);
+    put_key(w, session, "Session.DoPartialPath", s->run.stop_when_full ? 3 : s->tallies.detect);
     put_key(w, session, "Session.DoSaveExit",
-            (s->columns & COLUMN_POSITION) && (s->columns & COLUMN_DIRECTION));
-    put_key(w, session, "Session.DoDCS", s->columns & COLUMN_MOMENTUM);
+            (s->tallies.columns & COLUMN_POSITION) && (s->tallies.columns & COLUMN_DIRECTION));
+    put_key(w, session, "Session.DoDCS", s->tallies.columns & COLUMN_MOMENTUM);
     put_text(w, session, "RootPath", s->provenance->root_path);
-    put_number(w, session, "DebugFlag", s->random_volume + 2 * s->trajectories);
-    put_text(w, session, "OutputType", (char[]){(char)s->output_type, 0});
-    put_unless(w, session, "GScatter", s->isotropic_after, UINT32_MAX);
-    put_text(w, session, "ReplayFile", s->replay_file);
-    if (s->replay_seeds && !w->physics_only)
-        put_array(
-            w, put(w, session, "Replay", cJSON_CreateObject()), "Seeds",
-            &(Tensor){
-                ELEMENT_UINT8, 2, {s->replay_seed_count, SEED_BYTES}, false, s->replay_seeds});
+    put_number(w, session, "DebugFlag", s->tallies.random_volume + 2 * s->tallies.trajectories);
+    put_text(w, session, "OutputType", (char[]){(char)s->tallies.output_type, 0});
+    put_unless(w, session, "GScatter", s->scene.isotropic_after, UINT32_MAX);
+    put_text(w, session, "ReplayFile", s->run.replay_file);
+    if (s->run.replay_seeds && !w->physics_only)
+        put_array(w, put(w, session, "Replay", cJSON_CreateObject()), "Seeds",
+                  &(Tensor){ELEMENT_UINT8,
+                            2,
+                            {s->run.replay_seed_count, SEED_BYTES},
+                            false,
+                            s->run.replay_seeds});
     write_faces(w, session);
     write_execution(w, session);
-    put_number(w, put(w, w->document, "Forward", cJSON_CreateObject()), "T1", time_end(s));
+    put_number(w, put(w, w->document, "Forward", cJSON_CreateObject()), "T1",
+               time_end(&s->tallies));
 }
 
 static void put_row(Writer *w, cJSON *list, const char *const *keys, const double *values) {
@@ -120,32 +125,33 @@ static void put_row(Writer *w, cJSON *list, const char *const *keys, const doubl
 static void write_domain(Writer *w) {
     const Simulation *s = w->simulation;
     const Provenance *given = s->provenance;
-    const uint32_t *size = s->volume.size;
+    const uint32_t *size = s->scene.volume.size;
     cJSON *domain = put(w, w->document, "Domain", cJSON_CreateObject());
-    MediaFormat labels = s->volume.label_bytes == 1 ? MEDIA_BYTE : MEDIA_SHORT;
+    MediaFormat labels = s->scene.volume.label_bytes == 1 ? MEDIA_BYTE : MEDIA_SHORT;
     put_text(w, domain, "MediaFormat",
              MEDIA_FORMAT_NAMES[given->records.data ? given->format : labels]);
-    put_number(w, domain, "LengthUnit", s->voxel_mm);
+    put_number(w, domain, "LengthUnit", s->scene.voxel_mm);
     cJSON *media = put(w, domain, "Media", cJSON_CreateArray());
-    for (uint32_t i = 0; i < s->media_count; i++) {
-        Medium m = (given->media ? given->media : s->media)[i];
+    for (uint32_t i = 0; i < s->scene.media_count; i++) {
+        Medium m = (given->media ? given->media : s->scene.media)[i];
         put_row(w, media, MEDIUM_KEYS, (double[]){m.mua, m.mus, m.g, m.n});
     }
     put_vector(w, domain, "Dim", (double[]){size[0], size[1], size[2]}, 3);
     put_number(w, domain, "OriginType", 1);
-    if (!write_placement(&s->volume.placement, domain))
+    if (!write_placement(&s->scene.volume.placement, domain))
         w->failed = true;
-    put_vector(w, domain, "InverseCDF", s->phase_table.values, s->phase_table.count);
-    cJSON *rows = s->spheres ? put(w, domain, "MieScatter", cJSON_CreateArray()) : NULL;
-    for (uint32_t i = 0; rows && i + 1 < s->media_count; i++) {
-        Spheres m = s->spheres[i];
+    put_vector(w, domain, "InverseCDF", s->scene.phase_table.values, s->scene.phase_table.count);
+    cJSON *rows = s->scene.spheres ? put(w, domain, "MieScatter", cJSON_CreateArray()) : NULL;
+    for (uint32_t i = 0; rows && i + 1 < s->scene.media_count; i++) {
+        Spheres m = s->scene.spheres[i];
         put_row(w, rows, SPHERES_KEYS,
                 (double[]){m.mua, m.radius, m.density, m.sphere_index, m.medium_index});
     }
 }
 
 size_t pattern_values(const Simulation *s) {
-    return (size_t)s->pattern_size[0] * s->pattern_size[1] * s->pattern_size[2] * s->pattern_count;
+    return (size_t)s->scene.pattern_size[0] * s->scene.pattern_size[1] * s->scene.pattern_size[2] *
+           s->scene.pattern_count;
 }
 
 static void write_pattern(Writer *w, cJSON *source) {
@@ -154,13 +160,13 @@ static void write_pattern(Writer *w, cJSON *source) {
     size_t count = pattern_values(s);
     if (count > LONGEST_LIST) {
         put_array(w, source, "Pattern",
-                  &(Tensor){ELEMENT_SINGLE, 1, {count}, false, (uint8_t *)s->pattern});
+                  &(Tensor){ELEMENT_SINGLE, 1, {count}, false, (uint8_t *)s->scene.pattern});
         return;
     }
     cJSON *pattern = put(w, source, "Pattern", cJSON_CreateObject());
     for (int axis = 0; axis < 3; axis++)
-        put_number(w, pattern, PATTERN_KEYS[axis], s->pattern_size[axis]);
-    (void)put(w, pattern, "Data", cJSON_CreateFloatArray(s->pattern, (int)count));
+        put_number(w, pattern, PATTERN_KEYS[axis], s->scene.pattern_size[axis]);
+    (void)put(w, pattern, "Data", cJSON_CreateFloatArray(s->scene.pattern, (int)count));
 }
 
 static void write_source(Writer *w, cJSON *optode) {
@@ -182,11 +188,12 @@ static void write_source(Writer *w, cJSON *optode) {
         put_vector(w, homes[2], keys[2], one->param1, 4);
         put_vector(w, homes[3], keys[3], one->param2, 4);
     }
-    if (s->pattern && !w->physics_only)
+    if (s->scene.pattern && !w->physics_only)
         write_pattern(w, object);
-    put_unless(w, object, "WaveLength", s->wavelength_nm, 0);
-    put_vector(w, object, "IQUV", s->stokes, s->spheres ? 4 : 0);
-    put_vector(w, object, "AngleInverseCDF", s->angle_table.values, s->angle_table.count);
+    put_unless(w, object, "WaveLength", s->scene.wavelength_nm, 0);
+    put_vector(w, object, "IQUV", s->scene.stokes, s->scene.spheres ? 4 : 0);
+    put_vector(w, object, "AngleInverseCDF", s->scene.angle_table.values,
+               s->scene.angle_table.count);
 }
 
 static void write_optodes(Writer *w) {
@@ -194,8 +201,8 @@ static void write_optodes(Writer *w) {
     cJSON *optode = put(w, w->document, "Optode", cJSON_CreateObject());
     write_source(w, optode);
     cJSON *list = put(w, optode, "Detector", cJSON_CreateArray());
-    for (uint32_t i = 0; i < s->detector_count; i++) {
-        const Detector *one = &s->detectors[i];
+    for (uint32_t i = 0; i < s->scene.detector_count; i++) {
+        const Detector *one = &s->scene.detectors[i];
         cJSON *object = put(w, list, NULL, cJSON_CreateObject());
         put_vector(w, object, "Pos", one->position, 3);
         put_number(w, object, "R", one->radius);
@@ -206,7 +213,7 @@ static void write_optodes(Writer *w) {
 }
 
 Tensor stored_grid(const Simulation *s) {
-    const Volume *v = &s->volume;
+    const Volume *v = &s->scene.volume;
     Element type = v->label_bytes == 1 ? ELEMENT_UINT8 : ELEMENT_UINT16;
     Tensor labels = {type, 4, {1, v->size[0], v->size[1], v->size[2]}, true, v->labels};
     return s->provenance->records.data ? s->provenance->records : labels;

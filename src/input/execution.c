@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void read_shard(Field field, Execution *execution) {
+static void read_shard(Field field, RunOptions *options) {
     enum { MAX_SHARDS = 1000000 };
     if (is_empty(field.json))
         return;
@@ -20,8 +20,8 @@ static void read_shard(Field field, Execution *execution) {
         (void)refuse(field, "\"I/N\", with I from 0 to N - 1 and N at most %d", MAX_SHARDS);
         return;
     }
-    execution->shard = (uint32_t)shard;
-    execution->shards = (uint32_t)shards;
+    options->shard = (uint32_t)shard;
+    options->shards = (uint32_t)shards;
 }
 
 static void read_workload(Field field, Table *workload) {
@@ -56,35 +56,35 @@ static bool take_half_option(char *options) {
     return found;
 }
 
-static void read_compilation(const Reader *reader, Execution *execution) {
+static void read_compilation(const Reader *reader, RunOptions *options) {
     Field session = reader->session;
-    execution->strict_maths = key_value(reader->document, "Session.OptLevel") == 0;
-    bool half = take_half_option(execution->compiler_options);
+    options->strict_maths = key_value(reader->document, "Session.OptLevel") == 0;
+    bool half = take_half_option(options->compiler_options);
     Field precision = child(session, "Precision");
     if (half && is_empty(precision.json))
-        execution->precision = PRECISION_FP16;
-    if (half && execution->precision != PRECISION_FP16)
+        options->precision = PRECISION_FP16;
+    if (half && options->precision != PRECISION_FP16)
         (void)refuse(precision, "fp16 or absent while Session.CompilerOptions has -DUSE_HALF");
-    if (execution->compiler_options && !*execution->compiler_options) {
-        free(execution->compiler_options);
-        execution->compiler_options = NULL;
+    if (options->compiler_options && !*options->compiler_options) {
+        free(options->compiler_options);
+        options->compiler_options = NULL;
     }
     Field kernel = child(session, "KernelFile");
     char *path = is_empty(kernel.json) ? NULL : find_file(reader, kernel, NULL);
     reader->simulation->provenance->kernel_file = path;
     if (path)
-        execution->kernel_source = read_text(path, reader->log);
+        options->kernel_source = read_text(path, reader->log);
 }
 
 bool read_execution(Reader *reader) {
     Field session = reader->session;
-    Execution *execution = &reader->simulation->execution;
-    read_workload(child(session, "Workload"), &execution->workload);
-    if (execution->cpu_threads > 0)
-        limit_threads(execution->cpu_threads); /* for reading the rest of the input */
+    RunOptions *options = &reader->simulation->run;
+    read_workload(child(session, "Workload"), &options->workload);
+    if (options->cpu_threads > 0)
+        limit_threads(options->cpu_threads); /* for reading the rest of the input */
     if (key_value(reader->document, "Session.DoAutoThread") != 0)
-        execution->work_items = execution->group_size = 0;
-    read_compilation(reader, execution);
-    read_shard(child(session, "Shard"), execution);
+        options->work_items = options->group_size = 0;
+    read_compilation(reader, options);
+    read_shard(child(session, "Shard"), options);
     return all_well(reader->log);
 }

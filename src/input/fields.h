@@ -4,9 +4,9 @@
 #ifndef TURBID_INPUT_FIELDS_H
 #define TURBID_INPUT_FIELDS_H
 
-#include "input/bounds.h"
 #include "input/input.h"
-#include "input/simulation.h"
+#include "model/bounds.h"
+#include "model/simulation.h"
 
 /* A value and its name in messages. */
 typedef struct {

@@ -2,7 +2,7 @@
 
 #include "input/keys.h"
 #include "input/text.h"
-#include "run/context.h"
+#include "schedule/context.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The legacy .inp format: one item a line, and any words after its numbers are a comment. */
 #include "input/input.h"
 
-#include "input/bounds.h"
+#include "model/bounds.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #define TURBID_INPUT_LOAD_H
 
 #include "input/input.h"
-#include "input/simulation.h"
+#include "model/simulation.h"
 
 Simulation *simulation_new(const Input *input, Log *log);
 /* The resolved input; it names no volume or pattern file. Works on a shallow copy too, and gives

@@ -27,21 +27,23 @@ static void read_row(Field row, const char *const *keys, const Range *ranges, si
 
 bool read_media(Reader *reader) {
     Simulation *simulation = reader->simulation;
-    simulation->voxel_mm = read_voxel_size(reader->domain);
-    simulation->phase_table = rising_table(child(reader->domain, "InverseCDF"));
+    simulation->scene.voxel_mm = read_voxel_size(reader->domain);
+    simulation->scene.phase_table = rising_table(child(reader->domain, "InverseCDF"));
 
     Field rows = child(reader->domain, "Media");
     size_t count = list_length(rows, 1, MAX_MEDIA, "rows of mua, mus, g and n, the outside first");
     /* One spare row, for a format that needs none. */
-    simulation->media = count ? allocate(reader->log, count + 1, sizeof(Medium), rows.path) : NULL;
-    if (!simulation->media)
+    simulation->scene.media =
+        count ? allocate(reader->log, count + 1, sizeof(Medium), rows.path) : NULL;
+    if (!simulation->scene.media)
         return false;
     const Range ranges[] = {property_range(PROPERTY_MUA), property_range(PROPERTY_MUS),
                             property_range(PROPERTY_G), property_range(PROPERTY_N)};
     for (const cJSON *row = rows.json->child; row && all_well(reader->log); row = row->next) {
         double v[PROPERTIES] = {0};
-        read_row(entry(rows, row, simulation->media_count), MEDIUM_KEYS, ranges, PROPERTIES, v);
-        simulation->media[simulation->media_count++] = (Medium){v[0], v[1], v[2], v[3]};
+        read_row(entry(rows, row, simulation->scene.media_count), MEDIUM_KEYS, ranges, PROPERTIES,
+                 v);
+        simulation->scene.media[simulation->scene.media_count++] = (Medium){v[0], v[1], v[2], v[3]};
     }
     return all_well(reader->log);
 }
@@ -62,25 +64,25 @@ bool read_polarisation(Reader *reader) {
     Log *log = reader->log;
     Field rows = child(reader->domain, "MieScatter");
     if (is_empty(rows.json)) {
-        simulation->stokes[0] = 1;
+        simulation->scene.stokes[0] = 1;
         return true;
     }
-    read_stokes(child(reader->source, "IQUV"), simulation->stokes);
+    read_stokes(child(reader->source, "IQUV"), simulation->scene.stokes);
     Field wavelength = child(reader->source, "WaveLength");
-    simulation->wavelength_nm = number(wavelength, key_at(wavelength.path)->range);
+    simulation->scene.wavelength_nm = number(wavelength, key_at(wavelength.path)->range);
     size_t count = list_length(rows, 1, MAX_MIE_ROWS, "rows of mua, radius, rho, nsph and nmed");
-    if (count + 1 != simulation->media_count)
+    if (count + 1 != simulation->scene.media_count)
         return complain(log, "Domain.Media has %u rows; with %zu in MieScatter it must have %zu",
-                        simulation->media_count, count, count + 1);
+                        simulation->scene.media_count, count, count + 1);
     if (!count)
         return false;
     Medium *given = allocate(log, count + 1, sizeof(Medium), rows.path);
     simulation->provenance->media = given;
-    simulation->spheres = allocate(log, count, sizeof(Spheres), rows.path);
-    simulation->mie = allocate(log, count * MIE_ANGLES, sizeof(MieEntry), rows.path);
-    if (!given || !simulation->spheres || !simulation->mie)
+    simulation->scene.spheres = allocate(log, count, sizeof(Spheres), rows.path);
+    simulation->scene.mie = allocate(log, count * MIE_ANGLES, sizeof(MieEntry), rows.path);
+    if (!given || !simulation->scene.spheres || !simulation->scene.mie)
         return false;
-    memcpy(given, simulation->media, (count + 1) * sizeof(Medium));
+    memcpy(given, simulation->scene.media, (count + 1) * sizeof(Medium));
 
     const Range index = property_range(PROPERTY_N);
     const Range ranges[] = {NOT_NEGATIVE, POSITIVE, NOT_NEGATIVE, index, index};
@@ -88,10 +90,11 @@ bool read_polarisation(Reader *reader) {
     for (const cJSON *row = rows.json->child; row; row = row->next, i++) {
         double v[5] = {0};
         read_row(entry(rows, row, i), SPHERES_KEYS, ranges, 5, v);
-        simulation->spheres[i] = (Spheres){v[0], v[1], v[2], v[3], v[4]};
+        simulation->scene.spheres[i] = (Spheres){v[0], v[1], v[2], v[3], v[4]};
         if (!all_well(log) ||
-            !mie_medium(&simulation->spheres[i], simulation->wavelength_nm, i,
-                        &simulation->media[i + 1], simulation->mie + (size_t)i * MIE_ANGLES, log))
+            !mie_medium(&simulation->scene.spheres[i], simulation->scene.wavelength_nm, i,
+                        &simulation->scene.media[i + 1],
+                        simulation->scene.mie + (size_t)i * MIE_ANGLES, log))
             return false;
     }
     return true;

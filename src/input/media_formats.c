@@ -84,8 +84,8 @@ static void decode_task(void *shared, size_t task) {
 static bool decode_voxels(const Decoder *decoder, DecodeStretch *decode) {
     size_t voxels = volume_voxels(decoder->volume);
     Decoding job = {decoder, decode, false};
-    parallel_for((voxels + TASK_VOXELS - 1) / TASK_VOXELS,
-                 decoder->simulation->execution.cpu_threads, decode_task, &job);
+    parallel_for((voxels + TASK_VOXELS - 1) / TASK_VOXELS, decoder->simulation->run.cpu_threads,
+                 decode_task, &job);
     return !job.faulty || decode(decoder, 0, voxels);
 }
 
@@ -150,14 +150,14 @@ static inline bool set_property(const Decoder *decoder, size_t voxel, size_t pro
 
 /* The leading properties of a voxel in a format of 4 bytes. NaN stands for the outside. */
 static bool unpack_properties(const Decoder *decoder, size_t voxel, double values[PROPERTIES]) {
-    const Medium *media = decoder->simulation->media;
+    const Medium *media = decoder->simulation->scene.media;
     const FormatLayout *layout = &FORMAT_LAYOUTS[decoder->format];
     const uint8_t *record = decoder->records + voxel * record_bytes(decoder->format);
     bool blank = element_value(ELEMENT_UINT32, record, 0) == 0;
     for (size_t i = 0; i < layout->channels; i++) {
         double value = element_value(layout->element, record, i);
         if (decoder->format == MEDIA_MUAMUS_HALF) {
-            value = element_value(ELEMENT_HALF, record, i) / decoder->simulation->voxel_mm;
+            value = element_value(ELEMENT_HALF, record, i) / decoder->simulation->scene.voxel_mm;
         } else {
             double full = layout->element == ELEMENT_UINT8 ? UINT8_MAX : UINT16_MAX;
             double half = floor(full / 2); /* a record's top bit is reserved */
@@ -189,7 +189,7 @@ static bool convert_properties(const Decoder *decoder, size_t first, size_t end)
             /* The outside may have an index of its own, as a layer of gel or glass does. */
             bool own = inside || (i == PROPERTY_N && values[i] > 0);
             if (!set_property(decoder, voxel, i,
-                              own ? values[i] : property_of(decoder->simulation->media, i)))
+                              own ? values[i] : property_of(decoder->simulation->scene.media, i)))
                 return false;
         }
     }
@@ -216,9 +216,9 @@ static bool decode_labelplus(const Decoder *decoder) {
     size_t voxels = volume_voxels(volume);
     for (size_t voxel = 0; voxel < voxels; voxel++) {
         labels[voxel] = words[2 * voxel] & ((1 << LABEL_BITS) - 1);
-        if (labels[voxel] >= simulation->media_count)
+        if (labels[voxel] >= simulation->scene.media_count)
             return refuse_voxel(decoder, voxel, "the label %d, but Domain.Media has %u rows",
-                                labels[voxel], simulation->media_count);
+                                labels[voxel], simulation->scene.media_count);
         float **own = &volume->property[words[2 * voxel] >> LABEL_BITS];
         if (labels[voxel] && !*own &&
             !(*own = allocate(decoder->log, voxels, sizeof(float), "the volume")))
@@ -226,10 +226,10 @@ static bool decode_labelplus(const Decoder *decoder) {
     }
     for (size_t i = 0; i < PROPERTIES; i++)
         for (size_t voxel = 0; volume->property[i] && voxel < voxels; voxel++) {
-            double value = property_of(&simulation->media[labels[voxel]], i);
+            double value = property_of(&simulation->scene.media[labels[voxel]], i);
             if (labels[voxel] && words[2 * voxel] >> LABEL_BITS == (int)i)
                 value = element_value(ELEMENT_HALF, words, 2 * voxel + 1) /
-                        (i <= PROPERTY_MUS ? simulation->voxel_mm : 1);
+                        (i <= PROPERTY_MUS ? simulation->scene.voxel_mm : 1);
             if (!set_property(decoder, voxel, i, value))
                 return false;
         }
@@ -323,21 +323,21 @@ static bool match_layout(Tensor *grid, MediaFormat format, Log *log) {
 bool decode_grid(Simulation *simulation, Tensor *grid, MediaFormat format, Log *log) {
     if (format <= MEDIA_INTEGER && grid->shape[0] > 1) {
         format = format_of(grid);
-        if (format == MEDIA_MUAMUS_HALF && simulation->voxel_mm != 1)
+        if (format == MEDIA_MUAMUS_HALF && simulation->scene.voxel_mm != 1)
             return complain(log, "the volume has two channels of half precision: set "
                                  "Domain.MediaFormat to muamus_half if its mua and mus are per "
                                  "voxel edge, or store it as single if they are per mm");
     }
     if (!match_layout(grid, format, log))
         return false;
-    if (simulation->media_count < FORMAT_LAYOUTS[format].media_rows)
+    if (simulation->scene.media_count < FORMAT_LAYOUTS[format].media_rows)
         return complain(log, "Domain.Media has %u rows; Domain.MediaFormat %s needs %u",
-                        simulation->media_count, MEDIA_FORMAT_NAMES[format],
+                        simulation->scene.media_count, MEDIA_FORMAT_NAMES[format],
                         FORMAT_LAYOUTS[format].media_rows);
-    if (format == MEDIA_ASGN_FLOAT && simulation->media_count == 1)
-        simulation->media[simulation->media_count++] = simulation->media[0];
+    if (format == MEDIA_ASGN_FLOAT && simulation->scene.media_count == 1)
+        simulation->scene.media[simulation->scene.media_count++] = simulation->scene.media[0];
 
-    Volume *volume = &simulation->volume;
+    Volume *volume = &simulation->scene.volume;
     for (int axis = 0; axis < 3; axis++)
         volume->size[axis] = (uint32_t)grid->shape[axis + 1];
     volume->labelled = true;

@@ -4,7 +4,7 @@
 #include "base/system.h"
 #include "input/keys.h"
 #include "input/text.h"
-#include "run/context.h"
+#include "schedule/context.h"
 
 #include <stdlib.h>
 #include <string.h>

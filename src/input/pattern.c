@@ -9,7 +9,7 @@
 #include <string.h>
 
 static size_t pixels(const Simulation *simulation) {
-    const uint32_t *size = simulation->pattern_size;
+    const uint32_t *size = simulation->scene.pattern_size;
     return (size_t)size[0] * size[1] * size[2];
 }
 
@@ -21,31 +21,32 @@ static bool read_size(const Reader *reader) {
         double size[3] = {source->param1[3], source->param2[3], 1};
         if (source->type == SOURCE_PATTERN3D)
             memcpy(size, source->param1, sizeof size);
-        double values = size[0] * size[1] * size[2] * simulation->pattern_count;
+        double values = size[0] * size[1] * size[2] * simulation->scene.pattern_count;
         if (values > MAX_PATTERN_VALUES)
             return complain(reader->log,
                             "Optode.Source asks for %g pattern values; the limit is %g", values,
                             (double)MAX_PATTERN_VALUES);
         for (int axis = 0; axis < 3; axis++) {
-            if (i && simulation->pattern_size[axis] != size[axis])
+            if (i && simulation->scene.pattern_size[axis] != size[axis])
                 return complain(reader->log,
                                 "the sources share one Pattern, but Param1 and Param2 give source "
                                 "%u another size than the first",
                                 i + 1);
-            simulation->pattern_size[axis] = (uint32_t)size[axis];
+            simulation->scene.pattern_size[axis] = (uint32_t)size[axis];
         }
     }
     return true;
 }
 
 static bool check_count(const Simulation *simulation, const char *name, uint64_t count, Log *log) {
-    const uint32_t *size = simulation->pattern_size;
-    size_t needed = pixels(simulation) * simulation->pattern_count;
+    const uint32_t *size = simulation->scene.pattern_size;
+    size_t needed = pixels(simulation) * simulation->scene.pattern_count;
     return count == needed ||
            complain(log,
                     "%s has %" PRIu64 " values, but Param1, Param2 and SrcNum ask for %zu (%u x %u "
                     "x %u pixels, %u patterns)",
-                    name, count, needed, size[0], size[1], size[2], simulation->pattern_count);
+                    name, count, needed, size[0], size[1], size[2],
+                    simulation->scene.pattern_count);
 }
 
 static bool read_file(const Reader *reader, Field name, Tensor *array) {
@@ -54,7 +55,7 @@ static bool read_file(const Reader *reader, Field name, Tensor *array) {
     char *path = find_file(reader, name, NULL);
     uint64_t bytes = 0;
     FILE *file = path ? open_file(path, &bytes, log) : NULL;
-    size_t count = pixels(simulation) * simulation->pattern_count;
+    size_t count = pixels(simulation) * simulation->scene.pattern_count;
     *array = (Tensor){.type = ELEMENT_SINGLE, .rank = 1, .shape = {count}};
     if (file && check_count(simulation, path, bytes / sizeof(float), log))
         array->data = allocate(log, count, sizeof(float), path);
@@ -67,25 +68,25 @@ static bool read_file(const Reader *reader, Field name, Tensor *array) {
 }
 
 static bool take_values(Simulation *simulation, const Tensor *array, Log *log) {
-    size_t count = pixels(simulation) * simulation->pattern_count;
+    size_t count = pixels(simulation) * simulation->scene.pattern_count;
     if (!check_count(simulation, "Optode.Source.Pattern", array_count(array), log))
         return false;
-    simulation->pattern = allocate(log, count, sizeof(float), "the pattern");
-    if (!simulation->pattern)
+    simulation->scene.pattern = allocate(log, count, sizeof(float), "the pattern");
+    if (!simulation->scene.pattern)
         return false;
     for (size_t i = 0; i < count; i++) {
         double value = element_value(array->type, array->data, i);
         if (!(fabs(value) <= MAX_MAGNITUDE))
             return complain(log, "Optode.Source.Pattern: value %zu is %g; it must be from %g to %g",
                             i + 1, value, -MAX_MAGNITUDE, MAX_MAGNITUDE);
-        simulation->pattern[i] = (float)value;
+        simulation->scene.pattern[i] = (float)value;
     }
     /* Results are divided by the launched energy, which follows each pattern's sum. */
-    for (uint32_t k = 0; k < simulation->pattern_count; k++) {
+    for (uint32_t k = 0; k < simulation->scene.pattern_count; k++) {
         double sum = 0;
-        for (size_t i = k; i < count; i += simulation->pattern_count)
-            sum +=
-                simulation->output.normalize ? simulation->pattern[i] : simulation->pattern[i] != 0;
+        for (size_t i = k; i < count; i += simulation->scene.pattern_count)
+            sum += simulation->output.normalize ? simulation->scene.pattern[i]
+                                                : simulation->scene.pattern[i] != 0;
         if (sum == 0)
             return complain(log,
                             "Optode.Source.Pattern: the values of pattern %u add up to 0, so no "
@@ -97,7 +98,7 @@ static bool take_values(Simulation *simulation, const Tensor *array, Log *log) {
 
 /* A caller's array says which way round it lies, so a transposed one need not pass. */
 static bool check_edges(const Simulation *simulation, const Tensor *array, Log *log) {
-    const uint32_t *size = simulation->pattern_size;
+    const uint32_t *size = simulation->scene.pattern_size;
     const size_t *edge = array->shape + 1;
     if (!array->data || edge[1] * edge[2] == 1 || (edge[0] == size[0] && edge[1] == size[1]))
         return true;
@@ -115,8 +116,8 @@ static void note_order(const Simulation *simulation, const Tensor *array, Log *l
         long_axes += array->shape[axis] > 1;
         last_long = array->shape[axis] > 1 ? array->shape[axis] : last_long;
     }
-    size_t fastest =
-        simulation->pattern_count > 1 ? simulation->pattern_count : simulation->pattern_size[0];
+    size_t fastest = simulation->scene.pattern_count > 1 ? simulation->scene.pattern_count
+                                                         : simulation->scene.pattern_size[0];
     if (long_axes > 1 && !array->column_major && last_long != fastest)
         notice(log, "Optode.Source.Pattern is read as it is stored, with the pattern's number "
                     "fastest and then the first edge; if its axes are in that order, store it with "
@@ -144,9 +145,9 @@ static bool read_patterns(const Reader *reader, Field data, Tensor *array) {
             return false;
     }
     size_t stacked = patterns_in(values, given->sources[0].type);
-    if (simulation->pattern_count == 1 && stacked > 1 && stacked <= MAX_SOURCES)
-        simulation->pattern_count = (uint32_t)stacked;
-    if (simulation->pattern_count > 1) {
+    if (simulation->scene.pattern_count == 1 && stacked > 1 && stacked <= MAX_SOURCES)
+        simulation->scene.pattern_count = (uint32_t)stacked;
+    if (simulation->scene.pattern_count > 1) {
         if (given->source_count > 1)
             return complain(reader->log, "Optode.Source.SrcNum above 1 (shared patterns) cannot be "
                                          "combined with several sources");
@@ -162,11 +163,12 @@ static bool read_patterns(const Reader *reader, Field data, Tensor *array) {
 bool read_pattern(Reader *reader) {
     Simulation *simulation = reader->simulation;
     Field count = child(reader->source, "SrcNum");
-    simulation->pattern_count = simulation->pattern_count ? simulation->pattern_count : 1;
+    simulation->scene.pattern_count =
+        simulation->scene.pattern_count ? simulation->scene.pattern_count : 1;
     Field data = child(reader->source, "Pattern");
     SourceType type = simulation->provenance->sources[0].type;
     if (type != SOURCE_PATTERN && type != SOURCE_PATTERN3D) {
-        if (simulation->pattern_count > 1)
+        if (simulation->scene.pattern_count > 1)
             return refuse(count, "1 unless the type is pattern or pattern3d; for several sources, "
                                  "give a list of positions in Pos");
         bool given = !is_empty(data.json) || reader->input->pattern.data;

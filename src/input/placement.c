@@ -93,8 +93,8 @@ Placement placement_of_affine(Affine affine) {
 }
 
 Placement volume_placement(const Simulation *simulation) {
-    double edge = simulation->voxel_mm;
-    const Placement *own = &simulation->volume.placement;
+    double edge = simulation->scene.voxel_mm;
+    const Placement *own = &simulation->scene.volume.placement;
     return own->known ? *own : placement_of_affine(diagonal(edge, edge, edge));
 }
 
@@ -178,7 +178,7 @@ double read_voxel_size(Field domain) {
 }
 
 bool voxel_size_is_given(Field domain, const Simulation *simulation) {
-    return child(domain, "LengthUnit").json || simulation->voxel_mm != 1;
+    return child(domain, "LengthUnit").json || simulation->scene.voxel_mm != 1;
 }
 
 static Affine read_affine(Field field) {
@@ -210,7 +210,7 @@ static void read_forms(Field domain, Placement *placement) {
 
 bool read_placement(Field domain, Simulation *simulation) {
     Field field = child(domain, "Affine");
-    Placement *placement = &simulation->volume.placement;
+    Placement *placement = &simulation->scene.volume.placement;
     if (placement->known || !field.json)
         return true;
     *placement = placement_of_affine(read_affine(field));

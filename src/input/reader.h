@@ -3,7 +3,7 @@
 #define TURBID_INPUT_READER_H
 
 #include "input/keys.h"
-#include "input/simulation.h"
+#include "model/simulation.h"
 
 typedef enum {
     MEDIA_BYTE,

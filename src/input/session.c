@@ -23,24 +23,24 @@ static uint64_t clock_seed(void) {
 
 static void read_photons(Field document, Simulation *simulation) {
     Field session = child(document, "Session");
-    if (!simulation->repeat)
+    if (!simulation->run.repeat)
         (void)refuse(child(session, "Repeat"), "a whole number other than 0");
     /* Scripts compute the count in floating point. */
     double photons = fmax(round(key_value(document, "Session.Photons")), 0);
-    if (is_empty(child(session, "Photons").json) && simulation->target.error > 0)
+    if (is_empty(child(session, "Photons").json) && simulation->run.target.error > 0)
         photons = TARGET_PHOTONS;
-    bool replayed = simulation->replay_file || simulation->replay_seeds;
+    bool replayed = simulation->run.replay_file || simulation->run.replay_seeds;
     if (photons < 1 && !replayed)
         (void)refuse(child(session, "Photons"), "at least 1 (or give -n)");
-    photons *= fmax(simulation->repeat, 1);
+    photons *= fmax(simulation->run.repeat, 1);
     if (photons > MAX_PHOTONS)
         (void)complain(session.log, "Session.Photons x Session.Repeat is %g; the limit is %g",
                        photons, MAX_PHOTONS);
-    simulation->photons = (uint64_t)fmin(photons, MAX_PHOTONS);
+    simulation->run.photons = (uint64_t)fmin(photons, MAX_PHOTONS);
 
     double seed = key_value(document, "Session.RNGSeed");
-    simulation->seed_from_clock = seed <= 0;
-    simulation->seed = seed > 0 ? (uint64_t)seed : clock_seed();
+    simulation->run.seed_from_clock = seed <= 0;
+    simulation->run.seed = seed > 0 ? (uint64_t)seed : clock_seed();
 }
 
 static void read_faces(Field flags, Simulation *simulation) {
@@ -53,10 +53,10 @@ static void read_faces(Field flags, Simulation *simulation) {
         int digit = FACES + face < length ? text[FACES + face] : '0';
         const char *rule = strchr(rules, letter);
         valid &= (rule || letter == '_') && strchr("01_", digit);
-        simulation->faces[face] = simulation->fresnel ? FACE_FRESNEL : FACE_ABSORB;
+        simulation->scene.faces[face] = simulation->scene.fresnel ? FACE_FRESNEL : FACE_ABSORB;
         if (rule)
-            simulation->faces[face] = (FaceRule)(rule - rules);
-        simulation->detecting_faces[face] = digit == '1';
+            simulation->scene.faces[face] = (FaceRule)(rule - rules);
+        simulation->scene.detecting_faces[face] = digit == '1';
     }
     if (!valid)
         (void)refuse(flags, "up to six of the letters _ a r m c, for the faces -x -y -z +x +y +z, "
@@ -67,7 +67,7 @@ static void read_transport(Field document, Simulation *simulation) {
     enum { NEVER = 1000000000 };
     read_faces(key_field(document, "Session.BCFlags"), simulation);
     double scatters = key_value(document, "Session.GScatter");
-    simulation->isotropic_after = scatters < NEVER ? (uint32_t)scatters : UINT32_MAX;
+    simulation->scene.isotropic_after = scatters < NEVER ? (uint32_t)scatters : UINT32_MAX;
 }
 
 static void read_detection(Field document, Simulation *simulation) {
@@ -75,33 +75,33 @@ static void read_detection(Field document, Simulation *simulation) {
     if (detect == 2)
         (void)refuse(key_field(document, "Session.DoPartialPath"),
                      "0, 1, or 3 to stop when MaxDetPhoton are detected");
-    simulation->detect = detect != 0;
-    simulation->stop_when_full = detect == 3;
-    if (!simulation->columns)
-        simulation->columns = COLUMN_DETECTOR | COLUMN_PATH;
+    simulation->tallies.detect = detect != 0;
+    simulation->run.stop_when_full = detect == 3;
+    if (!simulation->tallies.columns)
+        simulation->tallies.columns = COLUMN_DETECTOR | COLUMN_PATH;
     if (key_value(document, "Session.DoSaveExit") != 0)
-        simulation->columns |= COLUMN_POSITION | COLUMN_DIRECTION;
+        simulation->tallies.columns |= COLUMN_POSITION | COLUMN_DIRECTION;
     if (key_value(document, "Session.DoDCS") != 0)
-        simulation->columns |= COLUMN_MOMENTUM;
+        simulation->tallies.columns |= COLUMN_MOMENTUM;
     Field most = key_field(document, "Session.MaxDetPhoton");
     if (!most.json)
-        simulation->max_detected = (uint64_t)(detect == 3 ? 1e6 : ALL_DETECTED);
-    if (detect == 3 && !simulation->max_detected)
+        simulation->tallies.max_detected = (uint64_t)(detect == 3 ? 1e6 : ALL_DETECTED);
+    if (detect == 3 && !simulation->tallies.max_detected)
         (void)refuse(most, "at least 1 with DoPartialPath 3");
 }
 
 static void read_tallies(Field document, Simulation *simulation) {
-    simulation->output_type =
+    simulation->tallies.output_type =
         (OutputType)OUTPUT_TYPE_LETTERS[(int)key_value(document, "Session.OutputType")];
     unsigned debug = (unsigned)key_value(document, "Session.DebugFlag");
-    simulation->random_volume = debug & DEBUG_RANDOM;
-    simulation->trajectories = debug & (DEBUG_TRAJECTORIES | DEBUG_TRAJECTORIES_ONLY);
+    simulation->tallies.random_volume = debug & DEBUG_RANDOM;
+    simulation->tallies.trajectories = debug & (DEBUG_TRAJECTORIES | DEBUG_TRAJECTORIES_ONLY);
     if (debug & DEBUG_TRAJECTORIES_ONLY)
-        simulation->save_volume = simulation->detect = false;
-    simulation->uncertainty |= simulation->target.error > 0;
+        simulation->tallies.save_volume = simulation->tallies.detect = false;
+    simulation->tallies.uncertainty |= simulation->run.target.error > 0;
 }
 
-static void read_output(Field session, Output *output, Provenance *given) {
+static void read_output(Field session, OutputOptions *output, Provenance *given) {
     cJSON variable = {.type = cJSON_String, .valuestring = getenv("MCXCL_OUTPUT_FORMAT")};
     if (is_empty(child(session, "OutputFormat").json) && variable.valuestring)
         output->format = (OutputFormat)choice_or(
@@ -124,7 +124,7 @@ static void read_replay(const Reader *reader) {
     Log *log = reader->log;
     Field file = child(reader->session, "ReplayFile");
     if (!is_empty(file.json))
-        simulation->replay_file = find_file(reader, file, NULL);
+        simulation->run.replay_file = find_file(reader, file, NULL);
 
     Field written = key_field(reader->document, "Session.Replay.Seeds");
     Tensor stored = {0};
@@ -137,13 +137,13 @@ static void read_replay(const Reader *reader) {
         seeds->shape[seeds->column_major ? 0 : seeds->rank - 1] != SEED_BYTES)
         (void)complain(log, "%s must be uint8, with one row of 16 bytes for each photon",
                        written.path);
-    else if (simulation->replay_file)
+    else if (simulation->run.replay_file)
         (void)complain(log, "give Session.ReplayFile or %s, not both", written.path);
     else
-        simulation->replay_seeds = allocate(log, array_count(seeds), 1, written.path);
-    if (simulation->replay_seeds) {
-        memcpy(simulation->replay_seeds, seeds->data, array_count(seeds));
-        simulation->replay_seed_count = array_count(seeds) / SEED_BYTES;
+        simulation->run.replay_seeds = allocate(log, array_count(seeds), 1, written.path);
+    if (simulation->run.replay_seeds) {
+        memcpy(simulation->run.replay_seeds, seeds->data, array_count(seeds));
+        simulation->run.replay_seed_count = array_count(seeds) / SEED_BYTES;
     }
     free(stored.data);
 }
@@ -169,10 +169,10 @@ static bool read_steady_state(Field forward, Simulation *simulation) {
         return refuse(child(forward, "T1"), "a time, or \"_Inf_\" for a steady state");
     if (has_width && !has_end)
         notice(forward.log, "without Forward.T1 this is a steady state, whose one gate has no end");
-    simulation->steady_state = true;
-    simulation->gates = 1;
+    simulation->tallies.steady_state = true;
+    simulation->tallies.gates = 1;
     if (!has_width)
-        simulation->gate_width = NOMINAL_GATE;
+        simulation->tallies.gate_width = NOMINAL_GATE;
     return true;
 }
 
@@ -184,8 +184,8 @@ bool read_time(Reader *reader) {
     if (!last.json || (json_number(last.json, &end) && end == INFINITY))
         return read_steady_state(forward, simulation);
     end = key_value(reader->document, "Forward.T1");
-    double start = simulation->time_start;
-    double width = child(forward, "Dt").json ? simulation->gate_width : end - start;
+    double start = simulation->tallies.time_start;
+    double width = child(forward, "Dt").json ? simulation->tallies.gate_width : end - start;
     double gates = floor((end - start) / width + 0.5);
     if (end <= start)
         return refuse(child(forward, "T1"), "later than T0, which is %g", start);
@@ -197,8 +197,8 @@ bool read_time(Reader *reader) {
                       MAX_GATES);
     if (!all_well(reader->log))
         return false;
-    simulation->gate_width = width;
-    simulation->gates = (uint32_t)gates;
+    simulation->tallies.gate_width = width;
+    simulation->tallies.gates = (uint32_t)gates;
     /* Times that were once rounded to single precision are not worth a word. */
     if (fabs(start + gates * width - end) > 1e-6 * end)
         notice(reader->log,

@@ -30,7 +30,7 @@ typedef struct {
     size_t count, capacity;
     size_t item; /* of the list, being read */
     Log *log;
-} Scene;
+} Painting;
 
 static Solid everything(Field tag) {
     return (Solid){.label = (uint16_t)number_or(tag, WHOLE(0, MAX_MEDIA - 1), 0),
@@ -44,47 +44,47 @@ static Solid open_shape(Field shape, const char *first, const char *second, cons
     return everything(child(shape, "Tag"));
 }
 
-static void add(Scene *scene, Solid solid) {
-    if (scene->count == MAX_SHAPES) {
-        (void)complain(scene->log, "there are more shapes than the limit of %d", MAX_SHAPES);
+static void add(Painting *painting, Solid solid) {
+    if (painting->count == MAX_SHAPES) {
+        (void)complain(painting->log, "there are more shapes than the limit of %d", MAX_SHAPES);
         return;
     }
-    if (scene->count == scene->capacity) {
-        Solid *grown = realloc(scene->solids, (2 * scene->capacity + 16) * sizeof solid);
+    if (painting->count == painting->capacity) {
+        Solid *grown = realloc(painting->solids, (2 * painting->capacity + 16) * sizeof solid);
         if (!grown) {
-            log_error(scene->log, TURBID_NO_MEMORY, "out of memory for the shapes");
+            log_error(painting->log, TURBID_NO_MEMORY, "out of memory for the shapes");
             return;
         }
-        scene->solids = grown;
-        scene->capacity = 2 * scene->capacity + 16;
+        painting->solids = grown;
+        painting->capacity = 2 * painting->capacity + 16;
     }
-    solid.item = scene->item;
-    scene->solids[scene->count++] = solid;
+    solid.item = painting->item;
+    painting->solids[painting->count++] = solid;
 }
 
-static void read_grid(Scene *scene, Field shape) {
+static void read_grid(Painting *painting, Field shape) {
     Solid solid = open_shape(shape, "Size", NULL, NULL);
     double size[3] = {0};
     (void)vector(child(shape, "Size"), 3, 3, WHOLE(1, 1e12), size);
     for (int axis = 0; axis < 3; axis++)
-        scene->size[axis] = (size_t)size[axis];
-    scene->new_grid = true;
-    scene->count = 0;
-    add(scene, solid);
+        painting->size[axis] = (size_t)size[axis];
+    painting->new_grid = true;
+    painting->count = 0;
+    add(painting, solid);
 }
 
 /* A Subgrid counts voxels from 1, and includes one more than its Size. */
-static void read_box(Scene *scene, Field shape, bool subgrid) {
+static void read_box(Painting *painting, Field shape, bool subgrid) {
     Solid solid = open_shape(shape, "O", "Size", NULL);
     double corner[3] = {0};
     double size[3] = {0};
     (void)vector(child(shape, "O"), 3, 3, subgrid ? WHOLE(-1e12, 1e12) : ANY_SIZE, corner);
     (void)vector(child(shape, "Size"), 3, 3, subgrid ? WHOLE(0, 1e12) : NOT_NEGATIVE, size);
     for (int axis = 0; axis < 3; axis++) {
-        solid.low[axis] = corner[axis] - scene->origin[axis] - (subgrid ? 0.5 : 0);
+        solid.low[axis] = corner[axis] - painting->origin[axis] - (subgrid ? 0.5 : 0);
         solid.high[axis] = solid.low[axis] + size[axis];
     }
-    add(scene, solid);
+    add(painting, solid);
 }
 
 static void bound_by_axis(Solid *solid) {
@@ -96,16 +96,16 @@ static void bound_by_axis(Solid *solid) {
 }
 
 /* Unlike a Box or a Cylinder, it ignores the origin. */
-static void read_sphere(Scene *scene, Field shape) {
+static void read_sphere(Painting *painting, Field shape) {
     Solid solid = open_shape(shape, "O", "R", NULL);
     solid.kind = SOLID_SPHERE;
     (void)vector(child(shape, "O"), 3, 3, ANY_SIZE, solid.point);
     solid.size = number(child(shape, "R"), NOT_NEGATIVE);
     bound_by_axis(&solid);
-    add(scene, solid);
+    add(painting, solid);
 }
 
-static void read_cylinder(Scene *scene, Field shape) {
+static void read_cylinder(Painting *painting, Field shape) {
     Solid solid = open_shape(shape, "C0", "C1", "R");
     solid.kind = SOLID_CYLINDER;
     (void)vector(child(shape, "C0"), 3, 3, ANY_SIZE, solid.point);
@@ -114,27 +114,27 @@ static void read_cylinder(Scene *scene, Field shape) {
     double length = 0;
     for (int axis = 0; axis < 3; axis++) {
         solid.vector[axis] -= solid.point[axis];
-        solid.point[axis] -= scene->origin[axis];
+        solid.point[axis] -= painting->origin[axis];
         length = hypot(length, solid.vector[axis]);
     }
     if (length < 1 / MAX_MAGNITUDE)
         (void)refuse(child(shape, "C1"), "another point than C0");
     bound_by_axis(&solid);
-    add(scene, solid);
+    add(painting, solid);
 }
 
-static void read_upper_space(Scene *scene, Field shape) {
+static void read_upper_space(Painting *painting, Field shape) {
     Solid solid = open_shape(shape, "Coef", NULL, NULL);
     double plane[4] = {0};
     (void)vector(child(shape, "Coef"), 4, 4, ANY_SIZE, plane);
     solid.kind = SOLID_HALF_SPACE;
     memcpy(solid.vector, plane, sizeof solid.vector);
     solid.size = plane[3];
-    add(scene, solid);
+    add(painting, solid);
 }
 
 /* [first, last, tag] counts layers from 1. [from, to] is a slab's extent, with the tag apart. */
-static void read_band(Scene *scene, Field row, int axis, const Solid *slab) {
+static void read_band(Painting *painting, Field row, int axis, const Solid *slab) {
     double bounds[3] = {0};
     (void)vector(row, slab ? 2 : 3, slab ? 2 : 3, ANY_SIZE, bounds);
     Solid solid = slab ? *slab : everything(entry(row, cJSON_GetArrayItem(row.json, 2), 2));
@@ -142,46 +142,46 @@ static void read_band(Scene *scene, Field row, int axis, const Solid *slab) {
     double end = floor(bounds[1]);
     solid.low[axis] = fmin(first, end);
     solid.high[axis] = fmax(first, end);
-    add(scene, solid);
+    add(painting, solid);
 }
 
-static void read_bands(Scene *scene, Field rows, int axis, const Solid *slab) {
+static void read_bands(Painting *painting, Field rows, int axis, const Solid *slab) {
     if (!cJSON_IsArray(rows.json) || !cJSON_IsArray(rows.json->child)) {
-        read_band(scene, rows, axis, slab);
+        read_band(painting, rows, axis, slab);
         return;
     }
     size_t index = 0;
-    for (const cJSON *row = rows.json->child; row && all_well(scene->log); row = row->next)
-        read_band(scene, entry(rows, row, index++), axis, slab);
+    for (const cJSON *row = rows.json->child; row && all_well(painting->log); row = row->next)
+        read_band(painting, entry(rows, row, index++), axis, slab);
 }
 
-static void read_shape(Scene *scene, Field shape, int kind) {
+static void read_shape(Painting *painting, Field shape, int kind) {
     if (kind == SHAPE_ORIGIN) {
-        (void)vector(shape, 3, 3, ANY_SIZE, scene->origin);
+        (void)vector(shape, 3, 3, ANY_SIZE, painting->origin);
     } else if (kind == SHAPE_GRID) {
-        read_grid(scene, shape);
+        read_grid(painting, shape);
     } else if (kind == SHAPE_BOX || kind == SHAPE_SUBGRID) {
-        read_box(scene, shape, kind == SHAPE_SUBGRID);
+        read_box(painting, shape, kind == SHAPE_SUBGRID);
     } else if (kind == SHAPE_SPHERE) {
-        read_sphere(scene, shape);
+        read_sphere(painting, shape);
     } else if (kind == SHAPE_CYLINDER) {
-        read_cylinder(scene, shape);
+        read_cylinder(painting, shape);
     } else if (kind == SHAPE_UPPER_SPACE) {
-        read_upper_space(scene, shape);
+        read_upper_space(painting, shape);
     } else if (kind >= SHAPE_XSLABS) {
         Solid slab = open_shape(shape, "Bound", NULL, NULL);
-        read_bands(scene, child(shape, "Bound"), kind - SHAPE_XSLABS, &slab);
+        read_bands(painting, child(shape, "Bound"), kind - SHAPE_XSLABS, &slab);
     } else if (kind >= SHAPE_XLAYERS) {
-        read_bands(scene, shape, kind - SHAPE_XLAYERS, NULL);
+        read_bands(painting, shape, kind - SHAPE_XLAYERS, NULL);
     }
 }
 
-static void read_item(Scene *scene, Field item) {
+static void read_item(Painting *painting, Field item) {
     if (!cJSON_IsObject(item.json)) {
         (void)refuse(item, "an object such as {\"Sphere\": {...}}");
         return;
     }
-    for (const cJSON *part = item.json->child; part && all_well(scene->log); part = part->next) {
+    for (const cJSON *part = item.json->child; part && all_well(painting->log); part = part->next) {
         if (is_remark_key(part->string))
             continue;
         cJSON name = {.type = cJSON_String, .valuestring = *part->string ? part->string : " "};
@@ -190,40 +190,40 @@ static void read_item(Scene *scene, Field item) {
         int kind = choice_or(shape, SHAPE_NAMES, SHAPE_NAME);
         shape = child(item, SHAPE_NAMES[kind]);
         shape.json = part;
-        read_shape(scene, shape, kind);
+        read_shape(painting, shape, kind);
     }
 }
 
-static bool prepare_volume(Simulation *simulation, const Scene *scene) {
-    Volume *volume = &simulation->volume;
+static bool prepare_volume(Simulation *simulation, const Painting *painting) {
+    Volume *volume = &simulation->scene.volume;
     int bytes = 1;
-    for (size_t i = 0; i < scene->count; i++)
-        if (scene->solids[i].label > UINT8_MAX)
+    for (size_t i = 0; i < painting->count; i++)
+        if (painting->solids[i].label > UINT8_MAX)
             bytes = 2;
-    if (!scene->new_grid)
-        return bytes == 1 || set_label_bytes(volume, bytes, scene->log);
-    if (!scene->size[0])
-        return complain(scene->log,
+    if (!painting->new_grid)
+        return bytes == 1 || set_label_bytes(volume, bytes, painting->log);
+    if (!painting->size[0])
+        return complain(painting->log,
                         "the shapes need a size: start them with a Grid, or give Domain.Dim");
-    if (!grid_fits(simulation, scene->size, scene->log))
+    if (!grid_fits(simulation, painting->size, painting->log))
         return false;
     free(volume->labels);
     *volume = (Volume){.label_bytes = bytes, .labelled = true};
     for (int axis = 0; axis < 3; axis++)
-        volume->size[axis] = (uint32_t)scene->size[axis];
-    volume->labels = allocate(scene->log, volume_voxels(volume), (size_t)bytes, "the volume");
+        volume->size[axis] = (uint32_t)painting->size[axis];
+    volume->labels = allocate(painting->log, volume_voxels(volume), (size_t)bytes, "the volume");
     return volume->labels != NULL;
 }
 
 /* The usual cause is a shape given in mm. */
-static bool check_reach(const Volume *volume, const Scene *scene, Field list) {
+static bool check_reach(const Volume *volume, const Painting *painting, Field list) {
     size_t idle = 0;
     size_t first = 0;
-    for (size_t i = 0; i < scene->count; i++)
-        if (misses_every_voxel(volume, &scene->solids[i]) && !idle++)
-            first = scene->solids[i].item;
+    for (size_t i = 0; i < painting->count; i++)
+        if (misses_every_voxel(volume, &painting->solids[i]) && !idle++)
+            first = painting->solids[i].item;
     return !idle ||
-           warn(scene->log,
+           warn(painting->log,
                 "%s[%zu] paints nothing (%zu such in all): it lies outside the %u x %u x %u "
                 "grid, or between voxel centres. Shapes are given in voxels",
                 list.path, first, idle, volume->size[0], volume->size[1], volume->size[2]);
@@ -231,25 +231,25 @@ static bool check_reach(const Volume *volume, const Scene *scene, Field list) {
 
 bool paint_shapes(const Reader *reader, Field list, const size_t size[3]) {
     Simulation *simulation = reader->simulation;
-    Scene scene = {.origin = {reader->origin, reader->origin, reader->origin},
-                   .size = {size[0], size[1], size[2]},
-                   .new_grid = !simulation->volume.labels,
-                   .log = reader->log};
+    Painting painting = {.origin = {reader->origin, reader->origin, reader->origin},
+                         .size = {size[0], size[1], size[2]},
+                         .new_grid = !simulation->scene.volume.labels,
+                         .log = reader->log};
     if (scene.new_grid) {
         Solid filling = everything((Field){0});
         filling.label = 1;
-        add(&scene, filling);
+        add(&painting, filling);
     }
     if (cJSON_IsArray(list.json)) {
         for (const cJSON *item = list.json->child; item && all_well(scene.log);
              item = item->next, scene.item++)
-            read_item(&scene, entry(list, item, scene.item));
+            read_item(&painting, entry(list, item, scene.item));
     } else if (!is_empty(list.json)) {
-        read_item(&scene, list);
+        read_item(&painting, list);
     }
-    bool painted = all_well(scene.log) && prepare_volume(simulation, &scene) &&
-                   check_reach(&simulation->volume, &scene, list) &&
-                   paint_solids(&simulation->volume, scene.solids, scene.count, scene.log);
+    bool painted = all_well(scene.log) && prepare_volume(simulation, &painting) &&
+                   check_reach(&simulation->scene.volume, &painting, list) &&
+                   paint_solids(&simulation->scene.volume, scene.solids, scene.count, scene.log);
     free(scene.solids);
     return painted;
 }

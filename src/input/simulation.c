@@ -3,8 +3,8 @@
 #include "input/reader.h"
 #include "input/stored.h"
 #include "input/text.h"
-#include "run/checkpoint.h"
-#include "run/context.h"
+#include "schedule/checkpoint.h"
+#include "schedule/context.h"
 #include "sensitivity/saved_photons.h"
 
 #include <stdlib.h>
@@ -61,7 +61,7 @@ static Input *resumed_input(const Input *input) {
         return NULL;
     Log quiet = {0};
     Simulation *session = read_input(input, true, &quiet);
-    char *json = session && session->execution.resume ? checkpoint_input(session, &quiet) : NULL;
+    char *json = session && session->run.resume ? checkpoint_input(session, &quiet) : NULL;
     Input *resumed = json ? input_from_record(json, &quiet) : NULL;
     free(json);
     simulation_free(session);
@@ -77,8 +77,8 @@ Simulation *simulation_new(const Input *input, Log *log) {
     Simulation *simulation = today.document ? read_input(&today, false, log) : NULL;
     /* Roulette adds this column to a new run, and a resumed one keeps the rows that it has. */
     const cJSON *columns = resumed ? member_at(resumed->document, "Session.SaveDataMask") : NULL;
-    if (simulation && columns && simulation->min_weight > 0)
-        simulation->columns |= (unsigned)columns->valueint & COLUMN_LAUNCH_WEIGHT;
+    if (simulation && columns && simulation->scene.min_weight > 0)
+        simulation->tallies.columns |= (unsigned)columns->valueint & COLUMN_LAUNCH_WEIGHT;
     turbid_input_free(resumed);
     cJSON_Delete(today.document);
     return simulation;
@@ -110,30 +110,21 @@ static void provenance_free(Provenance *given) {
 void simulation_free(Simulation *s) {
     if (!s)
         return;
-    void *const owned[] = {s->volume.labels,
-                           s->volume.mixed,
-                           s->volume.split,
-                           s->volume_file,
-                           s->media,
-                           s->phase_table.values,
-                           s->sources,
-                           s->pattern,
-                           s->pattern_file,
-                           s->angle_table.values,
-                           s->spheres,
-                           s->mie,
-                           s->detectors,
-                           s->replay_file,
-                           s->replay_seeds,
-                           s->output.path,
-                           s->execution.workload.values,
-                           s->execution.kernel_source};
+    void *const owned[] = {s->scene.volume.labels, s->scene.volume.mixed,
+                           s->scene.volume.split,  s->volume_file,
+                           s->scene.media,         s->scene.phase_table.values,
+                           s->scene.sources,       s->scene.pattern,
+                           s->pattern_file,        s->scene.angle_table.values,
+                           s->scene.spheres,       s->scene.mie,
+                           s->scene.detectors,     s->run.replay_file,
+                           s->run.replay_seeds,    s->output.path,
+                           s->run.workload.values, s->run.kernel_source};
     for (size_t i = 0; i < sizeof owned / sizeof *owned; i++)
         free(owned[i]);
     for (int i = 0; i < PROPERTIES; i++)
-        free(s->volume.property[i]);
+        free(s->scene.volume.property[i]);
     free_keys(s);
-    saved_photons_free(s->saved_photons);
+    saved_photons_free(s->run.saved_photons);
     provenance_free(s->provenance);
     free(s);
 }
@@ -148,7 +139,7 @@ char *turbid_simulation_json(turbid_context *context, const turbid_simulation *s
 
 const void *turbid_simulation_labels(const turbid_simulation *simulation, turbid_type *type,
                                      size_t *shape) {
-    const Volume *volume = &simulation->volume;
+    const Volume *volume = &simulation->scene.volume;
     *type = volume->label_bytes == 1 ? TURBID_UINT8 : TURBID_UINT16;
     for (int axis = 0; axis < 3; axis++)
         shape[axis] = volume->size[2 - axis];

@@ -1,7 +1,7 @@
 #include "input/solids.h"
 
 #include "base/system.h"
-#include "input/bounds.h"
+#include "model/bounds.h"
 
 #include <math.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef TURBID_INPUT_SOLIDS_H
 #define TURBID_INPUT_SOLIDS_H
 
-#include "input/simulation.h"
+#include "model/simulation.h"
 
 typedef enum { SOLID_BOX, SOLID_SPHERE, SOLID_CYLINDER, SOLID_HALF_SPACE } SolidKind;
 

@@ -241,22 +241,22 @@ bool read_sources(Reader *reader) {
 
     if (simulation->source_id > (int)count)
         return refuse(child(object, "ID"), "at most %zu, the number of sources", count);
-    simulation->angle_table = rising_table(child(object, "AngleInverseCDF"));
+    simulation->scene.angle_table = rising_table(child(object, "AngleInverseCDF"));
     return all_well(reader->log);
 }
 
 static bool append_detectors(Simulation *simulation, Log *log) {
-    if (!simulation->detector_count)
+    if (!simulation->scene.detector_count)
         return complain(log, "an adjoint run (an adjoint OutputType, or Optode.Source.ID -2) "
                              "needs an Optode.Detector");
-    for (uint32_t i = 0; i < simulation->detector_count; i++) {
-        const Detector *detector = &simulation->detectors[i];
+    for (uint32_t i = 0; i < simulation->scene.detector_count; i++) {
+        const Detector *detector = &simulation->scene.detectors[i];
         if (length(detector->direction) == 0 || detector->radius < 0)
             return complain(log,
                             "an adjoint run launches light from Optode.Detector[%u], so it needs a "
                             "Dir that points into the tissue, and an R that is not negative",
                             i);
-        Source *source = &simulation->sources[simulation->source_count++];
+        Source *source = &simulation->scene.sources[simulation->scene.source_count++];
         *source = (Source){.type = SOURCE_DISK,
                            .focal_length = detector->focal_length,
                            .weight = 1,
@@ -264,7 +264,7 @@ static bool append_detectors(Simulation *simulation, Log *log) {
         memcpy(source->position, detector->position, sizeof source->position);
         memcpy(source->direction, detector->direction, sizeof source->direction);
     }
-    simulation->adjoint_sources = simulation->detector_count;
+    simulation->scene.adjoint_sources = simulation->scene.detector_count;
     return true;
 }
 
@@ -272,14 +272,16 @@ bool choose_sources(Reader *reader) {
     Simulation *simulation = reader->simulation;
     const Provenance *given = simulation->provenance;
     int id = simulation->source_id;
-    bool adjoint = id == -2 || is_adjoint_output(simulation->output_type);
+    bool adjoint = id == -2 || is_adjoint_output(simulation->tallies.output_type);
     uint32_t count = id > 0 ? 1 : given->source_count;
-    simulation->sources = allocate(reader->log, count + (adjoint ? simulation->detector_count : 0),
-                                   sizeof(Source), "the sources");
-    if (!simulation->sources)
+    simulation->scene.sources =
+        allocate(reader->log, count + (adjoint ? simulation->scene.detector_count : 0),
+                 sizeof(Source), "the sources");
+    if (!simulation->scene.sources)
         return false;
-    memcpy(simulation->sources, given->sources + (id > 0 ? id - 1 : 0), count * sizeof(Source));
-    simulation->source_count = count;
-    simulation->separate_sources = adjoint || (id == -1 && count > 1);
+    memcpy(simulation->scene.sources, given->sources + (id > 0 ? id - 1 : 0),
+           count * sizeof(Source));
+    simulation->scene.source_count = count;
+    simulation->tallies.separate_sources = adjoint || (id == -1 && count > 1);
     return !adjoint || append_detectors(simulation, reader->log);
 }

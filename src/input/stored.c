@@ -182,7 +182,7 @@ static size_t tensor_bytes(const Tensor *array) {
 }
 
 static size_t pattern_bytes(const Simulation *simulation) {
-    return simulation->pattern ? pattern_values(simulation) * sizeof(float) : 0;
+    return simulation->scene.pattern ? pattern_values(simulation) * sizeof(float) : 0;
 }
 
 static bool bytes_differ(const void *a, size_t a_bytes, const void *b, size_t b_bytes) {
@@ -205,9 +205,9 @@ static const char *differing_array(const Simulation *a, const Simulation *b) {
     Tensor own = stored_grid(a), other = stored_grid(b);
     if (bytes_differ(own.data, tensor_bytes(&own), other.data, tensor_bytes(&other)))
         return VOLUME_NAME;
-    if (bytes_differ(a->pattern, pattern_bytes(a), b->pattern, pattern_bytes(b)))
+    if (bytes_differ(a->scene.pattern, pattern_bytes(a), b->scene.pattern, pattern_bytes(b)))
         return "Optode.Source.Pattern";
-    return replays_differ(a->saved_photons, b->saved_photons) ? REPLAY_NAME : "";
+    return replays_differ(a->run.saved_photons, b->run.saved_photons) ? REPLAY_NAME : "";
 }
 
 bool compare_simulations(const Simulation *first, const Simulation *second, Difference *difference,
@@ -227,9 +227,10 @@ bool compare_simulations(const Simulation *first, const Simulation *second, Diff
 static uint64_t add_arrays(const Simulation *simulation, uint64_t crc) {
     Tensor grid = stored_grid(simulation);
     crc = lzma_crc64(grid.data, tensor_bytes(&grid), crc);
-    if (simulation->pattern)
-        crc = lzma_crc64((const uint8_t *)simulation->pattern, pattern_bytes(simulation), crc);
-    const SavedPhotons *saved = simulation->saved_photons;
+    if (simulation->scene.pattern)
+        crc =
+            lzma_crc64((const uint8_t *)simulation->scene.pattern, pattern_bytes(simulation), crc);
+    const SavedPhotons *saved = simulation->run.saved_photons;
     for (size_t i = 0; saved && i < saved->count; i++)
         crc = lzma_crc64((const uint8_t *)&saved->photons[i].number, sizeof(uint64_t), crc);
     return crc;
@@ -274,13 +275,13 @@ static const char *lend_arrays(const Simulation *simulation, Input *stored) {
     cJSON *document = stored->document;
     const char *lent = NULL;
     if (member_at(document, "Session.ReplayFile")) {
-        const char *path = simulation->replay_file;
+        const char *path = simulation->run.replay_file;
         set_member(document, "Session.ReplayFile", path ? cJSON_CreateString(path) : NULL);
         stored->seeds = (Tensor){ELEMENT_UINT8,
                                  2,
-                                 {simulation->replay_seed_count, SEED_BYTES},
+                                 {simulation->run.replay_seed_count, SEED_BYTES},
                                  false,
-                                 simulation->replay_seeds};
+                                 simulation->run.replay_seeds};
         lent = REPLAY_NAME;
     }
     if (!member(document, "Shapes")) {

@@ -4,7 +4,7 @@
 #define TURBID_INPUT_STORED_H
 
 #include "input/input.h"
-#include "input/simulation.h"
+#include "model/simulation.h"
 
 /* A resolved input states the version of its defaults under this key. A stored input without the
  * key is of version 1. Raise it in a release that adds a row to the table in stored.c. */
@@ -20,7 +20,7 @@ Input *input_from_record(const char *json, Log *log);
 cJSON *document_for_today(const cJSON *document, const Input *resumed, Log *log);
 
 /* The first key in which two jobs differ; empty if they are the same. Photon counts, targets,
- * names, formats, normalisation and the Execution do not count. */
+ * names, formats, normalisation and the RunOptions do not count. */
 typedef struct {
     char key[160];
 } Difference;

@@ -1,6 +1,6 @@
 #include "input/text.h"
 
-#include "input/bounds.h"
+#include "model/bounds.h"
 
 #include <ctype.h>
 #include <errno.h>

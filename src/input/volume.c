@@ -192,15 +192,15 @@ static uint32_t largest_label(const Volume *volume) {
 }
 
 static bool check_labels(Simulation *simulation, Log *log) {
-    uint32_t largest = largest_label(&simulation->volume);
+    uint32_t largest = largest_label(&simulation->scene.volume);
     if (largest == 0)
         return complain(log, "every voxel is outside (label 0 or NaN); a shape's Tag is 0 unless "
                              "it is given");
-    if (largest >= simulation->media_count)
+    if (largest >= simulation->scene.media_count)
         return complain(
             log, "the volume holds label %u, but Domain.Media has %u rows, for labels 0 to %u",
-            largest, simulation->media_count, simulation->media_count - 1);
-    return set_label_bytes(&simulation->volume, largest > UINT8_MAX ? 2 : 1, log);
+            largest, simulation->scene.media_count, simulation->scene.media_count - 1);
+    return set_label_bytes(&simulation->scene.volume, largest > UINT8_MAX ? 2 : 1, log);
 }
 
 bool read_volume(Reader *reader) {
@@ -216,7 +216,7 @@ bool read_volume(Reader *reader) {
 
     VolumeFile file = {0};
     bool loaded = load(reader, format, size, &file);
-    simulation->volume.placement = file.placement;
+    simulation->scene.volume.placement = file.placement;
     free(file.grid.data);
     cJSON_Delete(file.document);
     for (const cJSON *list = reader->input->paints->child; loaded && list; list = list->next)

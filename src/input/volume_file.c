@@ -237,7 +237,7 @@ static bool read_and_report(const Reader *reader, const VolumeRequest *request, 
                    *file->part ? ":" : "", file->part, order);
     bool given = voxel_size_is_given(reader->domain, simulation);
     if (!check_axis_order(&file->grid, size, name, request->log) ||
-        !settle_voxel_size(request, file, given, &simulation->voxel_mm))
+        !settle_voxel_size(request, file, given, &simulation->scene.voxel_mm))
         return false;
     if (size[0] && memcmp(size, real, 3 * sizeof *size) != 0 &&
         !warn(request->log, "%s is %zu x %zu x %zu; Domain.Dim, %zu x %zu x %zu, is ignored", name,
@@ -245,7 +245,7 @@ static bool read_and_report(const Reader *reader, const VolumeRequest *request, 
         return false;
     bool stated = file->placement.known || file->voxel_mm != 0;
     notice(request->log, "Volume: %s has %zu x %zu x %zu voxels along x, y and z, of %g mm (%s)",
-           name, real[0], real[1], real[2], simulation->voxel_mm,
+           name, real[0], real[1], real[2], simulation->scene.voxel_mm,
            given    ? "from the input"
            : stated ? "from the file"
                     : "the default");

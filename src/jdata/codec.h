@@ -3,7 +3,7 @@
 #define TURBID_JDATA_CODEC_H
 
 #include "base/log.h"
-#include "jdata/zip.h"
+#include "base/zip.h"
 
 /* Release `data` with free(). A zero byte follows the last one, so text can be used as it is. */
 typedef struct {

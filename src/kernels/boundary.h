@@ -57,10 +57,10 @@ FUNCTION Fate meet_face(World *world, int lane, Photon *p) {
     p->end = with_component(p->end, face.axis, -0.5f * face.forward);
     u32 label = HAS(world, SCALAR_FACES) ? label_here(world, p) : p->seen;
 
-    u32 rule = world->job->fresnel ? FACE_FRESNEL : FACE_ABSORB;
+    u32 rule = world->params->fresnel ? FACE_FRESNEL : FACE_ABSORB;
     int way_out = ENERGY_ESCAPED_INSIDE;
     if (label == wall_label(world)) {
-        rule = world->job->face_rules >> 2 * face_number(face) & 3;
+        rule = world->params->face_rules >> 2 * face_number(face) & 3;
         way_out = ENERGY_ESCAPED + face_number(face);
         label = 0;
     }
@@ -96,7 +96,7 @@ FUNCTION Fate meet_plane(const World *world, int lane, Photon *p) {
     Vector normal = scaled(plane.normal, p->upper_side ? -1.0f : 1.0f);
     u32 label = p->upper_side ? label_at(world, p->voxel) : plane.upper;
     Optics beyond = optics_at(world, p->voxel, label);
-    if (world->job->fresnel && is_reflected(world, p, normal, beyond.n))
+    if (world->params->fresnel && is_reflected(world, p, normal, beyond.n))
         return fate_of(LIVES);
     p->upper_side = !p->upper_side;
     if (label == 0)

@@ -37,17 +37,17 @@ FUNCTION void read_voxel(const World *world, Flights *f, int lane, u32 voxel, u3
     u32 mua = (u32)pair;
     u32 free_path = (u32)(pair >> 32);
     SET(f->seen, lane,
-        HAS(world, INLAID_LABELS) ? (mua & INLAY_MASK) << 4 | (free_path & INLAY_MASK)
-                                  : entry_at(world, voxel));
-    SET(own->mua, lane, without_inlay(mua));
-    SET(own->free_path, lane, without_inlay(free_path));
+        HAS(world, EMBEDDED_LABELS) ? (mua & EMBEDDED_MASK) << 4 | (free_path & EMBEDDED_MASK)
+                                    : entry_at(world, voxel));
+    SET(own->mua, lane, without_label(mua));
+    SET(own->free_path, lane, without_label(free_path));
 }
 
 #ifdef ON_CPU
 /* The lanes whose clearance has just run out will read one of three labels at their next crossings.
  * A large tally pushes the labels out of the caches, and all lanes would wait for each. */
 FUNCTION void prefetch_labels(const World *world, const Flights *f, Mask clear, Word voxel) {
-    const Grid *grid = &world->job->grid;
+    const Grid *grid = &world->params->grid;
     Word along_y = voxel + word_pick(real_less(f->direction.y, real(0)), word(0 - grid->stride_y),
                                      word(grid->stride_y));
     Word along_z = voxel + word_pick(real_less(f->direction.z, real(0)), word(0 - grid->stride_z),
@@ -118,9 +118,9 @@ FUNCTION bool cross_face(const World *world, Flights *f, Photon *photons, Deposi
     Mask across_y = both(unless(mask, across_x), real_equal(past_y, past));
     Mask across_z = unless(unless(mask, across_x), across_y);
     Real outside = real_pick(across_x, f->end.x, real_pick(across_y, f->end.y, f->end.z));
-    Word stride = word_pick(
-        across_x, word(1),
-        word_pick(across_y, word(world->job->grid.stride_y), word(world->job->grid.stride_z)));
+    Word stride = word_pick(across_x, word(1),
+                            word_pick(across_y, word(world->params->grid.stride_y),
+                                      word(world->params->grid.stride_z)));
     Word voxel_step = word_pick(real_less(outside, real(0)), word(0) - stride, stride);
     Word next = word_pick(mask, f->voxel + voxel_step, f->voxel);
     Real forward = real_copysign(real(1), outside);

@@ -4,12 +4,12 @@ enum { UNDETECTED = 0, AT_FACE = -1 };
 
 /* The host lists the balls that reach into each coarse bin of the grid, in their order. */
 FUNCTION int ball_that_takes(const World *world, Vector point, Vector direction, Vector normal) {
-    u32 shift = world->job->bin_shift;
+    u32 shift = world->params->bin_shift;
     u32 x = (u32)greater(point.x, 0) >> shift;
     u32 y = (u32)greater(point.y, 0) >> shift;
     u32 z = (u32)greater(point.z, 0) >> shift;
     GLOBAL const u32 *bin =
-        TABLE(world, u32, bin_starts) + (z * world->job->bins_y + y) * world->job->bins_x + x;
+        TABLE(world, u32, bin_starts) + (z * world->params->bins_y + y) * world->params->bins_x + x;
     ROLLED
     for (u32 i = bin[0], end = bin[1]; i < end; i++) {
         u32 index = TABLE(world, u32, bin_members)[i];
@@ -26,20 +26,20 @@ FUNCTION int ball_that_takes(const World *world, Vector point, Vector direction,
 }
 
 FUNCTION void add_readings(const World *world, int lane, const Photon *p, int detector) {
-    u32 slot = detector == AT_FACE ? world->job->balls : (u32)detector - 1;
+    u32 slot = detector == AT_FACE ? world->params->balls : (u32)detector - 1;
     int gate = gate_at(world, p->clock);
     for (u32 pattern = 0; pattern < pattern_count(world); pattern++) {
-        u32 row = emitter_row(world, p, world->job->reading_copies) + pattern;
-        u32 first =
-            world->job->first_reading + (row * world->job->detectors + slot) * world->job->readings;
-        float weight = p->weight * (world->job->per_full_weight * UNIT_WEIGHT) *
+        u32 row = emitter_row(world, p, world->params->reading_copies) + pattern;
+        u32 first = world->params->first_reading +
+                    (row * world->params->detectors + slot) * world->params->readings;
+        float weight = p->weight * (world->params->per_full_weight * UNIT_WEIGHT) *
                        pattern_share(world, p, pattern);
         /* One loop for the weight, its gate and each medium keeps the compiled code small. */
         ROLLED
-        for (u32 i = 0; i < 2 + world->job->media; i++) {
+        for (u32 i = 0; i < 2 + world->params->media; i++) {
             u32 reading = i == 0   ? READING_WEIGHT
                           : i == 1 ? READING_GATES + (u32)gate
-                                   : READING_GATES + world->job->gates + (i - 2);
+                                   : READING_GATES + world->params->gates + (i - 2);
             float factor = i < 2 ? 1 : bits_float(*history_word(world, lane, HISTORY_PATH, i - 2));
             if (i != 1 || gate >= 0)
                 deposit_exactly(world, first + reading, weight * factor, p->stream.x);
@@ -53,18 +53,18 @@ FUNCTION void add_readings(const World *world, int lane, const Photon *p, int de
 
 FUNCTION GLOBAL u32 *write_history(const World *world, int lane, GLOBAL u32 *place, u32 kind) {
     ROLLED
-    for (u32 medium = 0; medium < world->job->media; medium++)
+    for (u32 medium = 0; medium < world->params->media; medium++)
         *place++ = *history_word(world, lane, kind, medium);
     return place;
 }
 
 FUNCTION void record_detected(World *world, int lane, const Photon *p, int detector, Vector point) {
-    u32 columns = world->job->columns;
+    u32 columns = world->params->columns;
     GLOBAL u32 *row = new_record(world, world->detected, &world->control->detected,
-                                 world->job->detected, p->number, p->source);
+                                 world->params->detected, p->number, p->source);
     row[DETECTED_DETECTOR] = (u32)detector;
-    row[DETECTED_WEIGHT] = float_bits(p->weight * world->job->physical_weight);
-    row[DETECTED_TIME] = float_bits((float)p->clock * world->job->seconds_per_tick);
+    row[DETECTED_WEIGHT] = float_bits(p->weight * world->params->physical_weight);
+    row[DETECTED_TIME] = float_bits((float)p->clock * world->params->seconds_per_tick);
     GLOBAL u32 *place = row + DETECTED_COLUMNS;
     if (HAS(world, SCATTER_COUNT) && (columns & COLUMN_SCATTERS))
         place = write_history(world, lane, place, HISTORY_SCATTERS);
@@ -77,7 +77,7 @@ FUNCTION void record_detected(World *world, int lane, const Photon *p, int detec
     if (columns & COLUMN_DIRECTION)
         place = write_vector(place, unit(p->direction));
     /* With the gain in it, the exit weight is this times exp(-sum of mua x path). */
-    float launch_weight = p->launch_weight * world->job->physical_weight;
+    float launch_weight = p->launch_weight * world->params->physical_weight;
     if (HAS(world, ROULETTE))
         launch_weight *= p->gain;
     if (columns & COLUMN_LAUNCH_WEIGHT)
@@ -89,13 +89,13 @@ FUNCTION void record_detected(World *world, int lane, const Photon *p, int detec
 /* `account` tells by which way the photon has escaped, and `normal` points out there. */
 FUNCTION void detect(World *world, int lane, Photon *p, int account, Vector normal) {
     Vector point = grid_point(world, p->voxel, p->end);
-    int detector = world->job->detecting_faces >> (account - ENERGY_ESCAPED) & 1
+    int detector = world->params->detecting_faces >> (account - ENERGY_ESCAPED) & 1
                        ? AT_FACE
                        : ball_that_takes(world, point, unit(p->direction), normal);
-    if (detector == UNDETECTED || !world->job->first_pass)
+    if (detector == UNDETECTED || !world->params->first_pass)
         return;
     file_history(world, lane, p);
     add_readings(world, lane, p, detector);
-    if (p->number <= world->job->detected.last_wanted)
+    if (p->number <= world->params->detected.last_wanted)
         record_detected(world, lane, p, detector, point);
 }

@@ -16,11 +16,11 @@ FUNCTION Phasor mean_decay(Phasor z) {
 }
 
 FUNCTION float cycles_at_leg_start(const World *world, const Photon *p) {
-    return (float)p->clock * (world->job->cycles_per_voxel / TICKS_PER_VOXEL);
+    return (float)p->clock * (world->params->cycles_per_voxel / TICKS_PER_VOXEL);
 }
 
 FUNCTION Phasor complex_fluence(const World *world, const Photon *p, Visit visit) {
-    float cycles_per_path = world->job->cycles_per_voxel * p->optics.n;
+    float cycles_per_path = world->params->cycles_per_voxel * p->optics.n;
     Angle lag = angle_of_turns(
         fused(visit.start, cycles_per_path, cycles_at_leg_start(world, p) - p->entry_cycles));
     float size = visit.weight * visit.path;

@@ -1,8 +1,8 @@
 /* Moves the cells that are not zero to a list, and leaves the planes empty. Most cells of a
  * time-resolved tally are never reached, and need not travel to the host. */
 
-KERNEL void gather(ITEM Span span, GLOBAL MainWord *main_plane, GLOBAL u64 *faint_plane,
-                   GLOBAL u64 *high_plane, GLOBAL Control *control, GLOBAL Gathered *list) {
+KERNEL void gather(ITEM Span span, GLOBAL MainWord *main_words, GLOBAL u64 *faint_words,
+                   GLOBAL u64 *high_words, GLOBAL Control *control, GLOBAL Gathered *list) {
     u32 from = ITEM_INDEX * span.each;
     if (from >= span.count)
         return;
@@ -10,15 +10,15 @@ KERNEL void gather(ITEM Span span, GLOBAL MainWord *main_plane, GLOBAL u64 *fain
     u32 end = first + (span.count - from < span.each ? span.count - from : span.each);
     u32 filled = 0;
     for (u32 cell = first; cell < end; cell++)
-        filled += (main_plane[cell] | faint_plane[cell] | high_plane[cell]) != 0;
+        filled += (main_words[cell] | faint_words[cell] | high_words[cell]) != 0;
     if (!filled)
         return;
 
     GLOBAL Gathered *place = list + add_u32(&control->gathered, filled);
     for (u32 cell = first; cell < end; cell++) {
-        u64 units = main_plane[cell];
-        u64 faint = faint_plane[cell];
-        u64 high = high_plane[cell];
+        u64 units = main_words[cell];
+        u64 faint = faint_words[cell];
+        u64 high = high_words[cell];
         if (!(units | faint | high))
             continue;
         i64 whole = (u32)units + ((i64)faint >> 32);
@@ -27,10 +27,10 @@ KERNEL void gather(ITEM Span span, GLOBAL MainWord *main_plane, GLOBAL u64 *fain
         *place++ = entry;
         /* On a CPU, memory that was never written costs nothing. */
         if (units)
-            main_plane[cell] = 0;
+            main_words[cell] = 0;
         if (faint)
-            faint_plane[cell] = 0;
+            faint_words[cell] = 0;
         if (high)
-            high_plane[cell] = 0;
+            high_words[cell] = 0;
     }
 }

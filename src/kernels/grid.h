@@ -21,10 +21,10 @@ typedef struct {
 } Indices;
 
 FUNCTION Indices indices_of(const World *world, u32 voxel) {
-    u32 z = divided(voxel, world->job->grid.by_stride_z);
-    u32 in_plane = voxel - z * world->job->grid.stride_z;
-    u32 y = divided(in_plane, world->job->grid.by_stride_y);
-    Indices indices = {in_plane - y * world->job->grid.stride_y, y, z};
+    u32 z = divided(voxel, world->params->grid.by_stride_z);
+    u32 in_plane = voxel - z * world->params->grid.stride_z;
+    u32 y = divided(in_plane, world->params->grid.by_stride_y);
+    Indices indices = {in_plane - y * world->params->grid.stride_y, y, z};
     return indices;
 }
 
@@ -53,7 +53,7 @@ FUNCTION Word quotients(Word n, Divisor by) {
 FUNCTION Word cells_of(const World *world, Word voxel) {
     if (!HAS(world, BRICKS))
         return voxel;
-    const Grid *grid = &world->job->grid;
+    const Grid *grid = &world->params->grid;
     Word z = quotients(voxel, grid->by_stride_z);
     Word in_plane = voxel + z * grid->back_z;
     Word y = quotients(in_plane, grid->by_stride_y);
@@ -64,18 +64,18 @@ FUNCTION Word cells_of(const World *world, Word voxel) {
 FUNCTION u32 cell_of(const World *world, u32 voxel) { return GET(cells_of(world, word(voxel)), 0); }
 
 FUNCTION Vector grid_size(const World *world) {
-    return vector_of((float)world->job->grid.size_x, (float)world->job->grid.size_y,
-                     (float)world->job->grid.size_z);
+    return vector_of((float)world->params->grid.size_x, (float)world->params->grid.size_y,
+                     (float)world->params->grid.size_z);
 }
 
 FUNCTION u32 axis_stride(const World *world, int axis) {
-    return axis == 0 ? 1 : axis == 1 ? world->job->grid.stride_y : world->job->grid.stride_z;
+    return axis == 0 ? 1 : axis == 1 ? world->params->grid.stride_y : world->params->grid.stride_z;
 }
 
 FUNCTION u32 axis_size(const World *world, int axis) {
-    return axis == 0   ? world->job->grid.size_x
-           : axis == 1 ? world->job->grid.size_y
-                       : world->job->grid.size_z;
+    return axis == 0   ? world->params->grid.size_x
+           : axis == 1 ? world->params->grid.size_y
+                       : world->params->grid.size_z;
 }
 
 typedef struct {
@@ -86,9 +86,9 @@ typedef struct {
 FUNCTION Face face_of_step(const World *world, u32 voxel_step) {
     bool backward = (int)voxel_step < 0;
     u32 stride = backward ? 0 - voxel_step : voxel_step;
-    Face face = {stride == 1                           ? 0
-                 : stride == world->job->grid.stride_y ? 1
-                                                       : 2,
+    Face face = {stride == 1                              ? 0
+                 : stride == world->params->grid.stride_y ? 1
+                                                          : 2,
                  backward ? -1.0f : 1.0f};
     return face;
 }

@@ -8,7 +8,7 @@
  *   Real  fp32 or fp16         real_add, real_mul, real_fma, ..., narrow, widen
  *   Mask  one truth a lane     both, either, unless, any_lane, FOR_LANES
  *
- * The rare events (life.h and what it calls) are scalar fp32 code for one Photon. A *team* is the
+ * The rare events (life.h and what it calls) are scalar fp32 code for one Photon. A *warp* is the
  * work-items that run in step: a warp, or one CPU thread.
  *
  * A photon's history must depend on the seed and its number alone. So the compiler may not
@@ -17,7 +17,7 @@
 #ifndef TURBID_KERNELS_KERNEL_H
 #define TURBID_KERNELS_KERNEL_H
 
-#include "kernels/job.h"
+#include "kernels/params.h"
 
 #if defined(__CUDACC__) || defined(__HIPCC_RTC__) || defined(__OPENCL_VERSION__)
 #define ON_GPU
@@ -33,7 +33,7 @@
 
 #include "kernels/grid.h"
 
-#include "kernels/planes.h"
+#include "kernels/cells.h"
 
 #ifdef ON_GPU
 #include "kernels/targets/gpu_deposits.h"

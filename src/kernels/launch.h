@@ -50,8 +50,8 @@ FUNCTION bool reach_grid(const World *world, Photon *p, Vector point, Approach *
     }
     Vector index = vector_of(voxel_index(point.x, size.x), voxel_index(point.y, size.y),
                              voxel_index(point.z, size.z));
-    p->voxel = ((u32)index.x + 1) + ((u32)index.y + 1) * world->job->grid.stride_y +
-               ((u32)index.z + 1) * world->job->grid.stride_z;
+    p->voxel = ((u32)index.x + 1) + ((u32)index.y + 1) * world->params->grid.stride_y +
+               ((u32)index.z + 1) * world->params->grid.stride_z;
     p->end = vector_of(from_centre(point.x, index.x), from_centre(point.y, index.y),
                        from_centre(point.z, index.z));
     return true;
@@ -111,7 +111,7 @@ FUNCTION void leave_lower_surface(const World *world, Photon *p, Approach *appro
         u32 behind = voxel - axis_stride(world, axis);
         u32 label = label_at(world, behind);
         bool open = label == wall_label(world)
-                        ? (world->job->face_rules >> 2 * axis & 3) <= FACE_FRESNEL
+                        ? (world->params->face_rules >> 2 * axis & 3) <= FACE_FRESNEL
                         : label == 0 && !(HAS(world, SPLIT) && plane_at(world, behind).upper);
         float n_behind = optics_at(world, behind, 0).n;
         if (!open || n_behind == n)
@@ -148,18 +148,18 @@ FUNCTION bool enter_specularly(const World *world, Photon *p, Vector normal, flo
 }
 
 FUNCTION bool find_tissue(const World *world, Photon *p, Vector position) {
-    Approach approach = {0, false, {0, 0, 1}, world->job->outside_n};
+    Approach approach = {0, false, {0, 0, 1}, world->params->outside_n};
     if (!reach_grid(world, p, position, &approach))
         return false;
     p->label = label_here(world, p);
     if (HAS(world, SPECULAR) && p->label && !approach.from_outside)
         leave_lower_surface(world, p, &approach);
-    while (p->label == 0 && approach.path <= world->job->max_void_path)
+    while (p->label == 0 && approach.path <= world->params->max_void_path)
         step_through_void(world, p, &approach);
-    if (p->label == wall_label(world) || approach.path > world->job->max_void_path)
+    if (p->label == wall_label(world) || approach.path > world->params->max_void_path)
         return false;
     p->optics = optics_at(world, p->voxel, p->label);
-    p->clock = world->job->void_time ? ticks_of(approach.path) : 0;
+    p->clock = world->params->void_time ? ticks_of(approach.path) : 0;
     if (HAS(world, SPECULAR) && approach.from_outside && p->optics.n != approach.n)
         return enter_specularly(world, p, approach.normal, approach.n);
     return true;
@@ -170,21 +170,21 @@ FUNCTION void number_photon(const World *world, Photon *p, u64 number) {
     Photon fresh = {0};
     *p = fresh;
     p->number = number;
-    p->events_left = world->job->max_events;
+    p->events_left = world->params->max_events;
     if (HAS(world, REPLAY))
         recall_number(world, p);
     p->stream = stream_of(world->key, p->number);
-    u64 of_its_source = HAS(world, SOURCES) ? p->number / world->job->sources : p->number;
+    u64 of_its_source = HAS(world, SOURCES) ? p->number / world->params->sources : p->number;
     if (HAS(world, SOURCES))
-        p->source = (u32)(p->number - of_its_source * world->job->sources);
+        p->source = (u32)(p->number - of_its_source * world->params->sources);
     if (HAS(world, BATCHES))
-        p->batch = (u32)of_its_source & (world->job->batches - 1);
+        p->batch = (u32)of_its_source & (world->params->batches - 1);
     if (HAS(world, BLOCKS)) {
-        u32 channel = HAS(world, REPLAY)             ? replayed_row(world, p).channel
-                      : world->job->separate_sources ? p->source
-                                                     : 0;
-        p->first_block =
-            (p->batch * world->job->channels + channel) * world->job->gates * world->job->parts;
+        u32 channel = HAS(world, REPLAY)                ? replayed_row(world, p).channel
+                      : world->params->separate_sources ? p->source
+                                                        : 0;
+        p->first_block = (p->batch * world->params->channels + channel) * world->params->gates *
+                         world->params->parts;
     }
 }
 
@@ -210,7 +210,7 @@ FUNCTION bool try_to_launch(World *world, Photon *p) {
         p->entry_cycles = cycles_at_leg_start(world, p);
     if (HAS(world, JACOBIAN))
         p->gate = (int)replayed_row(world, p).gate;
-    else if (HAS(world, GATES) && (p->clock || world->job->gate_start))
+    else if (HAS(world, GATES) && (p->clock || world->params->gate_start))
         p->gate = gate_at(world, p->clock);
     if (HAS(world, TRAJECTORIES))
         record_point(world, p, p->voxel, p->end, p->weight);

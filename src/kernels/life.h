@@ -19,7 +19,7 @@ FUNCTION void settle_weight(const World *world, Photon *p) {
         p->weight = p->base_weight - p->absorbed;
         return;
     }
-    if (fabsf(p->weight) < NEGLIGIBLE * world->job->full_weight)
+    if (fabsf(p->weight) < NEGLIGIBLE * world->params->full_weight)
         p->weight = 0;
     rebase_weight(p);
 }
@@ -39,9 +39,9 @@ FUNCTION void end_leg(const World *world, Photon *p) {
 /* The next leg ends with the last gate at the latest. */
 FUNCTION void begin_leg(const World *world, Photon *p) {
     float longest = HAS(world, VOXEL_MEDIA)
-                        ? world->job->longest_leg
+                        ? world->params->longest_leg
                         : lesser(LONGEST_LEG, FREE_PATHS_A_LEG * p->optics.free_path);
-    p->leg = lesser(longest, path_until(p, world->job->end_time));
+    p->leg = lesser(longest, path_until(p, world->params->end_time));
     if (HAS(world, SPLIT)) {
         p->plane_distance =
             path_to_plane(plane_at(world, p->voxel), p->upper_side, p->end, p->direction);
@@ -52,7 +52,7 @@ FUNCTION void begin_leg(const World *world, Photon *p) {
 }
 
 FUNCTION int reason_to_end(const World *world, const Photon *p) {
-    if (p->clock >= world->job->end_time)
+    if (p->clock >= world->params->end_time)
         return ENERGY_OUT_OF_TIME;
     bool recorded = HAS(world, DETECT) || HAS(world, TRAJECTORIES) || HAS(world, JACOBIAN);
     if (!p->events_left || (p->weight == 0 && !recorded))
@@ -62,11 +62,12 @@ FUNCTION int reason_to_end(const World *world, const Photon *p) {
 
 /* A collision in the modes that the frequent step does not know. */
 FUNCTION void collide(World *world, int lane, Photon *p) {
-    float versine = HAS(world, POLARISED) ? scatter_polarised(world, p) : deflect_photon(world, p);
+    float one_minus_cos =
+        HAS(world, POLARISED) ? scatter_polarised(world, p) : deflect_photon(world, p);
     p->turn = 0;
     p->scatters++;
-    p->momentum += versine;
-    p->marks += world->job->mark == MARK_MOMENTUM ? versine : 1;
+    p->momentum += one_minus_cos;
+    p->marks += world->params->mark == MARK_MOMENTUM ? one_minus_cos : 1;
     if (HAS(world, TRAJECTORIES))
         record_point(world, p, p->voxel, p->end,
                      p->weight * fast_exp2(-LOG2_E * p->optics.mua * p->visit));
@@ -115,7 +116,7 @@ FUNCTION Fate finish_at_face(World *world, int lane, Photon *p) {
 
 /* One in ten survives with ten times the weight. The gain is booked, not deposited. */
 FUNCTION Fate play_roulette(const World *world, Photon *p) {
-    while (fabsf(p->weight) < world->job->min_weight) {
+    while (fabsf(p->weight) < world->params->min_weight) {
         if (side_uniform(p->stream.x, p->stream.carry + ++p->roulettes) * ROULETTE_ODDS >= 1)
             return fate_of(ENERGY_ROULETTE_LOSS);
         book_energy(world, p, ENERGY_ROULETTE_GAIN, p->weight * (ROULETTE_ODDS - 1));

@@ -1,11 +1,11 @@
 /* Which medium a photon is in, and its sums for each medium. */
 
-FUNCTION float without_inlay(u32 bits) { return bits_float(bits & ~(u32)INLAY_MASK); }
+FUNCTION float without_label(u32 bits) { return bits_float(bits & ~(u32)EMBEDDED_MASK); }
 
 /* Where the voxels' own mua and mus are: if they are all that a crossing reads, in the tally's
  * order. */
 FUNCTION Word places_of_optics(const World *world, Word voxel) {
-    return HAS(world, INLAID_LABELS) ? cells_of(world, voxel) : voxel;
+    return HAS(world, EMBEDDED_LABELS) ? cells_of(world, voxel) : voxel;
 }
 
 /* A voxel's own optics are all of Optics, or its first two words. */
@@ -18,8 +18,8 @@ FUNCTION Optics optics_at(const World *world, u32 voxel, u32 label) {
         optics.n = bits_float(world->voxel_data[(u64)voxel * 4 + 3]);
     if (HAS(world, VOXEL_MEDIA) && label) {
         u64 place = GET(places_of_optics(world, word(voxel)), 0);
-        optics.mua = without_inlay(world->voxel_data[place * 2]);
-        optics.free_path = without_inlay(world->voxel_data[place * 2 + 1]);
+        optics.mua = without_label(world->voxel_data[place * 2]);
+        optics.free_path = without_label(world->voxel_data[place * 2 + 1]);
     }
     return optics;
 }
@@ -44,7 +44,8 @@ enum { HISTORY_PATH, HISTORY_SCATTERS, HISTORY_MOMENTUM };
 
 FUNCTION GLOBAL u32 *history_word(const World *world, int lane, u32 kind, u32 medium) {
     u32 own = world->item * LANES + (u32)lane;
-    return world->history + (u64)(kind * world->job->media + medium) * world->job->lanes + own;
+    return world->history + (u64)(kind * world->params->media + medium) * world->params->lanes +
+           own;
 }
 
 FUNCTION void add_to_history(GLOBAL u32 *sum, float amount) {
@@ -54,10 +55,10 @@ FUNCTION void add_to_history(GLOBAL u32 *sum, float amount) {
 /* Files away the sums of the medium that the photon leaves. They go to memory only now, so a photon
  * that stays in one medium and misses the detectors never touches it. */
 FUNCTION void file_history(const World *world, int lane, Photon *p) {
-    if (!HAS(world, DETECT) || !world->job->media)
+    if (!HAS(world, DETECT) || !world->params->media)
         return;
     u32 kinds = HAS(world, MOMENTUM) ? 3 : HAS(world, SCATTER_COUNT) ? 2 : 1;
-    u32 stale_rows = p->has_history ? 0 : kinds * world->job->media;
+    u32 stale_rows = p->has_history ? 0 : kinds * world->params->media;
     ROLLED
     for (u32 row = 0; row < stale_rows; row++)
         *history_word(world, lane, 0, row) = 0;

@@ -85,7 +85,7 @@ typedef u32 MainWord;
 #endif
 
 typedef struct {
-    const Job *job;
+    const Params *params;
     GLOBAL const u8 *labels;
     GLOBAL const u32 *voxel_data; /* optics, mixtures or planes */
     GLOBAL const u32 *tables;
@@ -101,7 +101,7 @@ typedef struct {
 } World;
 
 #define TABLE(world, Type, name)                                                                   \
-    ((GLOBAL const Type *)((world)->tables + (world)->job->tables.name))
+    ((GLOBAL const Type *)((world)->tables + (world)->params->tables.name))
 
 FUNCTION Vector lane_vector(Reals v, int lane) {
     return vector_of(real_get(v.x, lane), real_get(v.y, lane), real_get(v.z, lane));
@@ -199,7 +199,7 @@ FUNCTION void put_lane(const World *world, Flights *f, int lane, const Photon *p
 FUNCTION Mask flying(const World *world, const Flights *f) {
     Mask mask = in_medium(world, f);
     if (HAS(world, ROULETTE))
-        mask = unless(mask, wide_less(wide_abs(f->weight), wide(world->job->min_weight)));
+        mask = unless(mask, wide_less(wide_abs(f->weight), wide(world->params->min_weight)));
     return mask;
 }
 

@@ -43,9 +43,9 @@ FUNCTION void turn_polarised(Photon *p, Mueller m, Vector direction) {
 
 FUNCTION void start_polarised(const World *world, Photon *p) {
     p->parallel = meridian(p->direction);
-    p->stokes_q = world->job->stokes_q;
-    p->stokes_u = world->job->stokes_u;
-    p->stokes_v = world->job->stokes_v;
+    p->stokes_q = world->params->stokes_q;
+    p->stokes_u = world->params->stokes_u;
+    p->stokes_v = world->params->stokes_v;
 }
 
 FUNCTION void write_stokes(const World *world, GLOBAL u32 *place, const Photon *photon) {

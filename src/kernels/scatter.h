@@ -15,14 +15,14 @@ FUNCTION Real henyey_greenstein(Real spread, Real turn, Real u) {
 }
 
 /* The table holds 1 - cos at equal steps of probability. */
-FUNCTION Real tabulated_versine(const World *world, Mask mask, Real turn, Wide u) {
-    Wide versine = wide(0);
+FUNCTION Real tabulated_one_minus_cos(const World *world, Mask mask, Real turn, Wide u) {
+    Wide one_minus_cos = wide(0);
     FOR_LANES (lane, mask) {
-        float place = GET(u, lane) * (float)(world->job->phase_knots - 1);
+        float place = GET(u, lane) * (float)(world->params->phase_knots - 1);
         GLOBAL const float *knot = TABLE(world, float, phase) + (u32)place;
-        SET(versine, lane, fused(place - floorf(place), knot[1] - knot[0], knot[0]));
+        SET(one_minus_cos, lane, fused(place - floorf(place), knot[1] - knot[0], knot[0]));
     }
-    return real_mul(narrow(versine * (1 / TURNING)), turn);
+    return real_mul(narrow(one_minus_cos * (1 / TURNING)), turn);
 }
 
 /* The cosine and sine of a uniform angle. */
@@ -64,14 +64,14 @@ FUNCTION Reals turned_in_space(Reals v, Real cosine, Real a, Real b) {
 }
 
 /* In a 2-D domain: Rodrigues' rotation about the flat axis. */
-FUNCTION Reals turned_in_plane(Reals v, Vector flat, Real versine, Real sine) {
+FUNCTION Reals turned_in_plane(Reals v, Vector flat, Real one_minus_cos, Real sine) {
     Reals k = {real(flat.x), real(flat.y), real(flat.z)};
     Reals sideways = {real_sub(real_mul(k.y, v.z), real_mul(k.z, v.y)),
                       real_sub(real_mul(k.z, v.x), real_mul(k.x, v.z)),
                       real_sub(real_mul(k.x, v.y), real_mul(k.y, v.x))};
     Reals in_plane = {real_mul(v.x, real(1 - flat.x)), real_mul(v.y, real(1 - flat.y)),
                       real_mul(v.z, real(1 - flat.z))};
-    return reals_moved(reals_moved(v, real_neg(versine), in_plane), sine, sideways);
+    return reals_moved(reals_moved(v, real_neg(one_minus_cos), in_plane), sine, sideways);
 }
 
 /* One Newton step toward unit length. In fp16 every turn needs it; in fp32 turning itself damps
@@ -84,7 +84,7 @@ FUNCTION Reals renormalised(Reals v, Real turn) {
 
 /* The lanes that have scattered often enough to scatter isotropically, at mus (1 - g). */
 FUNCTION Mask similar(const World *world, const Flights *f) {
-    return unless(all_lanes(true), word_less(f->scatters, word(world->job->isotropic_after)));
+    return unless(all_lanes(true), word_less(f->scatters, word(world->params->isotropic_after)));
 }
 
 /* Returns 1 - cos of the turn. One draw serves both angles: its multiple by the golden ratio makes
@@ -92,42 +92,43 @@ FUNCTION Mask similar(const World *world, const Flights *f) {
 FUNCTION Real deflect(const World *world, Flights *f, Mask mask) {
     Word bits = next_words(&f->streams, mask);
     Wide u = uniforms_of(bits);
-    Real versine = HAS(world, PHASE_TABLE) ? tabulated_versine(world, mask, f->turn, u)
-                                           : henyey_greenstein(f->spread, f->turn, narrow(u));
+    Real one_minus_cos = HAS(world, PHASE_TABLE) ? tabulated_one_minus_cos(world, mask, f->turn, u)
+                                                 : henyey_greenstein(f->spread, f->turn, narrow(u));
     if (HAS(world, SIMILARITY))
-        versine = real_pick(similar(world, f), real_mul(f->turn, narrow(u)), versine);
-    Real cosine = real_sub(real(1), versine);
-    Real sine = real_sqrt(real_abs(real_fma(versine, cosine, versine)));
+        one_minus_cos = real_pick(similar(world, f), real_mul(f->turn, narrow(u)), one_minus_cos);
+    Real cosine = real_sub(real(1), one_minus_cos);
+    Real sine = real_sqrt(real_abs(real_fma(one_minus_cos, cosine, one_minus_cos)));
 
     Real a, b;
     circle_point(bits * GOLDEN_32, &a, &b);
-    Reals direction =
-        HAS(world, FLAT)
-            ? turned_in_plane(f->direction, world->job->flat_axis, versine, real_copysign(sine, b))
-            : turned_in_space(f->direction, cosine, real_mul(a, sine), real_mul(b, sine));
+    Reals direction = HAS(world, FLAT) ? turned_in_plane(f->direction, world->params->flat_axis,
+                                                         one_minus_cos, real_copysign(sine, b))
+                                       : turned_in_space(f->direction, cosine, real_mul(a, sine),
+                                                         real_mul(b, sine));
     if (HALF || HAS(world, FLAT))
         direction = renormalised(direction, f->turn);
     f->direction = reals_pick(mask, direction, f->direction);
-    return versine;
+    return one_minus_cos;
 }
 
 /* The same for one photon, in the modes whose scalar code must know the new direction. */
 FUNCTION float deflect_photon(const World *world, Photon *p) {
     Flights f = {0};
     put_lane(world, &f, 0, p);
-    float versine = real_get(deflect(world, &f, all_lanes(true)), 0);
+    float one_minus_cos = real_get(deflect(world, &f, all_lanes(true)), 0);
     take_lane(world, &f, 0, p);
-    return versine;
+    return one_minus_cos;
 }
 
-FUNCTION void count_scatters(World *world, Flights *f, Photon *photons, Mask mask, Real versine) {
+FUNCTION void count_scatters(World *world, Flights *f, Photon *photons, Mask mask,
+                             Real one_minus_cos) {
     Mask turned = both(mask, real_less(real(0), f->turn));
     if (HAS(world, SCATTER_COUNT))
         f->scatters = word_pick(turned, f->scatters + 1U, f->scatters);
     if (HAS(world, MOMENTUM))
-        f->momentum = wide_pick(turned, f->momentum + widen(versine), f->momentum);
+        f->momentum = wide_pick(turned, f->momentum + widen(one_minus_cos), f->momentum);
     if (HAS(world, JACOBIAN))
-        mark_scatters(world, f, turned, widen(versine));
+        mark_scatters(world, f, turned, widen(one_minus_cos));
     if (HAS(world, TRAJECTORIES))
         record_scatters(world, f, photons, turned);
 }

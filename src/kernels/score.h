@@ -1,21 +1,21 @@
 /* What a visit adds to the volume, and to which gate. */
 
 FUNCTION u32 block_of(const World *world, const Photon *p, u32 pattern, int gate) {
-    return p->first_block + (pattern * world->job->gates + (u32)gate) * world->job->parts;
+    return p->first_block + (pattern * world->params->gates + (u32)gate) * world->params->parts;
 }
 
 FUNCTION i64 start_of_gate(const World *world, u32 gate) {
-    return world->job->gate_start + gate * world->job->gate_width +
-           high_product(gate, world->job->gate_fraction);
+    return world->params->gate_start + gate * world->params->gate_width +
+           high_product(gate, world->params->gate_fraction);
 }
 
 /* The gate of a time: -1 before the first, and the last one for all later times. */
 FUNCTION int gate_at(const World *world, i64 time) {
-    if (time < world->job->gate_start)
+    if (time < world->params->gate_start)
         return -1;
     u32 gate = 0;
     ROLLED
-    for (u32 later = world->job->gates; later - gate > 1;) {
+    for (u32 later = world->params->gates; later - gate > 1;) {
         u32 middle = (gate + later) / 2;
         bool reached = start_of_gate(world, middle) <= time;
         gate = reached ? middle : gate;
@@ -32,13 +32,13 @@ FUNCTION void aim_at_gate(const World *world, Photon *p) {
                         : block_offset(world, block_of(world, p, 0, p->gate));
     if (HAS(world, GATES)) {
         i64 edge = start_of_gate(world, (u32)(p->gate + 1));
-        p->gate_end = p->gate + 1 < (int)world->job->gates ? path_until(p, edge) : FAR_AWAY;
+        p->gate_end = p->gate + 1 < (int)world->params->gates ? path_until(p, edge) : FAR_AWAY;
     }
 }
 
 FUNCTION void score(const World *world, const Photon *p, int gate, u32 voxel, Phasor amount,
                     u32 noise) {
-    u32 parts = HAS(world, SCALAR_SCORES) ? world->job->parts : 1;
+    u32 parts = HAS(world, SCALAR_SCORES) ? world->params->parts : 1;
     for (u32 pattern = 0; gate >= 0 && pattern < pattern_count(world); pattern++) {
         float share = pattern_share(world, p, pattern);
         for (u32 part = 0; part < parts; part++) {

@@ -39,8 +39,8 @@ FUNCTION Angle spread_angle(const World *world, SourceRow source, Stream *stream
         return angle_of_turns(width * u);
     /* 1 - cos = 2 sin^2(angle / 2) is uniform; this form stays exact in a narrow cone. */
     float edge = angle_of_turns(0.5f * width).sine;
-    float versine = 2 * edge * edge * u;
-    Angle angle = {1 - versine, fast_sqrt(fabsf(versine * (2 - versine)))};
+    float one_minus_cos = 2 * edge * edge * u;
+    Angle angle = {1 - one_minus_cos, fast_sqrt(fabsf(one_minus_cos * (2 - one_minus_cos)))};
     return angle;
 }
 
@@ -78,9 +78,10 @@ FUNCTION u32 index_among(float u, u32 count) {
 }
 
 FUNCTION void weigh_by_pixel(const World *world, Ray *ray, float a, float b, float c) {
-    ray->pixel = index_among(c, world->job->pattern_z) * world->job->pattern_y;
-    ray->pixel = (ray->pixel + index_among(b, world->job->pattern_y)) * world->job->pattern_x +
-                 index_among(a, world->job->pattern_x);
+    ray->pixel = index_among(c, world->params->pattern_z) * world->params->pattern_y;
+    ray->pixel =
+        (ray->pixel + index_among(b, world->params->pattern_y)) * world->params->pattern_x +
+        index_among(a, world->params->pattern_x);
     if (!HAS(world, SHARED_PATTERNS))
         ray->weight *= TABLE(world, float, pattern)[ray->pixel];
 }
@@ -135,7 +136,7 @@ FUNCTION void draw_line(const World *world, SourceRow source, Stream *stream, Ra
 
 FUNCTION Angle tabulated_angle(const World *world, float focal_length, Stream *stream) {
     GLOBAL const float *knots = TABLE(world, float, angles);
-    u32 count = world->job->angle_knots;
+    u32 count = world->params->angle_knots;
     float u = next_uniform(stream);
     if (focal_length > 0 || count == 1)
         return angle_of_turns(0.5f * knots[index_among(u, count)]);
@@ -150,7 +151,7 @@ FUNCTION void aim(const World *world, SourceRow source, Stream *stream, Ray *ray
     float focal_length = source->focal_length;
     Vector axis = source->direction;
     Angle polar;
-    if (world->job->angle_knots) {
+    if (world->params->angle_knots) {
         polar = tabulated_angle(world, focal_length, stream);
         if (!(focal_length >= 0 && focal_length < 1.5f))
             axis = ray->direction;

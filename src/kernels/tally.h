@@ -1,4 +1,4 @@
-/* Deposits into the cells of planes.h, and the accounts and records beside them. */
+/* Deposits into the cells of cells.h, and the accounts and records beside them. */
 
 /* Rounds what lies below the faint plane's last place up or down at random, without bias. */
 FUNCTION float on_last_place(float amount, u32 noise) {
@@ -51,20 +51,20 @@ FUNCTION void deposit_lanes(const World *world, Deposits *deposits, Mask mask, W
 /* Where a block's cells start on the device. */
 FUNCTION u32 block_offset(const World *world, u32 block) {
     if (!HAS(world, GAPS))
-        return block * world->job->grid.stride_block;
-    u32 resident = block - world->job->first_block;
-    return resident < world->job->blocks ? resident * world->job->grid.stride_block : NOWHERE;
+        return block * world->params->grid.stride_block;
+    u32 resident = block - world->params->first_block;
+    return resident < world->params->blocks ? resident * world->params->grid.stride_block : NOWHERE;
 }
 
 /* With shared patterns, a photon stands for all of them, each with its pixel's value. */
 FUNCTION u32 pattern_count(const World *world) {
-    return HAS(world, SHARED_PATTERNS) ? world->job->patterns : 1;
+    return HAS(world, SHARED_PATTERNS) ? world->params->patterns : 1;
 }
 
 FUNCTION float pattern_share(const World *world, const Photon *p, u32 pattern) {
     if (!HAS(world, SHARED_PATTERNS))
         return 1;
-    return TABLE(world, float, pattern)[p->pixel * world->job->patterns + pattern];
+    return TABLE(world, float, pattern)[p->pixel * world->params->patterns + pattern];
 }
 
 /* The photon's row among the accounts or readings of one of their `copies`. Copies keep
@@ -72,22 +72,22 @@ FUNCTION float pattern_share(const World *world, const Photon *p, u32 pattern) {
 FUNCTION u32 emitter_row(const World *world, const Photon *p, u32 copies) {
     u32 row = world->item & (copies - 1);
     if (HAS(world, BATCHES))
-        row = row * world->job->batches + p->batch;
+        row = row * world->params->batches + p->batch;
     if (HAS(world, SOURCES) || HAS(world, SHARED_PATTERNS))
-        row = row * world->job->emitters + (world->job->separate_sources ? p->source : 0);
+        row = row * world->params->emitters + (world->params->separate_sources ? p->source : 0);
     return row;
 }
 
 FUNCTION GLOBAL u64 *account_words(const World *world, const Photon *p, u32 pattern, int account) {
-    u32 row = emitter_row(world, p, world->job->account_copies) + pattern;
+    u32 row = emitter_row(world, p, world->params->account_copies) + pattern;
     return (GLOBAL u64 *)(world->control + 1) + (u64)(row * ACCOUNTS + (u32)account) * 2;
 }
 
 FUNCTION void book_energy(const World *world, const Photon *p, int account, float weight) {
-    if (!world->job->first_pass)
+    if (!world->params->first_pass)
         return;
     for (u32 pattern = 0; pattern < pattern_count(world); pattern++) {
-        float share = weight * world->job->per_full_weight * pattern_share(world, p, pattern);
+        float share = weight * world->params->per_full_weight * pattern_share(world, p, pattern);
         bool fine = fabsf(share) < 0x1p-16f;
         i64 units = (i64)fused(share, fine ? 0x1p51f : 0x1p32f, copysignf(0.5f, share));
         add_u64(account_words(world, p, pattern, account) + fine, (u64)units);
@@ -95,17 +95,17 @@ FUNCTION void book_energy(const World *world, const Photon *p, int account, floa
 }
 
 FUNCTION void book_count(const World *world, const Photon *p, int account, u32 count) {
-    if (world->job->first_pass && count)
+    if (world->params->first_pass && count)
         add_u64(account_words(world, p, 0, account) + 1, count);
 }
 
 /* The next free row of a buffer of records, with its key filled in. */
-FUNCTION GLOBAL u32 *new_record(World *world, GLOBAL u32 *rows, GLOBAL u32 *count, Shelf shelf,
-                                u64 number, u32 order) {
+FUNCTION GLOBAL u32 *new_record(World *world, GLOBAL u32 *rows, GLOBAL u32 *count,
+                                RecordBuffer record_buffer, u64 number, u32 order) {
     u32 index = add_u32(count, 1);
-    if (index >= shelf.room)
+    if (index >= record_buffer.room)
         world->halt = true;
-    GLOBAL u32 *row = rows + (u64)index * shelf.width;
+    GLOBAL u32 *row = rows + (u64)index * record_buffer.width;
     row[RECORD_NUMBER_LOW] = (u32)number;
     row[RECORD_NUMBER_HIGH] = (u32)(number >> 32);
     row[RECORD_ORDER] = order;

@@ -2,14 +2,14 @@
 
 RARE void record_point(World *world, Photon *p, u32 voxel, Vector point, float weight) {
     u32 order = p->points++;
-    if (!world->job->first_pass || p->number > world->job->points.last_wanted)
+    if (!world->params->first_pass || p->number > world->params->points.last_wanted)
         return;
-    GLOBAL u32 *row = new_record(world, world->points, &world->control->points, world->job->points,
-                                 p->number, order);
+    GLOBAL u32 *row = new_record(world, world->points, &world->control->points,
+                                 world->params->points, p->number, order);
     write_vector(row + POINT_POSITION, grid_point(world, voxel, point));
-    row[POINT_WEIGHT] = float_bits(weight * world->job->physical_weight);
+    row[POINT_WEIGHT] = float_bits(weight * world->params->physical_weight);
     row[POINT_SOURCE] = p->source;
-    if (world->job->points.width > POINT_STOKES)
+    if (world->params->points.width > POINT_STOKES)
         write_stokes(world, row + POINT_STOKES, p);
 }
 

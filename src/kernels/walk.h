@@ -17,13 +17,13 @@ typedef char ParkedFits[sizeof(Parked) <= sizeof(char[LANES][PARKED_BYTES]) ? 1 
 FUNCTION bool take_number(World *world, Tickets *tickets, bool *sold_out, u64 *number) {
     if (TICKETS_AT_ONCE == 1 || !tickets->left) {
         u32 ticket = *sold_out ? ~0U : add_u32(&world->control->next_ticket, TICKETS_AT_ONCE);
-        *sold_out = ticket >= world->job->tickets;
+        *sold_out = ticket >= world->params->tickets;
         if (*sold_out)
             return false;
-        u32 left = world->job->tickets - ticket;
-        tickets->next = world->job->first_photon + (u64)ticket * world->job->photon_step;
+        u32 left = world->params->tickets - ticket;
+        tickets->next = world->params->first_photon + (u64)ticket * world->params->photon_step;
         tickets->left = left < TICKETS_AT_ONCE ? left : TICKETS_AT_ONCE;
-        tickets->stride = world->job->photon_step;
+        tickets->stride = world->params->photon_step;
     }
     *number = tickets->next;
     tickets->next += tickets->stride;
@@ -82,7 +82,7 @@ FUNCTION void fly(World *world, Flights *f, Photon *photons, Deposits *deposits)
 #endif
     begin_round(deposits);
     ROLLED
-    for (u32 pass = world->job->passes; pass; pass--) {
+    for (u32 pass = world->params->passes; pass; pass--) {
         prepare_pass(world, deposits);
         REPEAT(SCATTERS_OF(world), scatter(world, f, photons));
         Reals slopes = slopes_of(f->direction);
@@ -135,16 +135,28 @@ FUNCTION void forget_unused(const World *world, Photon *p) {
     }
 }
 
-KERNEL void WALK_BOUNDS walk(ITEM Job job, GLOBAL const u8 *labels, GLOBAL const u32 *voxel_data,
-                             GLOBAL const u32 *tables, GLOBAL MainWord *main_plane,
-                             GLOBAL u64 *faint_plane, GLOBAL u64 *high_plane,
-                             GLOBAL Control *control, GLOBAL u32 *history, GLOBAL u32 *detected,
-                             GLOBAL u32 *points, GLOBAL const u32 *cache_choice,
-                             GLOBAL Parked *all_parked) {
+KERNEL void WALK_BOUNDS walk(ITEM Params params, GLOBAL const u8 *labels,
+                             GLOBAL const u32 *voxel_data, GLOBAL const u32 *tables,
+                             GLOBAL MainWord *main_words, GLOBAL u64 *faint_words,
+                             GLOBAL u64 *high_words, GLOBAL Control *control, GLOBAL u32 *history,
+                             GLOBAL u32 *detected, GLOBAL u32 *points,
+                             GLOBAL const u32 *cache_choice, GLOBAL Parked *all_parked) {
     GROUP_MEMORY(cache);
-    World here = {JOB_ADDRESS(job),   labels,     voxel_data, tables,   main_plane, faint_plane,
-                  high_plane,         control,    history,    detected, points,     cache,
-                  scramble(job.seed), ITEM_INDEX, false};
+    World here = {PARAMS_ADDRESS(params),
+                  labels,
+                  voxel_data,
+                  tables,
+                  main_words,
+                  faint_words,
+                  high_words,
+                  control,
+                  history,
+                  detected,
+                  points,
+                  cache,
+                  scramble(params.seed),
+                  ITEM_INDEX,
+                  false};
     World *world = &here;
     Deposits deposits;
     open_deposits(world, &deposits, cache_choice);
@@ -168,12 +180,12 @@ KERNEL void WALK_BOUNDS walk(ITEM Job job, GLOBAL const u8 *labels, GLOBAL const
     bool occupied;
     u32 rounds = 0;
     for (;;) {
-        world->job = JOB_ADDRESS(job);
+        world->params = PARAMS_ADDRESS(params);
         occupied = attend_lanes(world, &flights, photons, &tickets, &sold_out);
-        bool pause = world->halt || (sold_out && !job.drain) || rounds == job.rounds;
-        if (team_any(pause) || !team_any(occupied))
+        bool pause = world->halt || (sold_out && !params.drain) || rounds == params.rounds;
+        if (warp_any(pause) || !warp_any(occupied))
             break;
-        world->job = JOB_ADDRESS(job);
+        world->params = PARAMS_ADDRESS(params);
         fly(world, &flights, photons, &deposits);
         rounds++;
     }

@@ -1,7 +1,7 @@
 /* mcxcl-mpi: the command, with the ranks of an MPI job as the team that shares its run. */
 #include "base/system.h"
 #include "cli/cli.h"
-#include "run/context.h"
+#include "schedule/context.h"
 
 #include <mpi.h>
 #include <sched.h>
@@ -45,12 +45,12 @@ static int count_runners(Link *link, int running) {
 }
 
 /* Ranks that were not bound to cores of their own divide the ones they share. */
-static int share_of_cores(MPI_Comm node, const Team *team) {
+static int share_of_cores(MPI_Comm node, const Ranks *ranks) {
     cpu_set_t own, other;
     if (sched_getaffinity(0, sizeof own, &own) != 0)
         CPU_ZERO(&own);
     int sharers = 0;
-    for (int rank = 0; rank < team->node_size; rank++) {
+    for (int rank = 0; rank < ranks->node_size; rank++) {
         other = own;
         MPI_Bcast(&other, sizeof other, MPI_BYTE, rank, node);
         sharers += CPU_EQUAL(&own, &other) != 0;
@@ -71,14 +71,14 @@ static void assemble(void *argument) {
         say(link, "not every rank was given a simulation to run");
         MPI_Abort(MPI_COMM_WORLD, TURBID_BAD_INPUT);
     }
-    Team *team = &link->context->team;
-    team->rank = link->rank;
-    team->size = link->size;
+    Ranks *ranks = &link->context->ranks;
+    ranks->rank = link->rank;
+    ranks->size = link->size;
     MPI_Comm node;
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, link->rank, MPI_INFO_NULL, &node);
-    MPI_Comm_rank(node, &team->node_rank);
-    MPI_Comm_size(node, &team->node_size);
-    team->cores = share_of_cores(node, team);
+    MPI_Comm_rank(node, &ranks->node_rank);
+    MPI_Comm_size(node, &ranks->node_size);
+    ranks->cores = share_of_cores(node, ranks);
     MPI_Comm_free(&node);
     /* Warnings about the input are rank 0's to give. From here on they concern this rank alone. */
     if (link->rank > 0)
@@ -91,11 +91,11 @@ static int run_command(int argc, char **argv, Link *link) {
         say(link, "not enough memory");
         return TURBID_NO_MEMORY;
     }
-    Team *team = &link->context->team;
-    team->send = send_bytes;
-    team->receive = receive_bytes;
-    team->assemble = assemble;
-    team->link = link;
+    Ranks *ranks = &link->context->ranks;
+    ranks->send = send_bytes;
+    ranks->receive = receive_bytes;
+    ranks->assemble = assemble;
+    ranks->link = link;
     int status = cli_main(argc, argv, link->context, link->rank > 0);
     turbid_context_free(link->context);
     return status;

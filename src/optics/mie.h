@@ -2,7 +2,7 @@
 #ifndef TURBID_OPTICS_MIE_H
 #define TURBID_OPTICS_MIE_H
 
-#include "input/simulation.h"
+#include "model/simulation.h"
 
 /* `medium` comes in as the label's Media row and leaves with the spheres' mua, mus, g and n. If it
  * had mus > 0, the density is ignored and mus (1 - g) is kept (mus itself if its g was 1).

@@ -18,7 +18,7 @@ static bool write_identity(hid_t file, const Simulation *simulation) {
     return h5_set_count(file, ".", "format_version", H5_FORMAT_VERSION) &&
            h5_set_text(file, ".", "program", "Turbid") &&
            h5_set_text(file, ".", "version", TURBID_VERSION) &&
-           h5_set_real(file, ".", "voxel_mm", simulation->voxel_mm) &&
+           h5_set_real(file, ".", "voxel_mm", simulation->scene.voxel_mm) &&
            write_affine(file, simulation);
 }
 
@@ -32,22 +32,22 @@ static const char *arithmetic_of(const RunFacts *facts) {
 static bool write_run(hid_t file, const Result *result) {
     const Simulation *simulation = result->simulation;
     const RunFacts *facts = &result->facts;
-    const char output_type[] = {(char)simulation->output_type, 0};
+    const char output_type[] = {(char)simulation->tallies.output_type, 0};
     return h5_set_count(file, ".", "photons", result->photons) &&
-           h5_set_count(file, ".", "seed", simulation->seed) &&
+           h5_set_count(file, ".", "seed", simulation->run.seed) &&
            h5_set_count(file, ".", "complete", facts->complete) &&
            h5_set_count(file, ".", "reproducible", facts->reproducible) &&
            h5_set_text(file, ".", "end", END_NAMES[facts->end]) &&
            h5_set_text(file, ".", "arithmetic", arithmetic_of(facts)) &&
            h5_set_real(file, ".", "transport_ms", facts->transport_ms) &&
-           h5_set_real(file, ".", "time_start", simulation->time_start) &&
-           h5_set_real(file, ".", "time_end", time_end(simulation)) &&
-           h5_set_real(file, ".", "gate_width", simulation->gate_width) &&
-           h5_set_real(file, ".", "frequency", simulation->frequency) &&
+           h5_set_real(file, ".", "time_start", simulation->tallies.time_start) &&
+           h5_set_real(file, ".", "time_end", time_end(&simulation->tallies)) &&
+           h5_set_real(file, ".", "gate_width", simulation->tallies.gate_width) &&
+           h5_set_real(file, ".", "frequency", simulation->scene.frequency) &&
            h5_set_text(file, ".", "output_type", output_type) &&
            h5_set_count(file, ".", "normalized", result->normalized) &&
-           (simulation->target.error <= 0 ||
-            (h5_set_real(file, ".", "target_error", simulation->target.error) &&
+           (simulation->run.target.error <= 0 ||
+            (h5_set_real(file, ".", "target_error", simulation->run.target.error) &&
              h5_set_real(file, ".", "reached_error", facts->reached_error)));
 }
 
@@ -147,12 +147,12 @@ static bool write_result(hid_t file, void *user, Log *log) {
     return write_identity(file, simulation) && write_run(file, result) &&
            write_energy(file, result) && write_devices(file, &result->facts, log) &&
            h5_write_text(file, "input", job->input) &&
-           write_arrays(file, result->arrays, result->array_count,
-                        simulation->execution.cpu_threads, log) &&
+           write_arrays(file, result->arrays, result->array_count, simulation->run.cpu_threads,
+                        log) &&
            (!result->detector_count ||
             write_counts(file, "detected", result->detected_count, result->detected_saved)) &&
            (!result->stamp || h5_set_count(file, "detected", "stamp", result->stamp)) &&
-           (!simulation->trajectories ||
+           (!simulation->tallies.trajectories ||
             write_counts(file, "trajectories", result->point_count, result->points_saved)) &&
            (!job->extra || job->extra(file, job->user, log));
 }
@@ -172,14 +172,14 @@ typedef struct {
 
 static bool write_mask(hid_t file, void *user, Log *log) {
     const MaskFile *job = user;
-    Array arrays[2] = {labels_array(&job->simulation->volume)};
+    Array arrays[2] = {labels_array(&job->simulation->scene.volume)};
     arrays[1] = arrays[0];
     arrays[1].name = "detector_marks";
     arrays[1].quantity = "1 where a detector covers the surface";
     arrays[1].type = TURBID_UINT8;
     arrays[1].data = (void *)job->marks;
     return write_identity(file, job->simulation) &&
-           write_arrays(file, arrays, 2, job->simulation->execution.cpu_threads, log);
+           write_arrays(file, arrays, 2, job->simulation->run.cpu_threads, log);
 }
 
 bool h5_write_mask(NewFile *file, const Simulation *simulation, const uint8_t *marks, Log *log) {

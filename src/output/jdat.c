@@ -24,8 +24,8 @@ static void write_info(Tree *tree, PhotonHeader header) {
     if (header.stamp)
         tree_integer(tree, "Stamp", header.stamp);
     tree_open(tree, "Media", '[');
-    for (uint32_t label = 0; label < simulation->media_count; label++) {
-        const Medium *medium = &simulation->media[label];
+    for (uint32_t label = 0; label < simulation->scene.media_count; label++) {
+        const Medium *medium = &simulation->scene.media[label];
         tree_open(tree, NULL, '{');
         tree_real(tree, "mua", medium->mua);
         tree_real(tree, "mus", medium->mus);
@@ -96,7 +96,7 @@ static bool write_chosen_groups(Tree *tree, const Records *records, unsigned mas
         if (!(mask & column) || !words)
             continue;
         bool integer = column == COLUMN_SCATTERS ||
-                       (column == COLUMN_LAUNCH_WEIGHT && simulation->pattern_count > 1);
+                       (column == COLUMN_LAUNCH_WEIGHT && simulation->scene.pattern_count > 1);
         Group group = {keys[i], integer ? TURBID_UINT32 : TURBID_FLOAT32,
                        column_offset(simulation, column), words, NULL};
         if (!write_group(tree, records, group))
@@ -131,7 +131,7 @@ bool write_trajectory_jdat(const Writing *job, NewFile *file) {
         {"srcid", TURBID_UINT32, 0, 1, legacy_point_source},
         {"iquv", TURBID_FLOAT32, POINT_STOKES, 4, NULL},
     };
-    size_t count = sizeof groups / sizeof *groups - !job->simulation->trajectory_stokes;
+    size_t count = sizeof groups / sizeof *groups - !job->simulation->tallies.trajectory_stokes;
     Tree tree = {.job = job, .file = file};
     open_document(&tree, trajectory_header(job->result), "Trajectory");
     bool ok = true;

@@ -21,7 +21,7 @@ static void add_axis(Image *image, size_t size, double spacing) {
 static void add_space_axes(Image *image, const Simulation *simulation) {
     image->frame = volume_frame(simulation);
     for (int axis = 0; axis < 3; axis++)
-        add_axis(image, simulation->volume.size[axis], image->frame.pixdim[axis]);
+        add_axis(image, simulation->scene.volume.size[axis], image->frame.pixdim[axis]);
 }
 
 static void write_zeros(Tree *tree, const char *const *keys) {
@@ -114,7 +114,7 @@ static bool write_volume(const Writing *job, NewFile *file, bool binary, const S
             return false;
     }
     add_space_axes(&image, job->simulation);
-    add_axis(&image, shape->gates, job->simulation->gate_width);
+    add_axis(&image, shape->gates, job->simulation->tallies.gate_width);
     add_axis(&image, shape->patterns, 1);
     if (shape->volumes > 1)
         add_axis(&image, shape->volumes, 1);
@@ -136,7 +136,7 @@ bool write_bnii(const Writing *job, NewFile *file, const Sequence *sequence) {
 
 /* Unlike the results, the mask is row-major: z fastest. */
 static bool write_mask(const Writing *job, NewFile *file, bool binary, const uint8_t *marks) {
-    const Volume *volume = &job->simulation->volume;
+    const Volume *volume = &job->simulation->scene.volume;
     const uint32_t *size = volume->size;
     uint32_t *mask = allocate(job->log, volume_voxels(volume), sizeof *mask, "the mask");
     if (!mask)

@@ -46,9 +46,10 @@ static void mark_ball(const Volume *volume, const Detector *detector, uint8_t *m
 }
 
 uint8_t *detector_marks(const Simulation *simulation, Log *log) {
-    uint8_t *marks = allocate(log, volume_voxels(&simulation->volume), 1, "the detector marks");
-    for (uint32_t d = 0; marks && d < simulation->detector_count; d++)
-        if (simulation->detectors[d].radius > 0)
-            mark_ball(&simulation->volume, &simulation->detectors[d], marks);
+    uint8_t *marks =
+        allocate(log, volume_voxels(&simulation->scene.volume), 1, "the detector marks");
+    for (uint32_t d = 0; marks && d < simulation->scene.detector_count; d++)
+        if (simulation->scene.detectors[d].radius > 0)
+            mark_ball(&simulation->scene.volume, &simulation->scene.detectors[d], marks);
     return marks;
 }

@@ -8,12 +8,12 @@
 bool check_mch(const Simulation *simulation, Log *log) {
     /* The detector and the source share one float. */
     const uint32_t most_sources = (1u << FLT_MANT_DIG) / SOURCE_STRIDE - 1;
-    if (simulation->detect && simulation->columns & COLUMN_DETECTOR &&
-        simulation->source_count > most_sources)
+    if (simulation->tallies.detect && simulation->tallies.columns & COLUMN_DETECTOR &&
+        simulation->scene.source_count > most_sources)
         return fail(log, TURBID_BAD_INPUT,
                     "Session.OutputFormat: an .mch file can tell %u sources apart, and there are "
                     "%u; choose h5, jnii or bnii, or turn detection off with -d 0",
-                    most_sources, simulation->source_count);
+                    most_sources, simulation->scene.source_count);
     return true;
 }
 
@@ -86,7 +86,7 @@ bool write_mct(const Writing *job, NewFile *file) {
                    .source = (float)legacy_point_source(job->simulation, row)};
         memcpy(point.position, row + POINT_POSITION, sizeof point.position);
         memcpy(&point.weight, row + POINT_WEIGHT, sizeof point.weight);
-        if (job->simulation->trajectory_stokes)
+        if (job->simulation->tallies.trajectory_stokes)
             memcpy(point.stokes, row + POINT_STOKES, sizeof point.stokes);
         file_write(file, &point, header.columns * sizeof(float));
     }

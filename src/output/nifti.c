@@ -17,7 +17,7 @@ typedef struct {
 
 static bool fits(const Simulation *simulation, size_t frames, Log *log) {
     for (int axis = 0; axis < 4; axis++) {
-        size_t size = axis < 3 ? simulation->volume.size[axis] : frames;
+        size_t size = axis < 3 ? simulation->scene.volume.size[axis] : frames;
         if (size > INT16_MAX)
             return fail(log, TURBID_BAD_INPUT,
                         "Session.OutputFormat: a NIfTI file allows %d values along an axis, and "
@@ -30,7 +30,8 @@ static bool fits(const Simulation *simulation, size_t frames, Log *log) {
 size_t legacy_frames(const Simulation *simulation) {
     TallyShape shape = tally_shape(simulation);
     AdjointKind kinds[2];
-    size_t jacobians = adjoint_kinds(simulation->output_type, kinds) * adjoint_pairs(simulation);
+    size_t jacobians =
+        adjoint_kinds(simulation->tallies.output_type, kinds) * adjoint_pairs(simulation);
     return (jacobians ? jacobians : (size_t)shape.channels * shape.gates) * shape.parts;
 }
 
@@ -60,7 +61,7 @@ static void place(nifti_image *image, const NiftiFrame *frame) {
 static bool write_header(const Writing *job, NewFile *file, Layout layout, bool single_file) {
     if (!fits(job->simulation, layout.frames, job->log))
         return false;
-    const uint32_t *size = job->simulation->volume.size;
+    const uint32_t *size = job->simulation->scene.volume.size;
     const int64_t sizes[8] = {4, size[0], size[1], size[2], (int64_t)layout.frames, 1, 1, 1};
     nifti_image *image = nifti_make_new_nim(sizes, layout.type, false);
     if (!image)
@@ -83,8 +84,8 @@ static bool write_header(const Writing *job, NewFile *file, Layout layout, bool 
 }
 
 static Layout result_layout(const Simulation *simulation, const SequenceShape *shape) {
-    return (Layout){shape->gates * shape->patterns * shape->volumes, simulation->gate_width * 1e6,
-                    DT_FLOAT32, ""};
+    return (Layout){shape->gates * shape->patterns * shape->volumes,
+                    simulation->tallies.gate_width * 1e6, DT_FLOAT32, ""};
 }
 
 float *patterns_after_gates(const Sequence *sequence, Log *log) {
@@ -120,7 +121,7 @@ bool write_nii(const Writing *job, NewFile *file, const Sequence *sequence) {
 }
 
 bool write_mask_nii(const Writing *job, NewFile *file, const uint8_t *marks) {
-    const Volume *volume = &job->simulation->volume;
+    const Volume *volume = &job->simulation->scene.volume;
     if (!write_header(job, file, (Layout){2, 1, DT_UINT16, MASK_INTENT}, true))
         return false;
     for (int frame = 0; frame < 2; frame++)

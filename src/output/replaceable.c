@@ -13,7 +13,7 @@
 bool spares_inputs(const Simulation *simulation, const char *stem, const char *suffix, Log *log) {
     const struct {
         const char *path, *role;
-    } inputs[] = {{simulation->replay_file, "being replayed"},
+    } inputs[] = {{simulation->run.replay_file, "being replayed"},
                   {simulation->volume_file, "the Domain.VolumeFile"},
                   {simulation->pattern_file, "the Optode.Source.Pattern"},
                   {simulation->provenance->kernel_file, "the Session.KernelFile"}};

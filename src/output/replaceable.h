@@ -3,7 +3,7 @@
 #ifndef TURBID_OUTPUT_REPLACEABLE_H
 #define TURBID_OUTPUT_REPLACEABLE_H
 
-#include "input/simulation.h"
+#include "model/simulation.h"
 
 /* False, with an error, if <stem><suffix> is a file that the simulation was read from. */
 bool spares_inputs(const Simulation *simulation, const char *stem, const char *suffix, Log *log);

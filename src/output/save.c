@@ -3,7 +3,7 @@
 #include "output/h5_file.h"
 #include "output/replaceable.h"
 #include "output/writers.h"
-#include "run/context.h"
+#include "schedule/context.h"
 #include "sensitivity/saved_photons.h"
 
 #include <stdlib.h>
@@ -50,12 +50,12 @@ static const Format FORMATS[] = {
 };
 
 static bool check_limits(const Simulation *simulation, const Format *format, Log *log) {
-    if (simulation->detect && simulation->source_count > 1 &&
-        simulation->detector_count >= SOURCE_STRIDE - 1)
+    if (simulation->tallies.detect && simulation->scene.source_count > 1 &&
+        simulation->scene.detector_count >= SOURCE_STRIDE - 1)
         return fail(log, TURBID_BAD_INPUT,
                     "Session.OutputFormat: with several sources this format can tell %d detectors "
                     "apart, and there are %u; choose h5",
-                    SOURCE_STRIDE - 2, simulation->detector_count);
+                    SOURCE_STRIDE - 2, simulation->scene.detector_count);
     return (!format->check || format->check(simulation, log)) &&
            (!format->photons->check || format->photons->check(simulation, log));
 }
@@ -71,11 +71,12 @@ static Suffixes files_of(const Simulation *simulation) {
         return (Suffixes){{".h5"}, 1};
     const Format *format = &FORMATS[simulation->output.format];
     Suffixes files = {0};
-    for (int i = 0; simulation->save_volume && i < VOLUME_FILES && format->volume[i].suffix; i++)
+    for (int i = 0; simulation->tallies.save_volume && i < VOLUME_FILES && format->volume[i].suffix;
+         i++)
         files.suffix[files.count++] = format->volume[i].suffix;
-    if (simulation->detect && !is_replay_file(simulation, format->photons->detected_suffix))
+    if (simulation->tallies.detect && !is_replay_file(simulation, format->photons->detected_suffix))
         files.suffix[files.count++] = format->photons->detected_suffix;
-    if (simulation->trajectories)
+    if (simulation->tallies.trajectories)
         files.suffix[files.count++] = format->photons->trajectory_suffix;
     return files;
 }
@@ -90,15 +91,16 @@ static bool check_names(const Simulation *simulation, Log *log) {
 
 /* Only volumes that are not compressed have a size that is known beforehand. */
 static bool check_room(const Simulation *simulation, const Format *format, Log *log) {
-    if (!simulation->save_volume || format->photons != &MCH)
+    if (!simulation->tallies.save_volume || format->photons != &MCH)
         return true;
     const char *suffix = format->volume[format->volume[1].suffix ? 1 : 0].suffix;
-    uint64_t values = (uint64_t)legacy_frames(simulation) * volume_voxels(&simulation->volume);
+    uint64_t values =
+        (uint64_t)legacy_frames(simulation) * volume_voxels(&simulation->scene.volume);
     return file_check_room(simulation->output.path, suffix, values * sizeof(float), log);
 }
 
 /* A missing RootPath is created, as in MCX. A missing folder in the ID is an error. */
-static bool make_root(const Output *output, Log *log) {
+static bool make_root(const OutputOptions *output, Log *log) {
     return file_make_folder(output->path, strlen(output->path) - strlen(output->stem), log);
 }
 
@@ -107,7 +109,7 @@ bool turbid_simulation_check_output(turbid_context *context, const turbid_simula
     if (!make_root(&simulation->output, log))
         return false;
     /* A shard writes one file of its own, which the run checks. */
-    bool whole = simulation->execution.shards == 0;
+    bool whole = simulation->run.shards == 0;
     if (whole && !check_names(simulation, log))
         return false;
     Suffixes files = files_of(simulation);
@@ -116,7 +118,7 @@ bool turbid_simulation_check_output(turbid_context *context, const turbid_simula
             return false;
     if (simulation->output.format == FORMAT_H5)
         return true;
-    if (simulation->save_reflectance && is_adjoint_output(simulation->output_type))
+    if (simulation->tallies.save_reflectance && is_adjoint_output(simulation->tallies.output_type))
         return fail(log, TURBID_BAD_INPUT,
                     "only HDF5 (-F h5) keeps the reflectance of an adjoint run; choose it, or turn "
                     "Session.DoSaveRef (-X) off");
@@ -155,7 +157,7 @@ static bool write_files(Result *result, FileSet *files, Log *log) {
            (!result->block_count || write_volume(&job, format, files)) &&
            (!result->detector_count || is_replay_file(simulation, photons->detected_suffix) ||
             write_photons(&job, photons->detected_suffix, photons->write_detected, files)) &&
-           (!simulation->trajectories ||
+           (!simulation->tallies.trajectories ||
             write_photons(&job, photons->trajectory_suffix, photons->write_trajectories, files));
 }
 

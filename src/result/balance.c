@@ -37,11 +37,11 @@ static bool add_detector_totals(Result *result, const Tally *tally, Log *log) {
     uint32_t counting = counting_emitters(simulation, &tally->shape);
     for (uint32_t d = 0; d < result->detector_count; d++) {
         DetectorTotal *total = &result->detectors[d];
-        total->number = d < simulation->detector_count ? (int)d + 1 : -1;
+        total->number = d < simulation->scene.detector_count ? (int)d + 1 : -1;
         for (uint32_t e = 0; e < counting; e++) {
             uint64_t count = (uint64_t)sum_reading(tally, e, d, READING_COUNT).total;
             result->detected_count += count;
-            total->count += e < counting - simulation->adjoint_sources ? count : 0;
+            total->count += e < counting - simulation->scene.adjoint_sources ? count : 0;
         }
         Signal signal = signal_of(simulation, tally, d);
         total->weight = ratio(&signal.weight, &signal.launched);
@@ -114,7 +114,7 @@ static bool add_mean_paths(Result *result, const Tally *tally, Log *log) {
             Divisor weight = divisor_of(sum_reading(tally, e, d, READING_WEIGHT));
             for (uint32_t m = 0; m < shape->media; m++) {
                 Batched path = sum_reading(tally, e, d, READING_GATES + shape->gates + m);
-                *out++ = ratio(&path, &weight) * result->simulation->voxel_mm;
+                *out++ = ratio(&path, &weight) * result->simulation->scene.voxel_mm;
             }
         }
     return out && add_counting_axis(result, "readings/medium", shape->media, log);

@@ -54,7 +54,7 @@ static void add_batched(Batched *sum, Batched part) {
 Signal signal_of(const Simulation *simulation, const Tally *tally, uint32_t detector) {
     Batched weight = {.count = tally->shape.batches};
     Batched launched = weight;
-    for (uint32_t e = 0; e < tally->shape.emitters - simulation->adjoint_sources; e++) {
+    for (uint32_t e = 0; e < tally->shape.emitters - simulation->scene.adjoint_sources; e++) {
         add_batched(&weight, sum_reading(tally, e, detector, READING_WEIGHT));
         add_batched(&launched, sum_account(tally, e, ENERGY_LAUNCHED));
     }

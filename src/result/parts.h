@@ -19,7 +19,7 @@ bool add_detector_axis(Result *result, const char *name, Log *log);
 
 /* Shared patterns see the same photons, so only the first of them counts those. */
 static inline uint32_t counting_emitters(const Simulation *simulation, const TallyShape *shape) {
-    return simulation->pattern_count > 1 ? 1 : shape->emitters;
+    return simulation->scene.pattern_count > 1 ? 1 : shape->emitters;
 }
 
 #endif

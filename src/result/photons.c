@@ -33,7 +33,7 @@ static void copy_column(void *shared, size_t index) {
     const Columns *table = shared;
     const Column *column = &table->columns[index];
     uint32_t *out = table->data[index];
-    uint64_t seed = table->simulation->seed;
+    uint64_t seed = table->simulation->run.seed;
     for (size_t i = 0; i < table->records->count; i++) {
         const uint32_t *row = table->records->words + i * table->records->width;
         if (column->treatment == SEED) {
@@ -45,7 +45,7 @@ static void copy_column(void *shared, size_t index) {
             if (column->treatment == VOXELS_TO_MM) {
                 float length;
                 memcpy(&length, out, sizeof length);
-                length = (float)(length * table->simulation->voxel_mm);
+                length = (float)(length * table->simulation->scene.voxel_mm);
                 memcpy(out, &length, sizeof length);
             }
         }
@@ -66,7 +66,7 @@ static bool add_columns(Result *result, Columns *table, const char *row_axis, Lo
         if (!(table->data[i] = result_add(result, array, log)))
             return false;
     }
-    parallel_for(table->count, result->simulation->execution.cpu_threads, copy_column, table);
+    parallel_for(table->count, result->simulation->run.cpu_threads, copy_column, table);
     return true;
 }
 
@@ -90,7 +90,7 @@ static bool keep_detected_for_legacy(Result *result, const Records *records, Log
     Records *copy = &result->detected;
     if (simulation->output.format == FORMAT_H5 || !legacy_weight_is_scaled(result))
         return keep_for_legacy(result, records, copy, log);
-    bool recorded = simulation->columns & COLUMN_LAUNCH_WEIGHT;
+    bool recorded = simulation->tallies.columns & COLUMN_LAUNCH_WEIGHT;
     uint32_t offset = column_offset(simulation, COLUMN_LAUNCH_WEIGHT);
     *copy = *records;
     copy->capacity = records->count;
@@ -121,7 +121,7 @@ static void append(Columns *table, Column column) {
 }
 
 static void add_group(Columns *table, unsigned group, Column column) {
-    if (!(table->simulation->columns & group))
+    if (!(table->simulation->tallies.columns & group))
         return;
     column.offset = column_offset(table->simulation, group);
     column.words = column_width(table->simulation, group);
@@ -159,7 +159,8 @@ static void add_chosen_groups(Columns *table) {
                                  "launch pixel, from 0", NULL};
     for (size_t i = 0; i < sizeof groups / sizeof *groups; i++)
         add_group(table, groups[i].group, groups[i].column);
-    add_group(table, COLUMN_LAUNCH_WEIGHT, table->simulation->pattern_count > 1 ? pixel : weight);
+    add_group(table, COLUMN_LAUNCH_WEIGHT,
+              table->simulation->scene.pattern_count > 1 ? pixel : weight);
 }
 
 bool add_detected(Result *result, const Tally *tally, Log *log) {
@@ -180,13 +181,13 @@ bool add_detected(Result *result, const Tally *tally, Log *log) {
                                   "time of flight", "s"}},
                      .count = 5};
     add_chosen_groups(&table);
-    if (simulation->save_seeds)
+    if (simulation->tallies.save_seeds)
         append(&table, (Column){"detected/seed", TURBID_UINT8, RECORD_NUMBER_LOW, 2, SEED, "byte",
                                 "seed and photon number", NULL});
     result->detected_saved = tally->detected.count;
-    result->stamp = simulation->save_seeds ? stamp_of(result) : 0;
-    bool per_medium = tally->shape.media &&
-                      simulation->columns & (COLUMN_SCATTERS | COLUMN_PATH | COLUMN_MOMENTUM);
+    result->stamp = simulation->tallies.save_seeds ? stamp_of(result) : 0;
+    bool per_medium = tally->shape.media && simulation->tallies.columns &
+                                                (COLUMN_SCATTERS | COLUMN_PATH | COLUMN_MOMENTUM);
     return add_columns(result, &table, "photon", log) &&
            (!per_medium || add_counting_axis(result, "detected/medium", tally->shape.media, log)) &&
            keep_detected_for_legacy(result, &tally->detected, log);
@@ -194,7 +195,7 @@ bool add_detected(Result *result, const Tally *tally, Log *log) {
 
 bool add_trajectories(Result *result, const Tally *tally, Log *log) {
     const Simulation *simulation = result->simulation;
-    if (!simulation->trajectories)
+    if (!simulation->tallies.trajectories)
         return true;
     Columns table = {.simulation = simulation,
                      .records = &tally->points,
@@ -208,7 +209,7 @@ bool add_trajectories(Result *result, const Tally *tally, Log *log) {
                                   NULL, "weight", "1"},
                                  {"trajectories/stokes", TURBID_FLOAT32, POINT_STOKES, 4, AS_IS,
                                   "iquv", "Stokes vector", "1"}},
-                     .count = simulation->trajectory_stokes ? 5 : 4};
+                     .count = simulation->tallies.trajectory_stokes ? 5 : 4};
     result->points_saved = tally->points.count;
     return add_columns(result, &table, "point", log) &&
            keep_for_legacy(result, &tally->points, &result->points, log);

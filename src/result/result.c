@@ -54,8 +54,8 @@ static bool add_centres(Result *result, const char *name, size_t count, double s
 
 bool add_time_axis(Result *result, const char *name, Log *log) {
     const Simulation *simulation = result->simulation;
-    return add_centres(result, name, simulation->gates, simulation->time_start,
-                       simulation->gate_width, "s", log);
+    return add_centres(result, name, simulation->tallies.gates, simulation->tallies.time_start,
+                       simulation->tallies.gate_width, "s", log);
 }
 
 Array labels_array(const Volume *volume) {
@@ -73,19 +73,19 @@ Array labels_array(const Volume *volume) {
 static bool add_domain(Result *result, Log *log) {
     _Static_assert(sizeof(Medium) == PROPERTIES * sizeof(double), "a medium is a row of the table");
     const Simulation *simulation = result->simulation;
-    const Volume *volume = &simulation->volume;
+    const Volume *volume = &simulation->scene.volume;
     static const char *const axes[] = {"x", "y", "z"};
     for (int axis = 0; axis < 3; axis++)
-        if (!add_centres(result, axes[axis], volume->size[axis], 0, simulation->voxel_mm, "mm",
-                         log))
+        if (!add_centres(result, axes[axis], volume->size[axis], 0, simulation->scene.voxel_mm,
+                         "mm", log))
             return false;
     Array media = {.name = "media",
                    .type = TURBID_FLOAT64,
                    .rank = 2,
-                   .shape = {simulation->media_count, PROPERTIES},
+                   .shape = {simulation->scene.media_count, PROPERTIES},
                    .axes = {"label", "property"},
                    .quantity = "mua (1/mm), mus (1/mm), g and n of each label",
-                   .data = simulation->media,
+                   .data = simulation->scene.media,
                    .borrowed = true};
     return result_add(result, labels_array(volume), log) && result_add(result, media, log);
 }

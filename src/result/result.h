@@ -123,7 +123,7 @@ double target_error(const Simulation *simulation, const Tally *tally);
 
 /* Whether that is the error of source and detector pairs, and not of volumes. */
 static inline bool targets_pairs(const Simulation *simulation) {
-    return simulation->target.detector || !simulation->save_volume;
+    return simulation->run.target.detector || !simulation->tallies.save_volume;
 }
 
 /* Their names in the summary and in the HDF5 file. Those of the escapes through faces are NULL. */
@@ -139,7 +139,7 @@ static inline double detected_per_saved(const Result *result) {
 /* MCX's formats and their readers know one factor on a photon's attenuation, the launch weight. So
  * that column makes up for the photons that are not saved, unless it holds pixel numbers. */
 static inline bool legacy_weight_is_scaled(const Result *result) {
-    return detected_per_saved(result) > 1 && result->simulation->pattern_count <= 1;
+    return detected_per_saved(result) > 1 && result->simulation->scene.pattern_count <= 1;
 }
 
 /* Through the faces and into label 0. */

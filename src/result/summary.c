@@ -1,7 +1,7 @@
 /* The result's figures as JSON. doc/output.md lists the keys. */
 #include "jdata/codec.h"
 #include "result/result.h"
-#include "run/context.h"
+#include "schedule/context.h"
 
 #include <cjson/cJSON.h>
 #include <inttypes.h>
@@ -56,24 +56,24 @@ static void put_run(Node root, const Result *result) {
     const Simulation *simulation = result->simulation;
     const RunFacts *facts = &result->facts;
     put_count(root, "photons", result->photons);
-    put_count(root, "photons_requested", simulation->photons);
-    put_real(root, "repeat", simulation->repeat);
-    put_count(root, "seed", simulation->seed);
+    put_count(root, "photons_requested", simulation->run.photons);
+    put_real(root, "repeat", simulation->run.repeat);
+    put_count(root, "seed", simulation->run.seed);
     put(root, "complete", cJSON_CreateBool(facts->complete));
     put(root, "reproducible", cJSON_CreateBool(facts->reproducible));
     put_text(root, "end", END_NAMES[facts->end]);
-    if (simulation->target.error > 0) {
-        put_real(root, "target_error", simulation->target.error);
+    if (simulation->run.target.error > 0) {
+        put_real(root, "target_error", simulation->run.target.error);
         put_text(root, "target", targets_pairs(simulation) ? "pairs" : "volumes");
         put_real(root, "reached_error", facts->reached_error);
     }
     put_real(root, "setup_ms", facts->setup_ms);
     put_real(root, "transport_ms", facts->transport_ms);
     put_real(root, "photons_per_ms", photons_per_ms(result->photons, facts->transport_ms));
-    put_real(root, "voxel_mm", simulation->voxel_mm);
-    put_text(root, "output_type", (char[]){(char)simulation->output_type, 0});
-    put(root, "saved_photons", cJSON_CreateBool(simulation->saved_photons != NULL));
-    put_count(root, "source_count", simulation->source_count);
+    put_real(root, "voxel_mm", simulation->scene.voxel_mm);
+    put_text(root, "output_type", (char[]){(char)simulation->tallies.output_type, 0});
+    put(root, "saved_photons", cJSON_CreateBool(simulation->run.saved_photons != NULL));
+    put_count(root, "source_count", simulation->scene.source_count);
     if (result->shape.batches > 1)
         put_count(root, "batches", result->shape.batches);
 }
@@ -96,7 +96,7 @@ static void put_energy(Node root, const Result *result) {
     put_real(energy, "escaped", balance_escaped(total));
     put(energy, "escaped_faces", cJSON_CreateDoubleArray(total->energy + ENERGY_ESCAPED, FACES));
 
-    put(root, "shared_patterns", cJSON_CreateBool(result->simulation->pattern_count > 1));
+    put(root, "shared_patterns", cJSON_CreateBool(result->simulation->scene.pattern_count > 1));
     Node sources = put(root, "sources", cJSON_CreateArray());
     for (uint32_t e = 0; e < result->shape.emitters; e++)
         put_absorption(put(sources, NULL, cJSON_CreateObject()), result, &result->emitters[e]);
@@ -116,7 +116,7 @@ static Node put_records(Node root, const char *key, uint64_t count, uint64_t sav
 
 static void put_detectors(Node root, const Result *result) {
     Node detected = put_records(root, "detected", result->detected_count, result->detected_saved);
-    put_count(detected, "columns", result->simulation->columns);
+    put_count(detected, "columns", result->simulation->tallies.columns);
     if (result->stamp)
         put_count(detected, "stamp", result->stamp);
     Node list = put(root, "detectors", cJSON_CreateArray());
@@ -133,7 +133,7 @@ static void put_detectors(Node root, const Result *result) {
 
 /* With one source, the pairs are the detectors. */
 static void put_pairs(Node root, const Result *result) {
-    uint32_t sources = result->shape.emitters - result->simulation->adjoint_sources;
+    uint32_t sources = result->shape.emitters - result->simulation->scene.adjoint_sources;
     if (sources < 2)
         return;
     const uint64_t *counts = result_find(result, "readings/count")->data;
@@ -195,7 +195,7 @@ char *turbid_result_summary(turbid_context *context, const turbid_result *result
         put_detectors(root, result);
         put_pairs(root, result);
     }
-    if (result->simulation->trajectories)
+    if (result->simulation->tallies.trajectories)
         put_records(root, "trajectories", result->point_count, result->points_saved);
     put_devices(root, &result->facts);
     put_saved(root, result);

@@ -58,15 +58,15 @@ static double largest(const double *values) {
 
 /* Negative for a volume without light. */
 static double channel_error(const Simulation *simulation, const Tally *tally, size_t index) {
-    Search search = {.volume = &simulation->volume,
+    Search search = {.volume = &simulation->scene.volume,
                      .channel = channel_at(simulation, tally, index),
                      .values = tally->shape.gates * tally->shape.voxels,
                      .threshold = INFINITY};
     for (size_t slice = 0; slice < SLICES; slice++)
         search.peak[slice] = INFINITY;
-    int threads = simulation->execution.cpu_threads;
+    int threads = simulation->run.cpu_threads;
     parallel_for(SLICES, threads, search_slice, &search);
-    double peak = largest(search.peak), share = simulation->target.peak_share;
+    double peak = largest(search.peak), share = simulation->run.target.peak_share;
     if (peak == 0)
         return -1;
     search.threshold = peak * share * share;
@@ -78,12 +78,12 @@ static double channel_error(const Simulation *simulation, const Tally *tally, si
  * detector reads no other. Nor is the light of a detector that stands in as a source a signal. */
 static bool can_have_signal(const Simulation *simulation, const Tally *tally, uint32_t emitter,
                             uint32_t detector) {
-    bool replayed =
-        simulation->replay_detector <= 0 || simulation->replay_detector == (int)detector + 1;
-    bool excludes =
-        detector < simulation->detector_count && simulation->detectors[detector].radius <= 0;
-    return emitter < tally->shape.emitters - simulation->adjoint_sources && replayed && !excludes &&
-           sum_account(tally, emitter, ENERGY_LAUNCHED).total != 0;
+    bool replayed = simulation->tallies.replay_detector <= 0 ||
+                    simulation->tallies.replay_detector == (int)detector + 1;
+    bool excludes = detector < simulation->scene.detector_count &&
+                    simulation->scene.detectors[detector].radius <= 0;
+    return emitter < tally->shape.emitters - simulation->scene.adjoint_sources && replayed &&
+           !excludes && sum_account(tally, emitter, ENERGY_LAUNCHED).total != 0;
 }
 
 /* Infinite if the pair has seen no light yet, and negative if it never can. */
@@ -130,7 +130,7 @@ static double worst_volume(const Simulation *simulation, const Tally *tally) {
 
 double target_error(const Simulation *simulation, const Tally *tally) {
     double worst = targets_pairs(simulation)
-                       ? worst_pair(simulation, tally, simulation->target.detector)
+                       ? worst_pair(simulation, tally, simulation->run.target.detector)
                        : worst_volume(simulation, tally);
     return worst < 0 ? INFINITY : worst;
 }

@@ -49,19 +49,19 @@ static Quantity replay_quantity(OutputType type, double voxel_mm) {
 
 /* A complex weight always deposits fluence, and adjoint Jacobians are made from it. */
 static Quantity quantity_of(const Simulation *simulation, bool phased, bool adjoint) {
-    OutputType type = simulation->output_type;
+    OutputType type = simulation->tallies.output_type;
     if (tallies_replay(simulation))
-        return replay_quantity(type, simulation->voxel_mm);
+        return replay_quantity(type, simulation->scene.voxel_mm);
     if (type == OUTPUT_ABSORPTION && !phased)
         return (Quantity){"absorption", NULL, "absorbed fraction", "1", "1", 1, "1"};
     if (type == OUTPUT_PATHLENGTH && !phased)
         return (Quantity){"pathlength", NULL, "weighted path length", "voxel", "voxel", 1, "1"};
-    double per_area = 1 / (simulation->voxel_mm * simulation->voxel_mm);
+    double per_area = 1 / (simulation->scene.voxel_mm * simulation->scene.voxel_mm);
     if (type == OUTPUT_FLUENCE || adjoint)
         return (Quantity){"fluence", "fluence_imag", "fluence", "1/mm^2",
                           "voxel",   per_area,       "1/mm^2"};
     return (Quantity){"fluence",    "fluence_imag", "fluence rate",
-                      "1/(mm^2 s)", "voxel",        per_area / simulation->gate_width,
+                      "1/(mm^2 s)", "voxel",        per_area / simulation->tallies.gate_width,
                       "1/(mm^2 s)"};
 }
 
@@ -85,7 +85,7 @@ static void convert_plainly(const Volume *volume, const Cell *cells, double scal
 static void convert_voxels(void *shared, size_t task) {
     const Conversion *job = shared;
     const TallyShape *shape = &job->result->shape;
-    const Volume *volume = &job->result->simulation->volume;
+    const Volume *volume = &job->result->simulation->scene.volume;
     size_t frame = task / job->tasks_per_gate, gate = frame % shape->gates;
     const Channel channel = job->channels[frame / shape->gates];
     double scale = shape->volume_unit * job->result->normalizers[frame / shape->gates];
@@ -126,7 +126,7 @@ static const char *first_axis(const Result *result) {
 
 static Array volume_array(const Result *result, const char *name, const char *quantity,
                           const char *units) {
-    const uint32_t *size = result->simulation->volume.size;
+    const uint32_t *size = result->simulation->scene.volume.size;
     return (Array){.name = name,
                    .type = TURBID_FLOAT32,
                    .rank = 5,
@@ -152,7 +152,7 @@ static bool add_targets(Result *result, const Quantity *quantity, Conversion *jo
         if (!job->part[part])
             return false;
     }
-    if (result->simulation->save_reflectance) {
+    if (result->simulation->tallies.save_reflectance) {
         units = job->normalize == 1 ? quantity->reflectance_units : "1";
         Array array = volume_array(result, "reflectance", "diffuse reflectance", units);
         if (!(job->reflectance = result_add(result, array, log)))
@@ -169,8 +169,7 @@ static bool add_targets(Result *result, const Quantity *quantity, Conversion *jo
 }
 
 static int conversion_threads(const Simulation *simulation, const TallyShape *shape) {
-    int allowed =
-        simulation->execution.cpu_threads ? simulation->execution.cpu_threads : usable_cores();
+    int allowed = simulation->run.cpu_threads ? simulation->run.cpu_threads : usable_cores();
     size_t useful = 1 + shape->first_account / CELLS_WORTH_A_THREAD;
     return useful < (size_t)allowed ? (int)useful : allowed;
 }
@@ -256,7 +255,7 @@ static bool add_random_volume(Result *result, Log *log) {
     Array array = volume_array(result, "fluence", "uniform random numbers", "1");
     if (!add_block(result, array, log))
         return false;
-    fill_at_random(result->blocks[0], result->simulation->seed);
+    fill_at_random(result->blocks[0], result->simulation->run.seed);
     for (size_t i = 0; i < result->volume_count; i++)
         result->normalizers[i] = 1;
     return add_counting_axis(result, first_axis(result), result->volume_count, log);
@@ -270,10 +269,10 @@ bool add_volumes(Result *result, const Tally *tally, Log *log) {
     result->normalizers = allocate(log, result->volume_count, sizeof(double), "the volumes");
     if (!result->normalizers || !add_time_axis(result, "time", log))
         return false;
-    if (simulation->random_volume)
+    if (simulation->tallies.random_volume)
         return add_random_volume(result, log);
     AdjointKind kinds[2];
-    uint32_t kind_count = adjoint_kinds(simulation->output_type, kinds);
+    uint32_t kind_count = adjoint_kinds(simulation->tallies.output_type, kinds);
     return convert(result, tally, kind_count > 0, log) &&
            (!kind_count || add_adjoint(result, kinds, kind_count, log));
 }

@@ -1,5 +1,5 @@
 /* What a finished result lacks, which its user should know. */
-#include "input/bounds.h"
+#include "model/bounds.h"
 #include "result/result.h"
 
 #include <inttypes.h>
@@ -14,7 +14,8 @@
 static bool warn_of_late_light(const Result *result, Log *log) {
     const Simulation *simulation = result->simulation;
     const double *energy = result->total.energy;
-    bool steady = simulation->gates == 1 || is_adjoint_output(simulation->output_type);
+    bool steady =
+        simulation->tallies.gates == 1 || is_adjoint_output(simulation->tallies.output_type);
     return !steady ||
            fabs(energy[ENERGY_OUT_OF_TIME]) <= NEGLIGIBLE_LATE * fabs(energy[ENERGY_LAUNCHED]) ||
            warn(log,
@@ -22,11 +23,12 @@ static bool warn_of_late_light(const Result *result, Log *log) {
                 "the result is not the steady state; for that, leave out Forward (tstart, tend and "
                 "tstep)",
                 100 * energy[ENERGY_OUT_OF_TIME] / energy[ENERGY_LAUNCHED],
-                simulation->time_start + simulation->gates * simulation->gate_width);
+                simulation->tallies.time_start +
+                    simulation->tallies.gates * simulation->tallies.gate_width);
 }
 
 static bool warn_of_missed_target(const Result *result, Log *log) {
-    double target = result->simulation->target.error, reached = result->facts.reached_error;
+    double target = result->simulation->run.target.error, reached = result->facts.reached_error;
     if (!(reached > target))
         return true;
     return warn(log,
@@ -38,8 +40,8 @@ static bool warn_of_missed_target(const Result *result, Log *log) {
 
 static bool warn_of_lost_records(const Result *result, Log *log) {
     const Simulation *simulation = result->simulation;
-    bool all = simulation->max_detected == (uint64_t)ALL_DETECTED;
-    if (result->detected_count > result->detected_saved && !simulation->stop_when_full &&
+    bool all = simulation->tallies.max_detected == (uint64_t)ALL_DETECTED;
+    if (result->detected_count > result->detected_saved && !simulation->run.stop_when_full &&
         !warn(log,
               "%" PRIu64 " photons were detected and only the first %" PRIu64
               " are saved%s; raise -H (Session.MaxDetPhoton) to keep all. The detector readings "
@@ -59,7 +61,7 @@ static bool warn_of_dark_volumes(const Result *result, Log *log) {
     for (size_t i = 0; i < result->volume_count; i++)
         if (result->normalizers[i] == 0 && !dark++)
             first = i;
-    if (!dark || result->simulation->execution.shards) /* another shard may light them */
+    if (!dark || result->simulation->run.shards) /* another shard may light them */
         return true;
     bool replay = tallies_replay(result->simulation);
     return warn(log, "%zu of %zu volumes (the first is number %zu) are left as zeros: %s", dark,
@@ -76,7 +78,7 @@ bool result_warn(const Result *result, Log *log) {
               "%.3g %% of the launched energy was cut short after %" PRIu64
               " events; raise Session.MaxEvents, or shorten Forward.T1",
               100 * energy[ENERGY_CUT_SHORT] / energy[ENERGY_LAUNCHED],
-              result->simulation->max_events))
+              result->simulation->scene.max_events))
         return false;
     return warn_of_late_light(result, log) && warn_of_missed_target(result, log) &&
            warn_of_lost_records(result, log) && warn_of_dark_volumes(result, log);

@@ -69,7 +69,7 @@ static double complex derivative(const Job *job, const Stencil *along, size_t ce
     double complex sum = 0;
     for (int i = 0; i < 3; i++)
         sum += along->weight[i] * fluence_at(job, cell + along->offset[i]);
-    return sum / job->simulation->voxel_mm;
+    return sum / job->simulation->scene.voxel_mm;
 }
 
 /* The derivative of D by the property. Diffusion says nothing about a clear medium. */
@@ -88,25 +88,26 @@ static double complex overlap(const Job *job, size_t source, size_t detector, si
         return fluence_at(job, source + voxel) * fluence_at(job, detector + voxel);
     double complex sum = 0;
     for (int axis = 0; axis < 3; axis++) {
-        Stencil along = stencil(&job->simulation->volume, voxel, axis);
+        Stencil along = stencil(&job->simulation->scene.volume, voxel, axis);
         sum += derivative(job, &along, source + voxel) * derivative(job, &along, detector + voxel);
     }
-    return sum * diffusion_slope(job->type, voxel_medium(job->simulation, voxel));
+    return sum * diffusion_slope(job->type, voxel_medium(&job->simulation->scene, voxel));
 }
 
 /* One z layer of one pair. */
 static void fill_layer(void *shared, size_t task) {
     const Job *job = shared;
     const Simulation *simulation = job->simulation;
-    const Volume *volume = &simulation->volume;
+    const Volume *volume = &simulation->scene.volume;
     size_t voxels = volume_voxels(volume);
     size_t layer = voxels / volume->size[2];
     size_t pair = task / volume->size[2];
     size_t first = task % volume->size[2] * layer;
-    size_t detectors = simulation->adjoint_sources;
+    size_t detectors = simulation->scene.adjoint_sources;
     size_t source = pair / detectors * voxels;
-    size_t detector = (simulation->source_count - detectors + pair % detectors) * voxels;
-    double voxel_volume = simulation->voxel_mm * simulation->voxel_mm * simulation->voxel_mm;
+    size_t detector = (simulation->scene.source_count - detectors + pair % detectors) * voxels;
+    double voxel_volume =
+        simulation->scene.voxel_mm * simulation->scene.voxel_mm * simulation->scene.voxel_mm;
 
     for (size_t voxel = first; voxel < first + layer; voxel++) {
         double complex value = 0;
@@ -123,6 +124,6 @@ void adjoint_jacobian(const Simulation *simulation, OutputType type, const float
     Job job = {simulation, type, fluence, fluence_imaginary, NULL, NULL};
     job.jacobian = jacobian;
     job.jacobian_imaginary = jacobian_imaginary;
-    parallel_for(adjoint_pairs(simulation) * simulation->volume.size[2],
-                 simulation->execution.cpu_threads, fill_layer, &job);
+    parallel_for(adjoint_pairs(simulation) * simulation->scene.volume.size[2],
+                 simulation->run.cpu_threads, fill_layer, &job);
 }

@@ -2,7 +2,7 @@
 #ifndef TURBID_SENSITIVITY_ADJOINT_H
 #define TURBID_SENSITIVITY_ADJOINT_H
 
-#include "input/simulation.h"
+#include "model/simulation.h"
 
 typedef struct {
     OutputType type;      /* a, d, u or v */
@@ -16,8 +16,8 @@ uint32_t adjoint_kinds(OutputType type, AdjointKind kinds[2]);
 
 /* Pair = source x detectors + detector, both from 0. */
 static inline size_t adjoint_pairs(const Simulation *simulation) {
-    return (size_t)(simulation->source_count - simulation->adjoint_sources) *
-           simulation->adjoint_sources;
+    return (size_t)(simulation->scene.source_count - simulation->scene.adjoint_sources) *
+           simulation->scene.adjoint_sources;
 }
 
 /* `fluence` is [source_count][voxel] in 1/mm^2, summed over the gates, with each source normalised

@@ -4,7 +4,7 @@
 #ifndef TURBID_SENSITIVITY_BASELINE_H
 #define TURBID_SENSITIVITY_BASELINE_H
 
-#include "input/simulation.h"
+#include "model/simulation.h"
 
 /* The hash lies between these two bits. */
 #define STAMP_PRESENT 0x80000000u

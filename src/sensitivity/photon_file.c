@@ -3,7 +3,7 @@
 #include "base/system.h"
 #include "jdata/array.h"
 #include "jdata/members.h"
-#include "kernels/names.h"
+#include "model/names.h"
 #include "output/h5_objects.h"
 #include "output/mch_header.h"
 #include "sensitivity/baseline.h"

@@ -2,7 +2,7 @@
 #ifndef TURBID_SENSITIVITY_PHOTON_FILE_H
 #define TURBID_SENSITIVITY_PHOTON_FILE_H
 
-#include "input/simulation.h"
+#include "model/simulation.h"
 
 /* A column that the file lacks is NULL. */
 typedef struct {

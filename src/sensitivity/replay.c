@@ -20,7 +20,7 @@ static const double FOREVER = 1e10; /* s */
 static const float PATH_TOLERANCE = 1e-3f, RELATIVE_PATH_TOLERANCE = 1e-6f;
 
 struct Replay {
-    Engine *engine;
+    Transport *transport;
     const Simulation *simulation;
     TallyShape shape;
     Simulation tracer, depositor; /* shallow copies, for the two passes */
@@ -32,41 +32,44 @@ struct Replay {
 };
 
 typedef struct {
-    EngineProgress *call;
+    TransportProgress *call;
     void *user;
     uint64_t before;
     bool stopped;
 } Progress;
 
 bool replay_wanted(const Simulation *simulation) {
-    return simulation->replay_file || simulation->replay_seeds || tallies_replay(simulation);
+    return simulation->run.replay_file || simulation->run.replay_seeds ||
+           tallies_replay(simulation);
 }
 
 static Simulation tracer_for(const Simulation *simulation) {
     Simulation tracer = *simulation;
-    tracer.output_type = OUTPUT_FLUENCE_RATE;
-    tracer.frequency = 0;
-    tracer.save_volume = tracer.save_reflectance = tracer.random_volume = false;
-    tracer.trajectories = tracer.stop_when_full = false;
-    tracer.columns = COLUMN_DETECTOR | (simulation->volume.labelled ? COLUMN_PATH : 0);
-    tracer.max_detected = TRACED_AT_ONCE;
-    if (simulation->saved_photons)
-        tracer.replay = simulation->saved_photons->photons;
+    tracer.tallies.output_type = OUTPUT_FLUENCE_RATE;
+    tracer.scene.frequency = 0;
+    tracer.tallies.save_volume = tracer.tallies.save_reflectance = tracer.tallies.random_volume =
+        false;
+    tracer.tallies.trajectories = tracer.run.stop_when_full = false;
+    tracer.tallies.columns =
+        COLUMN_DETECTOR | (simulation->scene.volume.labelled ? COLUMN_PATH : 0);
+    tracer.tallies.max_detected = TRACED_AT_ONCE;
+    if (simulation->run.saved_photons)
+        tracer.replay = simulation->run.saved_photons->photons;
     return tracer;
 }
 
-Replay *replay_load(Engine *engine, const Simulation *simulation, Log *log) {
+Replay *replay_load(Transport *transport, const Simulation *simulation, Log *log) {
     Replay *replay = allocate(log, 1, sizeof *replay, "a replay");
     if (!replay)
         return NULL;
-    *replay = (Replay){.engine = engine,
+    *replay = (Replay){.transport = transport,
                        .simulation = simulation,
                        .shape = tally_shape(simulation),
                        .tracer = tracer_for(simulation),
                        .depositor = *simulation};
-    replay->depositor.stop_when_full = false;
+    replay->depositor.run.stop_when_full = false;
     replay->traced = tally_new(&replay->tracer, log);
-    if (replay->traced && engine_load(engine, &replay->tracer, log))
+    if (replay->traced && transport_load(transport, &replay->tracer, log))
         return replay;
     replay_free(replay);
     return NULL;
@@ -85,7 +88,7 @@ static float row_float(const uint32_t *row, int word) {
 /* Whether saved photon `index` did again what it did then. If not, `how` says what it did. */
 static bool retraced(const Replay *replay, size_t index, const uint32_t *row, char *how,
                      size_t room) {
-    const SavedPhotons *saved = replay->simulation->saved_photons;
+    const SavedPhotons *saved = replay->simulation->run.saved_photons;
     if (!row || record_number(row) != saved->photons[index].number) {
         snprintf(how, room, "reaches no detector");
         return false;
@@ -119,8 +122,8 @@ static bool verify(const Replay *replay, PhotonRange range, const Records *recor
                         "baseline's input, runtime, precision and kind of device (now: %s); leave "
                         "out the saved photons to run a new baseline",
                         saved_photons_name(simulation),
-                        simulation->saved_photons->photons[range.first + i].number, how,
-                        engine_report(replay->engine).arithmetic);
+                        simulation->run.saved_photons->photons[range.first + i].number, how,
+                        transport_report(replay->transport).arithmetic);
     }
     return true;
 }
@@ -136,15 +139,16 @@ static bool describe(const Replay *replay, const uint32_t *row, ReplayPhoton *ph
     const Simulation *simulation = replay->simulation;
     int32_t detector = (int32_t)row[DETECTED_DETECTOR];
     double time = row_time(replay, row);
-    if ((simulation->replay_detector > 0 && detector != simulation->replay_detector) ||
+    if ((simulation->tallies.replay_detector > 0 &&
+         detector != simulation->tallies.replay_detector) ||
         !gate_of_time(simulation, time, &photon->gate))
         return false;
 
     photon->number = record_number(row);
     photon->weight = (float)(row_float(row, DETECTED_WEIGHT) / replay->shape.largest_weight);
     photon->time = (float)time;
-    photon->channel = simulation->separate_sources ? row[DETECTED_SOURCE] : 0;
-    if (simulation->replay_detector == -1) {
+    photon->channel = simulation->tallies.separate_sources ? row[DETECTED_SOURCE] : 0;
+    if (simulation->tallies.replay_detector == -1) {
         uint32_t detectors = replay->shape.detectors;
         photon->channel *= detectors;
         photon->channel += (detector > 0 ? (uint32_t)detector : detectors) - 1;
@@ -172,20 +176,20 @@ static bool pass_on_progress(void *user, uint64_t photons) {
 }
 
 static bool load_pass(Replay *replay, const Simulation *pass, Log *log) {
-    EngineReport report = engine_report(replay->engine);
+    TransportReport report = transport_report(replay->transport);
     replay->build_ms += report.build_ms;
     replay->kernel_ms += report.kernel_ms;
-    return engine_load(replay->engine, pass, log);
+    return transport_load(replay->transport, pass, log);
 }
 
 /* Runs a range of another pass, and returns the engine to tracing. */
 static Tally *run_watched(Replay *replay, const Simulation *pass, PhotonRange range,
-                          EngineProgress *watch, Progress *progress, Log *log) {
+                          TransportProgress *watch, Progress *progress, Log *log) {
     uint64_t done = 0;
     if (!load_pass(replay, pass, log) ||
-        !engine_run(replay->engine, range, watch, progress, &done, log))
+        !transport_run(replay->transport, range, watch, progress, &done, log))
         return NULL;
-    Tally *tally = engine_collect(replay->engine, log);
+    Tally *tally = transport_collect(replay->transport, log);
     if (tally && load_pass(replay, &replay->tracer, log))
         return tally;
     tally_free(tally);
@@ -202,9 +206,9 @@ static bool verify_arrivals(Replay *replay, PhotonRange range, const Records *re
     if (records->count == range.count)
         return verify(replay, range, records, log);
     Simulation patient = replay->tracer;
-    patient.time_start = 0;
-    patient.gate_width = FOREVER;
-    patient.gates = 1;
+    patient.tallies.time_start = 0;
+    patient.tallies.gate_width = FOREVER;
+    patient.tallies.gates = 1;
     Tally *tally = run_aside(replay, &patient, range, log);
     bool ok = tally && verify(replay, range, &tally->detected, log);
     tally_free(tally);
@@ -220,7 +224,7 @@ static int by_number(const void *number, const void *photon) {
  */
 static bool is_missing(const Replay *replay, const uint32_t *row) {
     const Simulation *simulation = replay->simulation;
-    const SavedPhotons *saved = simulation->saved_photons;
+    const SavedPhotons *saved = simulation->run.saved_photons;
     double time = row_time(replay, row), rounding = 10 * RELATIVE_PATH_TOLERANCE * time;
     ReplayPhoton photon;
     return describe(replay, row, &photon) &&
@@ -256,7 +260,7 @@ static bool search_baseline(Replay *replay, PhotonRange range, Progress *progres
     uint64_t end = saved[range.first + range.count - 1].number + 1;
     Simulation baseline = replay->tracer;
     baseline.replay = NULL;
-    baseline.photons = end;
+    baseline.run.photons = end;
     bool ok = true;
     while (ok && next < end && !progress->stopped) {
         PhotonRange lot = {next, end - next < TRACED_AT_ONCE ? end - next : TRACED_AT_ONCE};
@@ -270,12 +274,12 @@ static bool search_baseline(Replay *replay, PhotonRange range, Progress *progres
 
 /* Shortens the range to what was run. */
 static bool trace(Replay *replay, PhotonRange *range, Progress *progress, Log *log) {
-    if (!engine_run(replay->engine, *range, pass_on_progress, progress, &range->count, log))
+    if (!transport_run(replay->transport, *range, pass_on_progress, progress, &range->count, log))
         return false;
-    Tally *tally = engine_collect(replay->engine, log);
+    Tally *tally = transport_collect(replay->transport, log);
     if (!tally)
         return false;
-    const SavedPhotons *saved = replay->simulation->saved_photons;
+    const SavedPhotons *saved = replay->simulation->run.saved_photons;
     bool ok = !saved || verify_arrivals(replay, *range, &tally->detected, log);
     if (ok && saved && saved->unvouched && range->count) {
         ok = search_baseline(replay, *range, progress, log);
@@ -297,7 +301,7 @@ static bool deposit(Replay *replay, Log *log) {
         return true;
     PhotonRange all = {0, replay->waiting_count};
     replay->depositor.replay = replay->waiting;
-    replay->depositor.photons = all.count;
+    replay->depositor.run.photons = all.count;
     replay->waiting_count = 0;
 
     Tally *tally = run_aside(replay, &replay->depositor, all, log);
@@ -310,7 +314,7 @@ static bool deposit(Replay *replay, Log *log) {
     return ok;
 }
 
-bool replay_run(Replay *replay, PhotonRange range, EngineProgress *progress, void *user,
+bool replay_run(Replay *replay, PhotonRange range, TransportProgress *progress, void *user,
                 uint64_t *done, Log *log) {
     Progress whole = {progress, user, 0, false};
     while (whole.before < range.count && !whole.stopped) {
@@ -343,15 +347,15 @@ Tally *replay_collect(Replay *replay, Log *log) {
         return NULL;
     Tally *traced = replay->traced;
     tally->photons = traced->photons;
-    if (!replay->simulation->saved_photons)
+    if (!replay->simulation->run.saved_photons)
         take_accounts(tally, traced);
     traced->photons = 0;
     memset(traced->cells, 0, traced->shape.cells * sizeof(Cell));
     return tally;
 }
 
-EngineReport replay_report(const Replay *replay) {
-    EngineReport report = engine_report(replay->engine);
+TransportReport replay_report(const Replay *replay) {
+    TransportReport report = transport_report(replay->transport);
     report.build_ms += replay->build_ms;
     report.kernel_ms += replay->kernel_ms;
     return report;

@@ -9,7 +9,7 @@
 #ifndef TURBID_SENSITIVITY_REPLAY_H
 #define TURBID_SENSITIVITY_REPLAY_H
 
-#include "engine/engine.h"
+#include "transport/transport.h"
 
 typedef struct Replay Replay;
 
@@ -18,11 +18,11 @@ bool replay_wanted(const Simulation *simulation);
 
 /* These take the place of the engine's functions of the same names. replay_run refuses with
  * TURBID_BAD_INPUT if a photon strays from its saved record, or if one is missing. */
-Replay *replay_load(Engine *engine, const Simulation *simulation, Log *log);
-bool replay_run(Replay *replay, PhotonRange range, EngineProgress *progress, void *user,
+Replay *replay_load(Transport *transport, const Simulation *simulation, Log *log);
+bool replay_run(Replay *replay, PhotonRange range, TransportProgress *progress, void *user,
                 uint64_t *done, Log *log);
 Tally *replay_collect(Replay *replay, Log *log);
-EngineReport replay_report(const Replay *replay);
+TransportReport replay_report(const Replay *replay);
 void replay_free(Replay *replay);
 
 #endif

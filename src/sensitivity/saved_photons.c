@@ -17,53 +17,53 @@ typedef struct {
 } Pick;
 
 bool paths_give_time(const Simulation *simulation) {
-    return simulation->volume.labelled && !simulation->volume.property[PROPERTY_N];
+    return simulation->scene.volume.labelled && !simulation->scene.volume.property[PROPERTY_N];
 }
 
 double time_from_paths(const Simulation *simulation, const float *paths) {
     double optical_path = 0;
-    for (uint32_t label = 1; label < simulation->media_count; label++)
-        optical_path += simulation->media[label].n * paths[label - 1];
-    return optical_path * simulation->voxel_mm / LIGHT_SPEED;
+    for (uint32_t label = 1; label < simulation->scene.media_count; label++)
+        optical_path += simulation->scene.media[label].n * paths[label - 1];
+    return optical_path * simulation->scene.voxel_mm / LIGHT_SPEED;
 }
 
 bool gate_of_time(const Simulation *simulation, double time, uint32_t *gate) {
-    double index = floor((time - simulation->time_start) / simulation->gate_width);
-    if (simulation->steady_state && index > 0)
+    double index = floor((time - simulation->tallies.time_start) / simulation->tallies.gate_width);
+    if (simulation->tallies.steady_state && index > 0)
         index = 0;
-    if (!(index >= 0 && index < simulation->gates))
+    if (!(index >= 0 && index < simulation->tallies.gates))
         return false;
     *gate = (uint32_t)index;
     return true;
 }
 
 static bool check_settings(const Simulation *simulation, Log *log) {
-    if (is_adjoint_output(simulation->output_type))
+    if (is_adjoint_output(simulation->tallies.output_type))
         return fail(log, TURBID_BAD_INPUT,
                     "Session.OutputType '%c' is an adjoint Jacobian, which does not use saved "
                     "photons; a replay gives x, f, e, l, j, p, m, t, b, r or s",
-                    simulation->output_type);
-    if (!can_detect(simulation))
+                    simulation->tallies.output_type);
+    if (!can_detect(&simulation->scene))
         return fail(log, TURBID_BAD_INPUT,
                     "a replay (Session.OutputType '%c') follows detected photons, but "
                     "Optode.Detector is empty and no face detects",
-                    simulation->output_type);
-    if (simulation->replay_detector < -1 ||
-        simulation->replay_detector > (int64_t)simulation->detector_count)
+                    simulation->tallies.output_type);
+    if (simulation->tallies.replay_detector < -1 ||
+        simulation->tallies.replay_detector > (int64_t)simulation->scene.detector_count)
         return fail(log, TURBID_BAD_INPUT,
                     "Session.ReplayDetector (-Y) is %d; it must be 0 (all together), -1 (each "
                     "apart) or one of the %u detectors, counted from 1",
-                    simulation->replay_detector, simulation->detector_count);
-    if (simulation->pattern_count > 1)
+                    simulation->tallies.replay_detector, simulation->scene.detector_count);
+    if (simulation->scene.pattern_count > 1)
         return fail(log, TURBID_BAD_INPUT,
                     "Optode.Source.SrcNum is %u, but a replay takes one pattern at a time",
-                    simulation->pattern_count);
+                    simulation->scene.pattern_count);
     return true;
 }
 
 static bool check_columns(const Simulation *simulation, const PhotonFile *file, Log *log) {
-    const char *path = simulation->replay_file;
-    bool labelled = simulation->volume.labelled;
+    const char *path = simulation->run.replay_file;
+    bool labelled = simulation->scene.volume.labelled;
     if (file->count == 0)
         return fail(log, TURBID_BAD_INPUT, "cannot replay %s: it holds no detected photons", path);
     if (!file->seeds)
@@ -73,11 +73,11 @@ static bool check_columns(const Simulation *simulation, const PhotonFile *file, 
         return fail(log, TURBID_BAD_INPUT,
                     "cannot replay %s: it lacks the columns D and P; run the baseline with -w DP",
                     path);
-    if (labelled && file->media != simulation->media_count - 1)
+    if (labelled && file->media != simulation->scene.media_count - 1)
         return fail(log, TURBID_BAD_INPUT,
                     "cannot replay %s: it has paths in %zu media, but Domain.Media has %u after "
                     "row 0",
-                    path, file->media, simulation->media_count - 1);
+                    path, file->media, simulation->scene.media_count - 1);
     return true;
 }
 
@@ -89,8 +89,8 @@ static uint64_t seed_word(const PhotonFile *file, size_t row, int word) {
 
 /* A row that no run could have written is selected, so that the replay refuses it. */
 static bool is_selected(const Simulation *simulation, const PhotonFile *file, size_t row) {
-    if (file->detectors && simulation->replay_detector > 0 &&
-        file->detectors[row] != simulation->replay_detector)
+    if (file->detectors && simulation->tallies.replay_detector > 0 &&
+        file->detectors[row] != simulation->tallies.replay_detector)
         return false;
     if (!file->paths || !paths_give_time(simulation))
         return true;
@@ -121,8 +121,8 @@ static bool pick(const Simulation *simulation, const PhotonFile *file, Pick *pic
         return fail(log, TURBID_BAD_INPUT,
                     "cannot replay %s: none of its %zu photons matches Session.ReplayDetector (%d) "
                     "and the time window (%g to %g s)",
-                    name, file->count, simulation->replay_detector, simulation->time_start,
-                    time_end(simulation));
+                    name, file->count, simulation->tallies.replay_detector,
+                    simulation->tallies.time_start, time_end(&simulation->tallies));
     qsort(picks, *count, sizeof *picks, by_number);
     for (size_t i = 1; i < *count; i++)
         if (picks[i].number == picks[i - 1].number)
@@ -169,8 +169,9 @@ static bool check_stamp(const Simulation *simulation, uint32_t stamp, Log *log) 
                     "photons that its run detected, so the sums would be too small; normalise, or "
                     "run a new baseline that keeps all (-H)",
                     name);
-    simulation->saved_photons->unvouched = (stamp & ~STAMP_TRUNCATED) != baseline_stamp(simulation);
-    if (simulation->saved_photons->unvouched)
+    simulation->run.saved_photons->unvouched =
+        (stamp & ~STAMP_TRUNCATED) != baseline_stamp(simulation);
+    if (simulation->run.saved_photons->unvouched)
         notice(log,
                "%s is not known to come from this input: its baseline is traced again, to see that "
                "no photon is missing",
@@ -180,7 +181,7 @@ static bool check_stamp(const Simulation *simulation, uint32_t stamp, Log *log) 
 
 static bool adopt(Simulation *simulation, const PhotonFile *file, Log *log) {
     SavedPhotons *saved = allocate(log, 1, sizeof *saved, "the photons to replay");
-    simulation->saved_photons = saved;
+    simulation->run.saved_photons = saved;
     Pick *picks =
         saved ? allocate(log, file->count + 1, sizeof *picks, "the photons' order") : NULL;
     bool ok = picks && pick(simulation, file, picks, &saved->count, log) &&
@@ -188,39 +189,39 @@ static bool adopt(Simulation *simulation, const PhotonFile *file, Log *log) {
     free(picks);
     if (!ok)
         return false;
-    simulation->photons = saved->count;
-    simulation->repeat = 1;
+    simulation->run.photons = saved->count;
+    simulation->run.repeat = 1;
     uint32_t stamp;
-    simulation->seed = split_seed(file, &stamp);
-    simulation->seed_from_clock = false;
-    simulation->stop_when_full = false;
+    simulation->run.seed = split_seed(file, &stamp);
+    simulation->run.seed_from_clock = false;
+    simulation->run.stop_when_full = false;
     return check_stamp(simulation, stamp, log);
 }
 
 bool saved_photons_load(Simulation *simulation, Log *log) {
     if (!replay_wanted(simulation)) {
-        simulation->replay_detector = 0;
+        simulation->tallies.replay_detector = 0;
         return true;
     }
     if (!check_settings(simulation, log))
         return false;
-    simulation->detect = true; /* the detectors' readings normalise a replay */
-    if (simulation->save_reflectance && tallies_replay(simulation)) {
-        simulation->save_reflectance = false;
+    simulation->tallies.detect = true; /* the detectors' readings normalise a replay */
+    if (simulation->tallies.save_reflectance && tallies_replay(simulation)) {
+        simulation->tallies.save_reflectance = false;
         if (!warn(log, "Session.DoSaveRef is ignored: OutputType '%c' has no reflectance",
-                  simulation->output_type))
+                  simulation->tallies.output_type))
             return false;
     }
 
-    if (simulation->replay_seeds) {
-        PhotonFile given = {.count = simulation->replay_seed_count,
-                            .seeds = simulation->replay_seeds};
+    if (simulation->run.replay_seeds) {
+        PhotonFile given = {.count = simulation->run.replay_seed_count,
+                            .seeds = simulation->run.replay_seeds};
         return adopt(simulation, &given, log);
     }
-    if (!simulation->replay_file)
+    if (!simulation->run.replay_file)
         return true;
     PhotonFile file;
-    bool ok = photon_file_read(simulation->replay_file, &file, log) &&
+    bool ok = photon_file_read(simulation->run.replay_file, &file, log) &&
               check_columns(simulation, &file, log) && adopt(simulation, &file, log);
     photon_file_free(&file);
     return ok;
@@ -236,5 +237,5 @@ void saved_photons_free(SavedPhotons *saved) {
 }
 
 bool is_replay_file(const Simulation *simulation, const char *suffix) {
-    return file_is_same(simulation->output.path, suffix, simulation->replay_file);
+    return file_is_same(simulation->output.path, suffix, simulation->run.replay_file);
 }

@@ -2,7 +2,7 @@
 #ifndef TURBID_SENSITIVITY_SAVED_PHOTONS_H
 #define TURBID_SENSITIVITY_SAVED_PHOTONS_H
 
-#include "input/simulation.h"
+#include "model/simulation.h"
 
 typedef struct SavedPhotons {
     size_t count;
@@ -21,7 +21,7 @@ void saved_photons_free(SavedPhotons *saved);
 bool is_replay_file(const Simulation *simulation, const char *suffix);
 
 static inline const char *saved_photons_name(const Simulation *simulation) {
-    return simulation->replay_file ? simulation->replay_file : "Session.Replay.Seeds";
+    return simulation->run.replay_file ? simulation->run.replay_file : "Session.Replay.Seeds";
 }
 
 /* Whether partial paths tell a photon's time: they do not when n varies within a label. */

@@ -1,16 +1,16 @@
 #include "tally/records.h"
 
 #include "base/system.h"
-#include "input/bounds.h"
+#include "model/bounds.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 uint32_t column_width(const Simulation *simulation, unsigned column) {
-    if (!(simulation->columns & column))
+    if (!(simulation->tallies.columns & column))
         return 0;
     if (column & (COLUMN_SCATTERS | COLUMN_PATH | COLUMN_MOMENTUM))
-        return simulation->volume.labelled ? simulation->media_count - 1 : 0;
+        return simulation->scene.volume.labelled ? simulation->scene.media_count - 1 : 0;
     if (column & (COLUMN_POSITION | COLUMN_DIRECTION))
         return 3;
     return column == COLUMN_STOKES ? 4 : 1;
@@ -30,15 +30,16 @@ Records records_for_detected(const Simulation *simulation) {
     enum { MEMORY_SHARE = 16 };
     uint32_t width =
         column_offset(simulation, COLUMN_STOKES) + column_width(simulation, COLUMN_STOKES);
-    uint64_t limit = simulation->detect ? simulation->max_detected : 0;
-    if (limit == (uint64_t)ALL_DETECTED && !simulation->stop_when_full)
+    uint64_t limit = simulation->tallies.detect ? simulation->tallies.max_detected : 0;
+    if (limit == (uint64_t)ALL_DETECTED && !simulation->run.stop_when_full)
         limit = physical_memory() / MEMORY_SHARE / (width * sizeof(uint32_t));
     return (Records){.width = width, .limit = limit};
 }
 
 Records records_for_points(const Simulation *simulation) {
-    return (Records){.width = POINT_STOKES + (simulation->trajectory_stokes ? 4 : 0),
-                     .limit = simulation->trajectories ? simulation->max_trajectory_points : 0};
+    return (Records){
+        .width = POINT_STOKES + (simulation->tallies.trajectory_stokes ? 4 : 0),
+        .limit = simulation->tallies.trajectories ? simulation->tallies.max_trajectory_points : 0};
 }
 
 static size_t row_bytes(const Records *records) { return records->width * sizeof(uint32_t); }

@@ -1,9 +1,9 @@
 /* Detected photons or trajectory points. Only the lowest keys are kept, which makes the kept
- * subset unbiased and independent of the order of arrival. kernels/names.h has the layouts. */
+ * subset unbiased and independent of the order of arrival. model/names.h has the layouts. */
 #ifndef TURBID_TALLY_RECORDS_H
 #define TURBID_TALLY_RECORDS_H
 
-#include "input/simulation.h"
+#include "model/simulation.h"
 
 typedef struct {
     uint32_t width; /* words in a row */

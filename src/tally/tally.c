@@ -12,26 +12,26 @@
 #define LARGEST_BOOST 0x1p16
 
 static bool is_one_of(const Simulation *simulation, const char *letters) {
-    return strchr(letters, (int)simulation->output_type) != NULL;
+    return strchr(letters, (int)simulation->tallies.output_type) != NULL;
 }
 
 bool tallies_replay(const Simulation *simulation) { return is_one_of(simulation, "jpmtbrs"); }
 
 double largest_pixel(const Simulation *simulation) {
-    const uint32_t *size = simulation->pattern_size;
-    size_t count = (size_t)size[0] * size[1] * size[2] * simulation->pattern_count;
+    const uint32_t *size = simulation->scene.pattern_size;
+    size_t count = (size_t)size[0] * size[1] * size[2] * simulation->scene.pattern_count;
     double largest = 0;
-    for (size_t i = 0; simulation->pattern && i < count; i++)
-        largest = fmax(largest, fabsf(simulation->pattern[i]));
+    for (size_t i = 0; simulation->scene.pattern && i < count; i++)
+        largest = fmax(largest, fabsf(simulation->scene.pattern[i]));
     return largest;
 }
 
 static double largest_weight(const Simulation *simulation) {
     double pixel = largest_pixel(simulation);
     double largest = 0;
-    for (uint32_t i = 0; i < simulation->source_count; i++) {
-        const Source *source = &simulation->sources[i];
-        double weight = simulation->pattern_count > 1 ? 1 : fabs(source->weight);
+    for (uint32_t i = 0; i < simulation->scene.source_count; i++) {
+        const Source *source = &simulation->scene.sources[i];
+        double weight = simulation->scene.pattern_count > 1 ? 1 : fabs(source->weight);
         if (source->type == SOURCE_PATTERN || source->type == SOURCE_PATTERN3D)
             weight *= pixel;
         if (source->type == SOURCE_FOURIERX)
@@ -43,23 +43,23 @@ static double largest_weight(const Simulation *simulation) {
 
 /* The strongest absorption anywhere, per voxel length. */
 static double largest_mua(const Simulation *simulation) {
-    const float *own = simulation->volume.property[PROPERTY_MUA];
+    const float *own = simulation->scene.volume.property[PROPERTY_MUA];
     double largest = 0;
-    for (uint32_t i = 1; !own && i < simulation->media_count; i++)
-        largest = fmax(largest, simulation->media[i].mua);
-    for (size_t i = 0, end = own ? volume_voxels(&simulation->volume) : 0; i < end; i++)
+    for (uint32_t i = 1; !own && i < simulation->scene.media_count; i++)
+        largest = fmax(largest, simulation->scene.media[i].mua);
+    for (size_t i = 0, end = own ? volume_voxels(&simulation->scene.volume) : 0; i < end; i++)
         if (own[i] > largest)
             largest = own[i];
-    return largest * simulation->voxel_mm;
+    return largest * simulation->scene.voxel_mm;
 }
 
 /* A power of two that lifts the typical deposit of a full-weight photon back to about 1 where the
  * input makes it small. Being a power of two, it changes no rounding in the transport. */
 static double boost(const Simulation *simulation) {
     double mua = largest_mua(simulation);
-    double gate = simulation->gate_width * LIGHT_SPEED / simulation->voxel_mm;
+    double gate = simulation->tallies.gate_width * LIGHT_SPEED / simulation->scene.voxel_mm;
     double typical = fmin(fmin(1, gate), 1 / fmax(mua, 1));
-    if (simulation->output_type == OUTPUT_ABSORPTION && mua > 0)
+    if (simulation->tallies.output_type == OUTPUT_ABSORPTION && mua > 0)
         typical *= mua;
     return fmin(exp2(floor(-log2(typical))), LARGEST_BOOST);
 }
@@ -77,26 +77,26 @@ static double volume_unit(const Simulation *simulation, double weight_unit) {
 static uint32_t detector_slots(const Simulation *simulation) {
     bool faces = false;
     for (int face = 0; face < FACES; face++)
-        faces |= simulation->detecting_faces[face];
-    return simulation->detect ? simulation->detector_count + faces : 0;
+        faces |= simulation->scene.detecting_faces[face];
+    return simulation->tallies.detect ? simulation->scene.detector_count + faces : 0;
 }
 
 TallyShape tally_shape(const Simulation *simulation) {
     const Simulation *s = simulation;
-    TallyShape shape = {.gates = s->gates, .voxels = volume_voxels(&s->volume)};
-    shape.batches = s->uncertainty || s->target.error > 0 ? TALLY_BATCHES : 1;
-    shape.emitters = s->pattern_count > 1  ? s->pattern_count
-                     : s->separate_sources ? s->source_count
-                                           : 1;
+    TallyShape shape = {.gates = s->tallies.gates, .voxels = volume_voxels(&s->scene.volume)};
+    shape.batches = s->tallies.uncertainty || s->run.target.error > 0 ? TALLY_BATCHES : 1;
+    shape.emitters = s->scene.pattern_count > 1    ? s->scene.pattern_count
+                     : s->tallies.separate_sources ? s->scene.source_count
+                                                   : 1;
     shape.channels = shape.emitters;
     shape.detectors = detector_slots(s);
-    if (s->replay_detector < 0 && shape.detectors)
+    if (s->tallies.replay_detector < 0 && shape.detectors)
         shape.channels *= shape.detectors;
-    if (!s->save_volume)
+    if (!s->tallies.save_volume)
         shape.channels = 0;
-    bool phased = tallies_replay(s) ? is_one_of(s, "rs") : s->frequency > 0;
+    bool phased = tallies_replay(s) ? is_one_of(s, "rs") : s->scene.frequency > 0;
     shape.parts = phased ? 2 : 1;
-    shape.media = s->volume.labelled ? s->media_count - 1 : 0;
+    shape.media = s->scene.volume.labelled ? s->scene.media_count - 1 : 0;
     shape.readings = READING_GATES + shape.gates + shape.media;
 
     size_t rows = (size_t)shape.batches * shape.emitters;

@@ -3,7 +3,7 @@
 #ifndef TURBID_TALLY_TALLY_H
 #define TURBID_TALLY_TALLY_H
 
-#include "input/simulation.h"
+#include "model/simulation.h"
 #include "tally/records.h"
 
 __extension__ typedef __int128 Cell;

@@ -71,7 +71,7 @@ def test_the_way_of_running_changes_no_bit(lab, flags):
 
 @pytest.mark.emulated("slow")
 @pytest.mark.parametrize(
-    "tuning", ["passes=1,scatters=3,crossings=1,long=0", "passes=5,cache_bits=8,long=1", "staged=1"]
+    "tuning", ["passes=1,scatters=3,crossings=1,long=0", "passes=5,cache_bits=8,long=1", "queued=1"]
 )
 def test_tuning_changes_no_bit(lab, tuning):
     tuned = lab.run(busy(), PHOTONS, env=os.environ | {"TURBID_TUNING": tuning})
@@ -91,7 +91,7 @@ def test_the_strategies_for_large_grids_change_no_bit(lab, media):
     else:
         own = np.float32([[np.nan] * 4, *TISSUES])[labels, :2]
         box = lab.volume_file(box, own, "muamus_float")
-    tunings = (f"clearance={on},staged={on},bricks={on},inlay={on}" for on in (0, 1))
+    tunings = (f"clearance={on},queued={on},bricks={on},inlay={on}" for on in (0, 1))
     runs = (lab.run(box, PHOTONS, env=os.environ | {"TURBID_TUNING": each}) for each in tunings)
     assert_identical(*runs)
 

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <type_traits>
 
-#include "runtime/module_api.h"
-#include "runtime/opencl_api.h"
+#include "device/module_api.h"
+#include "device/opencl_api.h"
 
 template <class T>
 constexpr bool is_word = std::is_integral_v<T> || std::is_enum_v<T> || std::is_pointer_v<T>;

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/module_api.h"
+#include "device/module_api.h"
 
 enum { INVALID_VALUE = 1, INVALID_IMAGE = 200, NO_CONTEXT = 201, LAUNCH_FAILED = 719 };
 static const size_t MEMORY = (size_t)8 << 30;

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/opencl_api.h"
+#include "device/opencl_api.h"
 
 typedef int Query(void *device, unsigned query, size_t size, void *answer, size_t *used);
 

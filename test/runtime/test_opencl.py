@@ -60,10 +60,10 @@ def test_a_failed_build_shows_the_compilers_words(mcxcl, need_runtime, tmp_path)
     assert "my own mistake" in done.stderr
 
 
-@pytest.mark.parametrize("mark", ["", "#define JOB_LAYOUT 999"])
+@pytest.mark.parametrize("mark", ["", "#define PARAMS_LAYOUT 999"])
 def test_another_releases_kernel_is_refused(mcxcl, need_runtime, tmp_path, mark):
     need_runtime("opencl")
-    source, found = re.subn(r"#define JOB_LAYOUT \d+", mark, mcxcl("--showkernel").stdout)
+    source, found = re.subn(r"#define PARAMS_LAYOUT \d+", mark, mcxcl("--showkernel").stdout)
     assert found == 1
     (tmp_path / "other.cl").write_text(source)
     done = mcxcl(*CUBE, "-n", 100, "-k", "other.cl", check=False)

@@ -84,7 +84,7 @@ class Entry:
 
 
 def cache_entries(folder):
-    """The layout is that of src/runtime/cache.c."""
+    """The layout is that of src/device/cache.c."""
     entries = []
     for path in sorted(folder.glob("*.kernel")):
         content = path.read_bytes()

@@ -7,23 +7,23 @@
 #define HALF 0
 #endif
 
-#include "kernels/job.h"
+#include "kernels/params.h"
 
 #include "kernels/targets/cpu.h"
 
 #include "kernels/kernel.h"
 
 /* The job of the one world that a test has at a time. */
-static inline Job *test_job(void) {
-    static Job job;
-    return &job;
+static inline Params *test_params(void) {
+    static Params params;
+    return &params;
 }
 
 /* A world without features, tables or planes. */
 static inline World *empty_world(void) {
     static World world;
-    *test_job() = (Job){0};
-    world = (World){.job = test_job()};
+    *test_params() = (Params){0};
+    world = (World){.params = test_params()};
     return &world;
 }
 

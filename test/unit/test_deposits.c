@@ -35,9 +35,9 @@ static int set_up(void **state) {
     Planes *planes = calloc(1, sizeof *planes);
     assert_non_null(planes);
     World *world = planes->world = empty_world();
-    test_job()->cache_base = route->cache_base;
-    test_job()->cache_span = route->cache_span;
-    test_job()->lanes = route->threads * LANES;
+    test_params()->cache_base = route->cache_base;
+    test_params()->cache_span = route->cache_span;
+    test_params()->lanes = route->threads * LANES;
     world->main = calloc(CELLS, sizeof(u32));
     world->faint = calloc(CELLS, sizeof(u64));
     world->high = calloc(CELLS, sizeof(u64));

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/devices.h"
+#include "device/devices.h"
 
 #undef fail /* cmocka has its own */
 #include <cmocka.h>
@@ -96,12 +96,12 @@ static void choices(void **state) {
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         card_count = cases[i].cards;
         DeviceCatalog *catalog = calloc(1, sizeof *catalog);
-        Execution execution = {.runtime = cases[i].runtime,
-                               .devices = cases[i].devices,
-                               .precision = cases[i].precision};
+        RunOptions options = {.runtime = cases[i].runtime,
+                              .devices = cases[i].devices,
+                              .precision = cases[i].precision};
         const Device *chosen[MAX_DEVICES];
         Log log = {0};
-        int count = devices_choose(catalog, &execution, cases[i].turn, chosen, &log);
+        int count = devices_choose(catalog, &options, cases[i].turn, chosen, &log);
         char names[256] = "";
         for (int d = 0; d < count; d++)
             (void)snprintf(names + strlen(names), sizeof names - strlen(names), "%s:%.9s ",
@@ -119,10 +119,10 @@ static void only_the_runtimes_that_are_needed_start(void **state) {
     card_count = 2;
     DeviceCatalog *catalog = calloc(1, sizeof *catalog);
     const Device *chosen[MAX_DEVICES];
-    assert_int_equal(devices_choose(catalog, &(Execution){.runtime = "cpu"}, 0, chosen, &(Log){0}),
+    assert_int_equal(devices_choose(catalog, &(RunOptions){.runtime = "cpu"}, 0, chosen, &(Log){0}),
                      1);
     assert_false(catalog->runtimes[0].asked);
-    assert_int_equal(devices_choose(catalog, &(Execution){.devices = "11"}, 0, chosen, &(Log){0}),
+    assert_int_equal(devices_choose(catalog, &(RunOptions){.devices = "11"}, 0, chosen, &(Log){0}),
                      2);
     assert_false(catalog->runtimes[1].asked || catalog->runtimes[2].asked);
     devices_list(catalog);

@@ -3,7 +3,7 @@
 #include "input/load.h"
 #include "input/stored.h"
 #include "input/text.h"
-#include "run/context.h"
+#include "schedule/context.h"
 
 #include <math.h>
 #include <setjmp.h>
@@ -61,12 +61,13 @@ static void formats_give_properties_per_mm(void **state) {
         Simulation *s =
             decode(cases[i].format, cases[i].type, cases[i].channels, cases[i].values, &log);
         assert_string_equal(log.error, "");
-        Medium found = voxel_medium(s, 1);
+        Medium found = voxel_medium(&s->scene, 1);
         assert_memory_equal(&found, &cases[i].second, sizeof found);
-        assert_int_equal(volume_label(&s->volume, 0), 0);
-        assert_int_not_equal(volume_label(&s->volume, 1), 0);
-        assert_true(voxel_medium(s, 0).n == 1.125);
-        assert_int_equal(!!(s->columns & COLUMN_PATH), strcmp(cases[i].format, "labelplus") == 0);
+        assert_int_equal(volume_label(&s->scene.volume, 0), 0);
+        assert_int_not_equal(volume_label(&s->scene.volume, 1), 0);
+        assert_true(voxel_medium(&s->scene, 0).n == 1.125);
+        assert_int_equal(!!(s->tallies.columns & COLUMN_PATH),
+                         strcmp(cases[i].format, "labelplus") == 0);
         simulation_free(s);
     }
 }
@@ -75,13 +76,13 @@ static void two_labels_in_a_voxel(void **state) {
     (void)state;
     Log log = {0};
     Simulation *s = decode("mixlabel", "uint8", 4, "1, 2, 1, 2, 0, 2, 255, 127", &log);
-    assert_memory_equal(s->volume.labels, "\1\2", 2);
-    assert_int_equal(s->volume.mixed[0].other, 2);
-    assert_int_equal(s->volume.mixed[0].share, 513);
+    assert_memory_equal(s->scene.volume.labels, "\1\2", 2);
+    assert_int_equal(s->scene.volume.mixed[0].other, 2);
+    assert_int_equal(s->scene.volume.mixed[0].share, 513);
     simulation_free(s);
     s = decode("svmc", "uint8", 8, "1, 0, 0, 0, 0, 0, 0, 0, 0, 2, 3, 4, 5, 6, 7, 8", &log);
-    assert_memory_equal(s->volume.labels, "\1\0", 2);
-    assert_memory_equal(&s->volume.split[1], (&(SplitVoxel){2, {3, 4, 5}, {6, 7, 8}}),
+    assert_memory_equal(s->scene.volume.labels, "\1\0", 2);
+    assert_memory_equal(&s->scene.volume.split[1], (&(SplitVoxel){2, {3, 4, 5}, {6, 7, 8}}),
                         sizeof(SplitVoxel));
     simulation_free(s);
 }
@@ -121,16 +122,17 @@ static void arrays_from_memory_follow_their_strides(void **state) {
     assert_memory_equal(turbid_simulation_labels(s, &type, shape), "\2\2\1\0\1\2\1\0\0\2\1\2", 12);
     assert_int_equal(type, TURBID_UINT8);
     assert_memory_equal(shape, ((size_t[]){3, 2, 2}), sizeof shape);
-    assert_int_equal(s->pattern_count, 2);
-    assert_memory_equal(s->pattern, ((float[]){1, 2, 3, 4, 5, 6}), 6 * sizeof(float));
+    assert_int_equal(s->scene.pattern_count, 2);
+    assert_memory_equal(s->scene.pattern, ((float[]){1, 2, 3, 4, 5, 6}), 6 * sizeof(float));
     simulation_free(s);
 }
 
 static void an_adjoint_run_launches_from_the_detectors(void **state) {
     (void)state;
     Simulation *s = plain_with("{\"Session\": {\"OutputType\": \"a\"}}");
-    assert_true(s->separate_sources && s->source_count == 2 && s->adjoint_sources == 1);
-    const Source *disk = &s->sources[1];
+    assert_true(s->tallies.separate_sources && s->scene.source_count == 2 &&
+                s->scene.adjoint_sources == 1);
+    const Source *disk = &s->scene.sources[1];
     assert_true(disk->type == SOURCE_DISK && disk->param1[0] == 2 && disk->position[0] == 1);
     assert_true(disk->direction[2] == 1 && disk->focal_length == -INFINITY);
     simulation_free(s);

@@ -15,7 +15,7 @@
 #include <cmocka.h>
 
 #include "base/system.h"
-#include "runtime/cache.h"
+#include "device/cache.h"
 
 static const CacheKey KEY = {"sm_90 13.0", "-O3 -DA=1", "void kernel() {}"};
 static const char CODE[] = "machine\0code";

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/runtime.h"
+#include "device/runtime.h"
 
 #undef fail /* cmocka has its own */
 #include <cmocka.h>

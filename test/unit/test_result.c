@@ -192,9 +192,9 @@ static void error_bars_follow_from_the_batches(void **state) {
     assert_close(c.result->total.absorbed_fraction_error, error / 100);
 
     assert_close(target_error(c.simulation, c.tally), error / 10);
-    c.simulation->target.peak_share = 0.005;
+    c.simulation->run.target.peak_share = 0.005;
     assert_close(target_error(c.simulation, c.tally), 1);
-    c.simulation->target.detector = 1;
+    c.simulation->run.target.detector = 1;
     assert_close(target_error(c.simulation, c.tally), error / 20);
     end(&c);
 }

@@ -11,10 +11,11 @@ static const Vector AXES[] = {
     {0, 0, 1}, {0, 0, -1}, {1, 0, 0}, {0.6f, -0.8f, 0}, {0.48f, 0.6f, -0.64f}, {1e-4f, 0, -1}};
 
 /* The probability that 1 - cos exceeds `versine`, from the integral of the phase function. */
-static double share_beyond(double g, double versine) {
+static double share_beyond(double g, double one_minus_cos) {
     if (g == 0)
-        return 1 - versine / 2;
-    return (1 - g * g) / (2 * g) * (1 / sqrt((1 - g) * (1 - g) + 2 * g * versine) - 1 / (1 + g));
+        return 1 - one_minus_cos / 2;
+    return (1 - g * g) / (2 * g) *
+           (1 / sqrt((1 - g) * (1 - g) + 2 * g * one_minus_cos) - 1 / (1 + g));
 }
 
 /* By the midpoint rule over u. The Legendre moments of the distribution are the powers of g. */
@@ -30,9 +31,9 @@ static void henyey_greenstein_has_its_moments(void **state) {
             Wide u = (to_wide(step + (Word){0, 1, 2, 3}) + 0.5f) * (1.0f / STEPS);
             Real versines = henyey_greenstein(real(spread), real(TURNING), u);
             for (int lane = 0; lane < LANES; lane++) {
-                double versine = versines[lane];
-                first += versine / STEPS;
-                second += 1.5 * versine * (2 - versine) / STEPS;
+                double one_minus_cos = versines[lane];
+                first += one_minus_cos / STEPS;
+                second += 1.5 * one_minus_cos * (2 - one_minus_cos) / STEPS;
             }
         }
         /* Relative to 1 - g, which sets the diffusion. The rule's own error is below
@@ -130,8 +131,8 @@ static void turning_keeps_unit_length_and_the_mean_cosine(void **state) {
 static void a_flat_domain_keeps_photons_in_its_plane(void **state) {
     (void)state;
     World *world = empty_world();
-    test_job()->features = FEATURE_FLAT;
-    test_job()->flat_axis = vector_of(0, 0, 1);
+    test_params()->features = FEATURE_FLAT;
+    test_params()->flat_axis = vector_of(0, 0, 1);
     Flights f = colliding_flights(1, 0.8, AXES[3]);
     Sample cosines = {0};
     Sample sines = {0};

@@ -16,7 +16,7 @@
 #define GLOBAL
 #define LOCAL
 #define ITEM u32 item_index, void *item_memory __attribute__((unused)),
-#define JOB_ADDRESS(job) (&(job))
+#define PARAMS_ADDRESS(params) (&(params))
 #define ITEM_INDEX item_index
 #define GROUP_MEMORY(name) u32 *name = item_memory
 
@@ -26,11 +26,11 @@
 #define POSSIBLE_FEATURES (~0)
 #endif
 #define HAS(world, feature)                                                                        \
-    (((world)->job->features & (POSSIBLE_FEATURES & FEATURE_##feature)) != 0)
-#define SOURCE_TYPES_OF(world) ((world)->job->source_types)
-#define LABEL_BITS_OF(world) ((world)->job->grid.label_bits)
-#define SCATTERS_OF(world) ((world)->job->scatters)
-#define CROSSINGS_OF(world) ((world)->job->crossings)
+    (((world)->params->features & (POSSIBLE_FEATURES & FEATURE_##feature)) != 0)
+#define SOURCE_TYPES_OF(world) ((world)->params->source_types)
+#define LABEL_BITS_OF(world) ((world)->params->grid.label_bits)
+#define SCATTERS_OF(world) ((world)->params->scatters)
+#define CROSSINGS_OF(world) ((world)->params->crossings)
 /* Cores would queue for the ticket counter if they took photons one by one. */
 #define TICKETS_AT_ONCE 32
 #define ROLLED
@@ -122,7 +122,7 @@ FUNCTION float fast_sqrt(float x) { return sqrtf(x); }
 FUNCTION float fast_log2(float x) { return wide_log2(wide(x))[0]; }
 FUNCTION float fast_exp2(float x) { return wide_exp2(wide(x))[0]; }
 
-FUNCTION bool team_any(bool mine) { return mine; }
+FUNCTION bool warp_any(bool mine) { return mine; }
 /* NOLINTBEGIN(readability-non-const-parameter): the builtins write through the pointer */
 FUNCTION u32 add_u32(u32 *sum, u32 value) {
     return __atomic_fetch_add(sum, value, __ATOMIC_RELAXED);

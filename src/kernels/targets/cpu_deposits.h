@@ -26,17 +26,17 @@ typedef struct {
 } Deposits;
 
 FUNCTION bool copies_whole(const World *world) {
-    return world->job->cache_span <= CPU_PRIVATE_CELLS;
+    return world->params->cache_span <= CPU_PRIVATE_CELLS;
 }
 
 FUNCTION void add_to_copy(const World *world, const u32 *cells, const u32 *units, u32 count) {
     u32 *copy = world->cache;
-    u32 base = world->job->cache_base;
-    u32 span = world->job->cache_span;
+    u32 base = world->params->cache_base;
+    u32 span = world->params->cache_span;
     for (u32 i = 0; i < count; i++) {
         u32 place = cells[i] - base;
         if (UNLIKELY(place >= span))
-            add_to_planes(world, cells[i], units[i]);
+            add_to_cell(world, cells[i], units[i]);
         else if (UNLIKELY(__builtin_add_overflow(copy[place], units[i], &copy[place])))
             add_u64(world->high + cells[i], 1);
     }
@@ -72,7 +72,7 @@ FUNCTION u32 add_to_slots(const World *world, const u32 *cells, const u32 *units
 
 FUNCTION void add_evictions(const World *world, const Evictions *evicted) {
     for (u32 i = 0; i < evicted->count; i++)
-        add_to_planes(world, evicted->cell[i], (i64)evicted->sum[i]);
+        add_to_cell(world, evicted->cell[i], (i64)evicted->sum[i]);
 }
 
 RARE void add_one_to_slots(const World *world, u32 cell, u32 units) {
@@ -84,7 +84,7 @@ RARE void add_one_to_slots(const World *world, u32 cell, u32 units) {
 FUNCTION void add_units(const World *world, u32 cell, i64 units) {
     u32 low = (u32)units;
     if (units != low)
-        add_to_planes(world, cell, units);
+        add_to_cell(world, cell, units);
     else if (copies_whole(world))
         add_to_copy(world, &cell, &low, 1);
     else
@@ -94,7 +94,7 @@ FUNCTION void add_units(const World *world, u32 cell, i64 units) {
 /* The cache can halve a thread's speed, so it must spare enough fights. Those grow with the threads
  * and the share of hits, apart from the 4 % that come of a photon crossing its own path. */
 FUNCTION bool cache_pays(const World *world, const Deposits *queue) {
-    float needed = 0.04f + 2.0f * LANES / (float)world->job->lanes;
+    float needed = 0.04f + 2.0f * LANES / (float)world->params->lanes;
     return queue->tried < TRIAL_DEPOSITS || (float)queue->hits > needed * (float)queue->tried;
 }
 
@@ -168,13 +168,13 @@ FUNCTION void close_deposits(const World *world, Deposits *queue) {
         add_faint_quickly(world, queue, 0, 0);
     empty_queue(world, queue);
     add_evictions(world, &queue->evicted);
-    u32 count = copies_whole(world) ? world->job->cache_span : CPU_CACHE_SLOTS;
+    u32 count = copies_whole(world) ? world->params->cache_span : CPU_CACHE_SLOTS;
     /* Threads end together, so each starts elsewhere rather than chase the others' cache lines. */
     u32 index = high_product(world->item * GOLDEN_32, count);
     for (u32 i = 0; i < count; i++, index = index + 1 < count ? index + 1 : 0) {
         u64 slot = copies_whole(world) ? world->cache[index] : ((const u64 *)world->cache)[index];
-        u32 cell = copies_whole(world) ? world->job->cache_base + index : slot_cell(slot, index);
+        u32 cell = copies_whole(world) ? world->params->cache_base + index : slot_cell(slot, index);
         if (slot_sum(slot))
-            add_to_planes(world, cell, (i64)slot_sum(slot));
+            add_to_cell(world, cell, (i64)slot_sum(slot));
     }
 }

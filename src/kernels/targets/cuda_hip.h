@@ -29,7 +29,7 @@ FUNCTION float greater(float a, float b) { return fmaxf(a, b); }
 
 #ifdef __HIPCC_RTC__
 FUNCTION u32 nearest_u32(float x) { return (u32)__builtin_rintf(x); }
-FUNCTION bool team_any(bool mine) { return __any(mine); }
+FUNCTION bool warp_any(bool mine) { return __any(mine); }
 
 /* The address space keeps the compiler from merging this with the global add into a slow flat one.
  */
@@ -41,12 +41,12 @@ FUNCTION u32 add_local_u32(u32 *word, u32 value) {
 /* The job's address with its origin hidden. Otherwise all of the job is loaded before the main
  * loop, and overflows the scalar registers. */
 #define SCARCE_REGISTERS
-#define JOB_ADDRESS(job) hidden_job_address()
-FUNCTION const Job *hidden_job_address(void) {
+#define PARAMS_ADDRESS(params) hidden_params_address()
+FUNCTION const Params *hidden_params_address(void) {
     auto address =
-        (const __attribute__((address_space(4))) Job *)__builtin_amdgcn_kernarg_segment_ptr();
+        (const __attribute__((address_space(4))) Params *)__builtin_amdgcn_kernarg_segment_ptr();
     asm volatile("" : "+s"(address));
-    return (const Job *)address;
+    return (const Params *)address;
 }
 
 #ifndef STRICT_MATHS

@@ -15,8 +15,8 @@ FUNCTION float fast_log2(float x) { return log2f(x); }
 FUNCTION float fast_exp2(float x) { return exp2f(x); }
 #endif
 
-#ifndef JOB_ADDRESS
-#define JOB_ADDRESS(job) (&(job))
+#ifndef PARAMS_ADDRESS
+#define PARAMS_ADDRESS(params) (&(params))
 #endif
 #ifndef HAS_MULTIPLY_ADD
 FUNCTION u64 wide_multiply_add(u32 a, u32 b, u32 c) { return (u64)a * b + c; }
@@ -24,8 +24,8 @@ FUNCTION u64 wide_multiply_add(u32 a, u32 b, u32 c) { return (u64)a * b + c; }
 #ifndef HAS_ABSOLUTE
 #define absolute fabsf
 #endif
-#ifndef HAS_TEAM_JOIN
-FUNCTION void team_join(void) {}
+#ifndef HAS_WARP_JOIN
+FUNCTION void warp_join(void) {}
 #endif
 
 #define HAS(world, feature) ((FEATURES & FEATURE_##feature) != 0)

@@ -20,7 +20,7 @@ FUNCTION LOCAL Tag *cache_tags(const World *world) {
 }
 
 FUNCTION u32 cache_base(const World *world) {
-    return HAS(world, BLOCKS) ? world->job->cache_base : 0;
+    return HAS(world, BLOCKS) ? world->params->cache_base : 0;
 }
 
 FUNCTION u32 slot_of(const World *world, u32 cell) {
@@ -80,20 +80,20 @@ FUNCTION void close_cache(const World *world) {
         u32 units = world->cache[slot];
         u32 cell = cache_base(world) + ((u32)cache_tags(world)[slot] << CACHE_BITS) + slot;
         if (units)
-            add_to_planes(world, cell, units);
+            add_to_cell(world, cell, units);
     }
 }
 
 /* Gives each slot to the fullest of the cells that share it. The work-items are a multiple of the
  * slots, and bid for one each. A bid has the leading bits of a cell's size above its tag. */
-KERNEL void choose_cache(Span span, GLOBAL const MainWord *main_plane, GLOBAL const u64 *high_plane,
+KERNEL void choose_cache(Span span, GLOBAL const MainWord *main_words, GLOBAL const u64 *high_words,
                          GLOBAL u32 *bids) {
     if (ITEM_INDEX >= span.each)
         return;
     u32 best = 0;
 #pragma unroll 4
     for (u32 place = ITEM_INDEX; place < span.count; place += span.each) {
-        i64 sum = (i64)((high_plane[span.first + place] << 32) + main_plane[span.first + place]);
+        i64 sum = (i64)((high_words[span.first + place] << 32) + main_words[span.first + place]);
         u32 bid = (float_bits((float)sum) << 1 & ~TAG_MASK) | place >> CACHE_BITS;
         best = bid > best ? bid : best;
     }

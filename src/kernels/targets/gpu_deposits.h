@@ -10,7 +10,7 @@
 
 #include "kernels/targets/gpu_cache.h"
 
-#include "kernels/targets/gpu_stage.h"
+#include "kernels/targets/gpu_queue.h"
 
 typedef struct {
     u32 cell, units, before;
@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
     u32 dice;
-    Stage stage;
+    QueueEnd queue;
     u32 drawn; /* the cell whose faint word is to be drained, or 0, which is in the wall */
     Add last[LANES];
 } Deposits;
@@ -52,8 +52,8 @@ FUNCTION void add_quickly(const World *world, Deposits *deposits, int lane, u32 
     add_u64(world->main + cell, units);
     if (UNLIKELY(roll_dice(deposits, units) < units))
         drain_main(world, cell);
-#elif STAGE_ROWS
-    put_on_stage(world, &deposits->stage, cell, units);
+#elif QUEUE_ROWS
+    enqueue(world, &deposits->queue, cell, units);
 #else
     finish_add(world, deposits->last[lane]);
     Add add = {cell, units, start_add(world, cell, units)};
@@ -67,20 +67,20 @@ FUNCTION void add_lane_units(const World *world, Deposits *deposits, Mask mask, 
         add_quickly(world, deposits, lane, GET(cell, lane), GET(units, lane));
 }
 
-/* The whole team calls this before each pass. */
+/* The whole warp calls this before each pass. */
 FUNCTION void prepare_pass(const World *world, Deposits *deposits) {
-#if STAGE_ROWS
-    if (team_any(!stage_takes(deposits->stage, CROSSINGS)))
-        empty_stage(world, &deposits->stage);
+#if QUEUE_ROWS
+    if (warp_any(!queue_takes(deposits->queue, CROSSINGS)))
+        empty_queue(world, &deposits->queue);
 #endif
     /* After the loop over gates, the compiler would leave the warp's lanes apart. */
     if (HAS(world, GATES))
-        team_join();
+        warp_join();
 }
 
 /* What is pending does not outlast a round, so that the events have its registers. */
 FUNCTION void begin_round(Deposits *deposits) {
-    Deposits fresh = {deposits->dice, deposits->stage};
+    Deposits fresh = {deposits->dice, deposits->queue};
     *deposits = fresh;
 }
 
@@ -92,18 +92,19 @@ FUNCTION void end_round(const World *world, Deposits *deposits) {
 }
 
 FUNCTION void open_deposits(World *world, Deposits *deposits, GLOBAL const u32 *bids) {
-    deposits->dice = (u32)scramble(world->job->first_photon * world->job->lanes + world->item);
-    deposits->stage = 0;
-#if STAGE_ROWS
-    deposits->stage = open_stage();
+    deposits->dice =
+        (u32)scramble(world->params->first_photon * world->params->lanes + world->item);
+    deposits->queue = 0;
+#if QUEUE_ROWS
+    deposits->queue = open_queue();
 #endif
     if (HAS(world, VOLUME))
         open_cache(world, bids);
 }
 
 FUNCTION void close_deposits(const World *world, Deposits *deposits) {
-#if STAGE_ROWS
-    empty_stage(world, &deposits->stage);
+#if QUEUE_ROWS
+    empty_queue(world, &deposits->queue);
 #endif
     if (HAS(world, VOLUME))
         close_cache(world);

@@ -73,12 +73,12 @@ FUNCTION u64 wide_multiply_add(u32 a, u32 b, u32 c) {
     return sum;
 }
 
-/* A team is a warp. */
-#define HAS_TEAM_JOIN
-FUNCTION void team_join(void) { asm volatile("bar.warp.sync -1;"); }
+/* A warp is a warp. */
+#define HAS_WARP_JOIN
+FUNCTION void warp_join(void) { asm volatile("bar.warp.sync -1;"); }
 
 /* The vote also brings a warp back together after its lanes took different branches. */
-FUNCTION bool team_any(bool mine) {
+FUNCTION bool warp_any(bool mine) {
     u32 result;
     asm volatile("{.reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.any.pred p, p, -1;"
                  "selp.u32 %0, 1, 0, p;}"

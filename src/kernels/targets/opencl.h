@@ -57,7 +57,7 @@ FUNCTION float greater(float a, float b) { return fmax(a, b); }
 #define SHARED_WINDOW(pointer) (u32)(size_t)(pointer)
 #include "kernels/targets/nvidia.h"
 #else
-FUNCTION bool team_any(bool mine) { return mine; }
+FUNCTION bool warp_any(bool mine) { return mine; }
 #endif
 
 /* The standard promises no accuracy for native_*, so they are used only where it is known. */

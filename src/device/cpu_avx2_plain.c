@@ -1,0 +1,5 @@
+#define LANES 8
+#define HALF 0
+#define POSSIBLE_FEATURES CPU_PLAIN_FEATURES
+#define KERNELS cpu_avx2_plain
+#include "device/cpu_kernels.h"

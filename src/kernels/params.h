@@ -1,0 +1,227 @@
+/* What the host tells the kernel. Lengths are in voxels. A weight of Params.full_weight is the
+ * brightest launch, and a deposit of 1 is one unit of the tally's main plane. */
+#ifndef TURBID_KERNELS_PARAMS_H
+#define TURBID_KERNELS_PARAMS_H
+
+#include "model/names.h"
+
+/* Raised whenever a kernel made for the earlier Params or buffers would misread these. */
+#define PARAMS_LAYOUT 2
+
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+#ifdef __OPENCL_VERSION__
+typedef unsigned long u64;
+typedef long i64;
+#else
+typedef unsigned long long u64;
+typedef long long i64;
+#endif
+
+/* GPU kernels are compiled for one set of features, so an unused one costs nothing. Optical
+ * properties and positions are data, and change without a new compilation. */
+enum {
+    FEATURE_VOLUME = 1 << 0,
+    FEATURE_BLOCKS = 1 << 1, /* the volume has several gates, channels or batches, or starts late */
+    FEATURE_GATES = 1 << 2,
+    FEATURE_BATCHES = 1 << 3,
+    FEATURE_SOURCES = 1 << 4,
+    FEATURE_SHARED_PATTERNS = 1 << 5,
+    FEATURE_AIMED = 1 << 6, /* a focal length or a table of launch angles */
+    FEATURE_SPECULAR = 1 << 7,
+    FEATURE_ABSORPTION = 1 << 8,
+    FEATURE_PATHLENGTH = 1 << 9,
+    FEATURE_REFLECTANCE = 1 << 10,
+    FEATURE_COMPLEX = 1 << 11,
+    FEATURE_DETECT = 1 << 12,
+    FEATURE_SCATTER_COUNT = 1 << 13,
+    FEATURE_MOMENTUM = 1 << 14,
+    FEATURE_TRAJECTORIES = 1 << 15,
+    FEATURE_ROULETTE = 1 << 16,
+    FEATURE_FLAT = 1 << 17,
+    FEATURE_PHASE_TABLE = 1 << 18,
+    FEATURE_SIMILARITY = 1 << 19,  /* isotropic scattering after a number of events */
+    FEATURE_VOXEL_MEDIA = 1 << 20, /* mua and mus of each voxel's own, */
+    FEATURE_VOXEL_G_N = 1 << 21,   /* and g and n too */
+    FEATURE_MIXED = 1 << 22,
+    FEATURE_SPLIT = 1 << 23,
+    FEATURE_POLARISED = 1 << 24,
+    FEATURE_REPLAY = 1 << 25,
+    FEATURE_JACOBIAN = 1 << 26, /* the volume holds a replay's sensitivities */
+    FEATURE_GAPS = 1 << 27,     /* some visits have no block on the device */
+    FEATURE_CLEARANCE = 1 << 28,
+    FEATURE_BRICKS = 1 << 29,          /* each 2 x 2 x 2 voxels have their cells side by side */
+    FEATURE_EMBEDDED_LABELS = 1 << 30, /* in the low bits of the voxels' own optics */
+
+    /* Modes in which the scalar code attends every collision, or every face. */
+    FEATURE_SCALAR_COLLISIONS = FEATURE_MIXED | FEATURE_SPLIT | FEATURE_POLARISED,
+    FEATURE_SCALAR_FACES = FEATURE_MIXED | FEATURE_SPLIT | FEATURE_VOXEL_G_N,
+    /* Modes in which a visit is more than one number added to one cell. */
+    FEATURE_SCALAR_SCORES = FEATURE_SHARED_PATTERNS | FEATURE_COMPLEX | FEATURE_JACOBIAN
+};
+
+/* The clock counts optical path, n x length, in integer ticks, so it neither drifts nor stalls. */
+#define TICKS_PER_VOXEL 16777216.0f
+/* A weight of 1 in the accounts and readings, in units of the main plane. */
+#define UNIT_WEIGHT 4194304.0f
+/* The offset of a block of the volume that is not on the device. */
+#define NOWHERE 0x80000000U
+
+typedef struct {
+    float x, y, z;
+} Vector;
+
+typedef struct {
+    float mua;
+    float free_path; /* ln 2 / mus: the length of one binary order of attenuation */
+    float spread;    /* 1 - g */
+    float n;
+} Optics;
+
+typedef struct {
+    int type;
+    float weight, focal_length;
+    Vector position, direction;
+    Vector across, up; /* the transverse frame */
+    Vector edge1, edge2;
+    Vector focus;
+    float a[4], b[4]; /* Param1 and Param2 */
+} Emitter;
+
+typedef struct {
+    Vector centre;
+    float radius;     /* negative: an exclusion ball */
+    Vector axis;      /* of the aperture, outward; zero: the exit face's normal */
+    float min_cosine; /* -2 accepts every direction */
+} Ball;
+
+/* A replayed photon adds real + i imaginary for each unit of path, scattering or momentum. */
+typedef struct {
+    u32 number_low, number_high;
+    u32 gate, channel;
+    float real, imaginary;
+} Replayed;
+
+enum { MARK_PATH, MARK_SCATTERS, MARK_MOMENTUM };
+/* An embedded clearance takes these bits of a voxel's mua, and its label those of the free path. */
+enum { EMBEDDED_MASK = 0xf };
+enum { MIE_ROWS = 2048 };
+
+/* Division by a constant of the input: n / d = high word of (n x multiplier) >> shift. */
+typedef struct {
+    u32 multiplier, shift;
+} Divisor;
+
+/* The grid has a wall around it, so no step tests bounds. Voxel (x, y, z) is at
+ * (x + 1) + (y + 1) stride_y + (z + 1) stride_z. */
+typedef struct {
+    u32 size_x, size_y, size_z;
+    u32 stride_y, stride_z, stride_block;
+    Divisor by_stride_y, by_stride_z;
+    u32 back_z, back_2y; /* for bricks: -stride_z, -2 stride_y, */
+    u32 odd_z, odd_y;    /* 4 - stride_z and 2 - 2 stride_y */
+    u32 label_bytes;
+    u32 label_bits; /* the bits above these may hold the voxel's clearance */
+    u32 wall;       /* its label: all ones */
+} Grid;
+
+/* Where each table starts in the buffer of tables, in words. */
+typedef struct {
+    u32 media, sources, pattern, angles, phase, mie, replay, balls, bin_starts, bin_members;
+} Tables;
+
+/* A buffer of records. A work-item that writes past `room` ends its launch after that round; the
+ * buffer has a margin for one round of all work-items. */
+typedef struct {
+    u64 last_wanted; /* photon number */
+    u32 width, room;
+} RecordBuffer;
+
+typedef struct {
+    u64 seed;
+    u64 first_photon; /* ticket t is photon first_photon + t photon_step */
+    i64 gate_start, gate_width, end_time;
+    u32 gate_fraction, padding; /* the width goes on in 2^-32 ticks */
+    RecordBuffer detected, points;
+
+    u32 features, source_types;
+    u32 photon_step, tickets;
+    u32 drain;  /* finish the photons in flight when the tickets run out */
+    u32 rounds; /* at most this many in one launch */
+    u32 passes; /* in a round; a pass is `scatters` scatter steps, then `crossings` crossings */
+    u32 scatters, crossings;
+    u32 first_pass; /* photons that run again for another group of gates count only once */
+    u32 lanes;      /* in the whole launch */
+
+    Grid grid;
+    Tables tables;
+    u32 face_rules;      /* two bits a face */
+    u32 detecting_faces; /* one bit a face */
+    u32 fresnel, void_time;
+    float max_void_path;
+    float outside_n;
+    float longest_leg;
+    u32 max_events;
+    Vector flat_axis;
+    u32 phase_knots, isotropic_after;
+
+    u32 sources, separate_sources, patterns, angle_knots;
+    u32 pattern_x, pattern_y, pattern_z;
+    float full_weight, per_full_weight, min_weight;
+    float physical_weight; /* of a kernel weight of 1 */
+    float seconds_per_tick;
+    float cycles_per_voxel; /* of the modulation, in vacuum */
+    float stokes_q, stokes_u, stokes_v;
+    u32 mark; /* what a replay counts */
+
+    u32 batches, emitters, channels, gates, parts;
+    u32 first_block, blocks;    /* those that are on the device */
+    u32 cache_base, cache_span; /* the cells that the cache may hold */
+    u32 account_copies;
+
+    u32 balls, detectors, media, columns;
+    u32 bin_shift, bins_x, bins_y;
+    u32 first_reading, readings, reading_copies;
+} Params;
+
+/* Counters of one launch. The accounts follow: [copy][batch][emitter][Account][coarse, fine]. */
+typedef struct {
+    u32 next_ticket;
+    u32 padding[31]; /* the tickets have a cache line to themselves */
+    u32 detected, points;
+    u32 unfinished; /* work-items that still hold photons */
+    u32 rounds;     /* the most that any work-item ran */
+    u32 gave_up;    /* a photon never found the volume */
+    u32 gathered;
+    u32 more_padding[26];
+} Control;
+
+/* An account's coarse word counts 2^-32 of a full weight, and its fine word, for shares under
+ * 2^-16, counts 2^-51. In a cell's units they are shifted by this much. */
+enum { ACCOUNT_COARSE_SHIFT = 22, ACCOUNT_FINE_SHIFT = 3 };
+/* The host empties the accounts before more photons than this have run. Even if all of them used
+ * one copy, they could not fill it. */
+enum { PHOTONS_PER_ACCOUNT = 1 << 26 };
+
+/* A cell that is not zero, on its way to the host. Its value is high 2^64 + main 2^32 + faint. */
+typedef struct {
+    i64 high;
+    u32 main, faint;
+    u32 cell, padding;
+} Gathered;
+
+/* The cells that a kernel other than `walk` works on. */
+typedef struct {
+    u32 first, count;
+    u32 each; /* `gather`: cells for a work-item. `choose_cache`: the stride of its cells */
+} Span;
+
+enum { PARKED_BYTES = 256 };  /* room for one lane's photon between launches */
+enum { MAX_DRAWS = 1 << 20 }; /* rays of one photon before its source counts as missing */
+enum { CACHE_MARGIN = 2048 }; /* bytes of group memory beside the cache */
+/* A deposit of each lane of a warp, and a spare place that spreads a column over the banks. */
+enum { QUEUE_ROW_BYTES = 33 * 8 };
+enum { CPU_CACHE_SLOTS = 1 << 16, CPU_PRIVATE_CELLS = 1 << 20 };
+
+#endif

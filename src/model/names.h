@@ -1,0 +1,83 @@
+/* The enumerations that the host and the kernel share. */
+#ifndef TURBID_MODEL_NAMES_H
+#define TURBID_MODEL_NAMES_H
+
+typedef enum {
+    SOURCE_PENCIL,
+    SOURCE_ISOTROPIC,
+    SOURCE_CONE,
+    SOURCE_ARCSINE,
+    SOURCE_ZGAUSSIAN,
+    SOURCE_DISK,
+    SOURCE_RING,
+    SOURCE_GAUSSIAN,
+    SOURCE_HYPERBOLOID,
+    SOURCE_PLANAR,
+    SOURCE_PATTERN,
+    SOURCE_FOURIER,
+    SOURCE_PENCILARRAY,
+    SOURCE_PATTERN3D,
+    SOURCE_FOURIERX,
+    SOURCE_FOURIERX2D,
+    SOURCE_LINE,
+    SOURCE_SLIT,
+    SOURCE_TYPES
+} SourceType;
+
+/* The grid's faces are numbered -x, -y, -z, +x, +y, +z. */
+enum { FACES = 6 };
+typedef enum { FACE_ABSORB, FACE_FRESNEL, FACE_MIRROR, FACE_CYCLIC } FaceRule;
+
+/* The groups of columns that describe a detected photon; the bits are those of -w. */
+enum {
+    COLUMN_DETECTOR = 1,
+    COLUMN_SCATTERS = 2,
+    COLUMN_PATH = 4,
+    COLUMN_MOMENTUM = 8,
+    COLUMN_POSITION = 16,
+    COLUMN_DIRECTION = 32,
+    COLUMN_LAUNCH_WEIGHT = 64,
+    COLUMN_STOKES = 128
+};
+
+/* launched + roulette gain = the sum of the other energies. The last two entries are counts. */
+typedef enum {
+    ENERGY_LAUNCHED,
+    ENERGY_ROULETTE_GAIN,
+    ENERGY_ABSORBED,
+    ENERGY_ESCAPED,                                 /* the first of six: one for each face */
+    ENERGY_ESCAPED_INSIDE = ENERGY_ESCAPED + FACES, /* into label 0 within the grid */
+    ENERGY_OUT_OF_TIME,
+    ENERGY_CUT_SHORT,
+    ENERGY_ROULETTE_LOSS,
+    COUNT_MISSED_RAYS, /* rays that missed the volume and were drawn again */
+    COUNT_TRAJECTORY_POINTS,
+    ACCOUNTS
+} Account;
+
+/* What a detector reads. After these come its weight in each gate, then weight x path (voxels)
+ * in each medium from label 1. */
+enum { READING_COUNT, READING_WEIGHT, READING_GATES };
+
+/* A record is a row of 32-bit words, sorted by photon number and then by RECORD_ORDER. */
+enum { RECORD_NUMBER_LOW, RECORD_NUMBER_HIGH, RECORD_ORDER, RECORD_KEY_WORDS };
+
+/* A detected photon. The groups of Simulation.columns other than D follow in the order of their
+ * bits; scatter counts are uint32 and the rest float. */
+enum {
+    DETECTED_SOURCE = RECORD_ORDER,       /* uint32, from 0 */
+    DETECTED_DETECTOR = RECORD_KEY_WORDS, /* int32, from 1; -1 for a face */
+    DETECTED_WEIGHT,                      /* float, at the exit */
+    DETECTED_TIME,                        /* float, s */
+    DETECTED_COLUMNS
+};
+
+/* A point of a trajectory. RECORD_ORDER counts along the photon's path. */
+enum {
+    POINT_POSITION = RECORD_KEY_WORDS, /* 3 floats, grid coordinates */
+    POINT_WEIGHT = POINT_POSITION + 3,
+    POINT_SOURCE, /* uint32, from 0 */
+    POINT_STOKES, /* 4 floats, with Simulation.trajectory_stokes */
+};
+
+#endif

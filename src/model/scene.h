@@ -1,0 +1,169 @@
+/* What is simulated: the body, the light that falls on it, and the detectors. Lengths are in voxels
+ * and grid coordinates unless a comment gives another unit. */
+#ifndef TURBID_MODEL_SCENE_H
+#define TURBID_MODEL_SCENE_H
+
+#include "base/log.h"
+#include "model/names.h"
+
+#include <math.h>
+#include <string.h>
+
+#define LIGHT_SPEED 299792458000.0 /* mm/s */
+
+typedef struct {
+    double mua, mus; /* 1/mm */
+    double g, n;
+} Medium;
+
+typedef enum { PROPERTY_MUA, PROPERTY_MUS, PROPERTY_G, PROPERTY_N, PROPERTIES } Property;
+
+/* A plane cuts the voxel unless `upper` is 0. Volume.labels holds the other side's label. */
+typedef struct {
+    uint8_t upper;
+    uint8_t point[3];  /* from the voxel's corner, in 1/255 voxel */
+    uint8_t normal[3]; /* 2 byte / 255 - 1; it points to the upper side */
+} SplitVoxel;
+
+typedef struct {
+    uint8_t other;  /* the second label */
+    uint16_t share; /* its probability, of 32767 */
+} MixedVoxel;
+
+/* From a voxel's numbers (i, j, k, 1), counted from 0, to its centre in the world, in mm. */
+typedef struct {
+    double rows[3][4];
+} Affine;
+
+/* Where the grid lies. It is no physics: it only passes from the input to the output. NIfTI has
+ * two forms of it, and programs differ in which they prefer, so both are kept. */
+typedef struct {
+    bool known;
+    Affine affine;              /* the sform, or without one the qform */
+    Affine qform;               /* without one, the header's voxel sizes */
+    int sform_code, qform_code; /* NIFTI_XFORM_; 0 if the header has no such form */
+    int unit;                   /* NIFTI_UNITS_ of the header */
+} Placement;
+
+/* Every array has one entry a voxel, x fastest. At most one of property, mixed and split is used.
+ */
+typedef struct {
+    uint32_t size[3];
+    int label_bytes; /* 1, or 2 if there are labels above 255 */
+    void *labels;    /* 0 is the outside; formats without labels use 1 for all the rest */
+    float *property[PROPERTIES]; /* where not NULL, it replaces the label's value (same units) */
+    MixedVoxel *mixed;
+    SplitVoxel *split;
+    bool labelled; /* false for formats without labels, which have no per-medium columns */
+    Placement placement;
+} Volume;
+
+typedef struct {
+    SourceType type;
+    double position[3];
+    double direction[3]; /* unit */
+    double focal_length; /* 0 collimated (+inf is stored as 0), NaN isotropic, -inf Lambertian */
+    double weight;
+    double param1[4], param2[4];
+} Source;
+
+typedef struct {
+    double position[3];
+    double radius;       /* negative: an exclusion ball */
+    double direction[3]; /* unit, pointing into the tissue; zeros if not given */
+    double focal_length; /* of the source that stands for it in an adjoint run */
+    double aperture;     /* largest n sin(angle) of the exit ray from -direction, or from the exit
+                            face's normal when there is no direction; 0 accepts every angle */
+} Detector;
+
+typedef struct {
+    double *values;
+    size_t count; /* 0: none */
+} Table;
+
+enum { MIE_ANGLES = 2048 };
+/* The scattering matrix of one medium's spheres, at theta = pi i / (MIE_ANGLES - 1). */
+typedef struct {
+    float s12, s33, s43; /* each divided by S11 */
+    float cumulative;    /* the share of S11 sin(theta) below this angle: 0 at first, 1 at last */
+} MieEntry;
+
+typedef struct {
+    double mua, radius, density, sphere_index, medium_index; /* 1/mm, um, 1/um^3 */
+} Spheres;
+
+typedef struct {
+    Volume volume;
+    double voxel_mm;
+    Medium *media; /* row 0 is the outside */
+    uint32_t media_count;
+    Table phase_table;        /* the inverse distribution of cos(theta), without the end knots */
+    uint32_t isotropic_after; /* scatterings before the similarity relation; UINT32_MAX: never */
+    bool fresnel;             /* at interfaces inside the grid */
+    FaceRule faces[FACES];
+    double min_weight;   /* roulette threshold; 0: off */
+    uint64_t max_events; /* a photon is cut short after this many */
+
+    Source *sources; /* those that run: a selected one alone, or with the detectors appended */
+    uint32_t source_count;
+    uint32_t adjoint_sources; /* how many of them, at the end, stand for detectors */
+    float *pattern; /* pattern number fastest, then the source's first, second and third edge */
+    uint32_t pattern_size[3];
+    uint32_t pattern_count; /* above 1: the patterns share the photons */
+    Table angle_table;      /* theta / pi */
+    bool specular;          /* light from outside is refracted and partly reflected */
+    bool void_time;         /* its flight to the tissue takes time */
+    uint32_t max_void_steps;
+    double frequency; /* Hz */
+
+    Spheres *spheres; /* polarised light: media_count - 1 rows, otherwise NULL */
+    MieEntry *mie;    /* MIE_ANGLES entries for each of those rows */
+    double wavelength_nm;
+    double stokes[4];
+
+    Detector *detectors;
+    uint32_t detector_count;
+    bool detecting_faces[FACES];
+} Scene;
+
+static inline size_t volume_voxels(const Volume *volume) {
+    return (size_t)volume->size[0] * volume->size[1] * volume->size[2];
+}
+
+static inline uint32_t volume_label(const Volume *volume, size_t voxel) {
+    if (volume->label_bytes == 1)
+        return ((const uint8_t *)volume->labels)[voxel];
+    return ((const uint16_t *)volume->labels)[voxel];
+}
+
+/* 0, the outside, beyond the grid. */
+static inline uint32_t volume_label_at(const Volume *volume, const int64_t at[3]) {
+    const uint32_t *size = volume->size;
+    for (int axis = 0; axis < 3; axis++)
+        if (at[axis] < 0 || at[axis] >= size[axis])
+            return 0;
+    return volume_label(volume, (size_t)((at[2] * size[1] + at[1]) * size[0] + at[0]));
+}
+
+/* No part of it is tissue, so what is tallied there is light that has escaped. */
+static inline bool voxel_is_outside(const Volume *volume, size_t voxel) {
+    return volume_label(volume, voxel) == 0 && !(volume->split && volume->split[voxel].upper);
+}
+
+static inline bool can_detect(const Scene *scene) {
+    bool can = scene->detector_count > 0;
+    for (int face = 0; face < FACES; face++)
+        can |= scene->detecting_faces[face];
+    return can;
+}
+
+static inline Medium voxel_medium(const Scene *scene, size_t voxel) {
+    float *const *own = scene->volume.property;
+    Medium row = scene->media[volume_label(&scene->volume, voxel)];
+    return (Medium){own[PROPERTY_MUA] ? own[PROPERTY_MUA][voxel] : row.mua,
+                    own[PROPERTY_MUS] ? own[PROPERTY_MUS][voxel] : row.mus,
+                    own[PROPERTY_G] ? own[PROPERTY_G][voxel] : row.g,
+                    own[PROPERTY_N] ? own[PROPERTY_N][voxel] : row.n};
+}
+
+#endif

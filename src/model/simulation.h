@@ -1,0 +1,21 @@
+/* A validated simulation. Nothing downstream checks these values again or changes them. */
+#ifndef TURBID_MODEL_SIMULATION_H
+#define TURBID_MODEL_SIMULATION_H
+
+#include "model/options.h"
+#include "model/tallies.h"
+
+typedef struct turbid_simulation {
+    Scene scene;
+    Tallies tallies;
+    RunOptions run;
+    OutputOptions output;
+
+    char *volume_file, *pattern_file; /* the paths that they were read from, or NULL */
+    int source_id;                    /* Source.ID as given */
+    /* Set on a copy of the simulation when a replay starts: photon i is then replay[i]. */
+    const ReplayPhoton *replay;
+    struct Provenance *provenance; /* what only the input module needs, to write the input back */
+} Simulation;
+
+#endif

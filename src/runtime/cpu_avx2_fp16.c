@@ -1,4 +1,0 @@
-#define LANES 8
-#define HALF 1
-#define KERNELS cpu_avx2_fp16
-#include "runtime/cpu_kernels.h"

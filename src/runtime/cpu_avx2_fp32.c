@@ -1,4 +1,0 @@
-#define LANES 8
-#define HALF 0
-#define KERNELS cpu_avx2_fp32
-#include "runtime/cpu_kernels.h"

@@ -1,5 +1,0 @@
-#define LANES 8
-#define HALF 0
-#define POSSIBLE_FEATURES CPU_PLAIN_FEATURES
-#define KERNELS cpu_avx2_plain
-#include "runtime/cpu_kernels.h"

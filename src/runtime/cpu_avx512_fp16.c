@@ -1,4 +1,0 @@
-#define LANES 16
-#define HALF 1
-#define KERNELS cpu_avx512_fp16
-#include "runtime/cpu_kernels.h"

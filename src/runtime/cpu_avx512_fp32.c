@@ -1,4 +1,0 @@
-#define LANES 16
-#define HALF 0
-#define KERNELS cpu_avx512_fp32
-#include "runtime/cpu_kernels.h"

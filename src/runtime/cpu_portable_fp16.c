@@ -1,4 +1,0 @@
-#define LANES 4
-#define HALF 1
-#define KERNELS cpu_portable_fp16
-#include "runtime/cpu_kernels.h"

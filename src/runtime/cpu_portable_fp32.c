@@ -1,4 +1,0 @@
-#define LANES 4
-#define HALF 0
-#define KERNELS cpu_portable_fp32
-#include "runtime/cpu_kernels.h"

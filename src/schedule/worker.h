@@ -1,0 +1,36 @@
+/* One device of a crew, and what it has done. It serves one thread at a time. */
+#ifndef TURBID_SCHEDULE_WORKER_H
+#define TURBID_SCHEDULE_WORKER_H
+
+#include "schedule/dispatcher.h"
+#include "sensitivity/replay.h"
+
+typedef struct HeldMessage HeldMessage;
+
+typedef struct {
+    DeviceShare member;
+    Replay *replay;       /* stands in front of the engine in a replay, otherwise NULL */
+    Log log;              /* its status tells whether the device has failed */
+    HeldMessage *held;    /* callers hear messages on their own thread only */
+    RangeSet tallied;     /* run, but still on the device and lost if that fails */
+    TransportReport seen; /* at the last collection */
+    bool dropped;
+} Worker;
+
+/* The worker must stay where it is afterwards. */
+void worker_load(Worker *worker, const DeviceShare *member, const Simulation *simulation,
+                 bool strict);
+/* Returns how many photons from the start of the range were run. */
+uint64_t worker_run(Worker *worker, PhotonRange range, TransportProgress *progress, void *user);
+/* False only if the harvest cannot take them: a device's failure is left in the worker's log. */
+bool worker_collect(Worker *worker, const Simulation *simulation, Accumulator *accumulator,
+                    Log *log);
+/* Passes on the messages that the engine has given since the last call. */
+void worker_speak(Worker *worker, const Log *log);
+/* Closes a device that has failed. */
+void worker_drop(Worker *worker);
+void worker_free(Worker *worker);
+
+static inline bool worker_failed(const Worker *worker) { return worker->log.status != TURBID_OK; }
+
+#endif

@@ -1,0 +1,38 @@
+/* A simulation in the kernel's terms: the constants of its Params, and the arrays that go with
+ * them. Nothing here depends on the device. */
+#ifndef TURBID_TRANSPORT_PACKED_SCENE_H
+#define TURBID_TRANSPORT_PACKED_SCENE_H
+
+#include "kernels/params.h"
+#include "tally/tally.h"
+
+typedef struct {
+    void *data;
+    size_t bytes;
+} Bytes;
+
+typedef struct {
+    Params params;
+    Bytes labels, voxel_data, tables;
+    double mean_mus; /* per voxel length, over the tissue */
+} PackedScene;
+
+bool pack_scene(PackedScene *packed, const Simulation *simulation, const TallyShape *shape,
+                Log *log);
+/* Frees the arrays, and leaves the job. */
+void release_packed(PackedScene *packed);
+
+/* For the features of these names. */
+bool add_clearance(PackedScene *packed, Log *log);
+bool embed_labels(PackedScene *packed, Log *log);
+
+/* The parts of scene_build. */
+bool pad_volume(PackedScene *packed, const Simulation *simulation, Log *log);
+bool pack_tables(PackedScene *packed, const Simulation *simulation, Log *log);
+bool pack_detectors(PackedScene *packed, const Simulation *simulation, Log *log);
+Emitter emitter_of(const Source *source, double weight, bool angle_table);
+Optics optics_of(Medium medium, double voxel_mm);
+/* Appends a zeroed table and notes where it starts. The pointer is good until the next call. */
+void *add_table(PackedScene *packed, u32 *start, size_t count, size_t size, Log *log);
+
+#endif

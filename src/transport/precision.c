@@ -1,0 +1,76 @@
+/* What each precision can follow. doc/precision.md has the measurements behind the limits. */
+#include "transport/transport.h"
+
+#include <stdio.h>
+
+typedef struct {
+    const char *name;
+    double densest_mus, densest_reduced_mus; /* per voxel length */
+    double smallest_g, largest_g;
+} Reach;
+
+static const Reach FP32 = {"fp32", 1e5, 2e5, -1, 1};
+static const Reach FP16 = {"fp16", 1000, 50, -0.9, 0.998};
+
+/* In voxel lengths of light in vacuum. The clock's tick is 2^-24 of one. */
+#define SHORTEST_GATE 1e-4
+
+static bool beyond_reach(const Reach *reach, Medium medium, double voxel_mm) {
+    bool scatters = medium.mus * voxel_mm > 1e-6 && medium.g != 1;
+    return medium.mus * voxel_mm > reach->densest_mus ||
+           medium.mus * (1 - medium.g) * voxel_mm > reach->densest_reduced_mus ||
+           (scatters && (medium.g > reach->largest_g || medium.g < reach->smallest_g));
+}
+
+/* Describes the first medium in use that is beyond reach, if there is one. */
+static bool find_medium(const Simulation *simulation, const Reach *reach, char *text, size_t size) {
+    const Volume *volume = &simulation->scene.volume;
+    bool possible = volume->property[PROPERTY_MUS] || volume->property[PROPERTY_G];
+    for (uint32_t label = 1; label < simulation->scene.media_count; label++)
+        possible |= beyond_reach(reach, simulation->scene.media[label], simulation->scene.voxel_mm);
+    for (size_t voxel = 0; possible && voxel < volume_voxels(volume); voxel++) {
+        uint32_t label = volume_label(volume, voxel);
+        Medium medium = voxel_medium(&simulation->scene, voxel);
+        uint32_t second = volume->mixed   ? volume->mixed[voxel].other
+                          : volume->split ? volume->split[voxel].upper
+                                          : 0;
+        if (second &&
+            beyond_reach(reach, simulation->scene.media[second], simulation->scene.voxel_mm)) {
+            label = second;
+            medium = simulation->scene.media[second];
+        }
+        if (!label || !beyond_reach(reach, medium, simulation->scene.voxel_mm))
+            continue;
+        char name[96];
+        if (volume->labelled)
+            (void)snprintf(name, sizeof name, "medium %u", label);
+        else
+            (void)snprintf(name, sizeof name, "the medium of voxel (%zu, %zu, %zu)",
+                           voxel % volume->size[0], voxel / volume->size[0] % volume->size[1],
+                           voxel / volume->size[0] / volume->size[1]);
+        (void)snprintf(text, size,
+                       "%s, with mus x LengthUnit = %g and g = %g, is beyond the reach of %s "
+                       "(mus x LengthUnit up to %g, times 1 - g up to %g, g from %g to %g)",
+                       name, medium.mus * simulation->scene.voxel_mm, medium.g, reach->name,
+                       reach->densest_mus, reach->densest_reduced_mus, reach->smallest_g,
+                       reach->largest_g);
+        return true;
+    }
+    return false;
+}
+
+bool transport_check_precision(const Simulation *simulation, Log *log) {
+    double shortest_gate = SHORTEST_GATE * simulation->scene.voxel_mm / LIGHT_SPEED;
+    if (simulation->tallies.gate_width < shortest_gate)
+        return fail(log, TURBID_BAD_INPUT,
+                    "Forward.Dt is %g s, but voxels of %g mm resolve no gate shorter than %.3g s; "
+                    "use smaller voxels",
+                    simulation->tallies.gate_width, simulation->scene.voxel_mm, shortest_gate);
+    char text[320];
+    if (find_medium(simulation, &FP32, text, sizeof text))
+        return fail(log, TURBID_BAD_INPUT, "%s; use smaller voxels", text);
+    if (simulation->run.precision == PRECISION_FP16 &&
+        find_medium(simulation, &FP16, text, sizeof text))
+        return fail(log, TURBID_BAD_INPUT, "%s; use --precision fp32", text);
+    return true;
+}

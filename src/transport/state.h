@@ -1,0 +1,90 @@
+/* What the engine's own files share. */
+#ifndef TURBID_TRANSPORT_STATE_H
+#define TURBID_TRANSPORT_STATE_H
+
+#include "transport/transport.h"
+#include "transport/tuning.h"
+
+/* Up to BUFFER_PARKED, in the order of the kernel's arguments. */
+typedef enum {
+    BUFFER_LABELS,
+    BUFFER_VOXEL_DATA,
+    BUFFER_TABLES,
+    BUFFER_MAIN,
+    BUFFER_FAINT,
+    BUFFER_HIGH,
+    BUFFER_CONTROL,
+    BUFFER_HISTORY,
+    BUFFER_DETECTED,
+    BUFFER_POINTS,
+    BUFFER_CACHE_CHOICE,
+    BUFFER_PARKED,
+    BUFFER_GATHERED,
+    BUFFERS
+} BufferName;
+
+typedef struct {
+    char *key; /* the options, then the user's own source if any */
+    Program *program;
+} KeptProgram;
+
+enum { KEPT_PROGRAMS = 8 };
+
+/* The cached cells are chosen after a short pilot launch, and again after the next launch. */
+typedef enum { CACHE_CHOSEN, CACHE_PROVISIONAL, CACHE_NEEDS_PILOT } Caching;
+
+/* How much work makes a launch of the right length, learnt from the launches so far. */
+typedef struct {
+    double tickets, rounds;
+    double photons_per_ms;
+    Caching caching;
+} Pace;
+
+/* A series of simulations that differ only in optical properties and positions. */
+typedef struct {
+    u32 features;
+    size_t voxels;
+    double mean_mus; /* of the first */
+} Study;
+
+struct Transport {
+    Device device;
+    Queue *queue;
+    KeptProgram kept[KEPT_PROGRAMS]; /* the most recently used first */
+    Buffer *buffers[BUFFERS];
+    size_t capacity[BUFFERS];
+    bool cells_used; /* they hold sums that were not gathered */
+
+    const Simulation *simulation;
+    TallyShape shape;
+    Params params;
+    Tuning tuning;
+    Study study;
+    Program *program;
+    uint32_t all_blocks, resident_blocks;
+    uint32_t device_cells;
+    bool long_cells;
+    Control control;
+    Pace pace;
+    uint64_t photons_end; /* above the numbers of all photons started since the load */
+    uint64_t unbooked;    /* photons since the accounts were emptied */
+    Tally *tally;         /* NULL until something is fetched */
+    TransportReport report;
+};
+
+/* programs.c */
+bool use_program(Transport *transport, Log *log);
+void free_programs(Transport *transport);
+
+/* engine.c */
+bool reserve_buffer(Transport *transport, BufferName name, size_t bytes, Log *log);
+Launch walk_launch(const Transport *transport);
+size_t account_bytes(const Params *params);
+
+/* fetch.c: each moves something from the device into the engine's tally. */
+bool need_tally(Transport *transport, Log *log);
+bool fetch_records(Transport *transport, Log *log);
+bool fetch_accounts(Transport *transport, Log *log);
+bool fetch_cells(Transport *transport, Log *log);
+
+#endif

@@ -1,0 +1,157 @@
+#include "transport/tuning.h"
+
+#include "device/cpu.h"
+#include "transport/layout.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    /* These need more than the 64 registers that a group of 1024 leaves each work-item. */
+    HEAVY_FEATURES = FEATURE_SCALAR_COLLISIONS | FEATURE_SCALAR_SCORES | FEATURE_TRAJECTORIES,
+    MOST_CACHE_BITS = 15
+};
+
+static uint32_t clamped(double value, uint32_t least, uint32_t most) {
+    return (uint32_t)fmin(fmax(value, least), most);
+}
+
+/* TURBID_TUNING="passes=8,cache_bits=14" overrides the choices below, for experiments and for the
+ * tests that results do not depend on them. */
+static void override(const char *key, uint32_t *value, uint32_t least, uint32_t most) {
+    const char *text = getenv("TURBID_TUNING");
+    const char *place = text ? strstr(text, key) : NULL;
+    if (place)
+        *value = clamped((double)strtol(place + strlen(key), NULL, 10), least, most);
+}
+
+/* The on-chip cache then holds a small share of the deposits, and L1 few of the labels. */
+static bool is_large(const PackedScene *packed) {
+    return packed->params.grid.stride_block > 1 << 20;
+}
+
+/* Staging pays where atomic adds are the limit: a large tally, and little scattering. */
+static bool queues_deposits(const Device *device, const RunOptions *options,
+                            const PackedScene *packed) {
+    u32 features = packed->params.features;
+    uint32_t wanted = is_large(packed) && packed->mean_mus < 2;
+    override("queued=", &wanted, 0, 1);
+    return wanted && device->vendor == VENDOR_NVIDIA && device->group_memory >= 96 << 10 &&
+           options->precision == PRECISION_FP32 && features & FEATURE_VOLUME &&
+           !(features & (FEATURE_SCALAR_SCORES | FEATURE_SCALAR_FACES));
+}
+
+/* Long cells spare a photon the wait for its deposit, but only half as many fit in L2. */
+bool wants_long_cells(const Device *device, const RunOptions *options, const PackedScene *packed) {
+    uint32_t wanted =
+        device->vendor == VENDOR_NVIDIA && (!is_large(packed) || packed->mean_mus >= 5);
+    override("long=", &wanted, 0, 1);
+    return wanted && device->runtime != &cpu_runtime && !queues_deposits(device, options, packed);
+}
+
+/* A deeper stage merges more, but takes its room from L1, which per-voxel media need. */
+static uint32_t queue_rows(const Device *device, const RunOptions *options,
+                           const PackedScene *packed) {
+    if (!queues_deposits(device, options, packed))
+        return 0;
+    return packed->params.features & FEATURE_VOXEL_MEDIA || device->group_memory < 192 << 10 ? 8
+                                                                                             : 16;
+}
+
+/* A pass leans toward the step that photons need more often; isotropic light crosses 1.5 faces in
+ * each voxel length. The constants are fitted to an H100, and the optimum is flat. */
+static void choose_schedule(Tuning *tuning, const Device *device, const PackedScene *packed) {
+    u32 features = packed->params.features;
+    double scatters_per_crossing = fmax(packed->mean_mus, 1e-3) / 1.5;
+    tuning->scatters = clamped(1 + scatters_per_crossing / 2, 1, 6);
+    tuning->crossings = clamped(round(1 / sqrt(scatters_per_crossing)), 1, 6);
+    if (tuning->queue_rows && tuning->crossings > 2)
+        tuning->crossings = features & FEATURE_GATES ? 3 : 4; /* gates make each one long */
+    uint32_t steps_a_round = device->is_gpu ? 49 : 24;
+    tuning->passes =
+        clamped(steps_a_round / (2 * tuning->scatters + 0.9 * (tuning->crossings - 1)), 1, 24);
+    if (features & (FEATURE_SCALAR_COLLISIONS | FEATURE_SCALAR_FACES))
+        tuning->passes = 1;
+    if (features & FEATURE_SCALAR_COLLISIONS)
+        tuning->scatters = 1;
+    if (features & FEATURE_SCALAR_FACES)
+        tuning->crossings = 1;
+    if (features & FEATURE_TRAJECTORIES) /* the buffer's margin grows with the round */
+        tuning->passes = tuning->scatters = 1;
+    override("passes=", &tuning->passes, 1, 64);
+    override("scatters=", &tuning->scatters, 1, 8);
+    override("crossings=", &tuning->crossings, 1, 8);
+}
+
+/* One large group on each unit gives the largest cache. Returns the groups that share a unit. */
+static uint32_t choose_group(Tuning *tuning, const Device *device, const RunOptions *options,
+                             u32 features) {
+    /* The 64 K registers of an NVIDIA unit are shared among one group. */
+    uint32_t on_nvidia = features & HEAVY_FEATURES              ? 512
+                         : options->precision == PRECISION_FP16 ? 768
+                                                                : 1024;
+    uint32_t warp = !device->is_gpu ? 1 : device->vendor == VENDOR_NVIDIA ? 32 : 64;
+    uint32_t usual = !device->is_gpu ? 4 : device->vendor != VENDOR_NVIDIA ? 256 : on_nvidia;
+    uint32_t resident = !device->is_gpu ? 0 : device->vendor == VENDOR_NVIDIA ? usual : 1024;
+
+    uint32_t wanted = options->group_size ? options->group_size : usual;
+    tuning->group_size = clamped(wanted, warp, device->max_group_size) / warp * warp;
+    if (!tuning->group_size)
+        tuning->group_size = device->max_group_size;
+    return clamped((double)resident / tuning->group_size, 1, 32);
+}
+
+static void size_cache(Tuning *tuning, uint64_t cells, uint32_t bytes, bool large) {
+    /* The cache takes its room from L1. */
+    uint32_t most = large ? MOST_CACHE_BITS - 2 : MOST_CACHE_BITS;
+    override("cache_bits=", &most, 3, MOST_CACHE_BITS);
+    for (tuning->cache_bits = most;; tuning->cache_bits--) {
+        uint64_t tags = cells >> tuning->cache_bits;
+        tuning->tag_bytes = tags <= 0xff ? 1 : tags <= 0xffff ? 2 : 4;
+        if (group_bytes(tuning) <= bytes || tuning->cache_bits == 3)
+            return;
+    }
+}
+
+Tuning tuning_for(const Device *device, const RunOptions *options, const PackedScene *packed,
+                  uint64_t cells, size_t lane_bytes) {
+    Tuning tuning = {.group_size = 1,
+                     .groups = device->units,
+                     .queue_rows = queue_rows(device, options, packed)};
+    choose_schedule(&tuning, device, packed);
+    if (device->runtime == &cpu_runtime) {
+        tuning.lanes_per_item = cpu_lanes(device);
+        if (options->cpu_threads > 0)
+            tuning.groups = (uint32_t)options->cpu_threads;
+        return tuning;
+    }
+    tuning.lanes_per_item = options->precision == PRECISION_FP16 ? 2 : 1;
+    uint32_t groups_a_unit = choose_group(&tuning, device, options, packed->params.features);
+    size_cache(&tuning, cells, device->group_memory / groups_a_unit, is_large(packed));
+    double groups = options->work_items ? ceil((double)options->work_items / tuning.group_size)
+                                        : (double)device->units * groups_a_unit;
+    /* Thousands of media make each lane's partial paths large. */
+    double bytes_a_group = (double)lane_bytes * tuning.group_size * tuning.lanes_per_item;
+    double affordable =
+        fmin((double)device->memory / 8, (double)device->max_buffer) / bytes_a_group;
+    tuning.groups = clamped(fmin(groups, affordable), 1, (1U << 22) / tuning.group_size);
+    return tuning;
+}
+
+u32 layout_features(const Device *device, const RunOptions *options, const PackedScene *packed) {
+    const Params *params = &packed->params;
+    bool reads_in_lanes = !(params->features & FEATURE_SCALAR_FACES);
+    uint32_t clearance = is_large(packed);
+    uint32_t bricks = 1;
+    uint32_t embed = 1;
+    override("clearance=", &clearance, 0, 1);
+    override("bricks=", &bricks, 0, 1);
+    override("inlay=", &embed, 0, 1);
+    bool on_cpu = device->runtime == &cpu_runtime;
+    bricks &= (on_cpu ? is_large(packed) : queues_deposits(device, options, packed)) &&
+              divides_into_bricks(&params->grid);
+    embed &= params->features & FEATURE_VOXEL_MEDIA && params->grid.label_bits == 4;
+    return (reads_in_lanes && clearance ? FEATURE_CLEARANCE : 0) | (bricks ? FEATURE_BRICKS : 0) |
+           (reads_in_lanes && embed ? FEATURE_EMBEDDED_LABELS : 0);
+}
