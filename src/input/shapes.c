@@ -235,7 +235,7 @@ bool paint_shapes(const Reader *reader, Field list, const size_t size[3]) {
                          .size = {size[0], size[1], size[2]},
                          .new_grid = !simulation->scene.volume.labels,
                          .log = reader->log};
-    if (scene.new_grid) {
+    if (painting.new_grid) {
         Solid filling = everything((Field){0});
         filling.label = 1;
         add(&painting, filling);

@@ -42,7 +42,7 @@ def test_declarations_match_the_headers(vendor, root, tmp_path):
     ],
 )
 def test_a_slip_is_caught(vendor, right, wrong, complaint, root, tmp_path):
-    shutil.copytree(root / "src" / "runtime", tmp_path / "runtime")
+    shutil.copytree(root / "src" / "device", tmp_path / "device")
     for header in tmp_path.glob("device/*_api.h"):
         header.write_text(header.read_text().replace(right, wrong))
     assert complaint in str(agrees(vendor, tmp_path, tmp_path))
