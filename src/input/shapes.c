@@ -241,15 +241,16 @@ bool paint_shapes(const Reader *reader, Field list, const size_t size[3]) {
         add(&painting, filling);
     }
     if (cJSON_IsArray(list.json)) {
-        for (const cJSON *item = list.json->child; item && all_well(scene.log);
-             item = item->next, scene.item++)
-            read_item(&painting, entry(list, item, scene.item));
+        for (const cJSON *item = list.json->child; item && all_well(painting.log);
+             item = item->next, painting.item++)
+            read_item(&painting, entry(list, item, painting.item));
     } else if (!is_empty(list.json)) {
         read_item(&painting, list);
     }
-    bool painted = all_well(scene.log) && prepare_volume(simulation, &painting) &&
-                   check_reach(&simulation->scene.volume, &painting, list) &&
-                   paint_solids(&simulation->scene.volume, scene.solids, scene.count, scene.log);
-    free(scene.solids);
+    bool painted =
+        all_well(painting.log) && prepare_volume(simulation, &painting) &&
+        check_reach(&simulation->scene.volume, &painting, list) &&
+        paint_solids(&simulation->scene.volume, painting.solids, painting.count, painting.log);
+    free(painting.solids);
     return painted;
 }
