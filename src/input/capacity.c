@@ -3,9 +3,9 @@
 
 #include "base/system.h"
 #include "input/volume.h"
-#include "sensitivity/adjoint.h"
-#include "sensitivity/replay.h"
+#include "result/adjoint.h"
 #include "tally/tally.h"
+#include "transport/replay.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 /* Settings that depend on each other: what one implies for another, and what cannot be right. */
 #include "input/reader.h"
 
-#include "sensitivity/replay.h"
 #include "tally/tally.h"
+#include "transport/replay.h"
 
 #include <inttypes.h>
 #include <math.h>

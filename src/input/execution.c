@@ -2,7 +2,7 @@
 #include "input/reader.h"
 
 #include "base/system.h"
-#include "input/text.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "input/fields.h"
 
+#include "base/text.h"
 #include "input/keys.h"
-#include "input/text.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -145,7 +145,7 @@ int choice_or(Field field, const char *const *names, int absent) {
     for (int i = 0; names[i]; i++)
         (void)snprintf(list + strlen(list), sizeof list - strlen(list), "%s%s", i ? ", " : "",
                        names[i]);
-    const char *nearest = turbid_nearest_name(word, names);
+    const char *nearest = nearest_name(word, names);
     if (nearest)
         (void)refuse(field, "one of %s (did you mean \"%s\"?)", list, nearest);
     else

@@ -2,7 +2,7 @@
 #include "input/reader.h"
 
 #include "base/file.h"
-#include "input/text.h"
+#include "base/text.h"
 #include "input/volume_file.h"
 
 #include <stdlib.h>

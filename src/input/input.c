@@ -1,8 +1,7 @@
 #include "input/input.h"
 
+#include "base/text.h"
 #include "input/keys.h"
-#include "input/text.h"
-#include "schedule/context.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -102,7 +101,7 @@ static Input *new_input(const char *text, const char *path, bool json, Log *log)
         log_error(log, TURBID_NO_MEMORY, "out of memory");
     else if (read_document(input, text, path, json, log))
         return input;
-    turbid_input_free(input);
+    input_free(input);
     return NULL;
 }
 
@@ -110,34 +109,9 @@ Input *input_from_text(const char *text, const char *path, Log *log) {
     return new_input(text, path, (path && ends_with(path, ".json")) || looks_like_json(text), log);
 }
 
-turbid_input *turbid_input_from_file(turbid_context *context, const char *path) {
-    Log *log = context_begin(context);
-    char *text = read_text(path, log);
-    Input *input = text ? input_from_text(text, strcmp(path, "-") != 0 ? path : NULL, log) : NULL;
-    free(text);
-    return input;
-}
+Input *input_from_json(const char *json, Log *log) { return new_input(json, NULL, true, log); }
 
-turbid_input *turbid_input_from_json(turbid_context *context, const char *json) {
-    if (strncmp(json, "\xef\xbb\xbf", 3) == 0)
-        json += 3;
-    return new_input(json, NULL, true, context_begin(context));
-}
-
-char *turbid_input_get(turbid_context *context, const turbid_input *input, const char *key) {
-    Log *log = context_begin(context);
-    const cJSON *item = member_at(input->document, key);
-    if (!item)
-        return NULL;
-    cJSON *copy = cJSON_Duplicate(item, true);
-    char *text = copy ? json_print_exact(copy) : NULL;
-    cJSON_Delete(copy);
-    if (!text)
-        log_error(log, TURBID_NO_MEMORY, "out of memory");
-    return text;
-}
-
-void turbid_input_free(turbid_input *input) {
+void input_free(turbid_input *input) {
     if (!input)
         return;
     cJSON_Delete(input->document);

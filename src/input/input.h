@@ -2,8 +2,8 @@
 #ifndef TURBID_INPUT_INPUT_H
 #define TURBID_INPUT_INPUT_H
 
-#include "jdata/array.h"
-#include "jdata/members.h"
+#include "formats/jdata/array.h"
+#include "formats/jdata/members.h"
 
 /* The seed of the benchmarks, and of a document without a Session. */
 #define STANDARD_SEED 1648335518
@@ -22,7 +22,13 @@ typedef struct turbid_input {
 
 /* JSON or the legacy format. `path` names the file that the text came from, or is NULL. */
 Input *input_from_text(const char *text, const char *path, Log *log);
+Input *input_from_json(const char *json, Log *log);
+void input_free(Input *input);
+/* turbid.h describes these three. */
 bool input_merge(Input *input, const char *json, Log *log);
+bool input_paint(Input *input, const char *json, Log *log);
+bool input_set_array(Input *input, const char *key, turbid_type type, int rank, const size_t *shape,
+                     const ptrdiff_t *strides, const void *data, Log *log);
 /* Holds a warning, and frees its text. */
 void add_remark(Input *input, char *text);
 

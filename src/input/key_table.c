@@ -5,7 +5,7 @@
  * help, its place in doc/input.schema.json and the hint for a misspelling. */
 #include "input/keys.h"
 
-#include "jdata/codec.h"
+#include "formats/jdata/codec.h"
 
 #include <stddef.h>
 

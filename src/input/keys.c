@@ -1,7 +1,7 @@
 /* What follows from the table of keys: reading, the check for unknown keys, and its description. */
 #include "input/keys.h"
 
-#include "input/text.h"
+#include "base/text.h"
 
 #include <assert.h>
 #include <stdio.h>
@@ -174,7 +174,7 @@ static void judge_unknown(Field object, const char *word, const char *const *kno
                            *home.text ? home.text : "the top level");
         missed = is_missed(key_field(*document, key->path));
     }
-    const char *nearest = *hint ? NULL : turbid_nearest_name(word, known);
+    const char *nearest = *hint ? NULL : nearest_name(word, known);
     if (nearest) {
         (void)snprintf(hint, sizeof hint, ": did you mean %s?", nearest);
         missed = is_misspelling(word, nearest) && is_missed(child(object, nearest));
@@ -271,7 +271,7 @@ static bool describe(const Key *key, cJSON *row) {
     return ok;
 }
 
-char *turbid_input_keys(void) {
+char *describe_keys(void) {
     cJSON *rows = cJSON_CreateArray();
     bool ok = rows != NULL;
     for (const Key *key = KEYS; ok && key->path; key++) {

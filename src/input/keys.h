@@ -91,4 +91,7 @@ bool is_remark_key(const char *key);
  */
 void check_keys(Field object, const char *const *known);
 
+/* The table as JSON, for other programs. Release with free(). */
+char *describe_keys(void);
+
 #endif

@@ -1,9 +1,9 @@
 /* The table of media, the phase function, and the spheres that scatter polarised light. */
 #include "input/reader.h"
 
+#include "input/mie.h"
 #include "input/placement.h"
 #include "input/volume.h"
-#include "optics/mie.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -2,9 +2,8 @@
 #include "input/input.h"
 
 #include "base/system.h"
+#include "base/text.h"
 #include "input/keys.h"
-#include "input/text.h"
-#include "schedule/context.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -132,7 +131,7 @@ bool input_merge(Input *input, const char *json, Log *log) {
     return true;
 }
 
-static bool input_paint(Input *input, const char *json, Log *log) {
+bool input_paint(Input *input, const char *json, Log *log) {
     cJSON *document = parse_document(input, json, "the shapes to paint", log);
     if (!document)
         return false;
@@ -148,14 +147,6 @@ static bool input_paint(Input *input, const char *json, Log *log) {
     }
     (void)cJSON_AddItemToArray(input->paints, shapes);
     return true;
-}
-
-bool turbid_input_merge(turbid_context *context, turbid_input *input, const char *json) {
-    return input_merge(input, json, context_begin(context));
-}
-
-bool turbid_input_paint(turbid_context *context, turbid_input *input, const char *json) {
-    return input_paint(input, json, context_begin(context));
 }
 
 /* The caller's axes, in the order in which they are stored: the fastest first. */
@@ -178,13 +169,11 @@ static Tensor *array_for(Input *input, const char *key, int rank, int order[4], 
     return array;
 }
 
-bool turbid_input_set_array(turbid_context *context, turbid_input *input, const char *key,
-                            turbid_type type, int rank, const size_t *shape,
-                            const ptrdiff_t *strides, const void *data) {
+bool input_set_array(Input *input, const char *key, turbid_type type, int rank, const size_t *shape,
+                     const ptrdiff_t *strides, const void *data, Log *log) {
     static const Element elements[] = {ELEMENT_UINT8,  ELEMENT_UINT16, ELEMENT_UINT32,
                                        ELEMENT_UINT64, ELEMENT_INT32,  ELEMENT_SINGLE,
                                        ELEMENT_DOUBLE};
-    Log *log = context_begin(context);
     int order[4];
     Tensor *place = array_for(input, key, rank, order, log);
     if (!place)

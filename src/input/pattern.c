@@ -1,7 +1,7 @@
 /* Optode.Source.Pattern. Its shape comes from Param1 and Param2; the data only has to fill it. */
 #include "input/reader.h"
 
-#include "input/text.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -2,7 +2,7 @@
  * one another. The table of keys has read the rest. */
 #include "input/reader.h"
 
-#include "input/text.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <math.h>

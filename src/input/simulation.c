@@ -1,11 +1,10 @@
 #include "input/load.h"
 
+#include "base/text.h"
 #include "input/reader.h"
+#include "input/saved_photons.h"
 #include "input/stored.h"
-#include "input/text.h"
 #include "schedule/checkpoint.h"
-#include "schedule/context.h"
-#include "sensitivity/saved_photons.h"
 
 #include <stdlib.h>
 
@@ -79,7 +78,7 @@ Simulation *simulation_new(const Input *input, Log *log) {
     const cJSON *columns = resumed ? member_at(resumed->document, "Session.SaveDataMask") : NULL;
     if (simulation && columns && simulation->scene.min_weight > 0)
         simulation->tallies.columns |= (unsigned)columns->valueint & COLUMN_LAUNCH_WEIGHT;
-    turbid_input_free(resumed);
+    input_free(resumed);
     cJSON_Delete(today.document);
     return simulation;
 }
@@ -89,7 +88,7 @@ Simulation *simulation_from_json(const char *json, const char *overrides, Log *l
     Input *input = input_from_record(json, &quiet);
     bool ready = input && (!overrides || input_merge(input, overrides, &quiet));
     Simulation *simulation = ready ? simulation_new(input, &quiet) : NULL;
-    turbid_input_free(input);
+    input_free(input);
     if (!simulation)
         log_error(log, quiet.status, "%s", quiet.error);
     return simulation;
@@ -128,22 +127,3 @@ void simulation_free(Simulation *s) {
     provenance_free(s->provenance);
     free(s);
 }
-
-turbid_simulation *turbid_simulation_new(turbid_context *context, const turbid_input *input) {
-    return simulation_new(input, context_begin(context));
-}
-
-char *turbid_simulation_json(turbid_context *context, const turbid_simulation *simulation) {
-    return simulation_to_json(simulation, context_begin_for(context, simulation));
-}
-
-const void *turbid_simulation_labels(const turbid_simulation *simulation, turbid_type *type,
-                                     size_t *shape) {
-    const Volume *volume = &simulation->scene.volume;
-    *type = volume->label_bytes == 1 ? TURBID_UINT8 : TURBID_UINT16;
-    for (int axis = 0; axis < 3; axis++)
-        shape[axis] = volume->size[2 - axis];
-    return volume->labels;
-}
-
-void turbid_simulation_free(turbid_simulation *simulation) { simulation_free(simulation); }

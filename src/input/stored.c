@@ -1,8 +1,8 @@
 #include "input/stored.h"
 
+#include "formats/jdata/json.h"
 #include "input/load.h"
-#include "jdata/json.h"
-#include "sensitivity/saved_photons.h"
+#include "input/saved_photons.h"
 
 #include <lzma.h>
 #include <stdio.h>
@@ -299,7 +299,7 @@ bool compare_with_record(const Simulation *simulation, const char *json, uint64_
     Simulation *stored = input ? simulation_new(input, &quiet) : NULL;
     if (input)
         input->volume.data = input->seeds.data = NULL;
-    turbid_input_free(input);
+    input_free(input);
     if (!stored)
         return fail(log, quiet.status, "its stored input does not hold here: %s", quiet.error);
     bool compared = compare_simulations(stored, simulation, difference, log);

@@ -1,7 +1,7 @@
 /* Finds the one volume that an input describes, paints over it and checks its labels. */
 #include "input/volume.h"
 
-#include "input/text.h"
+#include "base/text.h"
 #include "input/volume_file.h"
 
 #include <math.h>

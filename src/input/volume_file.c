@@ -1,7 +1,7 @@
 /* Tells a volume file's format by its name, reads the raw one, and settles the voxel size. */
 #include "input/volume_file.h"
 
-#include "input/text.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <nifti1.h>

@@ -1,7 +1,7 @@
 /* mcxcl-mpi: the command, with the ranks of an MPI job as the team that shares its run. */
+#include "api/context.h"
 #include "base/system.h"
 #include "cli/cli.h"
-#include "schedule/context.h"
 
 #include <mpi.h>
 #include <sched.h>

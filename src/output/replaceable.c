@@ -1,9 +1,9 @@
 #include "output/replaceable.h"
 
 #include "base/file.h"
+#include "base/text.h"
+#include "formats/h5_objects.h"
 #include "input/reader.h"
-#include "input/text.h"
-#include "output/h5_objects.h"
 
 #include <ctype.h>
 #include <stdlib.h>

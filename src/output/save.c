@@ -1,10 +1,11 @@
-/* Which files each format consists of, and the public calls that write them. */
+/* Which files each format consists of. */
+#include "output/save.h"
+
+#include "formats/h5_file.h"
+#include "formats/writers.h"
 #include "input/load.h"
-#include "output/h5_file.h"
+#include "input/saved_photons.h"
 #include "output/replaceable.h"
-#include "output/writers.h"
-#include "schedule/context.h"
-#include "sensitivity/saved_photons.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -104,8 +105,7 @@ static bool make_root(const OutputOptions *output, Log *log) {
     return file_make_folder(output->path, strlen(output->path) - strlen(output->stem), log);
 }
 
-bool turbid_simulation_check_output(turbid_context *context, const turbid_simulation *simulation) {
-    Log *log = context_begin(context);
+bool check_output(const Simulation *simulation, Log *log) {
     if (!make_root(&simulation->output, log))
         return false;
     /* A shard writes one file of its own, which the run checks. */
@@ -161,8 +161,7 @@ static bool write_files(Result *result, FileSet *files, Log *log) {
             write_photons(&job, photons->trajectory_suffix, photons->write_trajectories, files));
 }
 
-bool turbid_result_save(turbid_context *context, turbid_result *result) {
-    Log *log = context_begin_for(context, result->simulation);
+bool save_result(Result *result, Log *log) {
     result_forget_saved(result);
     if (!make_root(&result->simulation->output, log))
         return false;
@@ -179,8 +178,7 @@ bool turbid_result_save(turbid_context *context, turbid_result *result) {
     return ok;
 }
 
-bool turbid_simulation_save_mask(turbid_context *context, const turbid_simulation *simulation) {
-    Log *log = context_begin_for(context, simulation);
+bool save_mask(const Simulation *simulation, Log *log) {
     const Format *format = &FORMATS[simulation->output.format];
     if (!make_root(&simulation->output, log) ||
         !may_write_result(simulation, simulation->output.path, format->mask_suffix, log))
@@ -194,17 +192,4 @@ bool turbid_simulation_save_mask(turbid_context *context, const turbid_simulatio
     free(marks);
     file_set_free(&files);
     return ok;
-}
-
-bool turbid_simulation_save_json(turbid_context *context, const turbid_simulation *simulation,
-                                 const char *path) {
-    Log *log = context_begin_for(context, simulation);
-    char *text = may_write_dump(simulation, path, log) ? simulation_to_json(simulation, log) : NULL;
-    if (!text)
-        return false;
-    size_t length = strlen(text);
-    text[length] = '\n';
-    bool saved = file_write_whole(path, text, length + 1, log);
-    free(text);
-    return saved;
 }

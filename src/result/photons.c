@@ -1,8 +1,8 @@
 /* Detected photons and trajectories: from rows of words to an array for each quantity. */
 #include "base/system.h"
 #include "result/parts.h"
-#include "sensitivity/baseline.h"
-#include "sensitivity/replay.h"
+#include "transport/baseline.h"
+#include "transport/replay.h"
 
 #include <assert.h>
 #include <string.h>

@@ -90,7 +90,7 @@ struct turbid_result {
     size_t detector_count;
     uint64_t detected_count, point_count; /* true counts */
     uint64_t detected_saved, points_saved;
-    uint32_t stamp; /* of the saved seeds, as sensitivity/baseline.h explains; 0 without seeds */
+    uint32_t stamp; /* of the saved seeds, as transport/baseline.h explains; 0 without seeds */
     Records detected, points; /* in voxels, as the legacy formats want them; empty for HDF5 */
 
     Array arrays[MAX_ARRAYS];
@@ -115,6 +115,8 @@ bool result_note_file(Result *result, const char *path, Log *log);
 void result_forget_saved(Result *result);
 /* Warns of what the result lacks. False if warnings are errors. */
 bool result_warn(const Result *result, Log *log);
+/* As JSON. Release with free(). */
+char *result_summary(const Result *result, Log *log);
 /* NULL if there is none of that name. */
 const Array *result_find(const Result *result, const char *name);
 Array labels_array(const Volume *volume);

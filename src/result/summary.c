@@ -1,7 +1,6 @@
 /* The result's figures as JSON. doc/output.md lists the keys. */
-#include "jdata/codec.h"
+#include "formats/jdata/codec.h"
 #include "result/result.h"
-#include "schedule/context.h"
 
 #include <cjson/cJSON.h>
 #include <inttypes.h>
@@ -185,8 +184,7 @@ static void put_saved(Node root, const Result *result) {
     }
 }
 
-char *turbid_result_summary(turbid_context *context, const turbid_result *result) {
-    Log *log = context_begin(context);
+char *result_summary(const Result *result, Log *log) {
     bool failed = false;
     Node root = {cJSON_CreateObject(), &failed};
     put_run(root, result);

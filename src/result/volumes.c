@@ -1,8 +1,8 @@
 /* The volumes in physical units. */
 #include "base/system.h"
+#include "result/adjoint.h"
 #include "result/channel.h"
 #include "result/parts.h"
-#include "sensitivity/adjoint.h"
 
 #include <stdlib.h>
 

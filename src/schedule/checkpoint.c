@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/system.h"
-#include "input/text.h"
+#include "base/text.h"
 #include "output/replaceable.h"
 
 #include <errno.h>

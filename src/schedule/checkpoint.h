@@ -2,7 +2,7 @@
 #ifndef TURBID_SCHEDULE_CHECKPOINT_H
 #define TURBID_SCHEDULE_CHECKPOINT_H
 
-#include "schedule/state.h"
+#include "formats/state.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -2,7 +2,7 @@
 #ifndef TURBID_SCHEDULE_DISPATCHER_H
 #define TURBID_SCHEDULE_DISPATCHER_H
 
-#include "schedule/accumulator.h"
+#include "result/accumulator.h"
 
 typedef struct Dispatcher Dispatcher;
 typedef struct OpenDevices OpenDevices;

@@ -4,7 +4,7 @@
 #ifndef TURBID_SCHEDULE_RANKS_H
 #define TURBID_SCHEDULE_RANKS_H
 
-#include "schedule/accumulator.h"
+#include "result/accumulator.h"
 
 /* The most that one call sends, so that no count comes near 2^31 however large the tally. */
 enum { RANKS_MESSAGE_BYTES = 1 << 20 };

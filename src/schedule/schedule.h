@@ -3,8 +3,8 @@
 #ifndef TURBID_SCHEDULE_SCHEDULE_H
 #define TURBID_SCHEDULE_SCHEDULE_H
 
-#include "schedule/context.h"
-#include "schedule/state.h"
+#include "api/context.h"
+#include "formats/state.h"
 
 /* Carries the state on until the run ends or is stopped, and says how in `facts`. Those refer to
  * the state, and only their `end` is valid on ranks other than 0. */

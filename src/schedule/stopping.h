@@ -3,7 +3,7 @@
 #ifndef TURBID_SCHEDULE_STOPPING_H
 #define TURBID_SCHEDULE_STOPPING_H
 
-#include "schedule/accumulator.h"
+#include "result/accumulator.h"
 
 /* The lowest count from `photons` on at which a target error is tested. */
 uint64_t target_test_count(uint64_t photons);

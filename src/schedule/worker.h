@@ -3,7 +3,7 @@
 #define TURBID_SCHEDULE_WORKER_H
 
 #include "schedule/dispatcher.h"
-#include "sensitivity/replay.h"
+#include "transport/replay.h"
 
 typedef struct HeldMessage HeldMessage;
 

@@ -1,5 +1,5 @@
 /* The first byte names a codec. The rest is tried as its stream, and must survive as its data. */
-#include "jdata/codec.h"
+#include "formats/jdata/codec.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 #include "harness.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "input/load.h"
 #include "input/stored.h"
-#include "input/text.h"
 
 #include <stdlib.h>
 #include <string.h>

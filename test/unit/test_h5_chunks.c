@@ -1,6 +1,6 @@
 /* What we compress ourselves, HDF5's own filters must read back. */
-#include "output/h5_image.h"
-#include "output/h5_objects.h"
+#include "formats/h5_image.h"
+#include "formats/h5_objects.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

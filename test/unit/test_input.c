@@ -1,9 +1,9 @@
 /* What a dump cannot show: decoded voxels, arrays from memory, sameness, the key lists. */
+#include "api/context.h"
+#include "base/text.h"
 #include "input/keys.h"
 #include "input/load.h"
 #include "input/stored.h"
-#include "input/text.h"
-#include "schedule/context.h"
 
 #include <math.h>
 #include <setjmp.h>

@@ -1,4 +1,4 @@
-#include "jdata/array.h"
+#include "formats/jdata/array.h"
 
 #include <math.h>
 #include <setjmp.h>

@@ -1,4 +1,4 @@
-#include "optics/mie.h"
+#include "input/mie.h"
 
 #include <math.h>
 #include <setjmp.h>

@@ -1,6 +1,6 @@
 /* Sets of photon numbers, against a bit mask, and the counts at which a target is tested. */
-#include "schedule/ranges.h"
 #include "schedule/stopping.h"
+#include "transport/ranges.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

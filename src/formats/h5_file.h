@@ -1,0 +1,18 @@
+/* The HDF5 file that doc/output.md describes. */
+#ifndef TURBID_FORMATS_H5_FILE_H
+#define TURBID_FORMATS_H5_FILE_H
+
+#include "formats/h5_image.h"
+#include "formats/h5_objects.h"
+
+/* Raised only if a reader of the old layout would misread the new one. */
+enum { H5_FORMAT_VERSION = 1 };
+
+/* `extra`, which may be NULL, adds the caller's own objects. */
+bool h5_write_result(NewFile *file, const Result *result, H5Content *extra, void *user, Log *log);
+bool h5_write_mask(NewFile *file, const Simulation *simulation, const uint8_t *marks, Log *log);
+/* The type of /devices, for rows that begin with a DeviceRow; with sizeof(DeviceRow) it leaves out
+ * the derived speed. The caller closes it. */
+hid_t h5_device_type(size_t row_bytes);
+
+#endif

@@ -1,0 +1,54 @@
+/* What a shard or a checkpoint stores beside its readable result: the integers of the tally, and
+ * enough to tell which photons of which simulation they came from. doc/clusters.md has the layout.
+ */
+#ifndef TURBID_FORMATS_STATE_H
+#define TURBID_FORMATS_STATE_H
+
+#include "input/stored.h"
+#include "result/accumulator.h"
+
+/* Raised only if a reader of the old layout would misread the new one. */
+enum { STATE_FORMAT_VERSION = 2 };
+
+typedef enum { STATE_CHECKPOINT, STATE_SHARD } StateKind;
+
+typedef struct {
+    uint64_t kind;
+    uint64_t fingerprint; /* arrays_checksum of the job; state_save fills it in */
+    uint64_t seed;
+    uint64_t photons;       /* of the whole job, as asked for */
+    uint64_t shard, shards; /* 0 and 0 without shards */
+    uint64_t stop_when_full;
+    double transport_ms;
+} StateHeader;
+
+typedef struct {
+    StateHeader header;
+    RangeSet assigned; /* the photons that this run or shard answers for */
+    Accumulator accumulator;
+} State;
+
+typedef struct StateFile StateFile;
+
+/* Writes the result with the state inside, whole or not at all. */
+bool state_save(const char *path, const Result *result, const State *state, Log *log);
+void state_free(State *state);
+
+/* Refuses a file that is damaged, of another kind or of a later format. The path must outlive the
+ * open file. */
+StateFile *state_open(const char *path, StateKind kind, StateHeader *header, Log *log);
+/* The resolved input, to be freed. */
+char *state_read_input(StateFile *file, Log *log);
+/* The job that the file stores. `overrides` is JSON or NULL. */
+Simulation *state_read_simulation(StateFile *file, const char *overrides, Log *log);
+/* Finds where the stored job differs from this one. False if that cannot be told. */
+bool state_compare(StateFile *file, const StateHeader *header, const Simulation *simulation,
+                   Difference *difference, Log *log);
+/* Fills two empty sets. */
+bool state_read_ranges(StateFile *file, RangeSet *assigned, RangeSet *done, Log *log);
+/* Adds the tally and the devices to the harvest, in small pieces. */
+bool state_add_tally(StateFile *file, const Simulation *simulation, Accumulator *accumulator,
+                     Log *log);
+void state_close(StateFile *file);
+
+#endif

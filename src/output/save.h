@@ -1,0 +1,13 @@
+/* A simulation's files, in the format that its OutputOptions name. */
+#ifndef TURBID_OUTPUT_SAVE_H
+#define TURBID_OUTPUT_SAVE_H
+
+#include "result/result.h"
+
+/* Refuses, before a run, a result that could not be written. */
+bool check_output(const Simulation *simulation, Log *log);
+bool save_result(Result *result, Log *log);
+/* The labels, with the voxels that the detectors cover marked. */
+bool save_mask(const Simulation *simulation, Log *log);
+
+#endif

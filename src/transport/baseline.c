@@ -1,0 +1,65 @@
+#include "transport/baseline.h"
+
+#include "transport/transport.h"
+
+#include <zlib.h>
+
+static void add_bytes(uLong *hash, const void *data, size_t bytes) {
+    if (data)
+        *hash = crc32_z(*hash, data, bytes);
+}
+
+#define ADD_NUMBERS(hash, ...)                                                                     \
+    add_bytes(hash, (double[]){__VA_ARGS__}, sizeof((double[]){__VA_ARGS__}))
+
+/* Absorption moves no photon, but it decides who survives roulette. */
+static void add_domain(uLong *hash, const Simulation *s) {
+    const Volume *volume = &s->scene.volume;
+    size_t voxels = volume_voxels(volume);
+    bool roulette = s->scene.min_weight > 0;
+    ADD_NUMBERS(hash, volume->size[0], volume->size[1], volume->size[2], s->scene.voxel_mm);
+    add_bytes(hash, volume->labels, voxels * (size_t)volume->label_bytes);
+    add_bytes(hash, volume->split, voxels * sizeof *volume->split);
+    for (size_t i = 0; volume->mixed && i < voxels; i++)
+        ADD_NUMBERS(hash, volume->mixed[i].other, volume->mixed[i].share);
+    for (int property = 0; property < PROPERTIES; property++)
+        if (property != PROPERTY_MUA || roulette)
+            add_bytes(hash, volume->property[property], voxels * sizeof(float));
+    for (const Medium *m = s->scene.media; m < s->scene.media + s->scene.media_count; m++)
+        ADD_NUMBERS(hash, roulette ? m->mua : 0, m->mus, m->g, m->n);
+    add_bytes(hash, s->scene.phase_table.values, s->scene.phase_table.count * sizeof(double));
+    add_bytes(hash, s->scene.mie,
+              (size_t)(s->scene.media_count - 1) * MIE_ANGLES * sizeof *s->scene.mie);
+    for (int face = 0; face < FACES; face++)
+        ADD_NUMBERS(hash, s->scene.faces[face], s->scene.detecting_faces[face]);
+}
+
+static void add_optodes(uLong *hash, const Simulation *s) {
+    for (const Source *source = s->scene.sources; source < s->scene.sources + s->scene.source_count;
+         source++) {
+        ADD_NUMBERS(hash, source->type, source->focal_length, source->weight);
+        add_bytes(hash, source->position, sizeof source->position);
+        add_bytes(hash, source->direction, sizeof source->direction);
+        add_bytes(hash, source->param1, sizeof source->param1);
+        add_bytes(hash, source->param2, sizeof source->param2);
+    }
+    const uint32_t *size = s->scene.pattern_size;
+    add_bytes(hash, s->scene.pattern,
+              sizeof(float) * size[0] * size[1] * size[2] * s->scene.pattern_count);
+    add_bytes(hash, s->scene.angle_table.values, s->scene.angle_table.count * sizeof(double));
+    add_bytes(hash, s->scene.stokes, sizeof s->scene.stokes);
+    add_bytes(hash, s->scene.detectors, s->scene.detector_count * sizeof *s->scene.detectors);
+}
+
+uint32_t baseline_stamp(const Simulation *simulation) {
+    const Simulation *s = simulation;
+    /* The end is a sum of gates, whose last bits change with their number. */
+    float end = (float)time_end(&s->tallies);
+    uLong hash = 0;
+    ADD_NUMBERS(&hash, KERNEL_VERSION, s->run.precision, end, s->scene.min_weight,
+                (double)s->scene.max_events, s->scene.isotropic_after, s->scene.fresnel,
+                s->scene.specular, s->scene.void_time, s->scene.max_void_steps);
+    add_domain(&hash, s);
+    add_optodes(&hash, s);
+    return ((uint32_t)hash | STAMP_PRESENT) & ~STAMP_TRUNCATED;
+}
