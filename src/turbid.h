@@ -64,6 +64,9 @@ TURBID_API void turbid_on_progress(turbid_context *context, turbid_progress_fn *
 TURBID_API void turbid_checkpoint_on_stop(turbid_context *context, bool save);
 TURBID_API turbid_status turbid_error_status(const turbid_context *context);
 TURBID_API const char *turbid_error_message(const turbid_context *context);
+/* The key that a TURBID_BAD_INPUT is about, such as "Domain.Media"; NULL if its message names none.
+ * Static: do not free. */
+TURBID_API const char *turbid_error_key(const turbid_context *context);
 
 /* JSON: every runtime with its devices, or the reason that it has none. */
 TURBID_API char *turbid_devices(turbid_context *context);
@@ -78,6 +81,11 @@ TURBID_API void turbid_text_free(char *text);
 TURBID_API turbid_input *turbid_input_from_file(turbid_context *context, const char *path);
 TURBID_API turbid_input *turbid_input_from_json(turbid_context *context, const char *json);
 TURBID_API turbid_input *turbid_input_from_benchmark(turbid_context *context, const char *name);
+/* The simulation's input, to be given other media, sources, detectors or settings. A simulation
+ * made from it shares the first one's volume, which is not read, checked or sent to a device again;
+ * a change to the geometry is refused then. All three may be freed in any order. */
+TURBID_API turbid_input *turbid_input_from_simulation(turbid_context *context,
+                                                      const turbid_simulation *simulation);
 /* The built-in benchmarks' names; NULL past the last. */
 TURBID_API const char *turbid_benchmark_name(size_t index);
 /* Objects merge key by key; null removes a key; anything else replaces what was there. */
@@ -131,6 +139,12 @@ TURBID_API turbid_result *turbid_merge(turbid_context *context, const char *cons
                                        size_t count, const char *overrides);
 /* JSON: photons, energy balance, detector totals, devices and, once saved, the files. */
 TURBID_API char *turbid_result_summary(turbid_context *context, const turbid_result *result);
+/* JSON: under "arrays", each one's "axes" and, where it has them, "quantity" and "units"; under
+ * "attributes", those of each group of the HDF5 file. Both are listed by their paths. */
+TURBID_API char *turbid_result_description(turbid_context *context, const turbid_result *result);
+/* JSON: the input that repeats the run. Compressing its volume takes time, so that is a choice. */
+TURBID_API char *turbid_result_input(turbid_context *context, const turbid_result *result,
+                                     bool with_volume);
 /* The names of the arrays, which are their paths in the HDF5 file; NULL past the last. */
 TURBID_API const char *turbid_result_name(const turbid_result *result, size_t index);
 /* A row-major array, or NULL if there is none of that name. `shape` receives up to
@@ -139,6 +153,9 @@ TURBID_API const void *turbid_result_array(const turbid_result *result, const ch
                                            turbid_type *type, int *rank, size_t *shape);
 /* Writes the files that the input names. They appear whole or not at all. */
 TURBID_API bool turbid_result_save(turbid_context *context, turbid_result *result);
+/* Writes one HDF5 file, whose name must end in .h5, whatever the input names. */
+TURBID_API bool turbid_result_save_as(turbid_context *context, turbid_result *result,
+                                      const char *path);
 TURBID_API void turbid_result_free(turbid_result *result);
 
 #ifdef __cplusplus

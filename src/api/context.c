@@ -1,7 +1,9 @@
 #include "api/context.h"
 
 #include "base/system.h"
+#include "input/keys.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 const char *turbid_version(void) { return TURBID_VERSION; }
@@ -50,5 +52,18 @@ void turbid_checkpoint_on_stop(turbid_context *context, bool save) {
 turbid_status turbid_error_status(const turbid_context *context) { return context->log.status; }
 
 const char *turbid_error_message(const turbid_context *context) { return context->log.error; }
+
+/* Every message about a key names it by its path, and names it before any other. */
+const char *turbid_error_key(const turbid_context *context) {
+    const char *message = context->log.error;
+    for (const char *at = message; context->log.status == TURBID_BAD_INPUT && *at; at++)
+        for (const Key *key = KEYS; key->path; key++) {
+            size_t length = strlen(key->path);
+            if (key->type != KEY_SECTION && strncmp(at, key->path, length) == 0 &&
+                !isalnum((unsigned char)at[length]))
+                return key->path;
+        }
+    return NULL;
+}
 
 void turbid_text_free(char *text) { free(text); }

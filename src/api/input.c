@@ -2,7 +2,7 @@
 #include "api/context.h"
 #include "base/text.h"
 #include "compat/benchmarks.h"
-#include "input/keys.h"
+#include "input/variation.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -19,6 +19,11 @@ turbid_input *turbid_input_from_json(turbid_context *context, const char *json) 
     if (strncmp(json, "\xef\xbb\xbf", 3) == 0)
         json += 3;
     return input_from_json(json, context_begin(context));
+}
+
+turbid_input *turbid_input_from_simulation(turbid_context *context,
+                                           const turbid_simulation *simulation) {
+    return input_from_simulation(simulation, context_begin(context));
 }
 
 const char *turbid_benchmark_name(size_t index) {

@@ -1,5 +1,8 @@
 /* The public calls on a result. */
 #include "api/context.h"
+#include "formats/h5_file.h"
+#include "formats/jdata/json.h"
+#include "input/load.h"
 #include "output/save.h"
 
 char *turbid_result_summary(turbid_context *context, const turbid_result *result) {
@@ -8,6 +11,38 @@ char *turbid_result_summary(turbid_context *context, const turbid_result *result
 
 bool turbid_result_save(turbid_context *context, turbid_result *result) {
     return save_result(result, context_begin_for(context, result->simulation));
+}
+
+bool turbid_result_save_as(turbid_context *context, turbid_result *result, const char *path) {
+    return save_result_as(result, path, context_begin_for(context, result->simulation));
+}
+
+char *turbid_result_input(turbid_context *context, const turbid_result *result, bool with_volume) {
+    Log *log = context_begin_for(context, result->simulation);
+    return with_volume ? simulation_to_record(result->simulation, log)
+                       : simulation_to_settings(result->simulation, log);
+}
+
+static bool describe_array(const Array *array, cJSON *row) {
+    return row &&
+           cJSON_AddItemToObjectCS(row, "axes",
+                                   cJSON_CreateStringArray(array->axes, array->rank)) &&
+           (!array->quantity || cJSON_AddStringToObject(row, "quantity", array->quantity)) &&
+           (!array->units || cJSON_AddStringToObject(row, "units", array->units));
+}
+
+char *turbid_result_description(turbid_context *context, const turbid_result *result) {
+    Log *log = context_begin(context);
+    cJSON *root = cJSON_CreateObject(), *arrays = cJSON_AddObjectToObject(root, "arrays");
+    bool ok = h5_list_attributes(result, cJSON_AddObjectToObject(root, "attributes"));
+    for (const Array *array = result->arrays; ok && array < result->arrays + result->array_count;
+         array++)
+        ok = describe_array(array, cJSON_AddObjectToObject(arrays, array->name));
+    char *text = ok ? json_print_exact(root) : NULL;
+    cJSON_Delete(root);
+    if (!text)
+        log_error(log, TURBID_NO_MEMORY, "out of memory for the result's description");
+    return text;
 }
 
 const char *turbid_result_name(const turbid_result *result, size_t index) {

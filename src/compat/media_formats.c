@@ -320,6 +320,16 @@ static bool match_layout(Tensor *grid, MediaFormat format, Log *log) {
     return !real || grid->type != ELEMENT_DOUBLE || convert_to_single(grid, log);
 }
 
+bool settle_media_rows(Scene *scene, MediaFormat format, Log *log) {
+    if (scene->media_count < FORMAT_LAYOUTS[format].media_rows)
+        return complain(log, "Domain.Media has %u rows; Domain.MediaFormat %s needs %u",
+                        scene->media_count, MEDIA_FORMAT_NAMES[format],
+                        FORMAT_LAYOUTS[format].media_rows);
+    if (format == MEDIA_ASGN_FLOAT && scene->media_count == 1)
+        scene->media[scene->media_count++] = scene->media[0];
+    return true;
+}
+
 bool decode_grid(Simulation *simulation, Tensor *grid, MediaFormat format, Log *log) {
     if (format <= MEDIA_INTEGER && grid->shape[0] > 1) {
         format = format_of(grid);
@@ -328,14 +338,8 @@ bool decode_grid(Simulation *simulation, Tensor *grid, MediaFormat format, Log *
                                  "Domain.MediaFormat to muamus_half if its mua and mus are per "
                                  "voxel edge, or store it as single if they are per mm");
     }
-    if (!match_layout(grid, format, log))
+    if (!match_layout(grid, format, log) || !settle_media_rows(&simulation->scene, format, log))
         return false;
-    if (simulation->scene.media_count < FORMAT_LAYOUTS[format].media_rows)
-        return complain(log, "Domain.Media has %u rows; Domain.MediaFormat %s needs %u",
-                        simulation->scene.media_count, MEDIA_FORMAT_NAMES[format],
-                        FORMAT_LAYOUTS[format].media_rows);
-    if (format == MEDIA_ASGN_FLOAT && simulation->scene.media_count == 1)
-        simulation->scene.media[simulation->scene.media_count++] = simulation->scene.media[0];
 
     Volume *volume = &simulation->scene.volume;
     for (int axis = 0; axis < 3; axis++)

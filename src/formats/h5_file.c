@@ -3,23 +3,44 @@
 #include "input/load.h"
 #include "input/placement.h"
 
+#include <inttypes.h>
 #include <stddef.h>
+#include <stdio.h>
 #include <stdlib.h>
 
+/* ---- Attributes ---- */
+
+/* Raw text, because a double cannot hold every seed. */
+static bool add_count(cJSON *group, const char *name, uint64_t value) {
+    char digits[24];
+    (void)snprintf(digits, sizeof digits, "%" PRIu64, value);
+    return cJSON_AddRawToObject(group, name, digits) != NULL;
+}
+
+static bool add_real(cJSON *group, const char *name, double value) {
+    return cJSON_AddNumberToObject(group, name, value) != NULL;
+}
+
+static bool add_reals(cJSON *group, const char *name, const double *values, int count) {
+    return group && cJSON_AddItemToObjectCS(group, name, cJSON_CreateDoubleArray(values, count));
+}
+
+static bool add_text(cJSON *group, const char *name, const char *text) {
+    return cJSON_AddStringToObject(group, name, text) != NULL;
+}
+
 /* Row by row, because netCDF allows an attribute only one axis. */
-static bool write_affine(hid_t file, const Simulation *simulation) {
+static bool add_affine(cJSON *root, const Simulation *simulation) {
     double matrix[16] = {[15] = 1};
     Placement placement = volume_placement(simulation);
     memcpy(matrix, placement.affine.rows, sizeof placement.affine.rows);
-    return h5_set_reals(file, ".", "affine", matrix, 16);
+    return add_reals(root, "affine", matrix, 16);
 }
 
-static bool write_identity(hid_t file, const Simulation *simulation) {
-    return h5_set_count(file, ".", "format_version", H5_FORMAT_VERSION) &&
-           h5_set_text(file, ".", "program", "Turbid") &&
-           h5_set_text(file, ".", "version", TURBID_VERSION) &&
-           h5_set_real(file, ".", "voxel_mm", simulation->scene.voxel_mm) &&
-           write_affine(file, simulation);
+static bool add_identity(cJSON *root, const Simulation *simulation) {
+    return add_count(root, "format_version", H5_FORMAT_VERSION) &&
+           add_text(root, "program", "Turbid") && add_text(root, "version", TURBID_VERSION) &&
+           add_real(root, "voxel_mm", simulation->scene.voxel_mm) && add_affine(root, simulation);
 }
 
 static const char *arithmetic_of(const RunFacts *facts) {
@@ -29,44 +50,88 @@ static const char *arithmetic_of(const RunFacts *facts) {
     return "";
 }
 
-static bool write_run(hid_t file, const Result *result) {
+static bool add_run(cJSON *root, const Result *result) {
     const Simulation *simulation = result->simulation;
     const RunFacts *facts = &result->facts;
     const char output_type[] = {(char)simulation->tallies.output_type, 0};
-    return h5_set_count(file, ".", "photons", result->photons) &&
-           h5_set_count(file, ".", "seed", simulation->run.seed) &&
-           h5_set_count(file, ".", "complete", facts->complete) &&
-           h5_set_count(file, ".", "reproducible", facts->reproducible) &&
-           h5_set_text(file, ".", "end", END_NAMES[facts->end]) &&
-           h5_set_text(file, ".", "arithmetic", arithmetic_of(facts)) &&
-           h5_set_real(file, ".", "transport_ms", facts->transport_ms) &&
-           h5_set_real(file, ".", "time_start", simulation->tallies.time_start) &&
-           h5_set_real(file, ".", "time_end", time_end(&simulation->tallies)) &&
-           h5_set_real(file, ".", "gate_width", simulation->tallies.gate_width) &&
-           h5_set_real(file, ".", "frequency", simulation->scene.frequency) &&
-           h5_set_text(file, ".", "output_type", output_type) &&
-           h5_set_count(file, ".", "normalized", result->normalized) &&
+    return add_count(root, "photons", result->photons) &&
+           add_count(root, "seed", simulation->run.seed) &&
+           add_count(root, "complete", facts->complete) &&
+           add_count(root, "reproducible", facts->reproducible) &&
+           add_text(root, "end", END_NAMES[facts->end]) &&
+           add_text(root, "arithmetic", arithmetic_of(facts)) &&
+           add_real(root, "transport_ms", facts->transport_ms) &&
+           add_real(root, "time_start", simulation->tallies.time_start) &&
+           add_real(root, "time_end", time_end(&simulation->tallies)) &&
+           add_real(root, "gate_width", simulation->tallies.gate_width) &&
+           add_real(root, "frequency", simulation->scene.frequency) &&
+           add_text(root, "output_type", output_type) &&
+           add_count(root, "normalized", result->normalized) &&
            (simulation->run.target.error <= 0 ||
-            (h5_set_real(file, ".", "target_error", simulation->run.target.error) &&
-             h5_set_real(file, ".", "reached_error", facts->reached_error)));
+            (add_real(root, "target_error", simulation->run.target.error) &&
+             add_real(root, "reached_error", facts->reached_error)));
 }
 
-static bool write_energy(hid_t file, const Result *result) {
+static bool add_energy(cJSON *root, cJSON *group, const Result *result) {
     const Balance *total = &result->total;
-    hid_t group = H5Gcreate2(file, "energy", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
-    bool ok = h5_set_real(group, ".", "escaped", balance_escaped(total)) &&
-              h5_set_reals(group, ".", "escaped_faces", total->energy + ENERGY_ESCAPED, FACES) &&
-              h5_set_count(group, ".", "missed_rays", result->missed_rays);
+    bool ok = add_real(group, "escaped", balance_escaped(total)) &&
+              add_reals(group, "escaped_faces", total->energy + ENERGY_ESCAPED, FACES) &&
+              add_count(group, "missed_rays", result->missed_rays);
     for (int account = 0; ok && account < COUNT_MISSED_RAYS; account++)
         if (ENERGY_NAMES[account])
-            ok = h5_set_real(group, ".", ENERGY_NAMES[account], total->energy[account]);
-    h5_close(group);
-    return ok && h5_set_real(file, ".", "launched_energy", total->energy[ENERGY_LAUNCHED]) &&
-           h5_set_real(file, ".", "absorbed_fraction", total->absorbed_fraction) &&
+            ok = add_real(group, ENERGY_NAMES[account], total->energy[account]);
+    return ok && add_real(root, "launched_energy", total->energy[ENERGY_LAUNCHED]) &&
+           add_real(root, "absorbed_fraction", total->absorbed_fraction) &&
            (result->shape.batches < 2 ||
-            (h5_set_real(file, ".", "absorbed_fraction_error", total->absorbed_fraction_error) &&
-             h5_set_count(file, ".", "batches", result->shape.batches)));
+            (add_real(root, "absorbed_fraction_error", total->absorbed_fraction_error) &&
+             add_count(root, "batches", result->shape.batches)));
 }
+
+static bool add_records(cJSON *group, uint64_t count, uint64_t saved, uint32_t stamp) {
+    return add_count(group, "count", count) && add_count(group, "saved", saved) &&
+           (!stamp || add_count(group, "stamp", stamp));
+}
+
+bool h5_list_attributes(const Result *result, cJSON *groups) {
+    cJSON *root = cJSON_AddObjectToObject(groups, "/");
+    return add_identity(root, result->simulation) && add_run(root, result) &&
+           add_energy(root, cJSON_AddObjectToObject(groups, "energy"), result) &&
+           (!result->detector_count ||
+            add_records(cJSON_AddObjectToObject(groups, "detected"), result->detected_count,
+                        result->detected_saved, result->stamp)) &&
+           (!result->simulation->tallies.trajectories ||
+            add_records(cJSON_AddObjectToObject(groups, "trajectories"), result->point_count,
+                        result->points_saved, 0));
+}
+
+static bool write_attribute(hid_t file, const char *group, const cJSON *item) {
+    if (cJSON_IsRaw(item))
+        return h5_set_count(file, group, item->string, strtoull(item->valuestring, NULL, 10));
+    if (cJSON_IsString(item))
+        return h5_set_text(file, group, item->string, item->valuestring);
+    if (cJSON_IsNumber(item))
+        return h5_set_real(file, group, item->string, item->valuedouble);
+    double *values = calloc((size_t)cJSON_GetArraySize(item), sizeof *values);
+    size_t count = 0;
+    for (const cJSON *entry = item->child; values && entry; entry = entry->next)
+        values[count++] = entry->valuedouble;
+    bool ok = values && h5_set_reals(file, group, item->string, values, count);
+    free(values);
+    return ok;
+}
+
+static bool write_attributes(hid_t file, const cJSON *groups) {
+    for (const cJSON *group = groups->child; group; group = group->next) {
+        if (H5Lexists(file, group->string, H5P_DEFAULT) <= 0)
+            h5_close(H5Gcreate2(file, group->string, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+        for (const cJSON *item = group->child; item; item = item->next)
+            if (!write_attribute(file, group->string, item))
+                return false;
+    }
+    return true;
+}
+
+/* ---- Datasets ---- */
 
 typedef struct {
     DeviceRow device;
@@ -129,10 +194,6 @@ static bool write_arrays(hid_t file, const Array *arrays, size_t count, int thre
     return true;
 }
 
-static bool write_counts(hid_t file, const char *group, uint64_t count, uint64_t saved) {
-    return h5_set_count(file, group, "count", count) && h5_set_count(file, group, "saved", saved);
-}
-
 typedef struct {
     const Result *result;
     const char *input;
@@ -143,18 +204,14 @@ typedef struct {
 static bool write_result(hid_t file, void *user, Log *log) {
     const ResultFile *job = user;
     const Result *result = job->result;
-    const Simulation *simulation = result->simulation;
-    return write_identity(file, simulation) && write_run(file, result) &&
-           write_energy(file, result) && write_devices(file, &result->facts, log) &&
-           h5_write_text(file, "input", job->input) &&
-           write_arrays(file, result->arrays, result->array_count, simulation->run.cpu_threads,
-                        log) &&
-           (!result->detector_count ||
-            write_counts(file, "detected", result->detected_count, result->detected_saved)) &&
-           (!result->stamp || h5_set_count(file, "detected", "stamp", result->stamp)) &&
-           (!simulation->tallies.trajectories ||
-            write_counts(file, "trajectories", result->point_count, result->points_saved)) &&
-           (!job->extra || job->extra(file, job->user, log));
+    cJSON *groups = cJSON_CreateObject();
+    bool ok = h5_list_attributes(result, groups) && write_devices(file, &result->facts, log) &&
+              h5_write_text(file, "input", job->input) &&
+              write_arrays(file, result->arrays, result->array_count,
+                           result->simulation->run.cpu_threads, log) &&
+              write_attributes(file, groups) && (!job->extra || job->extra(file, job->user, log));
+    cJSON_Delete(groups);
+    return ok;
 }
 
 bool h5_write_result(NewFile *file, const Result *result, H5Content *extra, void *user, Log *log) {
@@ -178,8 +235,12 @@ static bool write_mask(hid_t file, void *user, Log *log) {
     arrays[1].quantity = "1 where a detector covers the surface";
     arrays[1].type = TURBID_UINT8;
     arrays[1].data = (void *)job->marks;
-    return write_identity(file, job->simulation) &&
-           write_arrays(file, arrays, 2, job->simulation->run.cpu_threads, log);
+    cJSON *groups = cJSON_CreateObject();
+    bool ok = add_identity(cJSON_AddObjectToObject(groups, "/"), job->simulation) &&
+              write_attributes(file, groups) &&
+              write_arrays(file, arrays, 2, job->simulation->run.cpu_threads, log);
+    cJSON_Delete(groups);
+    return ok;
 }
 
 bool h5_write_mask(NewFile *file, const Simulation *simulation, const uint8_t *marks, Log *log) {

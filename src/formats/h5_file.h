@@ -5,9 +5,14 @@
 #include "formats/h5_image.h"
 #include "formats/h5_objects.h"
 
+#include <cjson/cJSON.h>
+
 /* Raised only if a reader of the old layout would misread the new one. */
 enum { H5_FORMAT_VERSION = 1 };
 
+/* Adds an object with the attributes of each of the file's groups, under its path. A count is raw
+ * text. False when out of memory. */
+bool h5_list_attributes(const Result *result, cJSON *groups);
 /* `extra`, which may be NULL, adds the caller's own objects. */
 bool h5_write_result(NewFile *file, const Result *result, H5Content *extra, void *user, Log *log);
 bool h5_write_mask(NewFile *file, const Simulation *simulation, const uint8_t *marks, Log *log);

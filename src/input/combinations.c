@@ -130,28 +130,14 @@ static bool check_launch_weights(const Simulation *simulation, Log *log) {
 
 /* Such a voxel's cell holds its tissue's fluence, so it cannot hold reflectance too. */
 static bool check_split_surface(const Simulation *simulation, Log *log) {
-    const Volume *volume = &simulation->scene.volume;
-    size_t voxels =
-        volume->split && simulation->tallies.save_reflectance ? volume_voxels(volume) : 0;
-    for (size_t i = 0; i < voxels; i++)
-        if (volume->split[i].upper && !volume_label(volume, i))
-            return warn(log, "Session.DoSaveRef leaves out the light that escapes within split "
-                             "voxels; use a detector that encloses the surface instead");
-    return true;
-}
-
-static bool has_outside(const Volume *volume) {
-    size_t voxels = volume_voxels(volume);
-    if (volume->label_bytes == 1)
-        return memchr(volume->labels, 0, voxels) != NULL;
-    for (size_t i = 0; i < voxels; i++)
-        if (!volume_label(volume, i))
-            return true;
-    return false;
+    return !simulation->tallies.save_reflectance ||
+           !simulation->scene.volume.survey.split_surface ||
+           warn(log, "Session.DoSaveRef leaves out the light that escapes within split "
+                     "voxels; use a detector that encloses the surface instead");
 }
 
 static bool check_reflectance(const Simulation *simulation, Log *log) {
-    if (!simulation->tallies.save_reflectance || has_outside(&simulation->scene.volume))
+    if (!simulation->tallies.save_reflectance || simulation->scene.volume.survey.has_outside)
         return check_split_surface(simulation, log);
     return complain(
         log, "Session.DoSaveRef (-X) records reflectance in voxels of label 0 (or NaN), and "
@@ -167,7 +153,7 @@ static bool check_steady_state(const Simulation *simulation, Log *log) {
                 simulation->scene.faces[face] == FACE_FRESNEL;
     for (uint32_t label = 1; label < simulation->scene.media_count; label++)
         lost |= simulation->scene.media[label].mua > 0;
-    return lost || has_outside(&simulation->scene.volume) ||
+    return lost || simulation->scene.volume.survey.has_outside ||
            complain(log, "there is no steady state, as nothing absorbs and Session.BCFlags lets no "
                          "light out: give Forward.T1");
 }

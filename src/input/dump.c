@@ -322,6 +322,10 @@ char *simulation_to_record(const Simulation *simulation, Log *log) {
     if (text)
         return text;
     notice(log, "the input is recorded without its volume (%s)", first_try.error);
+    return simulation_to_settings(simulation, log);
+}
+
+char *simulation_to_settings(const Simulation *simulation, Log *log) {
     return write_document(simulation, WITHOUT_GRID, ZIP_ZLIB, log);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "input/keys.h"
+#include "input/load.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -121,5 +122,6 @@ void input_free(turbid_input *input) {
     free(input->volume.data);
     free(input->pattern.data);
     free(input->seeds.data);
+    simulation_free(input->base);
     free(input);
 }

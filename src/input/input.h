@@ -18,6 +18,7 @@ typedef struct turbid_input {
     Tensor volume;  /* column-major [channel, x, y, z] */
     Tensor pattern; /* column-major [pattern, first edge, second, third] */
     Tensor seeds;
+    struct turbid_simulation *base; /* held, if the input takes its volume from that one */
 } Input;
 
 /* JSON or the legacy format. `path` names the file that the text came from, or is NULL. */

@@ -12,6 +12,8 @@ char *simulation_to_json(const Simulation *simulation, Log *log);
 /* The same for a result's file. A finished run is worth more than its input, so a volume that is
  * too large for the text, or for the memory left, is left out with a notice. */
 char *simulation_to_record(const Simulation *simulation, Log *log);
+/* The same without a volume that is an array. */
+char *simulation_to_settings(const Simulation *simulation, Log *log);
 /* The keys that decide a tally, without the volume and the patterns. Release with free(). */
 char *simulation_to_outline(const Simulation *simulation, Log *log);
 /* The volume as the resolved input holds it: column-major [channel, x, y, z]. Not a copy. */
@@ -20,6 +22,7 @@ size_t pattern_values(const Simulation *simulation);
 /* Rebuilds a simulation from a stored input, as input_from_record reads it. `overrides` is JSON or
  * NULL. */
 Simulation *simulation_from_json(const char *json, const char *overrides, Log *log);
+/* A volume that others share lasts until the last of them is freed. */
 void simulation_free(Simulation *simulation);
 
 #endif

@@ -5,6 +5,8 @@
 #include "input/keys.h"
 #include "model/simulation.h"
 
+#include <stdatomic.h>
+
 typedef enum {
     MEDIA_BYTE,
     MEDIA_SHORT,
@@ -29,7 +31,12 @@ typedef struct Provenance {
     MediaFormat format;
     Tensor records; /* of a format other than plain labels: column-major [channel, x, y, z] */
     cJSON *shapes;  /* when they alone made the volume */
+    bool painted;   /* shapes made or changed the volume */
     char *root_path, *kernel_file;
+
+    Input *settings;     /* the input without its volume */
+    Simulation *lender;  /* held, if the volume, `records` and `shapes` are that one's */
+    atomic_uint holders; /* the caller, and the inputs and simulations that share the volume */
 } Provenance;
 
 typedef struct {

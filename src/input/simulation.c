@@ -4,6 +4,7 @@
 #include "input/reader.h"
 #include "input/saved_photons.h"
 #include "input/stored.h"
+#include "input/variation.h"
 #include "schedule/checkpoint.h"
 
 #include <stdlib.h>
@@ -40,8 +41,13 @@ static Simulation *read_input(const Input *input, bool session_only, Log *log) {
     if (!simulation)
         return NULL;
     simulation->provenance = allocate(log, 1, sizeof(Provenance), "the simulation");
+    if (!simulation->provenance) {
+        free(simulation);
+        return NULL;
+    }
+    atomic_init(&simulation->provenance->holders, 1);
     Reader reader = {.input = input, .simulation = simulation, .log = log};
-    bool valid = simulation->provenance != NULL;
+    bool valid = true;
     for (size_t i = 0; valid && i < sizeof steps / sizeof *steps; i++) {
         valid = steps[i](&reader) && all_well(log);
         if (session_only && steps[i] == read_execution)
@@ -80,7 +86,10 @@ Simulation *simulation_new(const Input *input, Log *log) {
         simulation->tallies.columns |= (unsigned)columns->valueint & COLUMN_LAUNCH_WEIGHT;
     input_free(resumed);
     cJSON_Delete(today.document);
-    return simulation;
+    if (simulation && keep_settings(input, simulation, log))
+        return simulation;
+    simulation_free(simulation);
+    return NULL;
 }
 
 Simulation *simulation_from_json(const char *json, const char *overrides, Log *log) {
@@ -94,34 +103,38 @@ Simulation *simulation_from_json(const char *json, const char *overrides, Log *l
     return simulation;
 }
 
-static void provenance_free(Provenance *given) {
-    if (!given)
-        return;
+static void provenance_free(Provenance *given) { // NOLINT(misc-no-recursion): see simulation_free
     free(given->media);
     free(given->sources);
-    free(given->records.data);
-    cJSON_Delete(given->shapes);
     free(given->root_path);
     free(given->kernel_file);
+    input_free(given->settings);
+    simulation_free(given->lender);
     free(given);
 }
 
-void simulation_free(Simulation *s) {
-    if (!s)
+static void volume_free(Volume *volume, Provenance *given) {
+    free(volume->labels);
+    free(volume->mixed);
+    free(volume->split);
+    for (int i = 0; i < PROPERTIES; i++)
+        free(volume->property[i]);
+    free(given->records.data);
+    cJSON_Delete(given->shapes);
+}
+
+void simulation_free(Simulation *s) { // NOLINT(misc-no-recursion): a lender has no lender
+    if (!s || atomic_fetch_sub(&s->provenance->holders, 1) > 1)
         return;
-    void *const owned[] = {s->scene.volume.labels, s->scene.volume.mixed,
-                           s->scene.volume.split,  s->volume_file,
-                           s->scene.media,         s->scene.phase_table.values,
-                           s->scene.sources,       s->scene.pattern,
-                           s->pattern_file,        s->scene.angle_table.values,
-                           s->scene.spheres,       s->scene.mie,
-                           s->scene.detectors,     s->run.replay_file,
-                           s->run.replay_seeds,    s->output.path,
-                           s->run.workload.values, s->run.kernel_source};
+    if (!s->provenance->lender)
+        volume_free(&s->scene.volume, s->provenance);
+    void *const owned[] = {
+        s->volume_file,   s->scene.media,         s->scene.phase_table.values, s->scene.sources,
+        s->scene.pattern, s->pattern_file,        s->scene.angle_table.values, s->scene.spheres,
+        s->scene.mie,     s->scene.detectors,     s->run.replay_file,          s->run.replay_seeds,
+        s->output.path,   s->run.workload.values, s->run.kernel_source};
     for (size_t i = 0; i < sizeof owned / sizeof *owned; i++)
         free(owned[i]);
-    for (int i = 0; i < PROPERTIES; i++)
-        free(s->scene.volume.property[i]);
     free_keys(s);
     saved_photons_free(s->run.saved_photons);
     provenance_free(s->provenance);

@@ -2,6 +2,7 @@
 #include "input/volume.h"
 
 #include "base/text.h"
+#include "input/variation.h"
 #include "input/volume_file.h"
 
 #include <math.h>
@@ -107,6 +108,7 @@ static bool paint(const Reader *reader, Field list, MediaFormat format, const si
     if (!paint_shapes(reader, list, size))
         return false;
     remember_shapes(reader, list.json);
+    reader->simulation->provenance->painted = true;
     return true;
 }
 
@@ -191,19 +193,59 @@ static uint32_t largest_label(const Volume *volume) {
     return most;
 }
 
-static bool check_labels(Simulation *simulation, Log *log) {
-    uint32_t largest = largest_label(&simulation->scene.volume);
+static bool has_outside(const Volume *volume) {
+    size_t voxels = volume_voxels(volume);
+    if (volume->label_bytes == 1)
+        return memchr(volume->labels, 0, voxels) != NULL;
+    for (size_t i = 0; i < voxels; i++)
+        if (!volume_label(volume, i))
+            return true;
+    return false;
+}
+
+static bool has_split_surface(const Volume *volume) {
+    for (size_t i = 0, voxels = volume->split ? volume_voxels(volume) : 0; i < voxels; i++)
+        if (volume->split[i].upper && !volume_label(volume, i))
+            return true;
+    return false;
+}
+
+static void find_extremes(const float *values, size_t count, float *least, float *most) {
+    float low = values[0], high = values[0];
+    for (size_t i = 1; i < count; i++) {
+        low = values[i] < low ? values[i] : low;
+        high = values[i] > high ? values[i] : high;
+    }
+    *least = low;
+    *most = high;
+}
+
+bool finish_volume(Volume *volume, Log *log) {
+    VolumeSurvey survey = {.largest_label = largest_label(volume)};
+    if (!set_label_bytes(volume, survey.largest_label > UINT8_MAX ? 2 : 1, log))
+        return false;
+    survey.has_outside = has_outside(volume);
+    survey.split_surface = has_split_surface(volume);
+    for (int i = 0; i < PROPERTIES; i++)
+        if (volume->property[i])
+            find_extremes(volume->property[i], volume_voxels(volume), &survey.least[i],
+                          &survey.most[i]);
+    volume->survey = survey;
+    return true;
+}
+
+static bool check_labels(const Scene *scene, Log *log) {
+    uint32_t largest = scene->volume.survey.largest_label;
     if (largest == 0)
         return complain(log, "every voxel is outside (label 0 or NaN); a shape's Tag is 0 unless "
                              "it is given");
-    if (largest >= simulation->scene.media_count)
-        return complain(
-            log, "the volume holds label %u, but Domain.Media has %u rows, for labels 0 to %u",
-            largest, simulation->scene.media_count, simulation->scene.media_count - 1);
-    return set_label_bytes(&simulation->scene.volume, largest > UINT8_MAX ? 2 : 1, log);
+    return largest < scene->media_count ||
+           complain(log,
+                    "the volume holds label %u, but Domain.Media has %u rows, for labels 0 to %u",
+                    largest, scene->media_count, scene->media_count - 1);
 }
 
-bool read_volume(Reader *reader) {
+static bool make_volume(Reader *reader) {
     Simulation *simulation = reader->simulation;
     MediaFormat format = read_format(child(reader->domain, "MediaFormat"));
     Field dim = child(reader->domain, "Dim");
@@ -223,5 +265,10 @@ bool read_volume(Reader *reader) {
         loaded = paint(reader, (Field){list, "the painted Shapes", reader->log},
                        simulation->provenance->format, size);
     return loaded && read_placement(reader->domain, simulation) &&
-           check_labels(simulation, reader->log);
+           finish_volume(&simulation->scene.volume, reader->log);
+}
+
+bool read_volume(Reader *reader) {
+    return (reader->input->base ? share_volume(reader) : make_volume(reader)) &&
+           check_labels(&reader->simulation->scene, reader->log);
 }

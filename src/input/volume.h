@@ -39,6 +39,10 @@ Range property_range(Property property);
 /* Fills Simulation.volume from a grid, whose data it may take over. Under a label format, a grid
  * with several channels names its own format by its type. */
 bool decode_grid(Simulation *simulation, Tensor *grid, MediaFormat format, Log *log);
+/* Refuses a table of media that is too short for the format, or completes it. */
+bool settle_media_rows(Scene *scene, MediaFormat format, Log *log);
+/* Surveys the voxels, narrows the labels and gives the serial number. Nothing changes it after. */
+bool finish_volume(Volume *volume, Log *log);
 /* Stores the labels in 1 or 2 bytes each; they must fit. */
 bool set_label_bytes(Volume *volume, int bytes, Log *log);
 

@@ -45,6 +45,14 @@ typedef struct {
     int unit;                   /* NIFTI_UNITS_ of the header */
 } Placement;
 
+/* What one pass over the voxels found, so that a run need not look at them again. */
+typedef struct {
+    uint32_t largest_label;
+    bool has_outside;   /* some voxel has label 0 */
+    bool split_surface; /* the outside meets tissue within some split voxel */
+    float least[PROPERTIES], most[PROPERTIES]; /* of each array in Volume.property */
+} VolumeSurvey;
+
 /* Every array has one entry a voxel, x fastest. At most one of property, mixed and split is used.
  */
 typedef struct {
@@ -52,6 +60,7 @@ typedef struct {
     int label_bytes; /* 1, or 2 if there are labels above 255 */
     void *labels;    /* 0 is the outside; formats without labels use 1 for all the rest */
     float *property[PROPERTIES]; /* where not NULL, it replaces the label's value (same units) */
+    VolumeSurvey survey;
     MixedVoxel *mixed;
     SplitVoxel *split;
     bool labelled; /* false for formats without labels, which have no per-medium columns */

@@ -1,6 +1,7 @@
 /* Which files each format consists of. */
 #include "output/save.h"
 
+#include "base/text.h"
 #include "formats/h5_file.h"
 #include "formats/writers.h"
 #include "input/load.h"
@@ -161,6 +162,17 @@ static bool write_files(Result *result, FileSet *files, Log *log) {
             write_photons(&job, photons->trajectory_suffix, photons->write_trajectories, files));
 }
 
+/* Puts the files in place if they were written, and lists them in the summary. */
+static bool publish(Result *result, FileSet *files, bool ok, Log *log) {
+    for (size_t i = 0; ok && i < files->count; i++)
+        ok = result_note_file(result, files->files[i].path, log);
+    ok = ok && file_set_publish(files, log);
+    file_set_free(files);
+    if (!ok)
+        result_forget_saved(result);
+    return ok;
+}
+
 bool save_result(Result *result, Log *log) {
     result_forget_saved(result);
     if (!make_root(&result->simulation->output, log))
@@ -168,14 +180,26 @@ bool save_result(Result *result, Log *log) {
     if (result->attachment.save)
         return result->attachment.save(result->attachment.data, result, log);
     FileSet files = {0};
-    bool ok = check_names(result->simulation, log) && write_files(result, &files, log);
-    for (size_t i = 0; ok && i < files.count; i++)
-        ok = result_note_file(result, files.files[i].path, log);
-    ok = ok && file_set_publish(&files, log);
-    file_set_free(&files);
-    if (!ok)
-        result_forget_saved(result);
-    return ok;
+    bool written = check_names(result->simulation, log) && write_files(result, &files, log);
+    return publish(result, &files, written, log);
+}
+
+bool save_result_as(Result *result, const char *path, Log *log) {
+    result_forget_saved(result);
+    if (!ends_with(path, ".h5"))
+        return fail(log, TURBID_BAD_INPUT,
+                    "%s must end in .h5; for another format, give Session.OutputFormat and "
+                    "Session.ID before the run, and save without a path",
+                    path);
+    if (result->attachment.save)
+        return fail(
+            log, TURBID_BAD_INPUT,
+            "with Session.Shard the file takes its name from Session.ID: save without a path");
+    if (!may_write_result(result->simulation, path, "", log))
+        return false;
+    FileSet files = {0};
+    NewFile *file = file_set_add(&files, path, "", log);
+    return publish(result, &files, file && h5_write_result(file, result, NULL, NULL, log), log);
 }
 
 bool save_mask(const Simulation *simulation, Log *log) {

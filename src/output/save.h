@@ -7,6 +7,8 @@
 /* Refuses, before a run, a result that could not be written. */
 bool check_output(const Simulation *simulation, Log *log);
 bool save_result(Result *result, Log *log);
+/* As one HDF5 file, whatever the OutputOptions name. */
+bool save_result_as(Result *result, const char *path, Log *log);
 /* The labels, with the voxels that the detectors cover marked. */
 bool save_mask(const Simulation *simulation, Log *log);
 
