@@ -3,8 +3,7 @@
 #define TURBID_API_CONTEXT_H
 
 #include "base/log.h"
-#include "schedule/open_devices.h"
-#include "schedule/ranks.h"
+#include "schedule/schedule.h"
 
 struct turbid_context {
     Log log;
@@ -19,5 +18,10 @@ struct turbid_context {
 Log *context_begin(turbid_context *context);
 /* The same for a call that works on a simulation, and so obeys its Session.Threads. */
 Log *context_begin_for(turbid_context *context, const Simulation *simulation);
+
+static inline Resources context_resources(turbid_context *context) {
+    return (Resources){&context->ranks, &context->open_devices, context->on_progress,
+                       context->progress_user};
+}
 
 #endif

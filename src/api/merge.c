@@ -1,8 +1,9 @@
 /* turbid_merge. Shards are added to one tally in small pieces, so the memory does not grow with
  * their number. */
+#include "api/context.h"
 #include "base/file.h"
 #include "input/load.h"
-#include "schedule/schedule.h"
+#include "input/stored.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -18,15 +19,41 @@ typedef struct {
     State state;        /* with the first shard's header */
 } Merge;
 
+/* The precision stays the one that ran, whatever the overrides say. */
+static bool override(Input *input, const char *overrides, Log *log) {
+    cJSON *precision = cJSON_Duplicate(member_at(input->document, "Session.Precision"), false);
+    bool merged = input_merge(input, overrides, log);
+    set_member(input->document, "Session.Precision", precision);
+    return merged;
+}
+
+/* /labels stands in for a volume that the stored input lacks. state_compare then tells whether the
+ * labels were all of it. */
+static Simulation *stored_simulation(StateFile *file, const char *overrides, Log *log) {
+    Log quiet = {0};
+    char *json = state_read_input(file, &quiet);
+    Input *input = json ? input_from_record(json, &quiet) : NULL;
+    free(json);
+    bool ready =
+        input &&
+        (member(input->document, "Shapes") || state_read_labels(file, &input->volume, &quiet)) &&
+        (!overrides || override(input, overrides, &quiet));
+    Simulation *simulation = ready ? simulation_new(input, &quiet) : NULL;
+    input_free(input);
+    if (!simulation)
+        log_error(log, quiet.status, "%s", quiet.error);
+    return simulation;
+}
+
 static bool load_simulation(Merge *merge, StateFile *file, const char *overrides, Log *log) {
-    Simulation *simulation = state_read_simulation(file, overrides, log);
+    Simulation *simulation = stored_simulation(file, overrides, log);
     merge->simulation = simulation;
     if (!simulation)
         return false;
     log->strict = simulation->run.strict;
     const StateHeader *header = &merge->state.header;
     Difference difference;
-    if (!state_compare(file, header, simulation, &difference, log))
+    if (!state_compare(file, merge->first_path, header, simulation, &difference, log))
         return false;
     const char *changed = simulation->run.shards                       ? "Session.Shard"
                           : simulation->run.target.error > 0           ? "Session.TargetError"
@@ -57,7 +84,7 @@ static bool check_belongs(const Merge *merge, StateFile *file, const StateHeader
         !check_same_count(merge, path, "the number of shards", own->shards, first->shards, log))
         return false;
     Difference difference;
-    if (!state_compare(file, own, merge->simulation, &difference, log))
+    if (!state_compare(file, path, own, merge->simulation, &difference, log))
         return false;
     if (*difference.key)
         return fail(log, TURBID_BAD_INPUT,
@@ -145,16 +172,13 @@ static Result *conclude(Merge *merge, Log *log) {
         return NULL;
     }
     state->header.shards = 0;
-    /* The record names the precision that ran, whatever the merge was told. */
-    bool half = state->accumulator.device_count &&
-                strcmp(state->accumulator.devices[0].precision, "fp16") == 0;
-    merge->simulation->run.precision = half ? PRECISION_FP16 : PRECISION_FP32;
     RunFacts facts = run_facts(state, END_ALL_PHOTONS);
     Result *result = result_new(merge->simulation, state->accumulator.tally, &facts, log);
     if (!result || !result_warn(result, log)) {
         result_free(result);
         return NULL;
     }
+    result_take_rows(result, state->accumulator.tally);
     result_attach(result, (ResultAttachment){merge->simulation, release_simulation, NULL});
     merge->simulation = NULL;
     return result;

@@ -1,17 +1,19 @@
 /* turbid_run: what comes before a job's first photon and after its last. */
+#include "api/context.h"
 #include "base/file.h"
 #include "input/load.h"
+#include "input/stored.h"
 #include "output/replaceable.h"
+#include "output/save.h"
 #include "schedule/checkpoint.h"
-#include "schedule/schedule.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 /* Lives as long as the result. */
 typedef struct {
-    Simulation simulation; /* the caller's, with the seed of the checkpoint or of rank 0 */
-    State state;           /* kept after the run only for a shard's file */
+    const Simulation *simulation;
+    State state; /* kept after the run only for a shard's file */
     bool resumed;
 } Run;
 
@@ -22,26 +24,6 @@ static void run_free(void *data) {
 }
 
 /* ---- Before ---- */
-
-/* A merge takes the volume from the stored input or from /labels. Per-voxel media are only in the
- * first, and a large volume may not fit there. */
-static bool check_mergeable(const Simulation *simulation, Log *log) {
-    enum { SURELY_FITS = 1 << 30 };
-    Tensor grid = stored_grid(simulation);
-    if (grid.data == simulation->scene.volume.labels ||
-        array_count(&grid) * element_bytes(grid.type) < SURELY_FITS)
-        return true;
-    Simulation as_stored = *simulation;
-    as_stored.output.zip = ZIP_ZLIB;
-    Log trial = {0};
-    char *text = simulation_to_json(&as_stored, &trial);
-    bool fits = text != NULL;
-    free(text);
-    return fits ||
-           fail(log, trial.status,
-                "shards of this input could not be merged (%s); use mcxcl-mpi or --checkpoint",
-                trial.error);
-}
 
 static bool check_shard(const Simulation *simulation, Log *log) {
     uint32_t shards = simulation->run.shards;
@@ -73,10 +55,9 @@ static char *broadcast_text(const Ranks *ranks, const char *text, Log *log) {
 }
 
 /* Each rank has read the input for itself, perhaps from a disk of its own. */
-static bool agree_on_input(const Ranks *ranks, Simulation *simulation, Log *log) {
+static bool agree_on_input(const Ranks *ranks, const Simulation *simulation, Log *log) {
     if (ranks->size == 1)
         return true;
-    ranks_broadcast(ranks, &simulation->run.seed, sizeof simulation->run.seed);
     uint64_t own_arrays = arrays_checksum(simulation), first_arrays = own_arrays;
     ranks_broadcast(ranks, &first_arrays, sizeof first_arrays);
     char *own = simulation_to_outline(simulation, log);
@@ -94,7 +75,7 @@ static bool agree_on_input(const Ranks *ranks, Simulation *simulation, Log *log)
 }
 
 static bool prepare(const Ranks *ranks, Run *run, Log *log) {
-    Simulation *simulation = &run->simulation;
+    const Simulation *simulation = run->simulation;
     if (ranks->rank == 0 &&
         !(check_shard(simulation, log) && transport_check_precision(simulation, log) &&
           checkpoint_begin(simulation, &run->state, log)))
@@ -107,7 +88,7 @@ static bool prepare(const Ranks *ranks, Run *run, Log *log) {
 
 /* The checkpoint's path, to be freed; NULL if it was not saved. */
 static char *save_for_resuming(const Run *run, const RunFacts *facts, Log *log) {
-    const Simulation *simulation = &run->simulation;
+    const Simulation *simulation = run->simulation;
     bool saved =
         (checkpoints_asked_for(&simulation->run) || checkpoint_set_aside(simulation, log)) &&
         checkpoint_save(simulation, &run->state, facts, log);
@@ -118,7 +99,7 @@ static void report_stop(const Run *run, const RunFacts *facts, bool always_save,
     const State *state = &run->state;
     uint64_t done = ranges_total(&state->accumulator.photons),
              total = ranges_total(&state->assigned);
-    bool asked = checkpoints_asked_for(&run->simulation.run);
+    bool asked = checkpoints_asked_for(&run->simulation->run);
     if (!(asked || always_save) || done == 0) {
         log_error(log, TURBID_STOPPED, "stopped after %" PRIu64 " of %" PRIu64 " photons", done,
                   total);
@@ -134,21 +115,21 @@ static void report_stop(const Run *run, const RunFacts *facts, bool always_save,
 }
 
 static bool ends_with_checkpoint(const Run *run) {
-    return run->simulation.run.checkpoint_seconds > 0 || run->resumed;
+    return run->simulation->run.checkpoint_seconds > 0 || run->resumed;
 }
 
 /* The last checkpoint is what a larger -n extends. Failing to write it must not lose the result. */
 static bool save_last_checkpoint(const Run *run, const RunFacts *facts, Log *log) {
     Log saving = {0};
     return !ends_with_checkpoint(run) ||
-           checkpoint_save(&run->simulation, &run->state, facts, &saving) ||
+           checkpoint_save(run->simulation, &run->state, facts, &saving) ||
            warn(log, "%s", saving.error);
 }
 
 /* A warning that Strict makes an error must not cost the photons. */
 static void keep_refused_run(const Run *run, const RunFacts *facts, Log *log) {
     Log saving = {.on_message = log->on_message, .user = log->user};
-    char *path = ends_with_checkpoint(run) ? checkpoint_path(&run->simulation, &saving)
+    char *path = ends_with_checkpoint(run) ? checkpoint_path(run->simulation, &saving)
                                            : save_for_resuming(run, facts, &saving);
     if (path)
         notice(log, "the photons are saved in %s; --resume --strict 0 writes their result", path);
@@ -158,20 +139,18 @@ static void keep_refused_run(const Run *run, const RunFacts *facts, Log *log) {
 static bool save_shard(void *data, Result *result, Log *log) {
     Run *run = data;
     run->state.header.kind = STATE_SHARD;
-    char *path = shard_path(&run->simulation, log);
-    bool saved = path && may_write_result(&run->simulation, path, "", log) &&
-                 state_save(path, result, &run->state, log) && result_note_file(result, path, log);
+    char *path = shard_path(run->simulation, log);
+    bool saved = path && may_write_result(run->simulation, path, "", log) &&
+                 save_state(path, result, &run->state, log) && result_note_file(result, path, log);
     free(path);
     return saved;
 }
 
 static Result *finish(Run *run, const RunFacts *facts, bool always_save, Log *log) {
-    Simulation *simulation = &run->simulation;
+    const Simulation *simulation = run->simulation;
     bool shard = simulation->run.shards > 0;
     if (!save_last_checkpoint(run, facts, log))
         return NULL;
-    if (shard)
-        simulation->output.format = FORMAT_H5;
     Result *result = result_new(simulation, run->state.accumulator.tally, facts, log);
     if (!result)
         return NULL;
@@ -181,8 +160,10 @@ static Result *finish(Run *run, const RunFacts *facts, bool always_save, Log *lo
             keep_refused_run(run, facts, log);
         return NULL;
     }
-    if (!shard)
+    if (!shard) {
+        result_take_rows(result, run->state.accumulator.tally);
         state_free(&run->state);
+    }
     result_attach(result, (ResultAttachment){run, run_free, shard ? save_shard : NULL});
     return result;
 }
@@ -192,15 +173,14 @@ turbid_result *turbid_run(turbid_context *context, const turbid_simulation *simu
     Log *log = context_begin_for(context, simulation);
     log->strict = simulation->run.strict;
     const Ranks *ranks = &context->ranks;
-    if (ranks->assemble)
-        ranks->assemble(ranks->link);
     Run *run = allocate(log, 1, sizeof *run, "a run");
     if (!run)
         return NULL;
-    run->simulation = *simulation;
+    run->simulation = simulation;
     RunFacts facts;
     Result *result = NULL;
-    if (prepare(ranks, run, log) && schedule_run(context, &run->simulation, &run->state, &facts) &&
+    if (prepare(ranks, run, log) &&
+        schedule_run(context_resources(context), simulation, &run->state, &facts, log) &&
         ranks->rank == 0) {
         if (facts.end == END_STOPPED)
             report_stop(run, &facts, context->checkpoint_on_stop, log);

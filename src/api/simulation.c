@@ -8,7 +8,14 @@
 #include <stdlib.h>
 
 turbid_simulation *turbid_simulation_new(turbid_context *context, const turbid_input *input) {
-    return simulation_new(input, context_begin(context));
+    Simulation *simulation = simulation_new(input, context_begin(context));
+    const Ranks *ranks = &context->ranks;
+    if (simulation && ranks->assemble) {
+        /* The ranks' clocks differ, and perhaps only rank 0 sees the checkpoint. */
+        ranks->assemble(ranks->link);
+        ranks_broadcast(ranks, &simulation->run.seed, sizeof simulation->run.seed);
+    }
+    return simulation;
 }
 
 char *turbid_simulation_json(turbid_context *context, const turbid_simulation *simulation) {

@@ -155,9 +155,9 @@ static void sync_folder_of(const char *path) {
     }
 }
 
-/* The lock is a file because NFS locks no folders. Its holder removes it, so a waiter must see that
- * what it has locked still bears the name. -1 where the file system has no locks: a result that
- * is saved without one is better than none. */
+/* The lock is a file, because NFS cannot lock a folder. Its holder removes it, so a waiter checks
+ * that the file it has locked still has that name. Returns -1 where the file system has no locks;
+ * the result is then saved without one. */
 static int take_lock(const char *path) {
     for (;;) {
         int lock = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
@@ -212,7 +212,8 @@ static void take_back(NewFile *file, Log *log) {
                   file->older);
 }
 
-/* All the older files leave before a new one arrives, so that not even kill -9 mixes the two. */
+/* All the old files are moved away before the first new one is moved in, so that even kill -9
+ * cannot leave files of two runs. */
 static bool exchange(FileSet *set, Log *log) {
     NewFile *failed = NULL;
     for (size_t i = 0; !failed && set->count > 1 && i < set->count; i++)

@@ -16,6 +16,17 @@ void log_error(Log *log, turbid_status status, const char *format, ...) {
     log->status = status;
 }
 
+bool complain(Log *log, const char *format, ...) {
+    if (!all_well(log))
+        return false;
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(log->error, sizeof log->error, format, arguments);
+    va_end(arguments);
+    log->status = TURBID_BAD_INPUT;
+    return false;
+}
+
 bool warn(Log *log, const char *format, ...) {
     char text[sizeof log->error];
     va_list arguments;

@@ -18,6 +18,9 @@ typedef struct {
 void log_error(Log *log, turbid_status status, const char *format, ...) PRINTF_LIKE(3, 4);
 /* Records the error and is false, for `return fail(...)`. */
 #define fail(log, ...) (log_error(log, __VA_ARGS__), false)
+static inline bool all_well(const Log *log) { return log->status == TURBID_OK; }
+/* Records a bad input unless there is an error already. Always false. */
+bool complain(Log *log, const char *format, ...) PRINTF_LIKE(2, 3);
 /* False, with the warning as the error, when the log is strict. */
 bool warn(Log *log, const char *format, ...) PRINTF_LIKE(2, 3);
 void notice(Log *log, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -1,7 +1,5 @@
 #include "base/text.h"
 
-#include "model/bounds.h"
-
 #include <ctype.h>
 #include <errno.h>
 #include <iconv.h>

@@ -2,9 +2,17 @@
 #ifndef TURBID_BASE_TEXT_H
 #define TURBID_BASE_TEXT_H
 
-#include "formats/jdata/codec.h"
+#include "base/log.h"
 
 #include <stdio.h>
+
+enum { MAX_TEXT_BYTES = 2000000000 };
+
+/* Release `data` with free(). A zero byte follows the last one, so text can be used as it is. */
+typedef struct {
+    uint8_t *data;
+    size_t size;
+} Bytes;
 
 /* Opens a file that is not a folder. `size`, unless NULL, receives its length. */
 FILE *open_file(const char *path, uint64_t *size, Log *log);

@@ -267,7 +267,7 @@ static int simulate(Job *job, const turbid_simulation *simulation) {
 static int run(Job *job) {
     const Command *command = &job->command;
     bool unnamed = !command->input && !command->benchmark;
-    /* MCX reads standard input here. A person more likely forgot -f. */
+    /* MCX reads standard input here, but a user at a terminal has more likely forgotten -f. */
     if (unnamed && isatty(STDIN_FILENO)) {
         console_error(&job->console, TURBID_BAD_SYNTAX,
                       "no input: give -f FILE, or try --bench cube60");

@@ -178,7 +178,8 @@ static void print_least_certain(FILE *out, const cJSON *pairs) {
         print_pair(out, worst[i]);
 }
 
-/* With one source the detectors are the pairs, and a short list of them has been shown whole. */
+/* With one source each pair is a detector, and a short list of detectors has been printed already.
+ */
 static void report_pairs(FILE *out, const cJSON *summary) {
     const cJSON *pairs = member(summary, "pairs"), *pair;
     bool brief = cJSON_GetArraySize(pairs) > LISTED_PAIRS;

@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-/* A handler can reach nothing but globals. Any thread may run it. */
+/* These are global because a signal handler takes no argument. Any thread may run it. */
 static atomic_bool deferring, requested;
 static atomic_llong interrupted_ms;
 
@@ -17,8 +17,8 @@ static void on_stop(int signal_number) {
         _exit(EXIT_STOPPED);
     if (signal_number != SIGINT)
         return;
-    /* Wrappers such as timeout(1) pass on a signal that the process has had already, so only one
-     * that comes later is a person insisting. */
+    /* Wrappers such as timeout(1) pass on a signal that the process has had already, so only a
+     * signal that comes some time later counts as a second request. */
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     long long now_ms = now.tv_sec * 1000LL + now.tv_nsec / 1000000, first_ms = 0;

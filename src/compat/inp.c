@@ -1,6 +1,6 @@
-/* The legacy .inp format: one item a line, and any words after its numbers are a comment. */
-#include "input/input.h"
+#include "compat/inp.h"
 
+#include "formats/jdata/members.h"
 #include "model/bounds.h"
 
 #include <math.h>

@@ -77,8 +77,9 @@ PhotonHeader detected_header(const Result *result) {
     if (legacy_weight_is_scaled(result))
         header.column_mask |= COLUMN_LAUNCH_WEIGHT;
     header.stamp = result->stamp;
+    bool added = header.column_mask & ~simulation->tallies.columns & COLUMN_LAUNCH_WEIGHT;
     header.columns =
-        result->detected.width - DETECTED_COLUMNS + (header.column_mask & COLUMN_DETECTOR);
+        result->detected.width - DETECTED_COLUMNS + added + (header.column_mask & COLUMN_DETECTOR);
     header.detected = result->detected_count;
     header.saved = result->detected_saved;
     header.seed_bytes = simulation->tallies.save_seeds ? SEED_BYTES : 0;
@@ -101,8 +102,20 @@ int64_t legacy_detector(const Simulation *simulation, const uint32_t *row) {
     return detector + SOURCE_STRIDE * (int64_t)(row[DETECTED_SOURCE] + 1);
 }
 
-uint32_t legacy_point_source(const Simulation *simulation, const uint32_t *row) {
-    return simulation->scene.source_count > 1 ? row[POINT_SOURCE] + 1 : 0;
+uint32_t legacy_launch_weight(const Result *result, const uint32_t *row) {
+    const Simulation *simulation = result->simulation;
+    float weight = (float)(result->total.energy[ENERGY_LAUNCHED] / (double)result->photons);
+    if (simulation->tallies.columns & COLUMN_LAUNCH_WEIGHT)
+        memcpy(&weight, row + column_offset(simulation, COLUMN_LAUNCH_WEIGHT), sizeof weight);
+    if (legacy_weight_is_scaled(result))
+        weight = (float)(weight * detected_per_saved(result));
+    uint32_t word;
+    memcpy(&word, &weight, sizeof word);
+    return word;
+}
+
+uint32_t legacy_point_source(const Result *result, const uint32_t *row) {
+    return result->simulation->scene.source_count > 1 ? row[POINT_SOURCE] + 1 : 0;
 }
 
 const void *legacy_seeds(const Result *result) {

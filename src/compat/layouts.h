@@ -3,7 +3,6 @@
 #ifndef TURBID_COMPAT_LAYOUTS_H
 #define TURBID_COMPAT_LAYOUTS_H
 
-#include "formats/mch_header.h"
 #include "result/result.h"
 
 /* Axes from the fastest: [pattern,] x, y, z, gate, then all the volumes. */
@@ -36,11 +35,23 @@ typedef struct {
 PhotonHeader detected_header(const Result *result);
 PhotonHeader trajectory_header(const Result *result);
 
+/* With several sources, the detector column holds detector + SOURCE_STRIDE x source. */
+enum { SOURCE_STRIDE = 65536 };
+
 /* The detector of a row, plus SOURCE_STRIDE x its source if several ran. A face is always -1. */
 int64_t legacy_detector(const Simulation *simulation, const uint32_t *row);
+/* The bits of a row's launch weight, or of its pixel number. A row without one has the mean. */
+uint32_t legacy_launch_weight(const Result *result, const uint32_t *row);
 /* The source of a trajectory point: from 1, or 0 if only one ran. */
-uint32_t legacy_point_source(const Simulation *simulation, const uint32_t *row);
+uint32_t legacy_point_source(const Result *result, const uint32_t *row);
 /* SEED_BYTES for each saved photon, or NULL without -q. */
 const void *legacy_seeds(const Result *result);
+
+/* How a mask (-M) is told from plain labels: by NIfTI's intent_name, and by JNIfTI's top bit. */
+#define MASK_INTENT "labels, marks"
+#define MASK_DETECTOR_BIT 0x80000000u
+
+/* Which surface voxels the detectors cover: a byte for each voxel. Release it with free(). */
+uint8_t *detector_marks(const Simulation *simulation, Log *log);
 
 #endif

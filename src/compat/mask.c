@@ -1,6 +1,6 @@
 /* The detector marks of the mask dump. They only show where the detectors lie: detection itself
  * tests the exit point against the ball. */
-#include "formats/writers.h"
+#include "compat/layouts.h"
 
 #include <math.h>
 

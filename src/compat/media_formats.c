@@ -1,7 +1,7 @@
-/* The records of each Domain.MediaFormat, decoded to labels and to properties in 1/mm. */
-#include "input/volume.h"
+#include "compat/media_formats.h"
 
 #include "base/system.h"
+#include "model/bounds.h"
 
 #include <float.h>
 #include <math.h>
@@ -10,6 +10,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+const char *const MEDIA_FORMAT_NAMES[] = {"byte",      "short",       "integer",   "asgn_float",
+                                          "svmc",      "mixlabel",    "labelplus", "muamus_float",
+                                          "mua_float", "muamus_half", "asgn_byte", "muamus_short",
+                                          NULL};
+const char *const MEDIUM_KEYS[] = {"mua", "mus", "g", "n", NULL};
 
 const FormatLayout FORMAT_LAYOUTS[MEDIA_FORMATS] = {
     [MEDIA_BYTE] = {1, ELEMENT_UINT8, 1, 1},
@@ -27,18 +33,12 @@ const FormatLayout FORMAT_LAYOUTS[MEDIA_FORMATS] = {
 
 enum { FULL_SHARE = 32767, LABEL_BITS = 14, TASK_VOXELS = 1 << 18 };
 
-Range property_range(Property property) {
-    if (property == PROPERTY_G)
-        return BETWEEN(-1, 1);
-    return property == PROPERTY_N ? BETWEEN(1e-3, 1e3) : NOT_NEGATIVE;
-}
-
 static double property_of(const Medium *medium, size_t property) {
     return (const double[]){medium->mua, medium->mus, medium->g, medium->n}[property];
 }
 
 typedef struct {
-    const Simulation *simulation;
+    const Scene *scene;
     Volume *volume;
     MediaFormat format;
     Element element;
@@ -84,8 +84,7 @@ static void decode_task(void *shared, size_t task) {
 static bool decode_voxels(const Decoder *decoder, DecodeStretch *decode) {
     size_t voxels = volume_voxels(decoder->volume);
     Decoding job = {decoder, decode, false};
-    parallel_for((voxels + TASK_VOXELS - 1) / TASK_VOXELS, decoder->simulation->run.cpu_threads,
-                 decode_task, &job);
+    parallel_for((voxels + TASK_VOXELS - 1) / TASK_VOXELS, 0, decode_task, &job);
     return !job.faulty || decode(decoder, 0, voxels);
 }
 
@@ -150,14 +149,14 @@ static inline bool set_property(const Decoder *decoder, size_t voxel, size_t pro
 
 /* The leading properties of a voxel in a format of 4 bytes. NaN stands for the outside. */
 static bool unpack_properties(const Decoder *decoder, size_t voxel, double values[PROPERTIES]) {
-    const Medium *media = decoder->simulation->scene.media;
+    const Medium *media = decoder->scene->media;
     const FormatLayout *layout = &FORMAT_LAYOUTS[decoder->format];
     const uint8_t *record = decoder->records + voxel * record_bytes(decoder->format);
     bool blank = element_value(ELEMENT_UINT32, record, 0) == 0;
     for (size_t i = 0; i < layout->channels; i++) {
         double value = element_value(layout->element, record, i);
         if (decoder->format == MEDIA_MUAMUS_HALF) {
-            value = element_value(ELEMENT_HALF, record, i) / decoder->simulation->scene.voxel_mm;
+            value = element_value(ELEMENT_HALF, record, i) / decoder->scene->voxel_mm;
         } else {
             double full = layout->element == ELEMENT_UINT8 ? UINT8_MAX : UINT16_MAX;
             double half = floor(full / 2); /* a record's top bit is reserved */
@@ -189,7 +188,7 @@ static bool convert_properties(const Decoder *decoder, size_t first, size_t end)
             /* The outside may have an index of its own, as a layer of gel or glass does. */
             bool own = inside || (i == PROPERTY_N && values[i] > 0);
             if (!set_property(decoder, voxel, i,
-                              own ? values[i] : property_of(decoder->simulation->scene.media, i)))
+                              own ? values[i] : property_of(decoder->scene->media, i)))
                 return false;
         }
     }
@@ -209,16 +208,16 @@ static bool decode_properties(const Decoder *decoder) {
 }
 
 static bool decode_labelplus(const Decoder *decoder) {
-    const Simulation *simulation = decoder->simulation;
+    const Scene *scene = decoder->scene;
     Volume *volume = decoder->volume;
     const uint16_t *words = (const void *)decoder->records;
     uint16_t *labels = volume->labels;
     size_t voxels = volume_voxels(volume);
     for (size_t voxel = 0; voxel < voxels; voxel++) {
         labels[voxel] = words[2 * voxel] & ((1 << LABEL_BITS) - 1);
-        if (labels[voxel] >= simulation->scene.media_count)
+        if (labels[voxel] >= scene->media_count)
             return refuse_voxel(decoder, voxel, "the label %d, but Domain.Media has %u rows",
-                                labels[voxel], simulation->scene.media_count);
+                                labels[voxel], scene->media_count);
         float **own = &volume->property[words[2 * voxel] >> LABEL_BITS];
         if (labels[voxel] && !*own &&
             !(*own = allocate(decoder->log, voxels, sizeof(float), "the volume")))
@@ -226,10 +225,10 @@ static bool decode_labelplus(const Decoder *decoder) {
     }
     for (size_t i = 0; i < PROPERTIES; i++)
         for (size_t voxel = 0; volume->property[i] && voxel < voxels; voxel++) {
-            double value = property_of(&simulation->scene.media[labels[voxel]], i);
+            double value = property_of(&scene->media[labels[voxel]], i);
             if (labels[voxel] && words[2 * voxel] >> LABEL_BITS == (int)i)
                 value = element_value(ELEMENT_HALF, words, 2 * voxel + 1) /
-                        (i <= PROPERTY_MUS ? simulation->scene.voxel_mm : 1);
+                        (i <= PROPERTY_MUS ? scene->voxel_mm : 1);
             if (!set_property(decoder, voxel, i, value))
                 return false;
         }
@@ -330,28 +329,26 @@ bool settle_media_rows(Scene *scene, MediaFormat format, Log *log) {
     return true;
 }
 
-bool decode_grid(Simulation *simulation, Tensor *grid, MediaFormat format, Log *log) {
+bool decode_grid(Scene *scene, Tensor *grid, MediaFormat *given, Log *log) {
+    MediaFormat format = *given;
     if (format <= MEDIA_INTEGER && grid->shape[0] > 1) {
-        format = format_of(grid);
-        if (format == MEDIA_MUAMUS_HALF && simulation->scene.voxel_mm != 1)
+        format = *given = format_of(grid);
+        if (format == MEDIA_MUAMUS_HALF && scene->voxel_mm != 1)
             return complain(log, "the volume has two channels of half precision: set "
                                  "Domain.MediaFormat to muamus_half if its mua and mus are per "
                                  "voxel edge, or store it as single if they are per mm");
     }
-    if (!match_layout(grid, format, log) || !settle_media_rows(&simulation->scene, format, log))
+    if (!match_layout(grid, format, log) || !settle_media_rows(scene, format, log))
         return false;
 
-    Volume *volume = &simulation->scene.volume;
+    Volume *volume = &scene->volume;
     for (int axis = 0; axis < 3; axis++)
         volume->size[axis] = (uint32_t)grid->shape[axis + 1];
     volume->labelled = true;
-    const Decoder decoder = {simulation, volume, format, grid->type, grid->data, log};
+    const Decoder decoder = {scene, volume, format, grid->type, grid->data, log};
     if (format <= MEDIA_INTEGER)
         return decode_labels(&decoder, grid);
 
-    simulation->provenance->format = format;
-    simulation->provenance->records = *grid;
-    grid->data = NULL;
     if (!allocate_labels(volume, format == MEDIA_LABELPLUS ? 2 : 1, log))
         return false;
     switch (format) {

@@ -46,7 +46,7 @@ static bool find_folder(char *folder) {
 }
 
 static bool find_entry(const CacheKey *key, char *folder, char *path) {
-    /* The key cannot vouch for other files that an edited kernel pulls in. */
+    /* The key does not cover the files that an edited kernel includes. */
     if (strstr(key->source, "#include \"") || strstr(key->options, " -I") ||
         strstr(key->options, "-include"))
         return false;

@@ -151,7 +151,7 @@ static const RuntimeDevices *named_runtime(DeviceCatalog *catalog, const char *n
     return NULL;
 }
 
-/* Runtimes list their GPUs first; other devices take no turn beside those. */
+/* Runtimes list their GPUs first. Where there are any, ranks use no other devices. */
 static const Device *in_turn(const RuntimeDevices *found, int turn) {
     int alike = 1;
     while (alike < found->count && found->devices[alike].is_gpu == found->devices[0].is_gpu)

@@ -158,7 +158,7 @@ static bool describe_device(const OpenCL *cl, void *handle, int index, Device *d
     Answer answer;
     const char *extensions = text(cl, handle, OPENCL_DEVICE_EXTENSIONS, &answer);
     device->has_fp16 = strstr(extensions, "cl_khr_fp16") != NULL;
-    /* The vendor stands for the compiler's dialect, which other drivers of its cards lack. */
+    /* The vendor selects compiler extensions, which other makers' drivers for its cards lack. */
     uint64_t vendor = device->is_gpu ? number(cl, handle, OPENCL_DEVICE_VENDOR_ID) : 0;
     if (vendor == PCI_NVIDIA && strstr(extensions, "cl_nv_compiler_options"))
         device->vendor = VENDOR_NVIDIA;

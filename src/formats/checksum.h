@@ -1,5 +1,6 @@
 /* A last line that holds the length and the CRC-32 of everything before it. HDF5 ignores bytes
- * past its own end, and may crash on a damaged file, so it sees only files whose seal is whole. */
+ * past its own end, and may crash on a damaged file, so it sees only files whose checksum is right.
+ */
 #ifndef TURBID_FORMATS_CHECKSUM_H
 #define TURBID_FORMATS_CHECKSUM_H
 

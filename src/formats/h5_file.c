@@ -1,7 +1,6 @@
 #include "formats/h5_file.h"
 
-#include "input/load.h"
-#include "input/placement.h"
+#include "formats/nifti_frame.h"
 
 #include <inttypes.h>
 #include <stddef.h>
@@ -214,12 +213,10 @@ static bool write_result(hid_t file, void *user, Log *log) {
     return ok;
 }
 
-bool h5_write_result(NewFile *file, const Result *result, H5Content *extra, void *user, Log *log) {
-    char *input = simulation_to_record(result->simulation, log);
+bool h5_write_result(NewFile *file, const Result *result, const char *input, H5Content *extra,
+                     void *user, Log *log) {
     ResultFile job = {result, input, extra, user};
-    bool ok = input && h5_write_image(file, write_result, &job, log);
-    free(input);
-    return ok;
+    return h5_write_image(file, write_result, &job, log);
 }
 
 typedef struct {

@@ -1,7 +1,7 @@
 /* A volume in an HDF5 dataset: [z, y, x], as our results are stored, or
  * [x, y, z] with Domain.RowMajor. Channels come last, except in a .mat file, which has every axis
  * reversed. */
-#include "input/volume_file.h"
+#include "formats/volume_reader.h"
 
 #include "base/hdf5_guard.h"
 
@@ -40,7 +40,7 @@ typedef struct {
     Candidates found;
 } Search;
 
-/* What cannot be decoded may be the volume, so it ends the search. */
+/* A dataset that cannot be decoded may be the volume, so the search fails on it. */
 static herr_t note_volume(hid_t group, const char *name, const H5L_info_t *link, void *user) {
     Search *search = user;
     if (link->type != H5L_TYPE_HARD || *name == '#') /* MATLAB's store of cells */

@@ -37,7 +37,7 @@ static void write_info(Tree *tree, PhotonHeader header) {
     tree_close(tree, '}');
 }
 
-typedef uint32_t Derived(const Simulation *simulation, const uint32_t *row);
+typedef uint32_t Derived(const Result *result, const uint32_t *row);
 
 /* `words` words from `offset` in each row, or one word that is derived from the row. */
 typedef struct {
@@ -55,7 +55,7 @@ static bool write_group(Tree *tree, const Records *records, Group group) {
     for (size_t i = 0; i < records->count; i++) {
         const uint32_t *row = records->words + i * records->width;
         if (group.derive)
-            words[i] = group.derive(tree->job->simulation, row);
+            words[i] = group.derive(tree->job->result, row);
         else
             memcpy(words + i * group.words, row + group.offset, group.words * sizeof *words);
     }
@@ -77,12 +77,12 @@ static void close_document(Tree *tree) {
         tree_close(tree, '}');
 }
 
-static uint32_t detector_word(const Simulation *simulation, const uint32_t *row) {
-    return (uint32_t)legacy_detector(simulation, row);
+static uint32_t detector_word(const Result *result, const uint32_t *row) {
+    return (uint32_t)legacy_detector(result->simulation, row);
 }
 
-static uint32_t source_word(const Simulation *simulation, const uint32_t *row) {
-    (void)simulation;
+static uint32_t source_word(const Result *result, const uint32_t *row) {
+    (void)result;
     return row[DETECTED_SOURCE] + 1;
 }
 
@@ -98,7 +98,8 @@ static bool write_chosen_groups(Tree *tree, const Records *records, unsigned mas
         bool integer = column == COLUMN_SCATTERS ||
                        (column == COLUMN_LAUNCH_WEIGHT && simulation->scene.pattern_count > 1);
         Group group = {keys[i], integer ? TURBID_UINT32 : TURBID_FLOAT32,
-                       column_offset(simulation, column), words, NULL};
+                       column_offset(simulation, column), words,
+                       column == COLUMN_LAUNCH_WEIGHT ? legacy_launch_weight : NULL};
         if (!write_group(tree, records, group))
             return false;
     }

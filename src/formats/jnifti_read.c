@@ -1,8 +1,10 @@
 /* A volume in JSON or Binary JData: JNIfTI, a bare JData array, or a document with Shapes. */
-#include "input/volume_file.h"
+#include "formats/volume_reader.h"
 
 #include "base/text.h"
+#include "compat/layouts.h"
 #include "formats/jdata/bjdata.h"
+#include "formats/jdata/members.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -100,17 +102,19 @@ bool read_jnifti(const VolumeRequest *request, VolumeFile *file) {
         return false;
     if (member(file->document, "Shapes"))
         return true;
-    Field root = {file->document, "Domain.VolumeFile", request->log};
-    if (is_jdata_array(root.json))
-        return read_jdata_volume(request->simulation, root, &file->grid);
-    if (!child(root, "NIFTIData").json)
+    const cJSON *root = file->document, *data = member(root, "NIFTIData");
+    if (is_jdata_array(root))
+        return read_jdata_volume(request->simulation, root, "Domain.VolumeFile", &file->grid,
+                                 request->log);
+    if (!data)
         return complain(request->log, "%s holds no volume: it needs Shapes or NIFTIData",
                         request->path);
-    if (!read_jdata_volume(request->simulation, child(root, "NIFTIData"), &file->grid))
+    if (!read_jdata_volume(request->simulation, data, "Domain.VolumeFile.NIFTIData", &file->grid,
+                           request->log))
         return false;
     if (request->format <= MEDIA_INTEGER && file->grid.type == ELEMENT_UINT32)
         drop_detector_marks(&file->grid);
-    const cJSON *header = member(root.json, "NIFTIHeader");
+    const cJSON *header = member(root, "NIFTIHeader");
     read_frame(header, file);
     return rescale(request, &file->grid, number_at(header, "ScaleSlope"),
                    number_at(header, "ScaleOffset"));

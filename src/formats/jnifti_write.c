@@ -1,7 +1,6 @@
 /* JNIfTI, as text (.jnii) or binary (.bnii). */
+#include "formats/nifti_frame.h"
 #include "formats/tree.h"
-#include "input/placement.h"
-#include "input/volume.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* A volume in a MATLAB file: the array (x, y, z) or (x, y, z, channel) in a variable, or in a field
  * of one, such as cfg.vol. matio reads the versions up to 7. Version 7.3 is HDF5 and is read as
  * that, since matio locks such a file and does not find the arrays of those that h5py wrote. */
-#include "input/volume_file.h"
+#include "formats/volume_reader.h"
 
 #include "base/text.h"
 

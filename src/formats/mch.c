@@ -1,5 +1,5 @@
 /* .mch and .mct: a header of 64 bytes, then a row of 32-bit words for each photon or point. */
-#include "formats/mch_header.h"
+#include "formats/photon_file.h"
 #include "formats/writers.h"
 
 #include <float.h>
@@ -62,12 +62,17 @@ bool write_mch(const Writing *job, NewFile *file) {
     const Records *records = &job->result->detected;
     PhotonHeader header = detected_header(job->result);
     write_header(file, header);
+    uint32_t before = column_offset(job->simulation, COLUMN_LAUNCH_WEIGHT);
+    uint32_t after = column_offset(job->simulation, COLUMN_STOKES);
     for (size_t i = 0; i < records->count; i++) {
         const uint32_t *row = records->words + i * records->width;
         float detector = (float)legacy_detector(job->simulation, row);
         if (header.column_mask & COLUMN_DETECTOR)
             file_write(file, &detector, sizeof detector);
-        file_write(file, row + DETECTED_COLUMNS, (records->width - DETECTED_COLUMNS) * sizeof *row);
+        file_write(file, row + DETECTED_COLUMNS, (before - DETECTED_COLUMNS) * sizeof *row);
+        if (header.column_mask & COLUMN_LAUNCH_WEIGHT)
+            file_write(file, &(uint32_t){legacy_launch_weight(job->result, row)}, sizeof *row);
+        file_write(file, row + after, (records->width - after) * sizeof *row);
     }
     file_write(file, legacy_seeds(job->result), records->count * header.seed_bytes);
     return true;
@@ -83,7 +88,7 @@ bool write_mct(const Writing *job, NewFile *file) {
             uint32_t photon;
             float position[3], weight, source, stokes[4];
         } point = {.photon = row[RECORD_NUMBER_LOW],
-                   .source = (float)legacy_point_source(job->simulation, row)};
+                   .source = (float)legacy_point_source(job->result, row)};
         memcpy(point.position, row + POINT_POSITION, sizeof point.position);
         memcpy(&point.weight, row + POINT_WEIGHT, sizeof point.weight);
         if (job->simulation->tallies.trajectory_stokes)

@@ -4,9 +4,10 @@
  * nifti_clib decodes the header. Its functions that open files are not used: they print their
  * errors, may take the data from another file of a like name, and replace NaN, our outside, by 0.
  */
-#include "input/volume_file.h"
+#include "formats/volume_reader.h"
 
 #include "base/text.h"
+#include "compat/layouts.h"
 
 #include <ctype.h>
 #include <nifti2_io.h>

@@ -1,7 +1,7 @@
 /* NIfTI-1, as one file (.nii) or as a header (.hdr) for an .img file. */
+#include "formats/jdata/array.h"
+#include "formats/nifti_frame.h"
 #include "formats/writers.h"
-#include "input/placement.h"
-#include "input/volume.h"
 #include "result/adjoint.h"
 
 #include <nifti2_io.h>

@@ -1,6 +1,6 @@
 /* A volume in NumPy's .npy format: the array [x, y, z] or [x, y, z, channel] as NumPy indexes it,
  * in either memory order. Its header is the text of a Python dictionary. */
-#include "input/volume_file.h"
+#include "formats/volume_reader.h"
 
 #include "base/text.h"
 

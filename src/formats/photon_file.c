@@ -1,10 +1,10 @@
 #include "formats/photon_file.h"
 
 #include "base/system.h"
+#include "compat/layouts.h"
 #include "formats/h5_objects.h"
 #include "formats/jdata/array.h"
 #include "formats/jdata/members.h"
-#include "formats/mch_header.h"
 #include "model/names.h"
 #include "transport/baseline.h"
 

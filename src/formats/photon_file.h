@@ -4,6 +4,20 @@
 
 #include "model/simulation.h"
 
+/* The start of an .mch or .mct file. */
+typedef struct {
+    char magic[4];
+    uint32_t version, media, detectors, columns, photons, detected, saved;
+    float voxel_mm;
+    uint32_t seed_bytes;
+    float normalizer;
+    int32_t repeat;
+    uint32_t patterns, column_mask, sources;
+    uint32_t stamp; /* in a word that MCX leaves unused; see transport/baseline.h */
+} MchHeader;
+
+_Static_assert(sizeof(MchHeader) == 64, "the header has no padding");
+
 /* A column that the file lacks is NULL. */
 typedef struct {
     size_t count;

@@ -2,7 +2,6 @@
 
 #include "formats/checksum.h"
 #include "formats/h5_file.h"
-#include "input/load.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -27,6 +26,21 @@ static const struct {
 
 static uint64_t *header_count(StateHeader *header, size_t index) {
     return (uint64_t *)((char *)header + COUNTS[index].offset);
+}
+
+static char *path_with(const Simulation *simulation, const char *suffix, Log *log) {
+    const char *stem = simulation->output.path;
+    if (!simulation->run.shards)
+        return format_text(log, "%s%s", stem, suffix);
+    return format_text(log, "%s.shard%" PRIu32 "%s", stem, simulation->run.shard, suffix);
+}
+
+char *checkpoint_path(const Simulation *simulation, Log *log) {
+    return path_with(simulation, ".checkpoint", log);
+}
+
+char *shard_path(const Simulation *simulation, Log *log) {
+    return path_with(simulation, ".h5", log);
 }
 
 /* ---- Writing ---- */
@@ -74,13 +88,12 @@ static bool write_state(hid_t file, void *user, Log *log) {
            fail(log, TURBID_FILE_ERROR, "HDF5 cannot store the state of the run");
 }
 
-bool state_save(const char *path, const Result *result, const State *state, Log *log) {
-    State stamped = *state;
-    stamped.header.fingerprint = arrays_checksum(result->simulation);
+bool state_save(const char *path, const Result *result, const char *input, const State *state,
+                Log *log) {
     FileSet set = {.durable = true};
     NewFile *file = file_set_add(&set, path, "", log);
-    Writing writing = {&stamped, result->simulation->run.cpu_threads};
-    bool saved = file && h5_write_result(file, result, write_state, &writing, log);
+    Writing writing = {state, result->simulation->run.cpu_threads};
+    bool saved = file && h5_write_result(file, result, input, write_state, &writing, log);
     if (saved)
         checksum_file(file);
     saved = saved && file_set_publish(&set, log);
@@ -125,7 +138,7 @@ static bool read_header(const StateFile *file, StateKind kind, StateHeader *head
         return fail(log, TURBID_BAD_SYNTAX,
                     "%s has format version %" PRIu64 ", and Turbid %s reads up to version %d: use "
                     "the newer Turbid that wrote it",
-                    file->path, version, turbid_version(), STATE_FORMAT_VERSION);
+                    file->path, version, TURBID_VERSION, STATE_FORMAT_VERSION);
     for (size_t i = 0; i < sizeof COUNTS / sizeof *COUNTS; i++)
         if (!read_attribute(file, COUNTS[i].name, H5T_NATIVE_UINT64, header_count(header, i), log))
             return false;
@@ -167,9 +180,7 @@ char *state_read_input(StateFile *file, Log *log) {
     return text;
 }
 
-/* Stands in for a volume that the stored input lacks. state_compare then tells whether it is all
- * that there was. */
-static bool read_labels(const StateFile *file, Tensor *grid, Log *log) {
+bool state_read_labels(StateFile *file, Tensor *grid, Log *log) {
     hid_t set = H5Dopen2(file->id, "labels", H5P_DEFAULT), space = H5Dget_space(set);
     hsize_t size[3] = {0};
     bool shaped =
@@ -184,32 +195,6 @@ static bool read_labels(const StateFile *file, Tensor *grid, Log *log) {
     if (shaped && !grid->data)
         return false;
     return read || unreadable(file, "/labels", log);
-}
-
-Simulation *state_read_simulation(StateFile *file, const char *overrides, Log *log) {
-    Log quiet = {0};
-    char *json = state_read_input(file, &quiet);
-    Input *input = json ? input_from_record(json, &quiet) : NULL;
-    free(json);
-    bool ready = input &&
-                 (member(input->document, "Shapes") || read_labels(file, &input->volume, &quiet)) &&
-                 (!overrides || input_merge(input, overrides, &quiet));
-    Simulation *simulation = ready ? simulation_new(input, &quiet) : NULL;
-    input_free(input);
-    if (!simulation)
-        log_error(log, quiet.status, "%s", quiet.error);
-    return simulation;
-}
-
-bool state_compare(StateFile *file, const StateHeader *header, const Simulation *simulation,
-                   Difference *difference, Log *log) {
-    char *input = state_read_input(file, log);
-    if (!input)
-        return false;
-    Log own = {0};
-    bool compared = compare_with_record(simulation, input, header->fingerprint, difference, &own);
-    free(input);
-    return compared || fail(log, own.status, "cannot use %s: %s", file->path, own.error);
 }
 
 /* Takes `count` rows, the first of which is row `first` of the dataset. */

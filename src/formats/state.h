@@ -4,7 +4,7 @@
 #ifndef TURBID_FORMATS_STATE_H
 #define TURBID_FORMATS_STATE_H
 
-#include "input/stored.h"
+#include "formats/jdata/array.h"
 #include "result/accumulator.h"
 
 /* Raised only if a reader of the old layout would misread the new one. */
@@ -14,7 +14,7 @@ typedef enum { STATE_CHECKPOINT, STATE_SHARD } StateKind;
 
 typedef struct {
     uint64_t kind;
-    uint64_t fingerprint; /* arrays_checksum of the job; state_save fills it in */
+    uint64_t fingerprint; /* arrays_checksum of the job */
     uint64_t seed;
     uint64_t photons;       /* of the whole job, as asked for */
     uint64_t shard, shards; /* 0 and 0 without shards */
@@ -30,8 +30,14 @@ typedef struct {
 
 typedef struct StateFile StateFile;
 
+/* <stem>.checkpoint, or <stem>.shard<I>.checkpoint. To be freed. */
+char *checkpoint_path(const Simulation *simulation, Log *log);
+/* <stem>.shard<I>.h5. To be freed. */
+char *shard_path(const Simulation *simulation, Log *log);
+
 /* Writes the result with the state inside, whole or not at all. */
-bool state_save(const char *path, const Result *result, const State *state, Log *log);
+bool state_save(const char *path, const Result *result, const char *input, const State *state,
+                Log *log);
 void state_free(State *state);
 
 /* Refuses a file that is damaged, of another kind or of a later format. The path must outlive the
@@ -39,14 +45,11 @@ void state_free(State *state);
 StateFile *state_open(const char *path, StateKind kind, StateHeader *header, Log *log);
 /* The resolved input, to be freed. */
 char *state_read_input(StateFile *file, Log *log);
-/* The job that the file stores. `overrides` is JSON or NULL. */
-Simulation *state_read_simulation(StateFile *file, const char *overrides, Log *log);
-/* Finds where the stored job differs from this one. False if that cannot be told. */
-bool state_compare(StateFile *file, const StateHeader *header, const Simulation *simulation,
-                   Difference *difference, Log *log);
+/* /labels, as a grid. */
+bool state_read_labels(StateFile *file, Tensor *grid, Log *log);
 /* Fills two empty sets. */
 bool state_read_ranges(StateFile *file, RangeSet *assigned, RangeSet *done, Log *log);
-/* Adds the tally and the devices to the harvest, in small pieces. */
+/* Adds the tally and the devices to the accumulator, in small pieces. */
 bool state_add_tally(StateFile *file, const Simulation *simulation, Accumulator *accumulator,
                      Log *log);
 void state_close(StateFile *file);

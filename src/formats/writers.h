@@ -32,7 +32,4 @@ size_t legacy_frames(const Simulation *simulation);
 bool check_nifti(const Simulation *simulation, Log *log);
 bool check_mch(const Simulation *simulation, Log *log);
 
-/* Which surface voxels the detectors cover. Release it with free(). */
-uint8_t *detector_marks(const Simulation *simulation, Log *log);
-
 #endif

@@ -2,9 +2,9 @@
  * the table of keys then gives the rest, the order, and what may be left out. */
 #include "input/load.h"
 
-#include "input/placement.h"
+#include "base/text.h"
+#include "input/reader.h"
 #include "input/stored.h"
-#include "input/volume.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -175,6 +175,7 @@ static void write_source(Writer *w, cJSON *optode) {
     const Provenance *given = s->provenance;
     cJSON *object = put(w, optode, "Source", cJSON_CreateObject());
     put_text(w, object, "Type", SOURCE_NAMES[given->sources[0].type]);
+    put_number(w, object, "ID", given->source_id);
     bool several = given->source_count > 1;
     cJSON *homes[4];
     const char *keys[4];
@@ -280,10 +281,15 @@ static void write_keys(Writer *w) {
 
 typedef enum { EVERYTHING, WITHOUT_GRID, PHYSICS_ONLY } Extent;
 
-static char *write_document(const Simulation *simulation, Extent extent, Zip zip, Log *log) {
+/* A record is the input in an HDF5 file. It names that format, which a merge then takes by default,
+ * and uses zlib, which runs on all cores. */
+static char *write_document(const Simulation *simulation, Extent extent, bool record, Log *log) {
+    Zip zip = record ? ZIP_ZLIB : simulation->output.zip;
     Log own = {0};
     Writer w = {simulation, cJSON_CreateObject(), extent == PHYSICS_ONLY, zip, false, &own};
     write_session(&w);
+    if (record)
+        put_key(&w, member(w.document, "Session"), "Session.OutputFormat", FORMAT_H5);
     write_domain(&w);
     write_optodes(&w);
     write_keys(&w);
@@ -302,8 +308,8 @@ static char *write_document(const Simulation *simulation, Extent extent, Zip zip
     return text;
 }
 
-static char *write_whole(const Simulation *simulation, Zip zip, Log *log) {
-    char *text = write_document(simulation, EVERYTHING, zip, log);
+static char *write_whole(const Simulation *simulation, bool record, Log *log) {
+    char *text = write_document(simulation, EVERYTHING, record, log);
     if (!text || strlen(text) <= MAX_TEXT_BYTES)
         return text;
     free(text);
@@ -313,22 +319,40 @@ static char *write_whole(const Simulation *simulation, Zip zip, Log *log) {
 }
 
 char *simulation_to_json(const Simulation *simulation, Log *log) {
-    return write_whole(simulation, simulation->output.zip, log);
+    return write_whole(simulation, false, log);
 }
 
 char *simulation_to_record(const Simulation *simulation, Log *log) {
     Log first_try = {0};
-    char *text = write_whole(simulation, ZIP_ZLIB, &first_try); /* it uses all cores */
+    char *text = write_whole(simulation, true, &first_try);
     if (text)
         return text;
     notice(log, "the input is recorded without its volume (%s)", first_try.error);
-    return simulation_to_settings(simulation, log);
+    return write_document(simulation, WITHOUT_GRID, true, log);
 }
 
 char *simulation_to_settings(const Simulation *simulation, Log *log) {
-    return write_document(simulation, WITHOUT_GRID, ZIP_ZLIB, log);
+    return write_document(simulation, WITHOUT_GRID, false, log);
 }
 
 char *simulation_to_outline(const Simulation *simulation, Log *log) {
-    return write_document(simulation, PHYSICS_ONLY, ZIP_ZLIB, log);
+    return write_document(simulation, PHYSICS_ONLY, false, log);
+}
+
+/* A merge takes the volume from the stored input or from /labels. Per-voxel media are only in the
+ * first, and a large volume may not fit there. */
+bool check_mergeable(const Simulation *simulation, Log *log) {
+    enum { SURELY_FITS = 1 << 30 };
+    Tensor grid = stored_grid(simulation);
+    if (grid.data == simulation->scene.volume.labels ||
+        array_count(&grid) * element_bytes(grid.type) < SURELY_FITS)
+        return true;
+    Log trial = {0};
+    char *text = write_whole(simulation, true, &trial);
+    bool fits = text != NULL;
+    free(text);
+    return fits ||
+           fail(log, trial.status,
+                "shards of this input could not be merged (%s); use mcxcl-mpi or --checkpoint",
+                trial.error);
 }

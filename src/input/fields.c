@@ -12,17 +12,6 @@
 
 enum { PHRASE = 1024 };
 
-bool complain(Log *log, const char *format, ...) {
-    if (!all_well(log))
-        return false;
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(log->error, sizeof log->error, format, arguments);
-    va_end(arguments);
-    log->status = TURBID_BAD_INPUT;
-    return false;
-}
-
 bool refuse(Field field, const char *allowed, ...) {
     if (!all_well(field.log))
         return false;

@@ -15,20 +15,6 @@ typedef struct {
     Log *log;
 } Field;
 
-typedef struct {
-    double least, most;
-    bool whole;
-} Range;
-
-#define ANY_SIZE ((Range){-MAX_MAGNITUDE, MAX_MAGNITUDE, false})
-#define NOT_NEGATIVE ((Range){0, MAX_MAGNITUDE, false})
-#define POSITIVE ((Range){1 / MAX_MAGNITUDE, MAX_MAGNITUDE, false})
-#define BETWEEN(least, most) ((Range){least, most, false})
-#define WHOLE(least, most) ((Range){least, most, true})
-
-static inline bool all_well(const Log *log) { return log->status == TURBID_OK; }
-/* Records a bad input unless there is an error already. Always false. */
-bool complain(Log *log, const char *format, ...) PRINTF_LIKE(2, 3);
 /* "<path> is <value>; it must be <allowed>". Always false. */
 bool refuse(Field field, const char *allowed, ...) PRINTF_LIKE(2, 3);
 

@@ -3,7 +3,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "input/volume_file.h"
 
 #include <stdlib.h>
 #include <string.h>

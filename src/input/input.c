@@ -1,6 +1,7 @@
 #include "input/input.h"
 
 #include "base/text.h"
+#include "compat/inp.h"
 #include "input/keys.h"
 #include "input/load.h"
 

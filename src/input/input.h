@@ -38,7 +38,5 @@ void add_remark(Input *input, char *text);
 cJSON *parse_document(Input *input, const char *text, const char *name, Log *log);
 /* Turns JData arrays into lists wherever a list is expected. */
 bool expand_small_arrays(cJSON *document, Log *log);
-/* The document that a legacy .inp text stands for. */
-cJSON *legacy_document(const char *text, const char *name, Log *log);
 
 #endif

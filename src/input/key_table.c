@@ -10,7 +10,6 @@
 #include <stddef.h>
 
 /* clang-format off */
-const char *const MEDIUM_KEYS[] = {"mua", "mus", "g", "n", NULL};
 const char *const SPHERES_KEYS[] = {"mua", "radius", "rho", "nsph", "nmed", NULL};
 const char *const PATTERN_KEYS[] = {"Nx", "Ny", "Nz", "Data", NULL};
 const char *const DETECTOR_KEYS[] = {"Pos", "R", "Dir", "NA", NULL};
@@ -22,9 +21,6 @@ const char *const SOURCE_NAMES[] = {
 const char *const SHAPE_NAMES[] = {
     "Name", "Origin", "Grid", "Box", "Subgrid", "Sphere", "Cylinder", "XLayers", "YLayers",
     "ZLayers", "XSlabs", "YSlabs", "ZSlabs", "UpperSpace", NULL};
-const char *const MEDIA_FORMAT_NAMES[] = {
-    "byte", "short", "integer", "asgn_float", "svmc", "mixlabel", "labelplus", "muamus_float",
-    "mua_float", "muamus_half", "asgn_byte", "muamus_short", NULL};
 const char *const OUTPUT_FORMAT_NAMES[] = {
     "h5", "mc2", "nii", "hdr", "ubj", "tx3", "jnii", "bnii", NULL};
 static const char *const PRECISION_NAMES[] = {"fp32", "fp16", NULL};
@@ -262,7 +258,7 @@ const Key KEYS[] = {
      .pmcx = "srcnum", .help = "Patterns that share the photons"},
     {"Optode.Source.Pattern", COMPOUND, PHYSICS, .pmcx = "srcpattern",
      .help = "The weights of a pattern's pixels"},
-    {"Optode.Source.ID", INTEGER(-2, MAX_SOURCES, 0), AT(source_id), PHYSICS,
+    {"Optode.Source.ID", INTEGER(-2, MAX_SOURCES, 0), PHYSICS,
      FLAG(physics, NULL, "--srcid", "K"), .pmcx = "srcid",
      .help = "Run this source alone; 0 adds all (default), -1 keeps them apart, -2 also launches "
              "from the detectors"},

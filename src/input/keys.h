@@ -2,6 +2,7 @@
 #ifndef TURBID_INPUT_KEYS_H
 #define TURBID_INPUT_KEYS_H
 
+#include "compat/media_formats.h"
 #include "input/fields.h"
 
 typedef enum {
@@ -56,10 +57,10 @@ typedef struct {
 extern const Key KEYS[];
 
 /* The keys within compound ones. A test holds the JSON Schema to these lists. */
-extern const char *const MEDIUM_KEYS[], *const SPHERES_KEYS[];
+extern const char *const SPHERES_KEYS[];
 extern const char *const PATTERN_KEYS[], *const DETECTOR_KEYS[];
 /* Each in the order of its enumeration. */
-extern const char *const SOURCE_NAMES[], *const SHAPE_NAMES[], *const MEDIA_FORMAT_NAMES[];
+extern const char *const SOURCE_NAMES[], *const SHAPE_NAMES[];
 extern const char *const OUTPUT_FORMAT_NAMES[];
 /* For each name of Session.OutputType. */
 extern const char OUTPUT_TYPE_LETTERS[];

@@ -62,7 +62,7 @@ static bool expand(cJSON *item, const char *key, const char *path, Log *log) {
     return true;
 }
 
-/* Remarks are anybody's, and the others' readers take arrays as they are. */
+/* Remarks are left alone, and so are the keys whose readers take JData arrays. */
 static bool is_left_alone(const char *key) {
     return *key == '_' || strcasecmp(key, "Pattern") == 0 || strcasecmp(key, "Replay") == 0;
 }

@@ -2,8 +2,6 @@
 #include "input/reader.h"
 
 #include "input/mie.h"
-#include "input/placement.h"
-#include "input/volume.h"
 
 #include <math.h>
 #include <stdlib.h>

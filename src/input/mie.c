@@ -5,8 +5,8 @@
 #include <complex.h>
 #include <math.h>
 
-/* Below the first, the recurrences lose their digits. Above the second, the table has fewer than
- * four angles for each lobe of the pattern. */
+/* Below the smallest size parameter, the recurrences lose their digits. Above the largest, the
+ * table has fewer than four angles for each lobe of the pattern. */
 static const double SMALLEST_SIZE = 1e-4, LARGEST_SIZE = 500;
 static const double LARGEST_RELATIVE_INDEX = 10;
 enum { MAX_TERMS = 544 };
@@ -22,7 +22,8 @@ typedef struct {
 
 static double squared(double complex z) { return creal(z) * creal(z) + cimag(z) * cimag(z); }
 
-/* D_n = psi_n' / psi_n. Going down is stable, and forgets its start well before it is used. */
+/* D_n = psi_n' / psi_n. The downward recurrence is stable, and its starting value has no effect by
+ * the orders that are used. */
 static void log_derivatives(double z, int terms, double *derivative) {
     double value = 0;
     for (int n = (int)(fmax(terms, z) + 8 * cbrt(z)) + 16; n > 0; n--) {
@@ -44,7 +45,8 @@ static void expand(double x, double m, Series *series) {
     double complex old = sin(x) - I * cos(x);
     for (int n = 1; n <= series->terms; n++) {
         double complex xi = (2 * n - 1) / x * old - older;
-        /* Past n = x, psi_n falls and the step up cancels its digits. The ratio keeps them. */
+        /* Past n = x, psi_n falls and the upward recurrence loses its digits, so it comes from D_n
+         * instead. */
         if (n > x)
             xi = creal(old) / (outside[n] + n / x) + I * cimag(xi);
         double electric = derivative[n] / m + n / x;

@@ -98,8 +98,9 @@ static void keep_edge(cJSON *param) {
             cJSON_DeleteItemFromArray(row, 3);
 }
 
-/* Param1 and Param2 mean something else to a new type of source, so the old ones go. Only the
- * rectangles agree, on their edges. A pencil beam has none: any that it holds await their type. */
+/* Param1 and Param2 mean something else to a new type of source, so the old ones go. The
+ * rectangular types share their edges, which stay. A pencil beam uses no parameters, so any that it
+ * holds are meant for the new type. */
 static void make_way_for_source(Input *input, const cJSON *fragment) {
     static const char *const rectangles[] = {"planar", "pattern", "fourier", "pencilarray", NULL};
     static const char *const params[] = {"Param1", "Param2"};

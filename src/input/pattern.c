@@ -63,7 +63,7 @@ static bool read_file(const Reader *reader, Field name, Tensor *array) {
         log_error(log, TURBID_FILE_ERROR, "cannot read all of %s", path);
     if (file)
         (void)fclose(file);
-    reader->simulation->pattern_file = path;
+    reader->simulation->provenance->pattern_file = path;
     return array->data && all_well(log);
 }
 

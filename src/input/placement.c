@@ -1,127 +1,5 @@
-#include "input/placement.h"
-
-#include "input/keys.h"
-
-#include <math.h>
-#include <nifti2_io.h>
-#include <stdio.h>
-
-enum { DEFAULT_CODE = NIFTI_XFORM_SCANNER_ANAT, LAST_CODE = NIFTI_XFORM_TEMPLATE_OTHER };
-
-static const struct {
-    const char *name;
-    const char *spellings; /* each between spaces */
-    double mm;
-} UNITS[] = {[NIFTI_UNITS_UNKNOWN] = {"mm", " unknown ", 1},
-             [NIFTI_UNITS_METER] = {"m", " m meter metre meters metres ", 1e3},
-             [NIFTI_UNITS_MM] = {"mm", " mm millimeter millimetre millimeters millimetres ", 1},
-             [NIFTI_UNITS_MICRON] = {"um", " um micron microns micrometer micrometre ", 1e-3}};
-
-int length_unit_code(const cJSON *unit) {
-    double number;
-    if (!json_number(unit, &number))
-        number = is_empty(unit) ? NIFTI_UNITS_UNKNOWN : -1;
-    char word[32];
-    (void)snprintf(word, sizeof word, " %s ", cJSON_IsString(unit) ? unit->valuestring : "");
-    for (int code = 0; code <= NIFTI_UNITS_MICRON; code++)
-        if (number == code || strcasestr(UNITS[code].spellings, word))
-            return code;
-    return -1;
-}
-
-const char *length_unit_name(int code) { return UNITS[code].name; }
-
-/* ---- NIfTI's header ---- */
-
-static Affine scaled(const void *rows, double factor) {
-    Affine affine;
-    memcpy(affine.rows, rows, sizeof affine.rows);
-    for (int i = 0; i < 12; i++)
-        affine.rows[i / 4][i % 4] *= factor;
-    return affine;
-}
-
-static bool is_invertible(const Affine *affine) {
-    nifti_dmat33 linear;
-    for (int i = 0; i < 12; i++)
-        if (!(fabs(affine->rows[i / 4][i % 4]) <= MAX_MAGNITUDE))
-            return false;
-    for (int row = 0; row < 3; row++)
-        memcpy(linear.m[row], affine->rows[row], sizeof linear.m[row]);
-    return nifti_dmat33_determ(linear) != 0;
-}
-
-static Affine diagonal(double x, double y, double z) {
-    return (Affine){{{x, 0, 0, 0}, {0, y, 0, 0}, {0, 0, z, 0}}};
-}
-
-static int valid_code(int code, const Affine *form) {
-    return code > 0 && code <= LAST_CODE && is_invertible(form) ? code : 0;
-}
-
-Placement placement_of_frame(const NiftiFrame *frame) {
-    bool other_unit = frame->unit == NIFTI_UNITS_METER || frame->unit == NIFTI_UNITS_MICRON;
-    Placement placement = {.known = true, .unit = other_unit ? frame->unit : NIFTI_UNITS_MM};
-    double mm = UNITS[placement.unit].mm;
-    double edge[3];
-    for (int axis = 0; axis < 3; axis++) {
-        edge[axis] = fabs(frame->pixdim[axis]);
-        if (!(edge[axis] * mm >= 1e-9 && edge[axis] * mm <= 1e9))
-            edge[axis] = 1 / mm;
-    }
-    const double *q = frame->quaternion, *at = frame->offset;
-    nifti_dmat44 rigid = nifti_quatern_to_dmat44(q[0], q[1], q[2], at[0], at[1], at[2], edge[0],
-                                                 edge[1], edge[2], frame->qfac);
-    placement.qform = scaled(rigid.m, mm);
-    placement.qform_code = valid_code(frame->qform_code, &placement.qform);
-    if (!placement.qform_code)
-        placement.qform = diagonal(edge[0] * mm, edge[1] * mm, edge[2] * mm);
-    placement.affine = scaled(frame->srow, mm);
-    placement.sform_code = valid_code(frame->sform_code, &placement.affine);
-    if (!placement.sform_code)
-        placement.affine = placement.qform;
-    return placement;
-}
-
-Placement placement_of_affine(Affine affine) {
-    return (Placement){.known = is_invertible(&affine),
-                       .affine = affine,
-                       .qform = affine,
-                       .sform_code = DEFAULT_CODE,
-                       .qform_code = DEFAULT_CODE,
-                       .unit = NIFTI_UNITS_MM};
-}
-
-Placement volume_placement(const Simulation *simulation) {
-    double edge = simulation->scene.voxel_mm;
-    const Placement *own = &simulation->scene.volume.placement;
-    return own->known ? *own : placement_of_affine(diagonal(edge, edge, edge));
-}
-
-NiftiFrame volume_frame(const Simulation *simulation) {
-    Placement placement = volume_placement(simulation);
-    NiftiFrame frame = {.sform_code = placement.sform_code,
-                        .qform_code = placement.qform_code,
-                        .unit = placement.unit};
-    double per_mm = 1 / UNITS[frame.unit].mm;
-    Affine sform = scaled(placement.affine.rows, per_mm);
-    Affine qform = scaled(placement.qform.rows, per_mm);
-    nifti_dmat44 rigid = {.m[3][3] = 1};
-    memcpy(frame.srow, sform.rows, sizeof sform.rows);
-    memcpy(rigid.m, qform.rows, sizeof qform.rows);
-    double *q = frame.quaternion, *at = frame.offset, *edge = frame.pixdim;
-    nifti_dmat44_to_quatern(rigid, q, q + 1, q + 2, at, at + 1, at + 2, edge, edge + 1, edge + 2,
-                            &frame.qfac);
-    return frame;
-}
-
-void affine_edges(const Affine *affine, double mm[3]) {
-    for (int axis = 0; axis < 3; axis++)
-        mm[axis] =
-            hypot(hypot(affine->rows[0][axis], affine->rows[1][axis]), affine->rows[2][axis]);
-}
-
-/* ---- The document ---- */
+/* The keys that give the size of the voxels and where the grid lies in the world. */
+#include "input/reader.h"
 
 #define VOXEL_EDGE BETWEEN(1e-9, 1e9)
 
@@ -187,7 +65,8 @@ static Affine read_affine(Field field) {
     for (size_t i = 0; i < count; i++)
         (void)vector(entry(field, cJSON_GetArrayItem(field.json, (int)i), i), 4, 4, ANY_SIZE,
                      rows[i]);
-    Affine affine = scaled(rows, 1);
+    Affine affine;
+    memcpy(affine.rows, rows, sizeof affine.rows);
     if (!is_invertible(&affine) || rows[3][0] != 0 || rows[3][1] != 0 || rows[3][2] != 0 ||
         rows[3][3] != 1)
         (void)refuse(field, "an invertible matrix whose fourth row, if given, is [0, 0, 0, 1]");
@@ -197,9 +76,9 @@ static Affine read_affine(Field field) {
 static void read_forms(Field domain, Placement *placement) {
     Field forms = section(domain, "NIfTI",
                           (const char *const[]){"SFormCode", "QFormCode", "QForm", "Unit", NULL});
-    Range codes = WHOLE(0, LAST_CODE);
-    placement->sform_code = (int)number_or(child(forms, "SFormCode"), codes, DEFAULT_CODE);
-    placement->qform_code = (int)number_or(child(forms, "QFormCode"), codes, DEFAULT_CODE);
+    Range codes = WHOLE(0, LAST_FORM_CODE);
+    placement->sform_code = (int)number_or(child(forms, "SFormCode"), codes, DEFAULT_FORM_CODE);
+    placement->qform_code = (int)number_or(child(forms, "QFormCode"), codes, DEFAULT_FORM_CODE);
     if (child(forms, "QForm").json)
         placement->qform = read_affine(child(forms, "QForm"));
     int unit = length_unit_code(child(forms, "Unit").json);

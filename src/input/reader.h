@@ -2,26 +2,11 @@
 #ifndef TURBID_INPUT_READER_H
 #define TURBID_INPUT_READER_H
 
+#include "formats/volume_reader.h"
 #include "input/keys.h"
 #include "model/simulation.h"
 
 #include <stdatomic.h>
-
-typedef enum {
-    MEDIA_BYTE,
-    MEDIA_SHORT,
-    MEDIA_INTEGER,
-    MEDIA_ASGN_FLOAT,
-    MEDIA_SVMC,
-    MEDIA_MIXLABEL,
-    MEDIA_LABELPLUS,
-    MEDIA_MUAMUS_FLOAT,
-    MEDIA_MUA_FLOAT,
-    MEDIA_MUAMUS_HALF,
-    MEDIA_ASGN_BYTE,
-    MEDIA_MUAMUS_SHORT,
-    MEDIA_FORMATS
-} MediaFormat;
 
 /* What the user gave, where the Simulation holds something derived from it. */
 typedef struct Provenance {
@@ -32,7 +17,10 @@ typedef struct Provenance {
     Tensor records; /* of a format other than plain labels: column-major [channel, x, y, z] */
     cJSON *shapes;  /* when they alone made the volume */
     bool painted;   /* shapes made or changed the volume */
-    char *root_path, *kernel_file;
+    int source_id;
+    char *root_path;
+    /* The paths that these were read from, or NULL: */
+    char *volume_file, *pattern_file, *kernel_file;
 
     Input *settings;     /* the input without its volume */
     Simulation *lender;  /* held, if the volume, `records` and `shapes` are that one's */
@@ -60,11 +48,34 @@ bool settle_outputs(Reader *reader);
 bool read_volume(Reader *reader);
 bool check_combinations(Reader *reader);
 bool check_geometry(Reader *reader);
+bool load_replay(Reader *reader);
 
 /* The path of a file that the document names: under `root` (or NULL) in the working directory,
  * then in the input's folder, and last in that folder itself. Release with free(). */
 char *find_file(const Reader *reader, Field name, const char *root);
 /* Reads [x, y, z] or [x, y, z, focal length]. */
 void read_direction(Field field, double direction[3], double *focal_length);
+
+/* From Domain.LengthUnit, Step, VoxelSize, Dx, Dy and Dz. */
+double read_voxel_size(Field domain);
+/* Whether those keys settle the size. A 1 in any but LengthUnit only fills a template. */
+bool voxel_size_is_given(Field domain, const Simulation *simulation);
+/* Reads Domain.Affine and Domain.NIfTI, which place a volume unless its file did. */
+bool read_placement(Field domain, Simulation *simulation);
+/* Adds those two keys, if the volume was placed. False when out of memory. */
+bool write_placement(const Placement *placement, cJSON *domain);
+
+/* Also settles the simulation's voxel size. `size` is Domain.Dim, or zeros. */
+bool read_volume_file(const Reader *reader, MediaFormat format, const size_t size[3],
+                      VolumeFile *file);
+/* An array's own size replaces Domain.Dim, `size`. The same sizes in another order are refused. */
+bool check_axis_order(const Tensor *grid, const size_t size[3], const char *name, Log *log);
+/* Paints a list of shapes. Without a volume or a Grid, it starts from label 1 in `size`. */
+bool paint_shapes(const Reader *reader, Field list, const size_t size[3]);
+
+/* decode_grid, after which the Provenance holds any records other than plain labels. */
+bool decode_volume(Simulation *simulation, Tensor *grid, MediaFormat format, Log *log);
+/* Surveys the voxels, narrows the labels and gives the serial number. Nothing changes it after. */
+bool finish_volume(Volume *volume, Log *log);
 
 #endif

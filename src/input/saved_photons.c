@@ -1,6 +1,7 @@
-#include "input/saved_photons.h"
+/* Checks the settings of a replay. With a file of photons or with seeds, it keeps those that -Y and
+ * the time window select, and sets the photon count and the seed to match. */
+#include "input/reader.h"
 
-#include "base/file.h"
 #include "formats/photon_file.h"
 #include "tally/tally.h"
 #include "transport/baseline.h"
@@ -15,27 +16,6 @@ typedef struct {
     uint64_t number;
     size_t row;
 } Pick;
-
-bool paths_give_time(const Simulation *simulation) {
-    return simulation->scene.volume.labelled && !simulation->scene.volume.property[PROPERTY_N];
-}
-
-double time_from_paths(const Simulation *simulation, const float *paths) {
-    double optical_path = 0;
-    for (uint32_t label = 1; label < simulation->scene.media_count; label++)
-        optical_path += simulation->scene.media[label].n * paths[label - 1];
-    return optical_path * simulation->scene.voxel_mm / LIGHT_SPEED;
-}
-
-bool gate_of_time(const Simulation *simulation, double time, uint32_t *gate) {
-    double index = floor((time - simulation->tallies.time_start) / simulation->tallies.gate_width);
-    if (simulation->tallies.steady_state && index > 0)
-        index = 0;
-    if (!(index >= 0 && index < simulation->tallies.gates))
-        return false;
-    *gate = (uint32_t)index;
-    return true;
-}
 
 static bool check_settings(const Simulation *simulation, Log *log) {
     if (is_adjoint_output(simulation->tallies.output_type))
@@ -198,7 +178,9 @@ static bool adopt(Simulation *simulation, const PhotonFile *file, Log *log) {
     return check_stamp(simulation, stamp, log);
 }
 
-bool saved_photons_load(Simulation *simulation, Log *log) {
+bool load_replay(Reader *reader) {
+    Simulation *simulation = reader->simulation;
+    Log *log = reader->log;
     if (!replay_wanted(simulation)) {
         simulation->tallies.replay_detector = 0;
         return true;
@@ -225,17 +207,4 @@ bool saved_photons_load(Simulation *simulation, Log *log) {
               check_columns(simulation, &file, log) && adopt(simulation, &file, log);
     photon_file_free(&file);
     return ok;
-}
-
-void saved_photons_free(SavedPhotons *saved) {
-    if (!saved)
-        return;
-    free(saved->photons);
-    free(saved->detectors);
-    free(saved->paths);
-    free(saved);
-}
-
-bool is_replay_file(const Simulation *simulation, const char *suffix) {
-    return file_is_same(simulation->output.path, suffix, simulation->run.replay_file);
 }

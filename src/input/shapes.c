@@ -1,8 +1,9 @@
 /* The Shapes list, read into solids. Its origin rules are MCX's, odd as some are: existing inputs
  * depend on them. */
-#include "input/volume.h"
+#include "input/reader.h"
 
 #include "input/solids.h"
+#include "result/capacity.h"
 
 #include <math.h>
 #include <stdlib.h>

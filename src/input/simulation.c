@@ -2,10 +2,8 @@
 
 #include "base/text.h"
 #include "input/reader.h"
-#include "input/saved_photons.h"
 #include "input/stored.h"
 #include "input/variation.h"
-#include "schedule/checkpoint.h"
 
 #include <stdlib.h>
 
@@ -25,10 +23,6 @@ static bool open_sections(Reader *reader) {
     reader->source = child(reader->optode, "Source");
     reader->origin = key_value(document, "Domain.OriginType") != 0 ? 0 : 1;
     return read_keys(document, reader->simulation);
-}
-
-static bool load_replay(Reader *reader) {
-    return saved_photons_load(reader->simulation, reader->log);
 }
 
 static Simulation *read_input(const Input *input, bool session_only, Log *log) {
@@ -59,6 +53,16 @@ static Simulation *read_input(const Input *input, bool session_only, Log *log) {
     return NULL;
 }
 
+static char *checkpoint_input(const Simulation *simulation, Log *log) {
+    char *path = checkpoint_path(simulation, log);
+    StateHeader header;
+    StateFile *file = path ? state_open(path, STATE_CHECKPOINT, &header, log) : NULL;
+    char *input = file ? state_read_input(file, log) : NULL;
+    state_close(file);
+    free(path);
+    return input;
+}
+
 /* The input of the checkpoint that this one will resume, if there is one. Whatever is wrong with
  * either is reported later, by the reading proper or by the run. */
 static Input *resumed_input(const Input *input) {
@@ -84,6 +88,9 @@ Simulation *simulation_new(const Input *input, Log *log) {
     const cJSON *columns = resumed ? member_at(resumed->document, "Session.SaveDataMask") : NULL;
     if (simulation && columns && simulation->scene.min_weight > 0)
         simulation->tallies.columns |= (unsigned)columns->valueint & COLUMN_LAUNCH_WEIGHT;
+    const cJSON *seed = resumed ? member_at(resumed->document, "Session.RNGSeed") : NULL;
+    if (simulation && simulation->run.seed_from_clock && cJSON_IsNumber(seed))
+        simulation->run.seed = (uint64_t)seed->valuedouble;
     input_free(resumed);
     cJSON_Delete(today.document);
     if (simulation && keep_settings(input, simulation, log))
@@ -92,21 +99,21 @@ Simulation *simulation_new(const Input *input, Log *log) {
     return NULL;
 }
 
-Simulation *simulation_from_json(const char *json, const char *overrides, Log *log) {
-    Log quiet = {0};
-    Input *input = input_from_record(json, &quiet);
-    bool ready = input && (!overrides || input_merge(input, overrides, &quiet));
-    Simulation *simulation = ready ? simulation_new(input, &quiet) : NULL;
-    input_free(input);
-    if (!simulation)
-        log_error(log, quiet.status, "%s", quiet.error);
-    return simulation;
+static void saved_photons_free(SavedPhotons *saved) {
+    if (!saved)
+        return;
+    free(saved->photons);
+    free(saved->detectors);
+    free(saved->paths);
+    free(saved);
 }
 
 static void provenance_free(Provenance *given) { // NOLINT(misc-no-recursion): see simulation_free
     free(given->media);
     free(given->sources);
     free(given->root_path);
+    free(given->volume_file);
+    free(given->pattern_file);
     free(given->kernel_file);
     input_free(given->settings);
     simulation_free(given->lender);
@@ -128,11 +135,19 @@ void simulation_free(Simulation *s) { // NOLINT(misc-no-recursion): a lender has
         return;
     if (!s->provenance->lender)
         volume_free(&s->scene.volume, s->provenance);
-    void *const owned[] = {
-        s->volume_file,   s->scene.media,         s->scene.phase_table.values, s->scene.sources,
-        s->scene.pattern, s->pattern_file,        s->scene.angle_table.values, s->scene.spheres,
-        s->scene.mie,     s->scene.detectors,     s->run.replay_file,          s->run.replay_seeds,
-        s->output.path,   s->run.workload.values, s->run.kernel_source};
+    void *const owned[] = {s->scene.media,
+                           s->scene.phase_table.values,
+                           s->scene.sources,
+                           s->scene.pattern,
+                           s->scene.angle_table.values,
+                           s->scene.spheres,
+                           s->scene.mie,
+                           s->scene.detectors,
+                           s->run.replay_file,
+                           s->run.replay_seeds,
+                           s->output.path,
+                           s->run.workload.values,
+                           s->run.kernel_source};
     for (size_t i = 0; i < sizeof owned / sizeof *owned; i++)
         free(owned[i]);
     free_keys(s);

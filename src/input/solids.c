@@ -36,7 +36,7 @@ static bool holds(const Solid *solid, const double centre[3]) {
            dot(across, across) <= radius_squared * dot(axis, axis);
 }
 
-/* A thin, oblique cylinder fills little of its bounds. Only the stretch of its axis that passes
+/* A thin, oblique cylinder fills little of its bounds. Only the part of its axis that passes
  * near the row can reach it. */
 static Span near_axis(const Solid *solid, const double centre[3], uint32_t size) {
     double reach = solid->size + 1;

@@ -239,7 +239,8 @@ bool read_sources(Reader *reader) {
                         "give it the weight 1",
                         child(object, first_weight == 0 ? "Weight" : "Pos").path);
 
-    if (simulation->source_id > (int)count)
+    simulation->provenance->source_id = (int)key_value(reader->document, "Optode.Source.ID");
+    if (simulation->provenance->source_id > (int)count)
         return refuse(child(object, "ID"), "at most %zu, the number of sources", count);
     simulation->scene.angle_table = rising_table(child(object, "AngleInverseCDF"));
     return all_well(reader->log);
@@ -271,7 +272,7 @@ static bool append_detectors(Simulation *simulation, Log *log) {
 bool choose_sources(Reader *reader) {
     Simulation *simulation = reader->simulation;
     const Provenance *given = simulation->provenance;
-    int id = simulation->source_id;
+    int id = simulation->provenance->source_id;
     bool adjoint = id == -2 || is_adjoint_output(simulation->tallies.output_type);
     uint32_t count = id > 0 ? 1 : given->source_count;
     simulation->scene.sources =

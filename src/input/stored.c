@@ -2,7 +2,6 @@
 
 #include "formats/jdata/json.h"
 #include "input/load.h"
-#include "input/saved_photons.h"
 
 #include <lzma.h>
 #include <stdio.h>
@@ -87,7 +86,7 @@ cJSON *document_for_today(const cJSON *document, const Input *resumed, Log *log)
         log_error(log, TURBID_BAD_INPUT,
                   INPUT_VERSION_KEY " is %d, and Turbid %s knows the defaults up to version %d: "
                                     "use the newer Turbid that wrote this input",
-                  stated_version(document), turbid_version(), INPUT_VERSION);
+                  stated_version(document), TURBID_VERSION, INPUT_VERSION);
         return NULL;
     }
     cJSON *copy = copy_sections(document);
@@ -291,8 +290,8 @@ static const char *lend_arrays(const Simulation *simulation, Input *stored) {
     return lent;
 }
 
-bool compare_with_record(const Simulation *simulation, const char *json, uint64_t checksum,
-                         Difference *difference, Log *log) {
+static bool compare_with_record(const Simulation *simulation, const char *json, uint64_t checksum,
+                                Difference *difference, Log *log) {
     Log quiet = {0};
     Input *input = input_from_record(json, &quiet);
     const char *lent = input ? lend_arrays(simulation, input) : NULL;
@@ -312,4 +311,15 @@ bool compare_with_record(const Simulation *simulation, const char *json, uint64_
     if (add_arrays(simulation, start) != checksum)
         (void)snprintf(difference->key, sizeof difference->key, "%s", lent);
     return true;
+}
+
+bool state_compare(StateFile *file, const char *path, const StateHeader *header,
+                   const Simulation *simulation, Difference *difference, Log *log) {
+    char *input = state_read_input(file, log);
+    if (!input)
+        return false;
+    Log own = {0};
+    bool compared = compare_with_record(simulation, input, header->fingerprint, difference, &own);
+    free(input);
+    return compared || fail(log, own.status, "cannot use %s: %s", path, own.error);
 }

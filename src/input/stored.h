@@ -3,8 +3,8 @@
 #ifndef TURBID_INPUT_STORED_H
 #define TURBID_INPUT_STORED_H
 
+#include "formats/state.h"
 #include "input/input.h"
-#include "model/simulation.h"
 
 /* A resolved input states the version of its defaults under this key. A stored input without the
  * key is of version 1. Raise it in a release that adds a row to the table in stored.c. */
@@ -30,9 +30,9 @@ bool compare_outlines(const char *first, const char *second, Difference *differe
 bool compare_simulations(const Simulation *first, const Simulation *second, Difference *difference,
                          Log *log);
 /* A stored input holds neither the photons of a replayed file nor a volume that was too large for
- * it. `checksum` vouches for those: it is the arrays_checksum of the job that was stored. */
-bool compare_with_record(const Simulation *simulation, const char *json, uint64_t checksum,
-                         Difference *difference, Log *log);
+ * it. The header's fingerprint stands for those. */
+bool state_compare(StateFile *file, const char *path, const StateHeader *header,
+                   const Simulation *simulation, Difference *difference, Log *log);
 /* The CRC-64 of the volume, the patterns and the numbers of the photons to replay. */
 uint64_t arrays_checksum(const Simulation *simulation);
 

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "input/load.h"
-#include "input/volume.h"
+#include "result/capacity.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -98,7 +98,7 @@ static bool decodes_alike(const Simulation *base, const Scene *scene) {
 static bool decode_again(const Simulation *base, Simulation *simulation, Log *log) {
     Tensor grid = {0};
     bool decoded = copy_tensor(&base->provenance->records, &grid, log) &&
-                   decode_grid(simulation, &grid, base->provenance->format, log);
+                   decode_volume(simulation, &grid, base->provenance->format, log);
     free(grid.data);
     simulation->scene.volume.placement = base->scene.volume.placement;
     return decoded && finish_volume(&simulation->scene.volume, log);
@@ -114,7 +114,8 @@ bool share_volume(Reader *reader) {
                         "leave it out, or make a new simulation from a whole input",
                         key);
     simulation->scene.voxel_mm = base->scene.voxel_mm;
-    if (base->volume_file && !(simulation->volume_file = format_text(log, "%s", base->volume_file)))
+    if (base->provenance->volume_file && !(simulation->provenance->volume_file = format_text(
+                                               log, "%s", base->provenance->volume_file)))
         return false;
     if (!grid_fits(simulation, stored_grid(base).shape + 1, log))
         return false;

@@ -1,53 +1,13 @@
 /* Finds the one volume that an input describes, paints over it and checks its labels. */
-#include "input/volume.h"
+#include "input/reader.h"
 
 #include "base/text.h"
 #include "input/variation.h"
-#include "input/volume_file.h"
+#include "result/capacity.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-bool make_grid(Tensor *array, Log *log) {
-    const size_t *size = array->shape;
-    Tensor grid = {array->type, 4, {size[3], size[0], size[1], size[2]}, true, array->data};
-    if (!array->column_major || size[3] > 1) {
-        ptrdiff_t strides[4];
-        size_t stride = element_bytes(array->type);
-        for (int i = 0; i < 4; i++) {
-            int axis = array->column_major ? i : 3 - i;
-            strides[(axis + 1) % 4] = (ptrdiff_t)stride;
-            stride *= size[axis];
-        }
-        grid.data = allocate(log, array_count(array), element_bytes(array->type), "the volume");
-        if (!grid.data)
-            return false;
-        gather(grid.data, array->data, element_bytes(array->type), grid.shape, strides);
-        free(array->data);
-    }
-    *array = grid;
-    return true;
-}
-
-bool grid_of_records(Tensor *array, bool row_major, Log *log) {
-    if (row_major)
-        return make_grid(array, log);
-    const size_t *size = array->shape;
-    *array = (Tensor){array->type, 4, {size[3], size[0], size[1], size[2]}, true, array->data};
-    return true;
-}
-
-bool read_jdata_volume(const Simulation *simulation, Field field, Tensor *grid) {
-    Tensor header;
-    if (!jdata_read_header(field.json, field.path, &header, field.log) ||
-        !check_volume_shape(simulation, &header, field.path, field.log) ||
-        !jdata_read(field.json, field.path, grid, field.log))
-        return false;
-    header.data = grid->data;
-    *grid = header;
-    return make_grid(grid, field.log);
-}
 
 static MediaFormat read_format(Field field) {
     double code;
@@ -140,13 +100,24 @@ bool check_axis_order(const Tensor *grid, const size_t size[3], const char *name
                     name, real[0], real[1], real[2], size[0], size[1], size[2]);
 }
 
+bool decode_volume(Simulation *simulation, Tensor *grid, MediaFormat format, Log *log) {
+    if (!decode_grid(&simulation->scene, grid, &format, log))
+        return false;
+    if (format > MEDIA_INTEGER) {
+        simulation->provenance->format = format;
+        simulation->provenance->records = *grid;
+        grid->data = NULL;
+    }
+    return true;
+}
+
 static bool load(const Reader *reader, MediaFormat format, const size_t size[3], VolumeFile *file) {
     Simulation *simulation = reader->simulation;
     Log *log = reader->log;
     Field shapes = child(reader->document, "Shapes");
     if (reader->input->volume.data)
         return copy_array(simulation, &reader->input->volume, &file->grid, log) &&
-               decode_grid(simulation, &file->grid, format, log);
+               decode_volume(simulation, &file->grid, format, log);
     if (!is_empty(child(reader->domain, "VolumeFile").json)) {
         if (!is_empty(shapes.json))
             return complain(log, "the input has both Domain.VolumeFile and Shapes; keep one (-P "
@@ -157,11 +128,12 @@ static bool load(const Reader *reader, MediaFormat format, const size_t size[3],
     } else if (is_empty(shapes.json) && !(shapes.json && size[0])) {
         return complain(log, "the input has no volume: give Domain.VolumeFile or Shapes");
     }
-    if (is_jdata_array(shapes.json) && !(read_jdata_volume(simulation, shapes, &file->grid) &&
-                                         check_axis_order(&file->grid, size, "Shapes", log)))
+    if (is_jdata_array(shapes.json) &&
+        !(read_jdata_volume(simulation, shapes.json, shapes.path, &file->grid, log) &&
+          check_axis_order(&file->grid, size, "Shapes", log)))
         return false;
     if (file->grid.data)
-        return decode_grid(simulation, &file->grid, format, log);
+        return decode_volume(simulation, &file->grid, format, log);
     simulation->provenance->shapes = cJSON_CreateArray();
     return paint(reader, shapes, format, size);
 }

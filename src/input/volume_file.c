@@ -1,5 +1,5 @@
 /* Tells a volume file's format by its name, reads the raw one, and settles the voxel size. */
-#include "input/volume_file.h"
+#include "input/reader.h"
 
 #include "base/text.h"
 
@@ -68,19 +68,6 @@ static bool read_raw(const VolumeRequest *request, VolumeFile *volume) {
         (void)refuse_size(path, bytes, format, size, log);
     (void)fclose(file);
     return all_well(log) && grid_of_records(grid, request->row_major, log);
-}
-
-void add_candidate(Candidates *found, const char *parent, const char *separator, const char *name) {
-    size_t used = strlen(found->names);
-    (void)snprintf(found->names + used, sizeof found->names - used, "%s%s%s%s",
-                   found->count++ ? ", " : "", parent, separator, name);
-}
-
-bool refuse_candidates(const VolumeRequest *request, const Candidates *found, const char *kind) {
-    const char *path = request->path, *part = request->part;
-    return complain(
-        request->log, "%s%s%s names no single %s: write %s:NAME; those of 3 or 4 axes are: %s",
-        path, part ? ":" : "", part ? part : "", kind, path, found->count ? found->names : "none");
 }
 
 /* ---- The voxel size ---- */
@@ -265,7 +252,7 @@ bool read_volume_file(const Reader *reader, MediaFormat format, const size_t siz
                              .log = reader->log};
     field.json = &name;
     char *path = name.valuestring ? find_file(reader, field, root) : NULL;
-    request.path = reader->simulation->volume_file = path;
+    request.path = reader->simulation->provenance->volume_file = path;
     bool read = path && all_well(reader->log) && read_and_report(reader, &request, file);
     free(name.valuestring);
     free(root);

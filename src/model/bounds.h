@@ -2,8 +2,9 @@
 #ifndef TURBID_MODEL_BOUNDS_H
 #define TURBID_MODEL_BOUNDS_H
 
+#include "model/scene.h"
+
 enum {
-    MAX_TEXT_BYTES = 2000000000,
     MAX_PADDED_VOXELS = 2147483647, /* with a layer on every face: kernels index them in 32 bits */
     MAX_GATES = 1000000,
     MAX_MEDIA = 65536,
@@ -21,5 +22,22 @@ enum {
 #define MAX_PAINTED_VOXELS 2e11  /* tested by all the shapes together */
 /* Of a length in voxels, a weight or a coefficient: their products must fit in single precision. */
 #define MAX_MAGNITUDE 1e12
+
+typedef struct {
+    double least, most;
+    bool whole;
+} Range;
+
+#define ANY_SIZE ((Range){-MAX_MAGNITUDE, MAX_MAGNITUDE, false})
+#define NOT_NEGATIVE ((Range){0, MAX_MAGNITUDE, false})
+#define POSITIVE ((Range){1 / MAX_MAGNITUDE, MAX_MAGNITUDE, false})
+#define BETWEEN(least, most) ((Range){least, most, false})
+#define WHOLE(least, most) ((Range){least, most, true})
+
+static inline Range property_range(Property property) {
+    if (property == PROPERTY_G)
+        return BETWEEN(-1, 1);
+    return property == PROPERTY_N ? BETWEEN(1e-3, 1e3) : NOT_NEGATIVE;
+}
 
 #endif

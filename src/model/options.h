@@ -17,6 +17,15 @@ typedef struct {
     uint32_t channel; /* its source and its detector, as far as those are kept apart */
 } ReplayPhoton;
 
+/* The detected photons of an earlier run, read back for a replay. */
+typedef struct {
+    size_t count;
+    ReplayPhoton *photons; /* by rising number; only the number is filled in */
+    int32_t *detectors;    /* from 1, and -1 for a face; NULL if only seeds were given */
+    float *paths;          /* [photon][label from 1] in voxels, or NULL */
+    bool unvouched;        /* the stamp is not this input's, so photons may be missing */
+} SavedPhotons;
+
 typedef enum {
     FORMAT_H5,
     FORMAT_MC2,
@@ -55,7 +64,7 @@ typedef struct {
     char *replay_file;     /* or NULL */
     uint8_t *replay_seeds; /* or seeds from memory */
     size_t replay_seed_count;
-    struct SavedPhotons *saved_photons; /* those of the file or the seeds that are selected */
+    SavedPhotons *saved_photons; /* those of the file or the seeds that are selected */
 
     /* Where they run. Apart from the arithmetic, this changes no result. 0 or NULL: automatic. */
     char *runtime; /* cuda, opencl, hip or cpu */

@@ -11,8 +11,6 @@ typedef struct turbid_simulation {
     RunOptions run;
     OutputOptions output;
 
-    char *volume_file, *pattern_file; /* the paths that they were read from, or NULL */
-    int source_id;                    /* Source.ID as given */
     /* Set on a copy of the simulation when a replay starts: photon i is then replay[i]. */
     const ReplayPhoton *replay;
     struct Provenance *provenance; /* what only the input module needs, to write the input back */

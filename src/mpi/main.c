@@ -1,4 +1,4 @@
-/* mcxcl-mpi: the command, with the ranks of an MPI job as the team that shares its run. */
+/* mcxcl-mpi: the command, whose run the ranks of an MPI job share. */
 #include "api/context.h"
 #include "base/system.h"
 #include "cli/cli.h"
@@ -36,7 +36,7 @@ static void pass_on_warning(void *link, turbid_level level, const char *text) {
         say(link, text);
 }
 
-/* Every rank comes here once: when it starts to run, or else when it leaves. */
+/* Every rank comes here once: when it has a simulation, or else when it leaves. */
 static int count_runners(Link *link, int running) {
     int runners = 0;
     MPI_Allreduce(&running, &runners, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
@@ -109,7 +109,8 @@ int main(int argc, char **argv) {
     MPI_Comm_size(MPI_COMM_WORLD, &link.size);
     MPI_Get_processor_name(link.host, &length);
     int status = run_command(argc, argv, &link);
-    /* The others may be waiting for this rank, so an error ends them all. A stop they agree on. */
+    /* The others may be waiting for this rank, so an error ends them all. A stop by a signal is no
+     * error: they all take part in it. */
     if (status != 0 && status != EX_TEMPFAIL && link.size > 1) {
         say(&link, "failed, which ends the job");
         MPI_Abort(MPI_COMM_WORLD, status);

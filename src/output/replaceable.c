@@ -14,8 +14,8 @@ bool spares_inputs(const Simulation *simulation, const char *stem, const char *s
     const struct {
         const char *path, *role;
     } inputs[] = {{simulation->run.replay_file, "being replayed"},
-                  {simulation->volume_file, "the Domain.VolumeFile"},
-                  {simulation->pattern_file, "the Optode.Source.Pattern"},
+                  {simulation->provenance->volume_file, "the Domain.VolumeFile"},
+                  {simulation->provenance->pattern_file, "the Optode.Source.Pattern"},
                   {simulation->provenance->kernel_file, "the Session.KernelFile"}};
     for (size_t i = 0; i < sizeof inputs / sizeof *inputs; i++)
         if (file_is_same(stem, suffix, inputs[i].path))

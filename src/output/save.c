@@ -5,7 +5,7 @@
 #include "formats/h5_file.h"
 #include "formats/writers.h"
 #include "input/load.h"
-#include "input/saved_photons.h"
+#include "input/stored.h"
 #include "output/replaceable.h"
 
 #include <stdlib.h>
@@ -66,6 +66,10 @@ typedef struct {
     const char *suffix[FILE_SET_CAPACITY];
     int count;
 } Suffixes;
+
+static bool is_replay_file(const Simulation *simulation, const char *suffix) {
+    return file_is_same(simulation->output.path, suffix, simulation->run.replay_file);
+}
 
 /* The volume's files come first. A replayed file of photons is not written again. */
 static Suffixes files_of(const Simulation *simulation) {
@@ -145,12 +149,19 @@ static bool write_photons(const Writing *job, const char *suffix, PhotonWriter *
     return file && write(job, file);
 }
 
+static bool write_h5(const Result *result, FileSet *files, const char *stem, const char *suffix,
+                     Log *log) {
+    NewFile *file = file_set_add(files, stem, suffix, log);
+    char *input = file ? simulation_to_record(result->simulation, log) : NULL;
+    bool written = input && h5_write_result(file, result, input, NULL, NULL, log);
+    free(input);
+    return written;
+}
+
 static bool write_files(Result *result, FileSet *files, Log *log) {
     const Simulation *simulation = result->simulation;
-    if (simulation->output.format == FORMAT_H5) {
-        NewFile *file = file_set_add(files, simulation->output.path, ".h5", log);
-        return file && h5_write_result(file, result, NULL, NULL, log);
-    }
+    if (simulation->output.format == FORMAT_H5)
+        return write_h5(result, files, simulation->output.path, ".h5", log);
     const Format *format = &FORMATS[simulation->output.format];
     const PhotonFormat *photons = format->photons;
     Writing job = {simulation, result, &result->saved, log};
@@ -198,8 +209,7 @@ bool save_result_as(Result *result, const char *path, Log *log) {
     if (!may_write_result(result->simulation, path, "", log))
         return false;
     FileSet files = {0};
-    NewFile *file = file_set_add(&files, path, "", log);
-    return publish(result, &files, file && h5_write_result(file, result, NULL, NULL, log), log);
+    return publish(result, &files, write_h5(result, &files, path, "", log), log);
 }
 
 bool save_mask(const Simulation *simulation, Log *log) {
@@ -216,4 +226,13 @@ bool save_mask(const Simulation *simulation, Log *log) {
     free(marks);
     file_set_free(&files);
     return ok;
+}
+
+bool save_state(const char *path, const Result *result, const State *state, Log *log) {
+    State stamped = *state;
+    stamped.header.fingerprint = arrays_checksum(result->simulation);
+    char *input = simulation_to_record(result->simulation, log);
+    bool saved = input && state_save(path, result, input, &stamped, log);
+    free(input);
+    return saved;
 }

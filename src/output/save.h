@@ -2,7 +2,7 @@
 #ifndef TURBID_OUTPUT_SAVE_H
 #define TURBID_OUTPUT_SAVE_H
 
-#include "result/result.h"
+#include "formats/state.h"
 
 /* Refuses, before a run, a result that could not be written. */
 bool check_output(const Simulation *simulation, Log *log);
@@ -11,5 +11,8 @@ bool save_result(Result *result, Log *log);
 bool save_result_as(Result *result, const char *path, Log *log);
 /* The labels, with the voxels that the detectors cover marked. */
 bool save_mask(const Simulation *simulation, Log *log);
+
+/* A shard or a checkpoint. */
+bool save_state(const char *path, const Result *result, const State *state, Log *log);
 
 #endif

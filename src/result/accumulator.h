@@ -5,7 +5,7 @@
 #include "result/result.h"
 #include "transport/ranges.h"
 
-/* All zeros is an empty harvest. */
+/* All zeros is an empty accumulator. */
 typedef struct {
     Tally *tally; /* NULL until there are photons */
     RangeSet photons;
@@ -22,7 +22,7 @@ bool accumulator_append_devices(Accumulator *accumulator, const DeviceRow *rows,
 bool accumulator_continue(Accumulator *accumulator, Accumulator *later, Log *log);
 /* Whether all the photons were run with the same arithmetic. */
 bool accumulator_reproducible(const Accumulator *accumulator);
-/* Leaves an empty harvest. */
+/* Leaves an empty accumulator. */
 void accumulator_free(Accumulator *accumulator);
 
 #endif

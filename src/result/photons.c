@@ -70,44 +70,6 @@ static bool add_columns(Result *result, Columns *table, const char *row_axis, Lo
     return true;
 }
 
-/* Converting millimetres back to voxels would not give the same bits. */
-static bool keep_for_legacy(const Result *result, const Records *records, Records *copy, Log *log) {
-    if (result->simulation->output.format == FORMAT_H5)
-        return true;
-    *copy = *records;
-    copy->capacity = records->count;
-    size_t words = records->count * records->width;
-    copy->words = allocate(log, words, sizeof *copy->words, "the saved photons");
-    if (copy->words && words)
-        memcpy(copy->words, records->words, words * sizeof *copy->words);
-    return copy->words;
-}
-
-/* Only the Stokes vector follows the launch weight, and it never comes without it. So where the
- * rows lack the weight, its mean goes at their end. */
-static bool keep_detected_for_legacy(Result *result, const Records *records, Log *log) {
-    const Simulation *simulation = result->simulation;
-    Records *copy = &result->detected;
-    if (simulation->output.format == FORMAT_H5 || !legacy_weight_is_scaled(result))
-        return keep_for_legacy(result, records, copy, log);
-    bool recorded = simulation->tallies.columns & COLUMN_LAUNCH_WEIGHT;
-    uint32_t offset = column_offset(simulation, COLUMN_LAUNCH_WEIGHT);
-    *copy = *records;
-    copy->capacity = records->count;
-    copy->width += !recorded;
-    copy->words = allocate(log, copy->count * copy->width, sizeof(uint32_t), "the saved photons");
-    for (size_t i = 0; copy->words && i < copy->count; i++) {
-        uint32_t *row = copy->words + i * copy->width;
-        memcpy(row, records->words + i * records->width, records->width * sizeof *row);
-        float weight = (float)(result->total.energy[ENERGY_LAUNCHED] / (double)result->photons);
-        if (recorded)
-            memcpy(&weight, row + offset, sizeof weight);
-        weight = (float)(weight * detected_per_saved(result));
-        memcpy(row + offset, &weight, sizeof weight);
-    }
-    return copy->words;
-}
-
 /* A replay saves only the photons that -Y and its window select, so it vouches for no baseline. */
 static uint32_t stamp_of(const Result *result) {
     const Simulation *simulation = result->simulation;
@@ -189,8 +151,7 @@ bool add_detected(Result *result, const Tally *tally, Log *log) {
     bool per_medium = tally->shape.media && simulation->tallies.columns &
                                                 (COLUMN_SCATTERS | COLUMN_PATH | COLUMN_MOMENTUM);
     return add_columns(result, &table, "photon", log) &&
-           (!per_medium || add_counting_axis(result, "detected/medium", tally->shape.media, log)) &&
-           keep_detected_for_legacy(result, &tally->detected, log);
+           (!per_medium || add_counting_axis(result, "detected/medium", tally->shape.media, log));
 }
 
 bool add_trajectories(Result *result, const Tally *tally, Log *log) {
@@ -211,6 +172,11 @@ bool add_trajectories(Result *result, const Tally *tally, Log *log) {
                                   "iquv", "Stokes vector", "1"}},
                      .count = simulation->tallies.trajectory_stokes ? 5 : 4};
     result->points_saved = tally->points.count;
-    return add_columns(result, &table, "point", log) &&
-           keep_for_legacy(result, &tally->points, &result->points, log);
+    return add_columns(result, &table, "point", log);
+}
+
+void result_take_rows(Result *result, Tally *tally) {
+    result->detected = tally->detected;
+    result->points = tally->points;
+    tally->detected = tally->points = (Records){0};
 }

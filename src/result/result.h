@@ -91,7 +91,7 @@ struct turbid_result {
     uint64_t detected_count, point_count; /* true counts */
     uint64_t detected_saved, points_saved;
     uint32_t stamp; /* of the saved seeds, as transport/baseline.h explains; 0 without seeds */
-    Records detected, points; /* in voxels, as the legacy formats want them; empty for HDF5 */
+    Records detected, points; /* see result_take_rows */
 
     Array arrays[MAX_ARRAYS];
     size_t array_count;
@@ -107,6 +107,9 @@ struct turbid_result {
  * simulation must outlive the result. */
 Result *result_new(const Simulation *simulation, const Tally *tally, const RunFacts *facts,
                    Log *log);
+/* Takes over the records of a tally that is no longer needed. MCX's formats want their lengths in
+ * voxels, and converting the arrays back from mm would not give the same bits. */
+void result_take_rows(Result *result, Tally *tally);
 void result_free(Result *result);
 /* At most once. */
 void result_attach(Result *result, ResultAttachment attachment);

@@ -1,5 +1,4 @@
 /* The result's figures as JSON. doc/output.md lists the keys. */
-#include "formats/jdata/codec.h"
 #include "result/result.h"
 
 #include <cjson/cJSON.h>

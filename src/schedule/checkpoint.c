@@ -3,42 +3,16 @@
 #include "base/file.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "input/stored.h"
 #include "output/replaceable.h"
+#include "output/save.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-static char *path_with(const Simulation *simulation, const char *suffix, Log *log) {
-    char shard[32] = "", *path = NULL;
-    if (simulation->run.shards)
-        (void)snprintf(shard, sizeof shard, ".shard%" PRIu32, simulation->run.shard);
-    if (asprintf(&path, "%s%s%s", simulation->output.path, shard, suffix) >= 0)
-        return path;
-    log_error(log, TURBID_NO_MEMORY, "out of memory for a file name");
-    return NULL;
-}
-
-char *checkpoint_path(const Simulation *simulation, Log *log) {
-    return path_with(simulation, ".checkpoint", log);
-}
-
-char *shard_path(const Simulation *simulation, Log *log) {
-    return path_with(simulation, ".h5", log);
-}
-
 /* ---- Beginning ---- */
-
-char *checkpoint_input(const Simulation *simulation, Log *log) {
-    char *path = checkpoint_path(simulation, log);
-    StateHeader header;
-    StateFile *file = path ? state_open(path, STATE_CHECKPOINT, &header, log) : NULL;
-    char *input = file ? state_read_input(file, log) : NULL;
-    state_close(file);
-    free(path);
-    return input;
-}
 
 /* Takes on this shard's part of the photons that the job has gained. When a job is extended, each
  * shard keeps what it has and they divide the new photons among them. */
@@ -64,7 +38,7 @@ static bool check_same_job(const Simulation *simulation, StateFile *file, const 
                     "cannot resume: %s is of shard %" PRIu64 "/%" PRIu64 "; %s", path,
                     stored->shard, stored->shards, advice);
     Difference difference;
-    return state_compare(file, stored, simulation, &difference, log) &&
+    return state_compare(file, path, stored, simulation, &difference, log) &&
            (!*difference.key ||
             fail(log, TURBID_BAD_INPUT,
                  "cannot resume: %s is of a different input, first in %s (see its /input); %s",
@@ -81,10 +55,8 @@ static bool check_photons(const Simulation *simulation, const State *state, cons
                 simulation->run.photons, path, least);
 }
 
-static bool resume(Simulation *simulation, State *state, const char *path, Log *log) {
+static bool resume(const Simulation *simulation, State *state, const char *path, Log *log) {
     StateFile *file = state_open(path, STATE_CHECKPOINT, &state->header, log);
-    if (file && simulation->run.seed_from_clock)
-        simulation->run.seed = state->header.seed;
     RangeSet done = {0};
     bool good = file && check_same_job(simulation, file, &state->header, path, log) &&
                 state_read_ranges(file, &state->assigned, &done, log) &&
@@ -179,7 +151,7 @@ static void mention_longer_runs(const char *path, uint64_t photons, Log *log) {
     }
 }
 
-static bool begin_at(Simulation *simulation, State *state, const char *path, Log *log) {
+static bool begin_at(const Simulation *simulation, State *state, const char *path, Log *log) {
     if (!spares_inputs(simulation, path, "", log) || !file_check_writable(path, "", log))
         return false;
     if (!simulation->run.resume)
@@ -192,7 +164,7 @@ static bool begin_at(Simulation *simulation, State *state, const char *path, Log
     return true;
 }
 
-bool checkpoint_begin(Simulation *simulation, State *state, Log *log) {
+bool checkpoint_begin(const Simulation *simulation, State *state, Log *log) {
     const RunOptions *options = &simulation->run;
     state->header = (StateHeader){.kind = STATE_CHECKPOINT,
                                   .seed = simulation->run.seed,
@@ -213,14 +185,11 @@ bool checkpoint_begin(Simulation *simulation, State *state, Log *log) {
 
 bool checkpoint_save(const Simulation *simulation, const State *state, const RunFacts *facts,
                      Log *log) {
-    /* Whatever the format of the finished result, this one is laid out for HDF5. */
-    Simulation as_h5 = *simulation;
-    as_h5.output.format = FORMAT_H5;
     /* What a partial result would warn of is said once, of the finished one. */
     Log quiet = {0};
     char *path = checkpoint_path(simulation, &quiet);
-    Result *result = path ? result_new(&as_h5, state->accumulator.tally, facts, &quiet) : NULL;
-    bool saved = result && state_save(path, result, state, &quiet);
+    Result *result = path ? result_new(simulation, state->accumulator.tally, facts, &quiet) : NULL;
+    bool saved = result && save_state(path, result, state, &quiet);
     result_free(result);
     free(path);
     return saved || fail(log, quiet.status, "the checkpoint was not saved: %s", quiet.error);

@@ -18,23 +18,15 @@ typedef struct {
     atomic_bool busy;
 } Saver;
 
-/* <stem>.checkpoint, or <stem>.shard<I>.checkpoint. To be freed. */
-char *checkpoint_path(const Simulation *simulation, Log *log);
-/* <stem>.shard<I>.h5. To be freed. */
-char *shard_path(const Simulation *simulation, Log *log);
-
 static inline bool checkpoints_asked_for(const RunOptions *options) {
     return options->resume || options->checkpoint_seconds > 0;
 }
 
-/* The resolved input of the checkpoint, to be freed; NULL if there is no sound checkpoint. */
-char *checkpoint_input(const Simulation *simulation, Log *log);
 /* Renames an earlier run's checkpoint, if there is one, to <path>.old, or to .old2 and so on where
  * that would replace a longer run: forgetting --resume must not cost hours of work. */
 bool checkpoint_set_aside(const Simulation *simulation, Log *log);
-/* Sets up the state of a new run, or with Resume takes up the checkpoint if there is one. A seed
- * from the clock gives way to the stored one. */
-bool checkpoint_begin(Simulation *simulation, State *state, Log *log);
+/* Sets up the state of a new run, or with Resume takes up the checkpoint if there is one. */
+bool checkpoint_begin(const Simulation *simulation, State *state, Log *log);
 bool checkpoint_save(const Simulation *simulation, const State *state, const RunFacts *facts,
                      Log *log);
 

@@ -1,7 +1,7 @@
 #include "schedule/dispatcher.h"
 
 #include "base/system.h"
-#include "input/capacity.h"
+#include "result/capacity.h"
 #include "schedule/open_devices.h"
 #include "schedule/worker.h"
 
@@ -11,7 +11,8 @@
 #include <stdlib.h>
 #include <time.h>
 
-/* A device's first range, for each of its units, and the most that a range grows on the last. */
+/* The photons in a device's first range, per compute unit, and the largest factor from one range to
+ * the next. */
 enum { FIRST_RANGE = 1024, RANGE_GROWTH = 16 };
 /* Shorter ranges would spend much of their time waiting for their last photon. */
 static const double SHORTEST_RANGE_MS = 30;
@@ -21,17 +22,17 @@ typedef struct {
     Dispatcher *dispatcher;
     pthread_t thread;
     bool has_thread;
-    _Atomic uint64_t in_flight; /* photons started of the range in hand */
-    /* Under the crew's lock while the threads run: */
+    _Atomic uint64_t in_flight; /* photons started of the current range */
+    /* Under the dispatcher's lock while the threads run: */
     RangeSet reserved; /* its fixed share */
     double photons, ms, last_range;
-    bool out; /* of the handing-out, having failed */
+    bool out; /* it has failed, and gets no more ranges */
 } DeviceThread;
 
 struct Dispatcher {
     const Simulation *simulation;
     pthread_mutex_t lock;
-    pthread_cond_t at_rest;
+    pthread_cond_t idle;
     atomic_bool halted;
     RangeSet queue; /* for whoever is free */
     uint64_t finished;
@@ -43,8 +44,8 @@ struct Dispatcher {
 
 static double speed_of(const DeviceThread *own) { return own->ms > 0 ? own->photons / own->ms : 0; }
 
-/* Guided self-scheduling: each takes half of its fair part of what is left, so that the ranges are
- * few and the devices finish together. */
+/* Guided self-scheduling (Polychronopoulos and Kuck 1987): each device takes half of its fair part
+ * of what is left, so that the ranges are few and the devices finish together. */
 static uint64_t range_length(const Dispatcher *dispatcher, const DeviceThread *own) {
     double speed = speed_of(own), all = 0, threads = 0;
     for (size_t i = 0; i < dispatcher->count; i++) {
@@ -125,7 +126,7 @@ static void *work(void *argument) {
         book_range(dispatcher, own, range, done, now_ms() - start);
     }
     if (--dispatcher->running == 0)
-        pthread_cond_signal(&dispatcher->at_rest);
+        pthread_cond_signal(&dispatcher->idle);
     pthread_mutex_unlock(&dispatcher->lock);
     return NULL;
 }
@@ -140,7 +141,7 @@ static bool review(Dispatcher *dispatcher, Log *log) {
     bool good = true;
     for (size_t i = 0; i < dispatcher->count; i++) {
         Worker *worker = &dispatcher->threads[i].worker;
-        worker_speak(worker, log);
+        worker_pass_messages(worker, log);
         if (!worker_failed(worker) || worker->dropped)
             continue;
         const Device *device = worker->member.device;
@@ -207,7 +208,7 @@ Dispatcher *dispatcher_new(const DeviceShare *members, size_t count, const Simul
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&dispatcher->at_rest, &attributes);
+    pthread_cond_init(&dispatcher->idle, &attributes);
     pthread_condattr_destroy(&attributes);
     parallel_for(count, (int)count, load_member, &(Loading){dispatcher, members, log->strict});
     if (try_next_runtimes(dispatcher, log) && review(dispatcher, log))
@@ -267,7 +268,7 @@ DispatcherProgress dispatcher_wait(Dispatcher *dispatcher, double ms) {
     until.tv_nsec = nanoseconds % 1000000000;
     pthread_mutex_lock(&dispatcher->lock);
     while (dispatcher->running > 0 &&
-           pthread_cond_timedwait(&dispatcher->at_rest, &dispatcher->lock, &until) == 0)
+           pthread_cond_timedwait(&dispatcher->idle, &dispatcher->lock, &until) == 0)
         continue;
     DispatcherProgress progress = {dispatcher->finished, dispatcher->running > 0,
                                    dispatcher->hopeless};
@@ -308,7 +309,7 @@ void dispatcher_free(Dispatcher *dispatcher) {
     for (size_t i = 0; i < dispatcher->count; i++)
         worker_free(&dispatcher->threads[i].worker);
     ranges_free(&dispatcher->queue);
-    pthread_cond_destroy(&dispatcher->at_rest);
+    pthread_cond_destroy(&dispatcher->idle);
     pthread_mutex_destroy(&dispatcher->lock);
     free(dispatcher);
 }

@@ -15,9 +15,9 @@ typedef struct {
 } DeviceShare;
 
 typedef struct {
-    uint64_t started; /* photons, since crew_start */
+    uint64_t started; /* photons, since dispatcher_start */
     bool busy;
-    bool failed; /* beyond saving: crew_finish has the error */
+    bool failed; /* no device can go on: dispatcher_finish has the error */
 } DispatcherProgress;
 
 /* Opens the devices and loads the simulation. Here and below, a device that fails is a warning as
@@ -25,15 +25,16 @@ typedef struct {
  * was named, a card that cannot load the kernel first tries its next runtime. */
 Dispatcher *dispatcher_new(const DeviceShare *members, size_t count, const Simulation *simulation,
                            Log *log);
-/* Sets the devices to work and returns at once. crew_finish must follow, also after a failure. */
+/* Sets the devices to work and returns at once. dispatcher_finish must follow, also after a
+ * failure. */
 bool dispatcher_start(Dispatcher *dispatcher, const RangeSet *photons, Log *log);
-/* Returns when the devices have come to rest, or after `ms` at the latest. */
+/* Returns when the devices are idle, or after `ms` at the latest. */
 DispatcherProgress dispatcher_wait(Dispatcher *dispatcher, double ms);
 /* Asks the devices to start no more photons. */
 void dispatcher_halt(Dispatcher *dispatcher);
 /* Halts the devices, waits for them, and adds the photons that were not run to `left`. */
 bool dispatcher_finish(Dispatcher *dispatcher, RangeSet *left, Log *log);
-/* Moves all that the devices have tallied since the last call into an empty harvest. */
+/* Moves all that the devices have tallied since the last call into an empty accumulator. */
 bool dispatcher_collect(Dispatcher *dispatcher, Accumulator *accumulator, Log *log);
 void dispatcher_free(Dispatcher *dispatcher);
 

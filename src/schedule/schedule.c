@@ -8,7 +8,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* A stop under -d 3 may cost the stage in hand, so those stages stay short. */
+/* A stop under -d 3 may discard the current stage, so those stages stay short. */
 static const double LONGEST_BUFFER_STAGE_MS = 10e3;
 
 /* What rank 0 tells the others before each stage. */
@@ -19,7 +19,7 @@ typedef struct {
 } Plan;
 
 typedef struct {
-    turbid_context *context;
+    Resources resources;
     const Simulation *simulation;
     Simulation on_devices; /* the same, with this rank's part of the cores */
     Stage stage;
@@ -50,7 +50,7 @@ RunFacts run_facts(const State *state, RunEnd end) {
 
 static void set_next_checkpoint(Schedule *schedule) {
     double seconds = schedule->simulation->run.checkpoint_seconds;
-    bool saves = seconds > 0 && schedule->context->ranks.rank == 0;
+    bool saves = seconds > 0 && schedule->resources.ranks->rank == 0;
     schedule->checkpoint_due_ms = saves ? now_ms() + 1e3 * seconds : INFINITY;
 }
 
@@ -60,8 +60,8 @@ static bool checkpoint_is_due(const Schedule *schedule) {
 }
 
 static bool report_progress(const Schedule *schedule, uint64_t done, uint64_t total) {
-    const turbid_context *context = schedule->context;
-    return !context->on_progress || context->on_progress(context->progress_user, done, total);
+    const Resources *resources = &schedule->resources;
+    return !resources->on_progress || resources->on_progress(resources->progress_user, done, total);
 }
 
 static StageOrder watch(void *user, uint64_t started) {
@@ -150,7 +150,7 @@ static bool plan_stage(Schedule *schedule, RangeSet *photons, Log *log) {
 
 static bool start_devices(Schedule *schedule, Log *log) {
     double start = now_ms();
-    const Ranks *ranks = &schedule->context->ranks;
+    const Ranks *ranks = schedule->resources.ranks;
     RunOptions *options = &schedule->on_devices.run;
     if (options->cpu_threads == 0)
         options->cpu_threads = ranks->cores;
@@ -161,7 +161,7 @@ static bool start_devices(Schedule *schedule, Log *log) {
         schedule->stage.speeds[rank] = 1;
     DeviceShare members[MAX_DEVICES];
     size_t count =
-        open_devices_choose(&schedule->context->open_devices, options, ranks, members, log);
+        open_devices_choose(schedule->resources.open_devices, options, ranks, members, log);
     schedule->stage.dispatcher =
         count ? dispatcher_new(members, count, &schedule->on_devices, log) : NULL;
     schedule->setup_ms = now_ms() - start;
@@ -197,7 +197,7 @@ static bool keep_part(Schedule *schedule, Accumulator *part, double transport_ms
 }
 
 static bool run_stage(Schedule *schedule, RangeSet *photons, Log *log) {
-    const Ranks *ranks = &schedule->context->ranks;
+    const Ranks *ranks = schedule->resources.ranks;
     if (!schedule->stage.dispatcher && !start_devices(schedule, log))
         return false;
     if (schedule->state->accumulator.tally && checkpoint_is_due(schedule)) {
@@ -218,7 +218,7 @@ static bool run_stage(Schedule *schedule, RangeSet *photons, Log *log) {
 }
 
 static bool next_stage(Schedule *schedule, Log *log) {
-    const Ranks *ranks = &schedule->context->ranks;
+    const Ranks *ranks = schedule->resources.ranks;
     RangeSet photons = {0};
     bool good = ranks->rank > 0 || plan_stage(schedule, &photons, log);
     if (good)
@@ -229,13 +229,12 @@ static bool next_stage(Schedule *schedule, Log *log) {
     return good;
 }
 
-bool schedule_run(turbid_context *context, const Simulation *simulation, State *state,
-                  RunFacts *facts) {
-    Log *log = &context->log;
-    Schedule schedule = {.context = context,
+bool schedule_run(Resources resources, const Simulation *simulation, State *state, RunFacts *facts,
+                  Log *log) {
+    Schedule schedule = {.resources = resources,
                          .simulation = simulation,
                          .on_devices = *simulation,
-                         .stage = {.ranks = &context->ranks, .watch = watch, .user = &schedule},
+                         .stage = {.ranks = resources.ranks, .watch = watch, .user = &schedule},
                          .state = state};
     bool good = true;
     while (good && !schedule.plan.over)

@@ -4,69 +4,71 @@
 
 #include <stdlib.h>
 
-static const double PULSE_MS = 100;
-/* Dealing again idles every device for part of a launch, so it must win more than that. */
-static const double WORTH_DEALING_AGAIN_MS = 400;
+static const double POLL_MS = 100;
+/* Dividing the photons anew idles every device for part of a launch, so it must win more than that.
+ */
+static const double WORTH_REBALANCING_MS = 400;
 
-/* What each rank tells the others at every pulse. They all decide from the same figures. */
+/* What each rank tells the others at every poll. They all decide from the same figures. */
 typedef struct {
-    uint64_t dealt, started;
+    uint64_t assigned, started;
     double busy_ms;
     uint32_t busy, order;
-} Pulse;
+} RankStatus;
 
 typedef struct {
     uint64_t started;
     bool busy, pause, uneven;
 } Verdict;
 
-static bool far_behind(const Pulse *pulse) {
-    return pulse->busy && pulse->started > 0 && pulse->started < pulse->dealt &&
-           pulse->busy_ms > WORTH_DEALING_AGAIN_MS &&
-           pulse->busy_ms * (double)(pulse->dealt - pulse->started) / (double)pulse->started >
-               WORTH_DEALING_AGAIN_MS;
+static bool far_behind(const RankStatus *status) {
+    return status->busy && status->started > 0 && status->started < status->assigned &&
+           status->busy_ms > WORTH_REBALANCING_MS &&
+           status->busy_ms * (double)(status->assigned - status->started) /
+                   (double)status->started >
+               WORTH_REBALANCING_MS;
 }
 
-static Verdict judge(Stage *stage, const Pulse *pulses) {
+static Verdict judge(Stage *stage, const RankStatus *statuses) {
     Verdict verdict = {0};
     bool idle = false, behind = false, measured = true;
     for (int rank = 0; rank < stage->ranks->size; rank++) {
-        const Pulse *pulse = &pulses[rank];
-        verdict.started += pulse->started;
-        verdict.busy |= pulse->busy != 0;
-        verdict.pause |= pulse->order != STAGE_GO_ON;
-        stage->stopped |= pulse->order == STAGE_STOP;
-        idle |= !pulse->busy;
-        behind |= far_behind(pulse);
-        measured &= pulse->started > 0 && pulse->busy_ms > 0;
+        const RankStatus *status = &statuses[rank];
+        verdict.started += status->started;
+        verdict.busy |= status->busy != 0;
+        verdict.pause |= status->order != STAGE_GO_ON;
+        stage->stopped |= status->order == STAGE_STOP;
+        idle |= !status->busy;
+        behind |= far_behind(status);
+        measured &= status->started > 0 && status->busy_ms > 0;
     }
     verdict.uneven = idle && behind;
     for (int rank = 0; measured && rank < stage->ranks->size; rank++)
-        stage->speeds[rank] = (double)pulses[rank].started / pulses[rank].busy_ms;
+        stage->speeds[rank] = (double)statuses[rank].started / statuses[rank].busy_ms;
     return verdict;
 }
 
-/* Follows the devices until those of every rank are at rest. */
-static bool follow(Stage *stage, uint64_t dealt, uint64_t earlier, bool *paused, Log *log) {
+/* Follows the devices until those of every rank are idle. */
+static bool follow(Stage *stage, uint64_t assigned, uint64_t earlier, bool *paused, Log *log) {
     double start = now_ms();
-    Pulse own = {.dealt = dealt, .busy = true};
+    RankStatus own = {.assigned = assigned, .busy = true};
     for (Verdict verdict = {.busy = true}; verdict.busy;) {
-        DispatcherProgress progress = dispatcher_wait(stage->dispatcher, PULSE_MS);
+        DispatcherProgress progress = dispatcher_wait(stage->dispatcher, POLL_MS);
         if (progress.failed)
             return false;
         if (own.busy)
             own.busy_ms = now_ms() - start;
-        /* The others' photons are known as of the last pulse. */
+        /* The others' photons are known as of the last poll. */
         uint64_t started = earlier + (verdict.started - own.started) + progress.started;
         own.started = progress.started;
         own.busy = progress.busy;
         own.order = stage->watch(stage->user, started);
         size_t bytes = 0;
-        Pulse *pulses = ranks_gather(stage->ranks, &own, sizeof own, &bytes, log);
-        if (!pulses)
+        RankStatus *statuses = ranks_gather(stage->ranks, &own, sizeof own, &bytes, log);
+        if (!statuses)
             return false;
-        verdict = judge(stage, pulses);
-        free(pulses);
+        verdict = judge(stage, statuses);
+        free(statuses);
         *paused |= verdict.pause;
         if (verdict.pause || verdict.uneven)
             dispatcher_halt(stage->dispatcher);
@@ -74,9 +76,9 @@ static bool follow(Stage *stage, uint64_t dealt, uint64_t earlier, bool *paused,
     return true;
 }
 
-/* Deals the photons to the ranks by their speeds, and runs them until the deal is spent or proves
- * uneven. */
-static bool run_deal(Stage *stage, RangeSet *photons, uint64_t earlier, bool *paused, Log *log) {
+/* Divides the photons among the ranks by their speeds, and runs them until all are done or one rank
+ * is far behind. */
+static bool run_shares(Stage *stage, RangeSet *photons, uint64_t earlier, bool *paused, Log *log) {
     const Ranks *ranks = stage->ranks;
     RangeSet own = {0};
     bool good =
@@ -92,7 +94,7 @@ static bool run_deal(Stage *stage, RangeSet *photons, uint64_t earlier, bool *pa
 bool stage_run(Stage *stage, RangeSet *photons, Log *log) {
     uint64_t total = ranges_total(photons);
     for (bool paused = false; photons->count > 0 && !paused;)
-        if (!run_deal(stage, photons, total - ranges_total(photons), &paused, log))
+        if (!run_shares(stage, photons, total - ranges_total(photons), &paused, log))
             return false;
     return true;
 }

@@ -8,8 +8,8 @@
 
 typedef enum { STAGE_GO_ON, STAGE_PAUSE, STAGE_STOP } StageOrder;
 
-/* Called about ten times a second with the photons that the whole team has started in the stage.
- * The gravest order of any rank holds for all. */
+/* Called about ten times a second with the photons that all the ranks have started in the stage.
+ * If the ranks give different orders, the last in StageOrder holds for all. */
 typedef StageOrder StageWatch(void *user, uint64_t started);
 
 typedef struct {

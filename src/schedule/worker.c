@@ -24,7 +24,7 @@ static void hold_message(void *user, turbid_level level, const char *text) {
     *last = message;
 }
 
-void worker_speak(Worker *worker, const Log *log) {
+void worker_pass_messages(Worker *worker, const Log *log) {
     while (worker->held) {
         HeldMessage *message = worker->held;
         worker->held = message->next;
@@ -34,7 +34,7 @@ void worker_speak(Worker *worker, const Log *log) {
     }
 }
 
-/* An engine that gets past an error may leave it in the log, so only the outcome counts. */
+/* A transport that recovers from an error may leave it in the log, so only the outcome counts. */
 static bool settle(Worker *worker, bool succeeded) {
     if (succeeded)
         worker->log.status = TURBID_OK;
@@ -114,7 +114,7 @@ void worker_drop(Worker *worker) {
 }
 
 void worker_free(Worker *worker) {
-    worker_speak(worker, &(Log){0});
+    worker_pass_messages(worker, &(Log){0});
     if (worker->replay)
         replay_free(worker->replay);
     worker->replay = NULL;

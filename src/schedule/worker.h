@@ -1,4 +1,4 @@
-/* One device of a crew, and what it has done. It serves one thread at a time. */
+/* One device of a dispatcher, and what it has done. It serves one thread at a time. */
 #ifndef TURBID_SCHEDULE_WORKER_H
 #define TURBID_SCHEDULE_WORKER_H
 
@@ -9,9 +9,9 @@ typedef struct HeldMessage HeldMessage;
 
 typedef struct {
     DeviceShare member;
-    Replay *replay;       /* stands in front of the engine in a replay, otherwise NULL */
+    Replay *replay;       /* wraps the transport in a replay, otherwise NULL */
     Log log;              /* its status tells whether the device has failed */
-    HeldMessage *held;    /* callers hear messages on their own thread only */
+    HeldMessage *held;    /* messages wait here, since callbacks run on the caller's thread */
     RangeSet tallied;     /* run, but still on the device and lost if that fails */
     TransportReport seen; /* at the last collection */
     bool dropped;
@@ -22,11 +22,12 @@ void worker_load(Worker *worker, const DeviceShare *member, const Simulation *si
                  bool strict);
 /* Returns how many photons from the start of the range were run. */
 uint64_t worker_run(Worker *worker, PhotonRange range, TransportProgress *progress, void *user);
-/* False only if the harvest cannot take them: a device's failure is left in the worker's log. */
+/* False only if the accumulator cannot take them: a device's failure is left in the worker's log.
+ */
 bool worker_collect(Worker *worker, const Simulation *simulation, Accumulator *accumulator,
                     Log *log);
-/* Passes on the messages that the engine has given since the last call. */
-void worker_speak(Worker *worker, const Log *log);
+/* Passes on the messages that the transport has given since the last call. */
+void worker_pass_messages(Worker *worker, const Log *log);
 /* Closes a device that has failed. */
 void worker_drop(Worker *worker);
 void worker_free(Worker *worker);

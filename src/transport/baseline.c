@@ -63,3 +63,24 @@ uint32_t baseline_stamp(const Simulation *simulation) {
     add_optodes(&hash, s);
     return ((uint32_t)hash | STAMP_PRESENT) & ~STAMP_TRUNCATED;
 }
+
+bool paths_give_time(const Simulation *simulation) {
+    return simulation->scene.volume.labelled && !simulation->scene.volume.property[PROPERTY_N];
+}
+
+double time_from_paths(const Simulation *simulation, const float *paths) {
+    double optical_path = 0;
+    for (uint32_t label = 1; label < simulation->scene.media_count; label++)
+        optical_path += simulation->scene.media[label].n * paths[label - 1];
+    return optical_path * simulation->scene.voxel_mm / LIGHT_SPEED;
+}
+
+bool gate_of_time(const Simulation *simulation, double time, uint32_t *gate) {
+    double index = floor((time - simulation->tallies.time_start) / simulation->tallies.gate_width);
+    if (simulation->tallies.steady_state && index > 0)
+        index = 0;
+    if (!(index >= 0 && index < simulation->tallies.gates))
+        return false;
+    *gate = (uint32_t)index;
+    return true;
+}

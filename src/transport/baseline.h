@@ -13,4 +13,15 @@
 /* Without STAMP_TRUNCATED. */
 uint32_t baseline_stamp(const Simulation *simulation);
 
+static inline const char *saved_photons_name(const Simulation *simulation) {
+    return simulation->run.replay_file ? simulation->run.replay_file : "Session.Replay.Seeds";
+}
+
+/* Whether partial paths tell a photon's time: they do not when n varies within a label. */
+bool paths_give_time(const Simulation *simulation);
+/* In s, without the flight before entry. */
+double time_from_paths(const Simulation *simulation, const float *paths);
+/* False if `time` lies outside the gates. */
+bool gate_of_time(const Simulation *simulation, double time, uint32_t *gate);
+
 #endif

@@ -1,6 +1,6 @@
 #include "transport/replay.h"
 
-#include "input/saved_photons.h"
+#include "transport/baseline.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,5 +1,6 @@
 #include "harness.h"
 
+#include "../unit/from_json.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "input/load.h"

@@ -1,6 +1,7 @@
 /* What a dump cannot show: decoded voxels, arrays from memory, sameness, the key lists. */
 #include "api/context.h"
 #include "base/text.h"
+#include "from_json.h"
 #include "input/keys.h"
 #include "input/load.h"
 #include "input/stored.h"

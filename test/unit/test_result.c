@@ -1,4 +1,5 @@
 /* Tallies filled by hand, whose physical values are known exactly. */
+#include "from_json.h"
 #include "input/load.h"
 #include "result/result.h"
 

@@ -1,4 +1,5 @@
 /* The scheduler on pretend devices, with threads as ranks: every photon is run exactly once. */
+#include "api/context.h"
 #include "pretend_transport.h"
 #include "schedule/checkpoint.h"
 #include "schedule/schedule.h"
@@ -92,7 +93,8 @@ static void tear_down(Rank *rank) {
 
 static bool run(Rank *rank) {
     rank->thread = pthread_self();
-    return rank->good = schedule_run(rank->context, &rank->simulation, &rank->state, &rank->facts);
+    return rank->good = schedule_run(context_resources(rank->context), &rank->simulation,
+                                     &rank->state, &rank->facts, &rank->context->log);
 }
 
 static void assert_each_photon_once(const Rank *rank, uint64_t photons) {

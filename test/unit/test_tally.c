@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "checks.h"
+#include "from_json.h"
 
 enum { WIDTH = RECORD_KEY_WORDS + 1, ROWS = 600, POINTS = 3 };
 

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "checks.h"
+#include "from_json.h"
 
 #define TWO_32 (1ULL << 32)
 

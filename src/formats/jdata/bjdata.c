@@ -62,7 +62,7 @@ static bool take_number(Parser *p, int marker, double *value) {
     return bytes != NULL;
 }
 
-/* Whatever is counted takes a byte at least, so no count exceeds the file's size. */
+/* Every element takes at least one byte, so no count exceeds the file's size. */
 static bool take_count(Parser *p, int marker, size_t *count) {
     double value;
     if (!take_number(p, marker ? marker : take_marker(p), &value))

@@ -2,17 +2,8 @@
 #ifndef TURBID_FORMATS_JDATA_CODEC_H
 #define TURBID_FORMATS_JDATA_CODEC_H
 
-#include "base/log.h"
+#include "base/text.h"
 #include "base/zip.h"
-
-/* Release `data` with free(). A zero byte follows the last one, so text can be used as it is. */
-typedef struct {
-    uint8_t *data;
-    size_t size;
-} Bytes;
-
-/* The names of -Z, indexed by Zip and ended by NULL. */
-extern const char *const ZIP_NAMES[];
 
 /* One standard stream. zlib and gzip use all cores, and the bytes do not depend on how many there
  * are. ZIP_BASE64 copies. */

@@ -10,8 +10,6 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-const char *const ZIP_NAMES[] = {"zlib", "gzip", "base64", "lzip", "lzma", "lz4", "lz4hc", NULL};
-
 enum { PIECE = 1 << 20, PIECE_ROOM = PIECE + PIECE / 4, SAMPLE = 1 << 14, FRAMING = 64 };
 
 static void put(Bytes *out, const void *data, size_t size) {
@@ -70,7 +68,8 @@ static bool has_plateaus(const uint8_t *data, size_t size) {
 }
 
 /* Searching for repeats is the slow part, and noisy floats hold none but runs of zeros. Without
- * those, even coding their bytes takes ten times as long as writing the tenth that it saves. */
+ * such runs, even Huffman coding saves only a tenth, and takes ten times as long as writing that
+ * tenth. */
 static Effort effort_for(const uint8_t *data, size_t size, uint8_t *room) {
     if (size <= SAMPLE)
         return EFFORT_SEARCH;

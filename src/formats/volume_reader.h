@@ -1,9 +1,10 @@
-/* Domain.VolumeFile, and a reader for each of its formats. */
-#ifndef TURBID_INPUT_VOLUME_FILE_H
-#define TURBID_INPUT_VOLUME_FILE_H
+/* A reader for each format of Domain.VolumeFile, and the steps that they share. A grid is a
+ * column-major Tensor [channel, x, y, z]. */
+#ifndef TURBID_FORMATS_VOLUME_READER_H
+#define TURBID_FORMATS_VOLUME_READER_H
 
-#include "input/placement.h"
-#include "input/volume.h"
+#include "compat/media_formats.h"
+#include "formats/nifti_frame.h"
 
 typedef struct {
     const Simulation *simulation;
@@ -26,10 +27,6 @@ typedef struct {
     const char *order; /* of its axes, in words; NULL for [x, y, z] */
 } VolumeFile;
 
-/* Also settles the simulation's voxel size. `size` is Domain.Dim, or zeros. */
-bool read_volume_file(const Reader *reader, MediaFormat format, const size_t size[3],
-                      VolumeFile *file);
-
 typedef bool VolumeReader(const VolumeRequest *request, VolumeFile *file);
 VolumeReader read_nifti, read_jnifti, read_hdf5_volume, read_matlab_volume, read_numpy_volume;
 /* A MATLAB file of version 7.3. */
@@ -50,5 +47,15 @@ typedef struct {
 void add_candidate(Candidates *found, const char *parent, const char *separator, const char *name);
 /* Always false. `kind` is "dataset" or "variable". */
 bool refuse_candidates(const VolumeRequest *request, const Candidates *found, const char *kind);
+
+/* Refuses an array [x, y, z] or [x, y, z, channel] that is too large, or whose tally is, before
+ * anything is allocated for it. Gives it four axes. */
+bool check_volume_shape(const Simulation *simulation, Tensor *array, const char *name, Log *log);
+/* Turns such an array into a grid. */
+bool make_grid(Tensor *array, Log *log);
+/* The same where a voxel's channels lie together, with x fastest or, if `row_major`, z. */
+bool grid_of_records(Tensor *array, bool row_major, Log *log);
+bool read_jdata_volume(const Simulation *simulation, const cJSON *item, const char *name,
+                       Tensor *grid, Log *log);
 
 #endif

@@ -1,8 +1,8 @@
 /* Whether a volume of some size can be run here, asked before anything is allocated for it. */
-#include "input/capacity.h"
+#include "result/capacity.h"
 
 #include "base/system.h"
-#include "input/volume.h"
+#include "model/bounds.h"
 #include "result/adjoint.h"
 #include "tally/tally.h"
 #include "transport/replay.h"
@@ -105,19 +105,4 @@ bool grid_fits(const Simulation *simulation, const size_t size[3], Log *log) {
                         "layer added on every face, fewer than the limit of 2^31",
                         size[0], size[1], size[2]);
     return memory_fits(simulation, (Load){voxels, padded, 1, 0}, log);
-}
-
-bool check_volume_shape(const Simulation *simulation, Tensor *array, const char *name, Log *log) {
-    enum { MOST_CHANNELS = 16 };
-    while (array->rank > 4 && array->shape[array->rank - 1] == 1)
-        array->rank--;
-    if (array->rank < 2 || array->rank > 4)
-        return complain(log, "%s has %d axes; a volume is [x, y, z] or [x, y, z, channel]", name,
-                        array->rank);
-    while (array->rank < 4)
-        array->shape[array->rank++] = 1;
-    if (array->shape[3] < 1 || array->shape[3] > MOST_CHANNELS)
-        return complain(log, "%s has %zu channels on its fourth axis; a voxel has 1 to %d", name,
-                        array->shape[3], MOST_CHANNELS);
-    return grid_fits(simulation, array->shape, log) && array_fits(array, name, log);
 }

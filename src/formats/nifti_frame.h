@@ -1,11 +1,13 @@
-/* The size of the voxels and where the grid lies in the world, between NIfTI's header, the
- * document and the Placement of a volume. */
-#ifndef TURBID_INPUT_PLACEMENT_H
-#define TURBID_INPUT_PLACEMENT_H
+/* Where a grid lies in the world, between the header of NIfTI or JNIfTI and a Placement. */
+#ifndef TURBID_FORMATS_NIFTI_FRAME_H
+#define TURBID_FORMATS_NIFTI_FRAME_H
 
-#include "input/fields.h"
+#include "formats/jdata/json.h"
+#include "model/simulation.h"
 
-#include <math.h>
+#include <nifti1.h>
+
+enum { DEFAULT_FORM_CODE = NIFTI_XFORM_SCANNER_ANAT, LAST_FORM_CODE = NIFTI_XFORM_TEMPLATE_OTHER };
 
 /* The fields of a NIfTI or JNIfTI header that place a volume. Lengths are in `unit`. */
 typedef struct {
@@ -31,13 +33,6 @@ void affine_edges(const Affine *affine, double mm[3]);
 /* To a part in a thousand, since headers hold rounded sizes. */
 static inline bool same_length(double a, double b) { return fabs(a - b) <= 1e-3 * b; }
 
-/* From Domain.LengthUnit, Step, VoxelSize, Dx, Dy and Dz. */
-double read_voxel_size(Field domain);
-/* Whether those keys settle the size. A 1 in any but LengthUnit only fills a template. */
-bool voxel_size_is_given(Field domain, const Simulation *simulation);
-/* Reads Domain.Affine and Domain.NIfTI, which place a volume unless its file did. */
-bool read_placement(Field domain, Simulation *simulation);
-/* Adds those two keys, if the volume was placed. False when out of memory. */
-bool write_placement(const Placement *placement, cJSON *domain);
+bool is_invertible(const Affine *affine);
 
 #endif
