@@ -1,4 +1,5 @@
-#include "base/cgroup.h"
+/* The limits that Slurm, Docker or systemd set through Linux's control groups, v1 or v2. */
+#include "base/system.h"
 
 #include <limits.h>
 #include <math.h>

@@ -1,7 +1,5 @@
 #include "base/system.h"
 
-#include "base/cgroup.h"
-
 #include <math.h>
 #include <sched.h>
 #include <stdatomic.h>

@@ -36,4 +36,13 @@ typedef void ParallelTask(void *shared, size_t index);
  * The caller is one of them, so this succeeds even when no thread can be started. */
 void parallel_for(size_t count, int threads, ParallelTask *task, void *shared);
 
+/* INFINITY where there is no limit. */
+typedef struct {
+    double memory; /* bytes */
+    double cores;  /* processor time for each unit of real time */
+} CgroupLimits;
+
+/* The tightest limits of this process's groups and of their ancestors. */
+CgroupLimits cgroup_limits(void);
+
 #endif

@@ -3,8 +3,6 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/flags.h"
-#include "cli/help.h"
-#include "cli/report.h"
 #include "cli/selftest.h"
 #include "cli/signals.h"
 

@@ -4,6 +4,8 @@
 
 #include "turbid.h"
 
+#include <cjson/cJSON.h>
+#include <stdbool.h>
 #include <stdio.h>
 
 typedef struct {
@@ -31,5 +33,10 @@ __attribute__((format(printf, 3, 4))) void console_error(Console *console, int s
 
 void console_progress(Console *console, uint64_t done, uint64_t total);
 void console_finish_progress(Console *console);
+
+/* From turbid_result_summary. */
+void report_result(FILE *out, const cJSON *summary);
+/* From turbid_devices: every runtime, or only the one named. False if there is no such one. */
+bool report_devices(FILE *out, const cJSON *listing, const char *only);
 
 #endif

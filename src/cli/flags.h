@@ -92,4 +92,8 @@ extern const size_t EXIT_STATUS_COUNT;
 /* By letter or by name; NULL if there is none. */
 const Flag *find_flag(const char *word);
 
+void print_help(void);
+void print_version(void);
+void print_benchmarks(void);
+
 #endif

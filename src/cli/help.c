@@ -1,4 +1,4 @@
-#include "cli/help.h"
+/* What the command says about itself. */
 
 #include "cli/flags.h"
 #include "turbid.h"

@@ -1,5 +1,6 @@
+/* The library's JSON, as text for people and for the scripts that read MCX's. */
 /* Lines that start in lower case, or with "MCX", are parsed by other programs: keep their form. */
-#include "cli/report.h"
+#include "cli/console.h"
 
 #include "cli/members.h"
 

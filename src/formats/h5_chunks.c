@@ -1,4 +1,6 @@
-#include "formats/h5_chunks.h"
+/* Compresses a dataset's chunks on many threads, which HDF5's own filters cannot do. The bytes are
+ * those that its shuffle and deflate filters read. */
+#include "formats/h5_objects.h"
 
 #include "base/system.h"
 

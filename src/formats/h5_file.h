@@ -2,7 +2,6 @@
 #ifndef TURBID_FORMATS_H5_FILE_H
 #define TURBID_FORMATS_H5_FILE_H
 
-#include "formats/h5_image.h"
 #include "formats/h5_objects.h"
 
 #include <cjson/cJSON.h>

@@ -1,4 +1,6 @@
-#include "formats/h5_image.h"
+/* HDF5 cannot close a file on a full disk, and then crashes when the program exits. So it builds
+ * the file in memory, and we write the bytes. That also avoids its file locks, which many cluster
+ * file systems refuse. */
 
 #include "formats/h5_objects.h"
 

@@ -1,7 +1,5 @@
 #include "formats/h5_objects.h"
 
-#include "formats/h5_chunks.h"
-
 #include <hdf5_hl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -185,4 +183,15 @@ hid_t h5_open_unlocked(const char *path, size_t cache_bytes) {
     hid_t file = H5Fopen(path, H5F_ACC_RDONLY, access);
     h5_close(access);
     return file;
+}
+
+bool h5_get(hid_t parent, const char *path, const char *name, hid_t type, size_t count,
+            void *values) {
+    hid_t attribute = H5Aopen_by_name(parent, path, name, H5P_DEFAULT, H5P_DEFAULT);
+    hid_t space = H5Aget_space(attribute);
+    bool read = H5Sget_simple_extent_npoints(space) == (hssize_t)count &&
+                H5Aread(attribute, type, values) >= 0;
+    h5_close(space);
+    h5_close(attribute);
+    return read;
 }

@@ -1,7 +1,8 @@
-/* Datasets and attributes. Hold the HDF5 guard around these calls. */
+/* Files, datasets and attributes of HDF5. All but h5_write_image need the HDF5 guard held. */
 #ifndef TURBID_FORMATS_H5_OBJECTS_H
 #define TURBID_FORMATS_H5_OBJECTS_H
 
+#include "base/file.h"
 #include "base/hdf5_guard.h"
 #include "result/result.h"
 
@@ -23,6 +24,9 @@ bool h5_set_count(hid_t parent, const char *path, const char *name, uint64_t val
 bool h5_set_real(hid_t parent, const char *path, const char *name, double value);
 bool h5_set_reals(hid_t parent, const char *path, const char *name, const double *values,
                   size_t count);
+/* False if the attribute is absent, or has another number of values. */
+bool h5_get(hid_t parent, const char *path, const char *name, hid_t type, size_t count,
+            void *values);
 
 /* Opens a file that nobody changes in place, for reading. Many cluster file systems have no locks.
  * `cache_bytes` is for its chunks. */
@@ -31,5 +35,14 @@ hid_t h5_open_unlocked(const char *path, size_t cache_bytes);
 hid_t h5_text_type(size_t bytes);
 /* Closes an identifier of any kind, and ignores a negative one. */
 void h5_close(hid_t id);
+
+/* Adds objects to a file, and closes all that it opens. The HDF5 guard is held. */
+typedef bool H5Content(hid_t file, void *user, Log *log);
+
+bool h5_write_image(NewFile *file, H5Content *content, void *user, Log *log);
+
+/* Sets the chunks' shape and the filters in a dataset's creation properties. */
+bool h5_plan_chunks(hid_t properties, const Array *array);
+bool h5_write_chunks(hid_t dataset, const Array *array, int threads);
 
 #endif

@@ -3,7 +3,7 @@
  * reversed. */
 #include "formats/volume_reader.h"
 
-#include "base/hdf5_guard.h"
+#include "formats/h5_objects.h"
 
 #include <hdf5_hl.h>
 #include <stdio.h>
@@ -152,23 +152,13 @@ static bool read_dataset(const VolumeRequest *request, hid_t dataset, bool matla
            (matlab ? make_grid(grid, log) : grid_of_records(grid, request->row_major, log));
 }
 
-static bool read_attribute(hid_t file, const char *name, hssize_t count, double *values) {
-    hid_t attribute = H5Aopen(file, name, H5P_DEFAULT);
-    hid_t space = H5Aget_space(attribute);
-    bool read = H5Sget_simple_extent_npoints(space) == count &&
-                H5Aread(attribute, H5T_NATIVE_DOUBLE, values) >= 0;
-    (void)H5Sclose(space);
-    (void)H5Aclose(attribute);
-    return read;
-}
-
 /* Our results and masks have their volume in /labels, with its voxel size and its affine. */
 static bool read_own_attributes(hid_t hdf5, VolumeFile *file) {
     double matrix[16];
     if (H5Aexists(hdf5, "format_version") <= 0 ||
-        !read_attribute(hdf5, "voxel_mm", 1, &file->voxel_mm))
+        !h5_get(hdf5, ".", "voxel_mm", H5T_NATIVE_DOUBLE, 1, &file->voxel_mm))
         return false;
-    if (read_attribute(hdf5, "affine", 16, matrix)) {
+    if (h5_get(hdf5, ".", "affine", H5T_NATIVE_DOUBLE, 16, matrix)) {
         Affine affine;
         memcpy(affine.rows, matrix, sizeof affine.rows);
         file->placement = placement_of_affine(affine);
@@ -192,11 +182,9 @@ static bool read_file(const VolumeRequest *request, const char *name, bool matla
         dataset = open_dataset(request, hdf5, own && !name ? "labels" : name);
     }
     bool read = dataset >= 0 && read_dataset(request, dataset, matlab, file);
-    if (dataset >= 0)
-        (void)H5Dclose(dataset);
-    if (hdf5 >= 0)
-        (void)H5Fclose(hdf5);
-    (void)H5Pclose(access);
+    h5_close(dataset);
+    h5_close(hdf5);
+    h5_close(access);
     hdf5_leave(guard);
     return read;
 }

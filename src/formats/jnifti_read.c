@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "compat/layouts.h"
-#include "formats/jdata/bjdata.h"
+#include "formats/jdata/json.h"
 #include "formats/jdata/members.h"
 
 #include <stdlib.h>

@@ -9,6 +9,7 @@
 #include "transport/baseline.h"
 
 #include <errno.h>
+#include <hdf5_hl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -145,41 +146,22 @@ static bool read_jdata(FILE *stream, size_t size, const char *path, PhotonFile *
 
 /* False if the dataset is absent or no table. A list counts as a table of one column. */
 static bool h5_table_shape(hid_t h5, const char *name, hsize_t shape[2]) {
-    hid_t dataset = H5Dopen2(h5, name, H5P_DEFAULT);
-    if (dataset < 0)
-        return false;
-    hid_t space = H5Dget_space(dataset);
-    int rank = H5Sget_simple_extent_ndims(space);
+    int rank = 0;
     shape[1] = 1;
-    bool ok = (rank == 1 || rank == 2) && H5Sget_simple_extent_dims(space, shape, NULL) == rank;
-    H5Sclose(space);
-    H5Dclose(dataset);
-    return ok;
-}
-
-static bool h5_read_table(hid_t h5, const char *name, hid_t type, void *to) {
-    hid_t dataset = H5Dopen2(h5, name, H5P_DEFAULT);
-    bool ok = H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, to) >= 0;
-    H5Dclose(dataset);
-    return ok;
+    return H5LTget_dataset_ndims(h5, name, &rank) >= 0 && (rank == 1 || rank == 2) &&
+           H5LTget_dataset_info(h5, name, shape, NULL, NULL) >= 0;
 }
 
 /* 0 if the attribute is absent or no single number. */
 static double h5_number(hid_t h5, const char *object, const char *name) {
     double value = 0;
-    hid_t attribute = H5Aopen_by_name(h5, object, name, H5P_DEFAULT, H5P_DEFAULT);
-    hid_t space = H5Aget_space(attribute);
-    bool ok = H5Sget_simple_extent_npoints(space) == 1 &&
-              H5Aread(attribute, H5T_NATIVE_DOUBLE, &value) >= 0;
-    h5_close(space);
-    h5_close(attribute);
-    return ok ? value : 0;
+    return h5_get(h5, object, name, H5T_NATIVE_DOUBLE, 1, &value) ? value : 0;
 }
 
 /* HDF5 files hold paths in mm. */
 static bool h5_read_paths(hid_t h5, PhotonFile *file) {
     double voxel_mm = h5_number(h5, ".", "voxel_mm");
-    bool ok = voxel_mm > 0 && h5_read_table(h5, "detected/path", H5T_NATIVE_FLOAT, file->paths);
+    bool ok = voxel_mm > 0 && H5LTread_dataset_float(h5, "detected/path", file->paths) >= 0;
     for (size_t i = 0; ok && i < file->count * file->media; i++)
         file->paths[i] = (float)(file->paths[i] / voxel_mm);
     return ok;
@@ -202,31 +184,25 @@ static bool read_h5_columns(hid_t h5, const char *path, PhotonFile *file, Log *l
         return damaged(path, "its columns do not fit together", log);
     if (bytes > (double)physical_memory())
         return fail(log, TURBID_NO_MEMORY,
-                    "the photons of %s need %.3g GB, more than this machine "
-                    "has",
-                    path, bytes / 1e9);
+                    "the photons of %s need %.3g GB, more than this machine has", path,
+                    bytes / 1e9);
     if (!make_columns(file, true, true, has_paths, log))
         return false;
-    return (h5_read_table(h5, "detected/seed", H5T_NATIVE_UINT8, file->seeds) &&
-            h5_read_table(h5, "detected/detector", H5T_NATIVE_INT32, file->detectors) &&
+    return (H5LTread_dataset(h5, "detected/seed", H5T_NATIVE_UINT8, file->seeds) >= 0 &&
+            H5LTread_dataset(h5, "detected/detector", H5T_NATIVE_INT32, file->detectors) >= 0 &&
             (!has_paths || h5_read_paths(h5, file))) ||
            damaged(path, "its detected photons are damaged", log);
 }
 
 static bool read_h5(const char *path, PhotonFile *file, Log *log) {
     Hdf5Guard guard = hdf5_enter();
-    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
-    /* Our files never change in place, and many cluster file systems have no locks. */
-    H5Pset_file_locking(access, false, true);
-    hid_t h5 = H5Fopen(path, H5F_ACC_RDONLY, access);
-    h5_close(access);
+    hid_t h5 = h5_open_unlocked(path, 0);
     bool ok = h5 >= 0 ? read_h5_columns(h5, path, file, log)
                       : damaged(path, "it is a damaged HDF5 file", log);
     if (ok)
         file->stamp = stamp_of(h5_number(h5, "detected", "stamp"),
                                h5_number(h5, "detected", "count"), file->count);
-    if (h5 >= 0)
-        H5Fclose(h5);
+    h5_close(h5);
     hdf5_leave(guard);
     return ok;
 }

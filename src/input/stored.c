@@ -290,8 +290,8 @@ static const char *lend_arrays(const Simulation *simulation, Input *stored) {
     return lent;
 }
 
-static bool compare_with_record(const Simulation *simulation, const char *json, uint64_t checksum,
-                                Difference *difference, Log *log) {
+bool compare_with_record(const Simulation *simulation, const char *json, uint64_t checksum,
+                         Difference *difference, Log *log) {
     Log quiet = {0};
     Input *input = input_from_record(json, &quiet);
     const char *lent = input ? lend_arrays(simulation, input) : NULL;

@@ -25,12 +25,15 @@ typedef struct {
     char key[160];
 } Difference;
 
-/* These three are false only if they cannot tell. */
+/* These are false only if they cannot tell. */
 bool compare_outlines(const char *first, const char *second, Difference *difference, Log *log);
 bool compare_simulations(const Simulation *first, const Simulation *second, Difference *difference,
                          Log *log);
 /* A stored input holds neither the photons of a replayed file nor a volume that was too large for
- * it. The header's fingerprint stands for those. */
+ * it. `checksum`, the arrays_checksum of the stored job, stands for those. */
+bool compare_with_record(const Simulation *simulation, const char *json, uint64_t checksum,
+                         Difference *difference, Log *log);
+/* The same for the input of a shard or a checkpoint. */
 bool state_compare(StateFile *file, const char *path, const StateHeader *header,
                    const Simulation *simulation, Difference *difference, Log *log);
 /* The CRC-64 of the volume, the patterns and the numbers of the photons to replay. */

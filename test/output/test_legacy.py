@@ -159,7 +159,8 @@ def test_mch_holds_the_chosen_columns(mcxcl, reference, tmp_path, letters):
     alpha = np.float32(1 / (PHOTONS * VOXEL_MM**2 * GATE_S))
     mask, count = sum(1 << bit for bit in bits), len(rows)
     assert header.tolist()[:8] == (b"MCXH", 1, 2, 2, rows.shape[1], PHOTONS, count, count)
-    assert header.tolist()[8:] == (VOXEL_MM, 16, alpha, 1, 1, mask, 1, 0)
+    assert header.tolist()[8:15] == (VOXEL_MM, 16, alpha, 1, 1, mask, 1)
+    assert header.tolist()[15] >> 31, "saved seeds carry a stamp"
 
 
 def test_mch_header_after_an_overflow_and_a_repeat(mcxcl, reference, tmp_path):

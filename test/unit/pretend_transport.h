@@ -1,4 +1,4 @@
-/* Takes the place of the engine at link time. Its devices have any speed and fail on cue, and its
+/* Takes the place of transport/ at link time. Its devices have any speed and fail on cue, and its
  * tally holds the count and the sum of the photon numbers, which a lost or repeated photon changes.
  * A device's `units` are the photons of one launch, `memory` is the launch that fails (from 1; 0:
  * none), and its name may be that of a step that fails: "open", "load", "collect" or "input". */
@@ -39,7 +39,7 @@ bool transport_check_precision(const Simulation *simulation, Log *log) {
 Transport *transport_open(const Device *device, Log *log) {
     if (!passes(device, "open", TURBID_DEVICE_ERROR, log))
         return NULL;
-    Transport *transport = allocate(log, 1, sizeof *transport, "an engine");
+    Transport *transport = allocate(log, 1, sizeof *transport, "a transport");
     if (transport)
         transport->device = device;
     transports_opened++;

@@ -1,5 +1,4 @@
 /* What we compress ourselves, HDF5's own filters must read back. */
-#include "formats/h5_image.h"
 #include "formats/h5_objects.h"
 
 #include <setjmp.h>

@@ -317,7 +317,7 @@ static void ranks_on_a_node_take_different_devices(void **unused) {
     set_up(&rank, 1, (Card[]){card, card, card, card}, 4);
     OpenDevices *open_devices = &rank.context->open_devices;
     const Device *devices = open_devices->catalog.runtimes[0].devices;
-    Member members[MAX_DEVICES];
+    DeviceShare members[MAX_DEVICES];
     Ranks ranks = {.rank = 5, .size = 6, .node_rank = 1, .node_size = 2};
     assert_int_equal(
         open_devices_choose(open_devices, &rank.simulation.run, &ranks, members, &(Log){0}), 2);

@@ -1,4 +1,4 @@
-/* Ranges of photons through the engine, on each runtime that is present. */
+/* Ranges of photons through a transport, on each runtime that is present. */
 #include "input/load.h"
 #include "transport/state.h"
 
@@ -53,7 +53,7 @@ static Simulation *simulation_with(Bench *b, const char *overrides) {
     return simulation;
 }
 
-/* The tests of one setting share an engine, and so its compiled kernels. */
+/* The tests of one setting share a transport, and so its compiled kernels. */
 static Bench *loaded(void **state) {
     Bench *b = *state;
     if (!b->transport)
@@ -338,14 +338,14 @@ static int test_setting(const Setting *setting) {
 #define GATE_GROUPS "{\"Session\":{\"GateGroup\":2}}"
 #define ONE_GATE "{\"Forward\":{\"Dt\":6e-11}}"
 #define HALF_PRECISION "{\"Session\":{\"Precision\":\"fp16\"}}"
-/* With enough photons, the engine runs these one source after another. */
+/* With enough photons, the transport runs these one source after another. */
 #define THREE_SOURCES "{\"Optode\":{\"Source\":{\"Pos\":[[4.5,4.5,0],[3,3,0],[6,5,0]],\"ID\":-1}}}"
 
 int main(void) {
     /* Compiled kernels stay in the working folder: PoCL needs seconds for each. */
     char *folder = realpath(".", NULL);
     char *cache = NULL;
-    if (!folder || asprintf(&cache, "%s/test_engine_cache", folder) < 0)
+    if (!folder || asprintf(&cache, "%s/test_transport_cache", folder) < 0)
         return 1;
     setenv("TURBID_CACHE_DIR", cache, 0);
     setenv("POCL_CACHE_DIR", cache, 0);

@@ -1,4 +1,5 @@
-#include "formats/jdata/bjdata.h"
+/* Binary JData (https://neurojson.org/bjdata), little-endian as it is from draft 2 on. */
+#include "formats/jdata/json.h"
 
 #include "formats/jdata/array.h"
 #include "formats/jdata/members.h"

@@ -27,4 +27,7 @@ Excerpt json_excerpt(const cJSON *item);
  * document's numbers into raw text. NULL when out of memory. */
 char *json_print_exact(cJSON *document);
 
+/* Binary JData, as the document that JSON would give. Packed arrays become JData annotations. */
+cJSON *bjdata_parse(const uint8_t *data, size_t size, const char *name, Log *log);
+
 #endif
