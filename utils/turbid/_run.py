@@ -1,11 +1,53 @@
 """The calls that stand in for pmcx's."""
 
+import ctypes
+import itertools
 from typing import Any
 
-from ._context import Progress, with_context
-from ._pmcx_layout import pmcx_result
-from ._request import Config, make_request
-from ._simulation import simulate
+import numpy as np
+from numpy.typing import NDArray
+
+from ._context import Context, Progress, with_context
+from ._library import TYPES, Field, library, version
+from ._request import Config, Request, input_of, make_request
+
+SPLIT, SAVE = 1, 2  # the options of turbid_pmcx_run
+
+
+def copy_values(field: Field, address: int) -> NDArray[Any]:
+    kind, shape, strides = TYPES[field.type], field.shape[: field.rank], field.strides[: field.rank]
+    span = kind.itemsize + sum((size - 1) * step for size, step in zip(shape, strides, strict=True))
+    memory = (ctypes.c_char * span).from_address(address)
+    return np.ndarray(shape, kind, memory, strides=strides).copy("K")
+
+
+def value_of(field: Field) -> Any:
+    values = copy_values(field, field.data)
+    if field.imaginary:
+        values = values + np.complex64(1j) * copy_values(field, field.imaginary)
+    return values.tolist() if field.name.startswith(b"stat.") or not field.rank else values
+
+
+def pmcx_result(request: Request, progress: Progress | None, options: int) -> dict[str, Any]:
+    mask = request.fields.get("dumpmask", b"0")
+    wants_labels = mask not in (b"0", b"false") if isinstance(mask, bytes) else mask.any()
+
+    def work(context: Context) -> dict[str, Any]:
+        with input_of(context, request) as handle:
+            fields = context.call("turbid_pmcx_run", handle, options)
+        try:
+            result: dict[str, Any] = {}
+            pointers = (library().turbid_fields_at(fields, index) for index in itertools.count())
+            for pointer in itertools.takewhile(bool, pointers):
+                group, _, name = pointer.contents.name.decode().rpartition(".")
+                if name != "vol" or wants_labels:
+                    home = result.setdefault(group, {}) if group else result
+                    home[name] = value_of(pointer.contents)
+            return result
+        finally:
+            library().turbid_fields_free(fields)
+
+    return with_context(work, progress)
 
 
 def run(
@@ -23,8 +65,7 @@ def run(
     progress(photons_done, photons_total) is called about ten times a second. An exception that it
     raises stops the run, as Ctrl-C does. With save=True the output files are written too.
     """
-    outcome = simulate(make_request(cfg, keywords), progress, save)
-    return pmcx_result(outcome, named_columns=False)
+    return pmcx_result(make_request(cfg, keywords), progress, SAVE if save else 0)
 
 
 def mcxlab(
@@ -33,15 +74,21 @@ def mcxlab(
     progress: Progress | None = None,
     save: bool = False,
     **keywords: Any,
-) -> dict[str, Any]:
-    """As run, but "detp" and "traj" are dicts of named columns, as from pmcx.mcxlab."""
-    outcome = simulate(make_request(cfg, keywords), progress, save)
-    return pmcx_result(outcome, named_columns=True)
+) -> Any:
+    """As run, but "detp" and "traj" are dicts of named columns, as from pmcx.mcxlab.
+
+    mcxlab("gpuinfo") and mcxlab("version") give what those functions give.
+    """
+    if isinstance(cfg, str) and cfg in ("gpuinfo", "version"):
+        return gpuinfo() if cfg == "gpuinfo" else version()
+    return pmcx_result(make_request(cfg, keywords), progress, SPLIT | (SAVE if save else 0))
 
 
 def gpuinfo() -> list[dict[str, Any]]:
     """A dict for each device of each runtime, the CPU included. Its "id" is what gpuid takes."""
     listing = with_context(lambda context: context.call_for_json("turbid_devices"))
+    # Scripts read these, though Turbid has no use for them: it chooses its own launches.
+    unknown = ["major", "minor", "constmem", "sharedmem", "regcount", "clock"]
     return [
         {
             "id": device["number"],
@@ -51,6 +98,8 @@ def gpuinfo() -> list[dict[str, Any]]:
             "devcount": listing["count"],
             "globalmem": device["memory"],
             "sm": device["units"],
+            "core": device["units"],
+            **dict.fromkeys([*unknown, "autoblock", "autothread", "maxgate"], 0),
         }
         for runtime in listing["runtimes"]
         for device in runtime["devices"]
