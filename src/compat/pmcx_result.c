@@ -316,6 +316,23 @@ static bool add_media_and_unit(const Layout *layout) {
     return add_number(layout, "detp.unitinmm", layout->scene->voxel_mm);
 }
 
+/* The letters of the table's columns, for callers that split it. */
+static bool add_column_letters(const Layout *layout, bool has_weights) {
+    static const char letters[] = "DSPMXVWI";
+    unsigned columns = layout->result->simulation->tallies.columns | (has_weights ? COLUMN_LAUNCH_WEIGHT : 0);
+    char *json = field_memory(layout->fields, sizeof letters + 2, 1, layout->log), *end = json;
+    turbid_field *field = add_field(layout->fields, "savedetflag", TURBID_UINT8, 0, NULL, json, layout->log);
+    if (!field)
+        return false;
+    *end++ = '"';
+    for (size_t bit = 0; letters[bit]; bit++)
+        if (columns >> bit & 1)
+            *end++ = letters[bit];
+    *end = '"';
+    field->json = json;
+    return true;
+}
+
 static bool add_detected(const Layout *layout) {
     const Result *result = layout->result;
     const Array *seeds = result_find(result, "detected/seed");
@@ -332,7 +349,8 @@ static bool add_detected(const Layout *layout) {
     add_array_group(&table, "p", result_find(result, "detected/position"), TO_VOXELS);
     add_array_group(&table, "v", result_find(result, "detected/direction"), AS_IS);
     add_array_group(&table, "w0", result_find(result, "detected/pixel"), AS_IS);
-    if (!shared && !add_weight_column(layout, &table))
+    size_t width = table.width;
+    if ((!shared && !add_weight_column(layout, &table)) || !add_column_letters(layout, table.width > width))
         return false;
     add_array_group(&table, "s", result_find(result, "detected/stokes"), AS_IS);
     return !table.width || (add_table(layout, "detp", &table) && (!seeds || add_seeds(layout, seeds)) &&

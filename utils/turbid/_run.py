@@ -2,12 +2,16 @@
 
 import ctypes
 import itertools
+import json
+import sys
+import types
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._context import Context, Progress, with_context
+from ._errors import TurbidError
 from ._library import TYPES, Field, library, version
 from ._request import Config, Request, input_of, make_request
 
@@ -22,15 +26,20 @@ def copy_values(field: Field, address: int) -> NDArray[Any]:
 
 
 def value_of(field: Field) -> Any:
+    if field.json:
+        return json.loads(field.json)
     values = copy_values(field, field.data)
     if field.imaginary:
         values = values + np.complex64(1j) * copy_values(field, field.imaginary)
     return values.tolist() if field.name.startswith(b"stat.") or not field.rank else values
 
 
-def pmcx_result(request: Request, progress: Progress | None, options: int) -> dict[str, Any]:
+def pmcx_result(
+    request: Request, progress: Progress | None, options: int, hidden: tuple[str, ...] = ("savedetflag",)
+) -> dict[str, Any]:
     mask = request.fields.get("dumpmask", b"0")
-    wants_labels = mask not in (b"0", b"false") if isinstance(mask, bytes) else mask.any()
+    if not np.any(json.loads(mask) if isinstance(mask, bytes) else mask):
+        hidden = (*hidden, "vol")
 
     def work(context: Context) -> dict[str, Any]:
         with input_of(context, request) as handle:
@@ -40,7 +49,7 @@ def pmcx_result(request: Request, progress: Progress | None, options: int) -> di
             pointers = (library().turbid_fields_at(fields, index) for index in itertools.count())
             for pointer in itertools.takewhile(bool, pointers):
                 group, _, name = pointer.contents.name.decode().rpartition(".")
-                if name != "vol" or wants_labels:
+                if name not in hidden:
                     home = result.setdefault(group, {}) if group else result
                     home[name] = value_of(pointer.contents)
             return result
@@ -104,3 +113,25 @@ def gpuinfo() -> list[dict[str, Any]]:
         for runtime in listing["runtimes"]
         for device in runtime["devices"]
     ]
+
+
+def run_under_pmcx(cfg: dict[str, Any] | None = None, **keywords: Any) -> dict[str, Any]:
+    result = pmcx_result(make_request(cfg, keywords), None, 0, hidden=())
+    columns = result.pop("savedetflag", "")
+    # pmcx.mcxlab splits detp by this entry, and would drop a column w0 that the run has added.
+    if isinstance(cfg, dict) and "W" in columns and "W" not in str(cfg.get("savedetflag")).upper():
+        cfg["savedetflag"] = columns.lower()
+    return result
+
+
+def install_as_pmcx() -> None:
+    """Makes the packages pmcx and pmcxcl run on Turbid. Call it before anything imports them."""
+    for name in ("pmcx", "pmcxcl"):
+        if name in sys.modules and getattr(sys.modules[name], "run", None) is not run_under_pmcx:
+            raise TurbidError(
+                f"{name} is imported already, with its own simulator: call "
+                "turbid.install_as_pmcx() before that, or start with `python -m turbid.pmcx`"
+            )
+    module = types.ModuleType("_pmcx", "Turbid, in place of pmcx's compiled module.")
+    vars(module).update(run=run_under_pmcx, gpuinfo=gpuinfo, version=lambda: "v" + version())
+    sys.modules["_pmcx"] = sys.modules["_pmcxcl"] = module
