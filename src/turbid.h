@@ -158,6 +158,43 @@ TURBID_API bool turbid_result_save_as(turbid_context *context, turbid_result *re
                                       const char *path);
 TURBID_API void turbid_result_free(turbid_result *result);
 
+/* ---- For bindings: named arrays in and out, as pmcx and MCXLAB have them ---- */
+
+/* An array or, where `json` is not NULL, any other value. Strides are in bytes. */
+typedef struct {
+    const char *name;
+    const char *json;
+    turbid_type type;
+    int rank;
+    size_t shape[TURBID_MAX_RANK];
+    ptrdiff_t strides[TURBID_MAX_RANK];
+    const void *data;
+    const void *imaginary; /* of a complex result, laid out as `data` is; otherwise NULL */
+} turbid_field;
+
+typedef struct turbid_fields turbid_fields;
+
+/* Lays copies of the fields over the input. A name is one of pmcx's, or a key's path, or the last
+ * part of that where pmcx has no name for the key. An unknown one becomes a warning. */
+TURBID_API bool turbid_input_set_fields(turbid_context *context, turbid_input *input,
+                                        const turbid_field *fields, size_t count);
+
+enum {
+    TURBID_PMCX_SPLIT = 1, /* as mcxlab does: "detp.ppath" and so on, and an axis for patterns */
+    TURBID_PMCX_SAVE = 2   /* also writes the files that the input names */
+};
+/* Runs the input, and gives what pmcx does: "flux", "detp", "stat.energytot" and so on. It adds to
+ * the input what that layout relies on. Without TURBID_PMCX_SPLIT, every array is contiguous, with
+ * its first axis fastest. */
+TURBID_API turbid_fields *turbid_pmcx_run(turbid_context *context, turbid_input *input,
+                                          unsigned options);
+/* Every dataset and attribute of an HDF5 result by its path, with the axes reversed so that the
+ * first is the fastest. The file's own attributes are in "attrs/", and the units in "units/". */
+TURBID_API turbid_fields *turbid_load_fields(turbid_context *context, const char *path);
+/* NULL past the last. Valid while the list lives. */
+TURBID_API const turbid_field *turbid_fields_at(const turbid_fields *fields, size_t index);
+TURBID_API void turbid_fields_free(turbid_fields *fields);
+
 #ifdef __cplusplus
 }
 #endif

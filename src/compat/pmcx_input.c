@@ -69,10 +69,22 @@ static cJSON *nested_lists(const turbid_field *field, int axis, size_t index, si
     return list;
 }
 
+/* The parser takes only objects and lists. */
+static cJSON *parse_value(const turbid_field *field, Log *log) {
+    char *text = format_text(log, "[%s]", field->json);
+    cJSON *list = text ? json_parse(text, field->name, NULL, log) : NULL;
+    if (list && cJSON_GetArraySize(list) != 1)
+        (void)complain(log, "%s must be one JSON value", field->name);
+    cJSON *value = cJSON_DetachItemFromArray(list, 0);
+    cJSON_Delete(list);
+    free(text);
+    return value;
+}
+
 /* MATLAB has neither scalars nor vectors: the first are 1 x 1 there, and the second 1 x N. */
 static cJSON *field_json(const turbid_field *field, Log *log) {
     if (field->json)
-        return json_parse(field->json, field->name, NULL, log);
+        return parse_value(field, log);
     size_t count = field_elements(field);
     if (count > JSON_MAX_VALUES) {
         (void)complain(log, "%s has %zu values, which is too many", field->name, count);

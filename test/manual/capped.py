@@ -19,16 +19,18 @@ def mcxcl_words(words):
 
 
 def cap_package(set_attribute=setattr):
-    from turbid import _run, _simulation
+    from turbid import _request
 
-    def simulate(request, *rest):
-        asked = request.overrides.get("Session", {}).get("Photons", MOST_PHOTONS)
-        request.set("Session.Photons", min(asked, MOST_PHOTONS))
-        request.set("Session.Runtime", "cpu")
-        request.set("Session.Threads", 1)
-        return _simulation.simulate(request, *rest)
+    set_fields = _request.set_fields
 
-    set_attribute(_run, "simulate", simulate)
+    def set_capped_fields(context, handle, request):
+        asked = request.fields.get("nphoton")
+        request.set("nphoton", min(float(asked or MOST_PHOTONS), MOST_PHOTONS))
+        request.set("runtime", "cpu")
+        request.set("threads", 1)
+        set_fields(context, handle, request)
+
+    set_attribute(_request, "set_fields", set_capped_fields)
 
 
 if __name__ == "__main__":

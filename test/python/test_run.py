@@ -1,15 +1,17 @@
 """turbid.run: what it takes, and what it returns."""
 
+import ctypes
 import json
 import math
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import turbid
-from turbid import _library, _request
+from turbid import _library
 
 
 def document():
@@ -196,16 +198,123 @@ def test_focal_lengths_that_json_cannot_spell(cfg):
     assert not lambertian[:, :, :4].any()
 
 
-def test_every_keyword_is_a_key_of_the_schema_and_is_in_the_manual(root):
-    schema = json.loads((root / "doc/input.schema.json").read_text())
-    for key in _request.KEYS.values():
-        node = schema
-        for name in key.split("."):
-            assert name in node["properties"], key
-            node = node["properties"][name]
+def key_table():
+    text = _library.library().turbid_input_keys()
+    try:
+        return json.loads(ctypes.string_at(text))
+    finally:
+        _library.library().turbid_text_free(text)
+
+
+def test_every_keyword_of_pmcx_is_in_the_manual(root):
     manual = (root / "doc/python.md").read_text()
-    keywords = [*_request.KEYS, *_request.CONVERTERS, *_request.IGNORED]
-    assert [keyword for keyword in keywords if f"`{keyword}`" not in manual] == []
+    assert [k["pmcx"] for k in key_table() if "pmcx" in k and f"`{k['pmcx']}`" not in manual] == []
+
+
+def test_every_number_of_the_table_is_reached_by_its_path_and_by_its_keyword(cfg):
+    """The key's own check is what refuses a value below its range."""
+    keys = [key for key in key_table() if key["type"] in ("integer", "real", "level")]
+    assert len(keys) > 20
+    polarised = {"polprop": [[0.01, 0.4, 0.05, 1.5, 1.33]] * 2, "lambda": 600}
+    for key in keys:
+        for name in (key["path"], key.get("pmcx", key["path"].split(".")[-1].lower())):
+            others = cfg | polarised if key["path"].endswith("WaveLength") else cfg
+            with pytest.raises(turbid.InputError, match=re.escape(key["path"])):
+                turbid.run(others | {name: -1e300})
+
+
+def test_sections_and_matlabs_scalars_and_vectors(cfg):
+    expected = turbid.run(cfg, maxevents=5)["flux"]
+    assert expected.sum() < turbid.run(cfg)["flux"].sum()
+    matrices = {
+        k: v if isinstance(v, str) or k == "vol" else np.atleast_2d(v) for k, v in cfg.items()
+    }
+    matrices["seed"] = np.array([[1648335518.0]])
+    assert_array_equal(turbid.run(matrices, Session={"MaxEvents": 5})["flux"], expected)
+
+
+def test_a_volume_may_be_a_path(cfg):
+    np.save("labels.npy", cfg["vol"])
+    assert_array_equal(turbid.run(cfg, vol=Path("labels.npy"))["flux"], turbid.run(cfg)["flux"])
+
+
+def test_mcxlab_separates_sources_and_patterns(cfg):
+    photons = turbid.mcxlab(cfg, srcpos=[[3.5, 6.5, 1], [5.5, 7.5, 1]])["detp"]
+    assert set(photons["detid"]) == set(photons["srcid"]) == {1, 2}
+    assert_array_equal(photons["data"][0], photons["detid"] + 65536 * photons["srcid"])
+    cfg |= {"srctype": "pattern", "srcparam1": [4, 0, 0, 2], "srcparam2": [0, 4, 0, 2]}
+    cfg |= {"srcnum": 3, "srcpattern": np.arange(1, 13).reshape(3, 2, 2)}
+    folded, apart = turbid.run(cfg)["flux"], turbid.mcxlab(cfg)["flux"]
+    assert apart.shape == (10, 12, 8, 3, 3)
+    assert_array_equal(apart[..., 1], folded[1::3])
+
+
+def test_more_sources_than_a_float_tells_apart_are_refused(cfg):
+    cfg["srcpos"] = np.tile(cfg["srcpos"], (256, 1))
+    with pytest.raises(turbid.InputError, match="255 sources"):
+        turbid.run(cfg)
+    assert turbid.mcxlab(cfg)["detp"]["srcid"].max() > 200
+
+
+def test_habits_of_pmcxs_scripts(cfg):
+    assert turbid.mcxlab("gpuinfo") == turbid.gpuinfo()
+    assert turbid.__version__ == turbid.version()
+    assert_array_equal(turbid.run(cfg, dumpmask=True, cuda=True)["vol"], cfg["vol"])
+    spare = turbid.run(cfg, prop=[*cfg["prop"], [0, 0, 0, 0]])
+    assert_array_equal(spare["flux"], turbid.run(cfg)["flux"])
+    with pytest.raises(turbid.InputError, match="Media"):
+        turbid.run(cfg, prop=[*cfg["prop"][:2], [0, 0, 0, 0]])
+    forward = turbid.run(cfg, omega=5e9)["flux"]
+    assert_array_equal(turbid.run(cfg, omega=5e9, outputtype="rf")["flux"], forward)
+
+
+def test_three_channels_are_labelplus_or_mixlabel(cfg):
+    labels, ones = cfg["vol"], np.ones(cfg["vol"].shape)
+    cfg["prop"][1][0] = cfg["prop"][2][0] = 0.0625  # which half precision holds
+    expected = turbid.run(cfg, outputtype="energy")["flux"]
+    clear = [[0, *row[1:]] for row in cfg["prop"]]
+    volume = np.stack([0.0625 * ones, 0 * ones, labels])
+    found = turbid.run(cfg, vol=volume, prop=clear, outputtype="energy")["flux"]
+    assert found.sum() == pytest.approx(expected.sum(), rel=0.05)
+    # A share of 65535 is all the first label's, and the second absorbs nothing.
+    cfg["prop"].append(clear[1])
+    for share, absorbed in [(65535, expected.sum()), (0, 0)]:
+        volume = np.stack([labels, 3 * (labels > 0), share * ones]).astype(np.uint16)
+        found = turbid.run(cfg, vol=volume, outputtype="energy")["flux"]
+        assert found.sum() == pytest.approx(absorbed, rel=0.05)
+    with pytest.raises(turbid.InputError, match="property from 0 to 3"):
+        turbid.run(cfg, vol=np.stack([ones, 4 * ones, labels]))
+
+
+FROM_AIR = {"srcpos": [3.5, 6.5, 0.5]}
+WIDE = FROM_AIR | {"srctype": "cone", "srcparam1": [1.3, 0, 0, 0]}
+
+
+@pytest.mark.parametrize(
+    ("change", "has_weights"),
+    [
+        ({}, False),
+        (FROM_AIR | {"srcdir": [0, 0.8, 0.6]}, False),
+        (WIDE, True),
+        (WIDE | {"savedetflag": "dpw"}, True),
+        ({"minenergy": 0.9}, True),
+        ({"isspecular": 1, "savedetflag": "dpw"}, True),
+    ],
+)
+def test_the_photons_add_up_to_the_readings(cfg, change, has_weights):
+    """The surface reflects 2 to 20 % of these rays, which is far above the tolerance."""
+    result = turbid.mcxlab(cfg | change, save=True, session="out", isnormalized=0)
+    photons, stat = result["detp"], result["stat"]
+    assert ("w0" in photons) == has_weights
+    weights = np.exp(-0.5 * photons["ppath"] @ [0.05, 0.1]) * np.ravel(photons.get("w0", 1))
+    reading = turbid.load("out.h5").readings["weight"].sum().item()
+    assert weights.sum() / stat["energytot"] == pytest.approx(reading, rel=1e-4)
+    if "isspecular" not in change:
+        assert stat["energytot"] == pytest.approx(stat["nphoton"], rel=1e-5)
+    normalised = turbid.run(cfg | change)
+    assert_allclose(
+        result["flux"] * normalised["stat"]["normalizer"], normalised["flux"], rtol=1e-5
+    )
 
 
 @pytest.mark.parametrize(
@@ -223,7 +332,7 @@ def test_every_keyword_is_a_key_of_the_schema_and_is_in_the_manual(root):
         ({"vol": np.ones((4, 4, 4), complex)}, turbid.InputError, "complex"),
         ({"vol": [[1, 2], [3]]}, turbid.InputError, "vol"),
         ({"detpos": [1, 2, 3]}, turbid.InputError, "detpos"),
-        ({"srcpos": object()}, turbid.InputError, "Pos"),
+        ({"srcpos": object()}, turbid.InputError, "srcpos"),
         ({"nphotons": 1, "strict": True}, turbid.InputError, "nphoton'"),
         ({"gpuid": 99}, turbid.DeviceError, "99"),
         ({"save": True, "session": "/dev/null/out"}, turbid.FileError, "/dev/null"),

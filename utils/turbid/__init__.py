@@ -3,7 +3,7 @@
 from ._errors import DeviceError, FileError, InputError, TurbidError, TurbidWarning
 from ._library import version
 from ._results import Result, load, reweight
-from ._run import gpuinfo, mcxlab, run
+from ._run import gpuinfo, install_as_pmcx, mcxlab, run
 
 __all__ = [
     "DeviceError",
@@ -13,9 +13,17 @@ __all__ = [
     "TurbidError",
     "TurbidWarning",
     "gpuinfo",
+    "install_as_pmcx",
     "load",
     "mcxlab",
     "reweight",
     "run",
     "version",
 ]
+
+
+def __getattr__(name: str) -> str:
+    # On demand, so that importing the package does not load the library.
+    if name == "__version__":
+        return version()
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

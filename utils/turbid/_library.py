@@ -23,6 +23,22 @@ HANDLE = c_void_p
 OWNED_TEXT = c_void_p  # not c_char_p, which would lose the pointer that must be freed
 INTS, SIZES, STRIDES = POINTER(c_int), POINTER(c_size_t), POINTER(c_ssize_t)
 
+
+class Field(ctypes.Structure):
+    """A turbid_field."""
+
+    _fields_ = [
+        ("name", c_char_p),
+        ("json", c_char_p),
+        ("type", c_int),
+        ("rank", c_int),
+        ("shape", c_size_t * MAX_RANK),
+        ("strides", c_ssize_t * MAX_RANK),
+        ("data", c_void_p),
+        ("imaginary", c_void_p),
+    ]
+
+
 # The result's type, then the arguments'.
 SIGNATURES: dict[str, list[Any]] = {
     "turbid_version": [c_char_p],
@@ -36,12 +52,7 @@ SIGNATURES: dict[str, list[Any]] = {
     "turbid_text_free": [None, OWNED_TEXT],
     "turbid_input_from_file": [HANDLE, HANDLE, c_char_p],
     "turbid_input_from_json": [HANDLE, HANDLE, c_char_p],
-    "turbid_input_merge": [c_bool, HANDLE, HANDLE, c_char_p],
-    "turbid_input_paint": [c_bool, HANDLE, HANDLE, c_char_p],
-    "turbid_input_set_array": [
-        *(c_bool, HANDLE, HANDLE, c_char_p),
-        *(c_int, c_int, SIZES, STRIDES, c_void_p),
-    ],
+    "turbid_input_set_fields": [c_bool, HANDLE, HANDLE, POINTER(Field), c_size_t],
     "turbid_input_keys": [OWNED_TEXT],
     "turbid_input_free": [None, HANDLE],
     "turbid_simulation_new": [HANDLE, HANDLE, HANDLE],
@@ -55,6 +66,9 @@ SIGNATURES: dict[str, list[Any]] = {
     "turbid_result_array": [c_void_p, HANDLE, c_char_p, INTS, INTS, SIZES],
     "turbid_result_save": [c_bool, HANDLE, HANDLE],
     "turbid_result_free": [None, HANDLE],
+    "turbid_pmcx_run": [HANDLE, HANDLE, HANDLE, ctypes.c_uint],
+    "turbid_fields_at": [POINTER(Field), HANDLE, c_size_t],
+    "turbid_fields_free": [None, HANDLE],
 }
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ._context import Context, Progress, with_context
 from ._library import MAX_RANK, TYPES, library
-from ._request import Request, encode
+from ._request import Request, input_of
 
 
 @dataclass
@@ -31,27 +31,9 @@ def copy_array(address: int, kind: int, shape: Sequence[int]) -> NDArray[Any]:
     return array
 
 
-def set_array(context: Context, document: int, key: str, array: NDArray[Any]) -> None:
-    shape = (ctypes.c_size_t * array.ndim)(*array.shape)
-    strides = (ctypes.c_ssize_t * array.ndim)(*array.strides)
-    layout = TYPES.index(array.dtype), array.ndim, shape, strides
-    context.call("turbid_input_set_array", document, key.encode(), *layout, array.ctypes.data)
-
-
 def new_simulation(context: Context, request: Request) -> int:
-    if request.path is not None:
-        document = context.call("turbid_input_from_file", request.path)
-    else:
-        document = context.call("turbid_input_from_json", request.text)
-    try:
-        context.call("turbid_input_merge", document, encode(request.overrides))
-        for key, array in request.arrays.items():
-            set_array(context, document, key, array)
-        if request.shapes is not None:
-            context.call("turbid_input_paint", document, request.shapes)
+    with input_of(context, request) as document:
         return int(context.call("turbid_simulation_new", document))
-    finally:
-        library().turbid_input_free(document)
 
 
 @contextlib.contextmanager
