@@ -14,8 +14,8 @@ struct turbid_fields {
     /* What the items point into. */
     void *blocks[MAX_FIELDS];
     size_t block_count;
-    Simulation *simulation;
-    Result *result;
+    turbid_simulation *simulation;
+    turbid_result *result;
 };
 
 /* Appends an array whose first axis is the fastest. NULL if `data` is, or if the list is full. */

@@ -3,18 +3,18 @@
 #include "compat/pmcx.h"
 
 #include "base/text.h"
+#include "compat/media_formats.h"
 #include "input/keys.h"
-#include "input/placement.h"
-#include "input/volume.h"
+#include "input/reader.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
 /* They change no result. A replay traces the photons again, so it needs no detphotons. */
-static const char *const IGNORED[] = {"crop0",    "crop1",       "cuda",     "detphotons", "dumpmask",
-                                      "faststep", "flog", "internalsrc", "isatomic",   "isgpuinfo",
-                                      "isref3",   "isrefint",    "printnum", "sradius",    NULL};
+static const char *const IGNORED[] = {
+    "crop0",    "crop1",     "cuda",   "detphotons", "dumpmask", "faststep", "flog", "internalsrc",
+    "isatomic", "isgpuinfo", "isref3", "isrefint",   "printnum", "sradius",  NULL};
 static const char *const WITHOUT_KEY[] = {"detdir", "shapes", NULL};
 
 typedef struct {
@@ -43,8 +43,9 @@ static size_t field_elements(const turbid_field *field) {
 
 /* `index` counts with the first axis fastest. */
 static double field_value(const turbid_field *field, size_t index) {
-    static const Element elements[] = {ELEMENT_UINT8, ELEMENT_UINT16, ELEMENT_UINT32, ELEMENT_UINT64,
-                                       ELEMENT_INT32, ELEMENT_SINGLE, ELEMENT_DOUBLE};
+    static const Element elements[] = {ELEMENT_UINT8,  ELEMENT_UINT16, ELEMENT_UINT32,
+                                       ELEMENT_UINT64, ELEMENT_INT32,  ELEMENT_SINGLE,
+                                       ELEMENT_DOUBLE};
     const char *at = field->data;
     for (int axis = 0; axis < field->rank; index /= field->shape[axis++])
         at += (ptrdiff_t)(index % field->shape[axis]) * field->strides[axis];
@@ -218,7 +219,8 @@ static cJSON *detector_list(const Translation *job, cJSON *balls) {
         if (!cJSON_IsArray(ball))
             continue;
         if (cJSON_GetArraySize(ball) != 4)
-            (void)complain(job->log, "detpos has rows of %d numbers; each needs x, y, z and a radius",
+            (void)complain(job->log,
+                           "detpos has rows of %d numbers; each needs x, y, z and a radius",
                            cJSON_GetArraySize(ball));
         cJSON *detector = cJSON_CreateObject();
         set_member(detector, "R", cJSON_DetachItemFromArray(ball, 3));
@@ -245,7 +247,8 @@ static const char *array_key(const turbid_field *field, const Key *key) {
     return is_listed(key->path, paths) ? key->path : NULL;
 }
 
-static cJSON *in_form_of_key(const Translation *job, const char *name, const Key *key, cJSON *value) {
+static cJSON *in_form_of_key(const Translation *job, const char *name, const Key *key,
+                             cJSON *value) {
     double number;
     if (key->pmcx_per_unit != 0 && strcmp(name, key->pmcx) == 0 && json_number(value, &number)) {
         cJSON_Delete(value);
@@ -309,7 +312,8 @@ static bool set_array(const Translation *job, const char *key, const turbid_fiel
         shape[i] = order[i] < field->rank ? field->shape[order[i]] : 1;
         strides[i] = order[i] < field->rank ? field->strides[order[i]] : 0;
     }
-    return input_set_array(job->input, key, field->type, rank, shape, strides, field->data, job->log);
+    return input_set_array(job->input, key, field->type, rank, shape, strides, field->data,
+                           job->log);
 }
 
 static const int AS_GIVEN[] = {0, 1, 2, 3}, FIRST_AXIS_LAST[] = {1, 2, 3, 0};
@@ -365,8 +369,8 @@ static bool set_packed_volume(const Translation *job, const turbid_field *field,
     }
     const size_t shape[] = {size[0], size[1], size[2], 2};
     const ptrdiff_t row = 4 * (ptrdiff_t)size[0], strides[] = {4, row, row * (ptrdiff_t)size[1], 2};
-    bool set = all_well(job->log) &&
-               input_set_array(job->input, "Shapes", TURBID_UINT16, 4, shape, strides, records, job->log);
+    bool set = all_well(job->log) && input_set_array(job->input, "Shapes", TURBID_UINT16, 4, shape,
+                                                     strides, records, job->log);
     free(records);
     return set;
 }
@@ -420,7 +424,8 @@ static bool set_array_field(const Translation *job, const turbid_field *field) {
     if (!key)
         return true;
     if (field->rank > 4)
-        return complain(job->log, "%s has %d axes; it can have at most 4", field->name, field->rank);
+        return complain(job->log, "%s has %d axes; it can have at most 4", field->name,
+                        field->rank);
     if (strcmp(field->name, "vol") == 0)
         return set_volume(job, field);
     if (strcmp(field->name, "srcpattern") == 0)
@@ -440,8 +445,8 @@ static bool paint(const Translation *job, const turbid_field *field) {
 
 bool pmcx_set_fields(Input *input, const turbid_field *fields, size_t count, Log *log) {
     for (const turbid_field *field = fields; field < fields + count; field++)
-        if (!field->json && ((unsigned)field->type > TURBID_FLOAT64 ||
-                             (unsigned)field->rank > TURBID_MAX_RANK))
+        if (!field->json &&
+            ((unsigned)field->type > TURBID_FLOAT64 || (unsigned)field->rank > TURBID_MAX_RANK))
             return complain(log, "%s has the type %d and %d axes, which no array can have",
                             field->name, (int)field->type, field->rank);
     Translation job = {input, fields, count, cJSON_CreateObject(), log};

@@ -2,7 +2,7 @@
  */
 #include "compat/pmcx.h"
 
-#include "formats/mch_header.h"
+#include "compat/layouts.h"
 #include "transport/replay.h"
 
 #include <float.h>
@@ -101,8 +101,8 @@ static bool add_volume(const Layout *layout, const char *name, const Array *real
     bool shared = layout->scene->pattern_count > 1;
     /* mcxlab unfolds what run has folded into the first axis. */
     size_t fold = shared && !layout->split ? sources : 1;
-    size_t shape[6] = {real->shape[4] * fold, real->shape[3], real->shape[2], real->shape[1],
-                       detectors,             sources / fold};
+    size_t shape[6] = {real->shape[4] * fold, real->shape[3], real->shape[2],
+                       real->shape[1],        detectors,      sources / fold};
     int rank = shape[5] > 1 ? 6 : detectors > 1 ? 5 : 4;
     if (shared && rank == 6 && detectors == 1)
         shape[--rank - 1] = sources;
@@ -116,7 +116,8 @@ static bool add_volume(const Layout *layout, const char *name, const Array *real
     const float *parts[2] = {real->data, imaginary ? imaginary->data : NULL};
     if (stacked || fold > 1 || scale != 1) {
         size_t count = array_elements(real);
-        float *copy = field_memory(layout->fields, count, (imaginary ? 2 : 1) * sizeof *copy, layout->log);
+        float *copy =
+            field_memory(layout->fields, count, (imaginary ? 2 : 1) * sizeof *copy, layout->log);
         if (!copy)
             return false;
         copy_volume(real, fold, scale, copy);
@@ -170,7 +171,8 @@ static bool add_volumes(const Layout *layout) {
     }
     const Array *labels = result_find(result, "labels");
     const size_t shape[] = {labels->shape[2], labels->shape[1], labels->shape[0]};
-    return ok && add_field(layout->fields, "vol", labels->type, 3, shape, labels->data, layout->log);
+    return ok &&
+           add_field(layout->fields, "vol", labels->type, 3, shape, labels->data, layout->log);
 }
 
 /* ---- Tables of photons ---- */
@@ -207,7 +209,8 @@ static void add_array_group(Columns *table, const char *name, const Array *array
 /* [column, photon] in float32, in which counts keep their uint32 bits, as readers expect. Split, it
  * is `name`.data, beside a view [photon, column] of each group. */
 static bool add_table(const Layout *layout, const char *name, const Columns *table) {
-    float *values = field_memory(layout->fields, table->rows, table->width * sizeof *values, layout->log);
+    float *values =
+        field_memory(layout->fields, table->rows, table->width * sizeof *values, layout->log);
     char path[FIELD_NAME_BYTES];
     float *first = values, voxel_mm = (float)layout->scene->voxel_mm;
     for (const Group *group = table->groups; values && group < table->groups + table->group_count;
@@ -246,9 +249,10 @@ static bool add_detector_column(const Layout *layout, Columns *table) {
     add_group(table, (Group){NULL, TURBID_FLOAT32, 1, column, AS_IS});
     if (!column || !layout->split)
         return column;
-    return add_field(layout->fields, "detp.detid", TURBID_INT32, 1, &table->rows, detector, layout->log) &&
-           (!several ||
-            add_field(layout->fields, "detp.srcid", TURBID_INT32, 1, &table->rows, source, layout->log));
+    return add_field(layout->fields, "detp.detid", TURBID_INT32, 1, &table->rows, detector,
+                     layout->log) &&
+           (!several || add_field(layout->fields, "detp.srcid", TURBID_INT32, 1, &table->rows,
+                                  source, layout->log));
 }
 
 /* Each photon's weight at entry, from its weight at the exit and its paths. True if they differ,
@@ -301,8 +305,8 @@ static bool add_seeds(const Layout *layout, const Array *seeds) {
     if (result->stamp >> 31 && result->simulation->run.seed <= UINT32_MAX)
         for (size_t i = 0; i < seeds->shape[0]; i++)
             words[i * SEED_BYTES / sizeof *words + 1] = result->stamp;
-    return add_field(layout->fields, "seeds", TURBID_UINT8, 2, (size_t[]){SEED_BYTES, seeds->shape[0]},
-                     words, layout->log);
+    return add_field(layout->fields, "seeds", TURBID_UINT8, 2,
+                     (size_t[]){SEED_BYTES, seeds->shape[0]}, words, layout->log);
 }
 
 static bool add_media_and_unit(const Layout *layout) {
@@ -319,9 +323,11 @@ static bool add_media_and_unit(const Layout *layout) {
 /* The letters of the table's columns, for callers that split it. */
 static bool add_column_letters(const Layout *layout, bool has_weights) {
     static const char letters[] = "DSPMXVWI";
-    unsigned columns = layout->result->simulation->tallies.columns | (has_weights ? COLUMN_LAUNCH_WEIGHT : 0);
+    unsigned columns =
+        layout->result->simulation->tallies.columns | (has_weights ? COLUMN_LAUNCH_WEIGHT : 0);
     char *json = field_memory(layout->fields, sizeof letters + 2, 1, layout->log), *end = json;
-    turbid_field *field = add_field(layout->fields, "savedetflag", TURBID_UINT8, 0, NULL, json, layout->log);
+    turbid_field *field =
+        add_field(layout->fields, "savedetflag", TURBID_UINT8, 0, NULL, json, layout->log);
     if (!field)
         return false;
     *end++ = '"';
@@ -341,7 +347,8 @@ static bool add_detected(const Layout *layout) {
     if (!result->detected_saved || (shared && detected_per_saved(result) > 1))
         return true;
     Columns table = {.rows = result->detected_saved};
-    if (result->simulation->tallies.columns & COLUMN_DETECTOR && !add_detector_column(layout, &table))
+    if (result->simulation->tallies.columns & COLUMN_DETECTOR &&
+        !add_detector_column(layout, &table))
         return false;
     add_array_group(&table, "nscat", result_find(result, "detected/scatters"), AS_IS);
     add_array_group(&table, "ppath", result_find(result, "detected/path"), TO_VOXELS);
@@ -350,11 +357,13 @@ static bool add_detected(const Layout *layout) {
     add_array_group(&table, "v", result_find(result, "detected/direction"), AS_IS);
     add_array_group(&table, "w0", result_find(result, "detected/pixel"), AS_IS);
     size_t width = table.width;
-    if ((!shared && !add_weight_column(layout, &table)) || !add_column_letters(layout, table.width > width))
+    if ((!shared && !add_weight_column(layout, &table)) ||
+        !add_column_letters(layout, table.width > width))
         return false;
     add_array_group(&table, "s", result_find(result, "detected/stokes"), AS_IS);
-    return !table.width || (add_table(layout, "detp", &table) && (!seeds || add_seeds(layout, seeds)) &&
-                            (!layout->split || add_media_and_unit(layout)));
+    return !table.width ||
+           (add_table(layout, "detp", &table) && (!seeds || add_seeds(layout, seeds)) &&
+            (!layout->split || add_media_and_unit(layout)));
 }
 
 static bool add_trajectories(const Layout *layout) {
@@ -397,18 +406,21 @@ static bool add_statistics(const Layout *layout) {
     const Result *result = layout->result;
     const RunFacts *facts = &result->facts;
     const double *energy = result->total.energy;
-    double *workload = field_memory(layout->fields, facts->device_count, sizeof *workload, layout->log);
+    double *workload =
+        field_memory(layout->fields, facts->device_count, sizeof *workload, layout->log);
     for (size_t i = 0; workload && i < facts->device_count; i++)
         workload[i] = (double)facts->devices[i].photons;
     bool normalized = result->volume_count && result->normalized;
     return add_number(layout, "stat.runtime", facts->transport_ms) &&
-           add_field(layout->fields, "stat.nphoton", TURBID_UINT64, 0, NULL, &result->photons, layout->log) &&
+           add_field(layout->fields, "stat.nphoton", TURBID_UINT64, 0, NULL, &result->photons,
+                     layout->log) &&
            add_number(layout, "stat.energytot", energy[ENERGY_LAUNCHED] * layout->gain) &&
            add_number(layout, "stat.energyabs", energy[ENERGY_ABSORBED] * layout->gain) &&
-           add_number(layout, "stat.normalizer", normalized ? result->normalizers[0] / layout->gain : 1) &&
+           add_number(layout, "stat.normalizer",
+                      normalized ? result->normalizers[0] / layout->gain : 1) &&
            add_number(layout, "stat.unitinmm", layout->scene->voxel_mm) &&
-           add_field(layout->fields, "stat.workload", TURBID_FLOAT64, 1, &facts->device_count, workload,
-                     layout->log);
+           add_field(layout->fields, "stat.workload", TURBID_FLOAT64, 1, &facts->device_count,
+                     workload, layout->log);
 }
 
 bool pmcx_check(const Simulation *simulation, unsigned options, Log *log) {
