@@ -5,7 +5,7 @@ set(TURBID_FUZZ_SECONDS 10 CACHE STRING "How long each fuzzer runs")
 
 # Parsers reach no device, and the CPU kernels take long to compile.
 set(parser_sources ${library_sources} src/cli/command.c src/cli/flags.c)
-list(FILTER parser_sources EXCLUDE REGEX "/src/(device|transport)/[^/]*$")
+list(FILTER parser_sources EXCLUDE REGEX "/src/device/[^/]*$")
 add_library(turbid_parsers STATIC EXCLUDE_FROM_ALL ${parser_sources})
 target_compile_options(turbid_parsers PUBLIC -fsanitize=fuzzer-no-link -O1)
 target_link_libraries(turbid_parsers PUBLIC turbid_dependencies)
@@ -18,7 +18,7 @@ foreach(source IN LISTS fuzzers)
     add_executable(${program} "${source}" test/fuzz/harness.c)
     target_link_libraries(${program} PRIVATE turbid_parsers -fsanitize=fuzzer)
     target_link_options(${program} PRIVATE LINKER:--wrap=physical_memory,--wrap=access)
-    # The context and replay refer to the transport, which no parser calls.
+    # The context and the transport refer to devices, which no parser calls.
     target_link_options(${program} PRIVATE -no-pie LINKER:--unresolved-symbols=ignore-all)
 
     set(folder "${PROJECT_BINARY_DIR}/fuzz/${name}")

@@ -173,6 +173,8 @@ turbid_result *turbid_run(turbid_context *context, const turbid_simulation *simu
     Log *log = context_begin_for(context, simulation);
     log->strict = simulation->run.strict;
     const Ranks *ranks = &context->ranks;
+    if (ranks->assemble)
+        ranks->assemble(ranks->link);
     Run *run = allocate(log, 1, sizeof *run, "a run");
     if (!run)
         return NULL;

@@ -13,7 +13,7 @@ typedef struct {
     turbid_context *context;
     int rank, size;
     char host[MPI_MAX_PROCESSOR_NAME];
-    bool assembled;
+    int roll_calls;
 } Link;
 
 /* MPI's own errors end the job, as its default error handler does. */
@@ -36,11 +36,14 @@ static void pass_on_warning(void *link, turbid_level level, const char *text) {
         say(link, text);
 }
 
-/* Every rank comes here once: when it has a simulation, or else when it leaves. */
+/* Every rank comes here twice: when it has a simulation and when it starts to run, or else when it
+ * leaves. So no rank waits for one that was given another task. */
+enum { ROLL_CALLS = 2 };
+
 static int count_runners(Link *link, int running) {
     int runners = 0;
     MPI_Allreduce(&running, &runners, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-    link->assembled = true;
+    link->roll_calls++;
     return runners;
 }
 
@@ -62,16 +65,18 @@ static int share_of_cores(MPI_Comm node, const Ranks *ranks) {
 
 static void assemble(void *argument) {
     Link *link = argument;
-    if (link->assembled)
+    if (link->roll_calls == ROLL_CALLS)
         return;
     int runners = count_runners(link, 1);
-    if (runners == 1 && link->rank == 0)
+    Ranks *ranks = &link->context->ranks;
+    if (runners == 1 && link->rank == 0 && ranks->size == 1)
         return; /* a task that the followers leave to rank 0, such as --selftest */
     if (runners < link->size) {
         say(link, "not every rank was given a simulation to run");
         MPI_Abort(MPI_COMM_WORLD, TURBID_BAD_INPUT);
     }
-    Ranks *ranks = &link->context->ranks;
+    if (link->roll_calls > 1)
+        return;
     ranks->rank = link->rank;
     ranks->size = link->size;
     MPI_Comm node;
@@ -115,7 +120,7 @@ int main(int argc, char **argv) {
         say(&link, "failed, which ends the job");
         MPI_Abort(MPI_COMM_WORLD, status);
     }
-    if (!link.assembled)
+    while (link.roll_calls < ROLL_CALLS)
         count_runners(&link, 0);
     MPI_Finalize();
     return status;

@@ -17,7 +17,7 @@ typedef struct {
     void (*send)(void *link, int rank, const void *data, size_t bytes);
     void (*receive)(void *link, int rank, void *data, size_t bytes);
     void (*assemble)(
-        void *link); /* called for each new simulation; it may change the fields above */
+        void *link); /* before each simulation and run; it may change the fields above */
     void *link;
 } Ranks;
 

@@ -100,6 +100,7 @@ def test_a_signal_to_one_rank_stops_all_and_other_ranks_resume(mcxcl, ranks, tmp
         ((), ("-G", 64), "device 64"),
         ((), ("-b", 0), "different input"),
         (("--version",), (), "not every rank"),
+        (("--dumpjson",), (), "not every rank"),
         (("-s", "/dev/null/job"), (), "/dev/null"),
     ],
 )
