@@ -26,27 +26,28 @@ def absorption(wavelength: int, saturation: float) -> float:
     return math.log(10) * HAEMOGLOBIN * extinction / 10
 
 
-setup = {
-    "nphoton": PHOTONS,
-    "vol": np.ones((60, 50, 30), dtype=np.uint8),
-    "srcpos": [22, 25, 0],
-    "srcdir": [0, 0, 1],
-    "detpos": [[37, 25, 0, 2]],
-    "issrcfrom0": 1,
-    "tstart": 0,
-    "tend": 5e-9,
-    "tstep": 5e-9,
-    "issave2pt": 0,  # only the detector matters
-}
+tissue = turbid.Simulation(
+    nphoton=PHOTONS,
+    vol=np.ones((60, 50, 30), dtype=np.uint8),
+    prop=[[0, 0, 1, 1], [0, 1, 0, 1.37]],
+    srcpos=[22, 25, 0],
+    srcdir=[0, 0, 1],
+    detpos=[[37, 25, 0, 2]],
+    issrcfrom0=1,
+    tstart=0,
+    tend=5e-9,
+    tstep=5e-9,
+    issave2pt=0,  # only the detector matters
+)
 
 print("   nm   SO2 50 %   SO2 90 %")
 for wavelength in EXTINCTION:
     reduced_scattering = 1.0 * (wavelength / 800) ** -1.2
     # Absorption does not bend paths, so one run serves every saturation.
-    result = turbid.mcxlab(setup, prop=[[0, 0, 1, 1], [0, reduced_scattering, 0, 1.37]])
-    paths_mm = result["detp"]["ppath"][:, 0] * result["detp"]["unitinmm"]
+    result = tissue.run(prop=[[0, 0, 1, 1], [0, reduced_scattering, 0, 1.37]])
     shares = [
-        np.exp(-absorption(wavelength, saturation) * paths_mm).sum() / result["stat"]["nphoton"]
+        turbid.reweight(result, [absorption(wavelength, saturation)]).sum().item()
+        / result.attrs["launched_energy"]
         for saturation in (0.5, 0.9)
     ]
     print(f"{wavelength:5}   {shares[0]:.2e}   {shares[1]:.2e}")

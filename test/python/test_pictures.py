@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import turbid
-from turbid import _comparison, _pictures, _request, _scene, _simulation
+from turbid import _comparison, _scene
 from turbid._command import main, save
 
 
@@ -25,12 +25,13 @@ def images(figure):
 
 
 def resolved(cfg, **change):
-    return _simulation.resolve(_request.make_request(cfg, change))
+    simulation = turbid.Simulation(cfg, **change)
+    return simulation.input, simulation.labels
 
 
 def test_plot_shows_slices_through_the_source_in_millimetres(cfg):
-    result = turbid.load(saved(cfg, "out", uncertainty=True))
-    figure = _pictures.plot(result, "out", None, source=1, gate=2, decades=3)
+    result = turbid.simulate(cfg, uncertainty=True)
+    figure = result.plot(gate=2, decades=3)
     volume, shown = result["fluence"].values[0, 1], images(figure)
     assert len(shown) == 6
     for image, plane, extent in zip(
@@ -48,7 +49,7 @@ def test_plot_shows_slices_through_the_source_in_millimetres(cfg):
 
 
 def test_without_a_volume_plot_shows_the_detectors(cfg):
-    figure = _pictures.plot(turbid.load(saved(cfg, "out", issave2pt=0)), "out", None, 1, None, 6)
+    figure = turbid.load(saved(cfg, "out", issave2pt=0)).plot()
     assert [axes.get_title() for axes in figure.axes] == ["Time of flight"]
 
 
@@ -59,8 +60,8 @@ def test_a_slanted_beam_is_cut_where_it_enters(cfg):
 
 
 def test_preview_puts_the_optodes_in_place_under_either_origin(cfg):
-    document, labels = resolved(cfg, issrcfrom0=0, srcpos=[4, 5, 2], detpos=[3, 9, 2, 2])
-    top_view = _pictures.preview(document, labels, "in").axes[2]
+    simulation = turbid.Simulation(cfg, issrcfrom0=0, srcpos=[4, 5, 2], detpos=[3, 9, 2, 2])
+    top_view = simulation.preview().axes[2]
     assert tuple(top_view.lines[1].get_xydata()[0]) == (1.5, 2)
     assert (top_view.patches[0].center, top_view.patches[0].radius) == ((1, 4), 1)
 
@@ -130,7 +131,7 @@ def test_compare_recognises_equal_files_and_too_few_photons(cfg, capsys):
 @pytest.mark.slow
 def test_compare_seldom_raises_a_false_alarm(cfg):
     runs = [
-        turbid.load(saved(cfg, "run", seed=seed, nphoton=(5e3, 1e5)[seed % 2], uncertainty=True))
+        turbid.simulate(cfg, seed=seed, nphoton=(5e3, 1e5)[seed % 2], uncertainty=True)
         for seed in range(1, 61)
     ]
     noises = [_comparison.stored_noise(run, "fluence") for run in runs]

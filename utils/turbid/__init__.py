@@ -4,12 +4,14 @@ from ._errors import DeviceError, FileError, InputError, TurbidError, TurbidWarn
 from ._library import version
 from ._results import Result, load, reweight
 from ._run import gpuinfo, install_as_pmcx, mcxlab, run
+from ._simulation import Simulation, simulate
 
 __all__ = [
     "DeviceError",
     "FileError",
     "InputError",
     "Result",
+    "Simulation",
     "TurbidError",
     "TurbidWarning",
     "gpuinfo",
@@ -18,6 +20,7 @@ __all__ = [
     "mcxlab",
     "reweight",
     "run",
+    "simulate",
     "version",
 ]
 

@@ -23,9 +23,8 @@ from ._comparison import (
     stored_noise,
 )
 from ._errors import FileError, InputError, TurbidError
-from ._request import make_request
 from ._results import Result, load
-from ._simulation import resolve
+from ._simulation import Simulation
 
 # As diff's and cmp's.
 SAME, DIFFERENT, TROUBLE = 0, 1, 2
@@ -57,8 +56,6 @@ def save(figure: Figure, path: Path) -> None:
 
 
 def plot_command(options: argparse.Namespace) -> int:
-    if not 0 < options.decades <= 30:
-        raise InputError(f"--decades is {options.decades:g}, but must be above 0 and at most 30")
     choices = options.array, options.source, options.gate, options.decades
     figure = _pictures.plot(load(options.file), options.file.name, *choices)
     save(figure, options.output or Path(options.file.stem + ".png"))
@@ -67,8 +64,7 @@ def plot_command(options: argparse.Namespace) -> int:
 
 def preview_command(options: argparse.Namespace) -> int:
     # Many inputs leave the photon count to -n, and it does not show in the picture.
-    document, labels = resolve(make_request(options.file, {"nphoton": 1e6}))
-    figure = _pictures.preview(document, labels, options.file.name)
+    figure = Simulation(options.file, nphoton=1e6).preview(options.file.name)
     save(figure, options.output or Path(options.file.stem + "_preview.png"))
     return SAME
 
@@ -111,7 +107,7 @@ def judge(comparison: Comparison) -> tuple[str, int]:
 
 def compare_command(options: argparse.Namespace) -> int:
     first, second = load(options.first), load(options.second)
-    name = common_volume(first, second)
+    name = common_volume(first, second, options.array)
     if np.array_equal(first[name].values, second[name].values):
         print(f"The runs have identical {name}.")
         return SAME
@@ -157,6 +153,7 @@ def make_parser() -> argparse.ArgumentParser:
     both = command("compare", summary, "also draw the differences")
     both.add_argument("first", type=Path, help="an HDF5 result")
     both.add_argument("second", type=Path, help="another on the same grid")
+    both.add_argument("--array", help="which of several volumes (default: fluence)")
     both.set_defaults(action=compare_command)
     return parser
 

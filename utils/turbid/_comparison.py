@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._errors import InputError
-from ._request import make_request
-from ._results import Result, tallied_volume
+from ._results import Result, error_name, tallied_volumes
 from ._simulation import simulate
 
 Array = NDArray[Any]
@@ -48,16 +47,34 @@ class Comparison:
         return self.absorbed_differs or bool(self.cells.any())
 
 
-def common_volume(first: Result, second: Result) -> str:
+def output_type(result: Result, name: str) -> str:
+    """The letter of Session.OutputType that made a volume."""
+    letters = str(result.attrs["output_type"])
+    own = {"fluence": "xf", "absorption": "e", "pathlength": "l"}.get(name, "")
+    return next((letter for letter in letters if letter in own), letters)
+
+
+def common_volume(first: Result, second: Result, name: str | None = None) -> str:
     """The name of the volume to compare, once it is known to mean the same in both runs."""
-    name = tallied_volume(first)
-    if name is None or tallied_volume(second) is None:
+    ours, theirs = tallied_volumes(first), tallied_volumes(second)
+    if not ours or not theirs:
         raise InputError("both files need a volume")
-    for key in ("output_type", "normalized", "voxel_mm", "time_start", "gate_width"):
+    shared = [n for n in ours if n in theirs and output_type(first, n) == output_type(second, n)]
+    if not shared:
+        types = (result.attrs["output_type"] for result in (first, second))
+        raise InputError("output_type differs: " + " and ".join(types))
+    name = name or shared[0]
+    if name not in shared:
+        raise InputError(f"--array is {name}, but both files have only: {', '.join(shared)}")
+    for key in ("normalized", "voxel_mm", "time_start", "gate_width"):
         if first.attrs[key] != second.attrs[key]:
             raise InputError(f"{key} differs: {first.attrs[key]} and {second.attrs[key]}")
     if first[name].shape != second[name].shape:
         raise InputError(f"the shapes differ: {first[name].shape} and {second[name].shape}")
+    for key in ("Region", "Binning"):
+        a, b = (result._settings["Session"].get(key, "none") for result in (first, second))
+        if a != b and not all(first[axis].equals(second[axis]) for axis in "xyz"):
+            raise InputError(f"Session.{key} differs: {a} and {b}")
     if name + "_imag" in first or name + "_imag" in second:
         raise InputError("frequency-domain volumes have no error bars for their phase")
     if not first.attrs["normalized"] and first.attrs["photons"] != second.attrs["photons"]:
@@ -74,19 +91,19 @@ def noise(volume: Array, relative_error: Array, facts: dict[str, Any]) -> Noise:
 
 
 def stored_noise(result: Result, name: str) -> Noise | None:
-    if "relative_error" not in result:
-        return None
-    return noise(result[name].values, result["relative_error"].values, result.attrs)
+    errors = error_name(result, name)
+    return noise(result[name].values, result[errors].values, result.attrs) if errors else None
 
 
 def pilot_noise(result: Result, name: str, photons: int) -> Noise:
     """Measures a run's noise by repeating its start with error bars."""
-    request = make_request(result.input, {"nphoton": photons, "respin": 1, "uncertainty": True})
-    pilot = simulate(request)
-    volume = pilot.arrays[name]
+    pilot = simulate(result.input, nphoton=photons, respin=1, uncertainty=True)
+    volume = pilot[name].values
     if not result.attrs["normalized"]:
-        volume = volume * (result.attrs["photons"] / pilot.summary["photons"])
-    return noise(volume, pilot.arrays["relative_error"], pilot.summary)
+        volume = volume * (result.attrs["photons"] / pilot.attrs["photons"])
+    errors = error_name(pilot, name)
+    assert errors is not None
+    return noise(volume, pilot[errors].values, pilot.attrs)
 
 
 def tail_chance(scores: Array, freedom: float) -> Array:

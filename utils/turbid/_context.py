@@ -27,6 +27,7 @@ class Context:
         self.handle = library().turbid_context_new()
         if not self.handle:
             raise MemoryError
+        self.warnings: list[str] = []  # of the work in hand
         # With a new thread for each call, malloc would keep a run's memory in arena after arena.
         self.jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         threading.Thread(target=self.serve, name="turbid", daemon=True).start()
@@ -40,7 +41,10 @@ class Context:
         value = getattr(library(), name)(self.handle, *arguments)
         if not value:
             kind = ERRORS.get(library().turbid_error_status(self.handle), TurbidError)
-            raise kind(library().turbid_error_message(self.handle).decode(errors="replace"))
+            error = kind(library().turbid_error_message(self.handle).decode(errors="replace"))
+            if isinstance(error, InputError) and (key := library().turbid_error_key(self.handle)):
+                error.key = key.decode()
+            raise error
         return value
 
     def call_for_json(self, name: str, *arguments: object) -> Any:
@@ -72,7 +76,7 @@ def take_context() -> Context:
 
 def show_message(level: int, text: str) -> None:
     if level == WARNING_LEVEL:
-        warnings.warn(text, TurbidWarning, stacklevel=5)  # the caller of run() or mcxlab()
+        warnings.warn(text, TurbidWarning, stacklevel=5)  # the caller of simulate() or run()
     else:
         logging.getLogger("turbid").info("%s", text)
 
@@ -90,7 +94,10 @@ def with_context(work: Callable[[Context], T], progress: Progress | None = None)
     stop = threading.Event()
 
     def on_message(_: object, level: int, text: bytes) -> None:
-        events.put(functools.partial(show_message, level, text.decode(errors="replace")))
+        message = text.decode(errors="replace")
+        if level == WARNING_LEVEL:
+            context.warnings.append(message)
+        events.put(functools.partial(show_message, level, message))
 
     def on_progress(_: object, done: int, total: int) -> bool:
         if progress is not None:
@@ -98,6 +105,7 @@ def with_context(work: Callable[[Context], T], progress: Progress | None = None)
         return not stop.is_set()
 
     def work_with_hooks() -> T:
+        context.warnings = []
         message_hook, progress_hook = MessageFunction(on_message), ProgressFunction(on_progress)
         library().turbid_on_message(context.handle, message_hook, None)
         library().turbid_on_progress(context.handle, progress_hook, None)

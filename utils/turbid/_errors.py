@@ -8,6 +8,8 @@ class TurbidError(RuntimeError):
 class InputError(TurbidError, ValueError):
     """A key, a value or a combination that cannot be run."""
 
+    key: str | None = None  # its path, such as "Domain.Media", if the message names one
+
 
 class FileError(TurbidError, OSError):
     """A file that cannot be found, read or written."""

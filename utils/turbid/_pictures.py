@@ -14,7 +14,7 @@ from xarray import DataArray
 
 from ._comparison import Comparison
 from ._errors import InputError
-from ._results import Result, tallied_volume, volume_names
+from ._results import Result, error_name, volume_names
 from ._scene import DETECTOR_COLOUR, SOURCE_COLOUR, Array, Scene
 
 PANEL_INCHES = 3.6
@@ -30,7 +30,7 @@ def new_figure(title: str, scene: Scene, rows: int) -> tuple[Figure, list[SubFig
 
 def new_panels(row: SubFigure, scene: Scene) -> list[Axes]:
     """The views share one scale, unless that would leave a sliver."""
-    widths = np.array([scene.size[view.across] for view in scene.views])
+    widths = np.array([scene.lengths[view.across] for view in scene.views])
     ratios = np.maximum(widths / widths.max(), 0.5)
     return list(row.subplots(1, len(widths), squeeze=False, width_ratios=ratios)[0])
 
@@ -53,9 +53,19 @@ def slices(
         row.colorbar(images[0], ax=panels, label=label, shrink=0.85)
 
 
+def scene_of(result: Result) -> Scene:
+    return Scene(result._settings, result["labels"].values, binned=True)
+
+
+def five_axes(array: DataArray) -> Array:
+    """As [source, gate, z, y, x], which a volume that has no gates or no sources lacks."""
+    gates = array.sizes.get("time", 1)
+    return np.reshape(array.values, (-1, gates, *array.shape[-3:]))
+
+
 def choose(count: int, number: int, option: str) -> int:
     if not 1 <= number <= count:
-        raise InputError(f"{option} is {number}, but this file has 1 to {count}")
+        raise InputError(f"{option} is {number}, but this result has 1 to {count}")
     return number - 1
 
 
@@ -66,14 +76,15 @@ def magnitude(result: Result, name: str, source: int, gate: int | None) -> tuple
     if "window" in array.dims:  # an adjoint Jacobian's quantity names the property
         quantity = f"Jacobian for {quantity}"
     gates = slice(None) if gate is None else slice(gate, gate + 1)
-    volume = array.values[source, gates].sum(axis=0, dtype=float)
+    values = five_axes(array)
+    volume = values[source, gates].sum(axis=0, dtype=float)
     if name + "_imag" in result:
         volume = np.hypot(volume, result[name + "_imag"].values[source, gates].sum(axis=0))
         quantity = f"amplitude of {quantity}"
     elif volume.min() < 0:
         volume, quantity = np.abs(volume), f"magnitude of {quantity}"
-    if gate is None and array.shape[1] > 1 and result.attrs["output_type"] == "x":
-        volume, quantity = volume / array.shape[1], f"time-averaged {quantity}"
+    if gate is None and values.shape[1] > 1 and units.endswith(" s)"):
+        volume, quantity = volume / values.shape[1], f"time-averaged {quantity}"
     return volume, axis_label(quantity, units)
 
 
@@ -87,7 +98,9 @@ def log_curve(axes: Axes, result: Result, values: Array, **style: Any) -> None:
 
 def emitter(scene: Scene, array: DataArray, index: int) -> int:
     """The source whose light is in a volume. A source may have one for each detector."""
-    return index if array.dims[0] == "source" else index * len(scene.sources) // len(array)
+    if array.dims[0] == "source":
+        return index
+    return index * len(scene.sources) // len(five_axes(array))
 
 
 def time_curves(row: SubFigure, result: Result, name: str | None, index: int, source: int) -> None:
@@ -97,7 +110,7 @@ def time_curves(row: SubFigure, result: Result, name: str | None, index: int, so
         axes, array = panels.pop(0), result[name]
         log_curve(axes, result, np.abs(array.values[index].mean(axis=(1, 2, 3), dtype=float)))
         axes.set_ylabel(axis_label(array.attrs["quantity"], array.attrs["units"]))
-        axes.set_title("Mean over the grid", fontsize="medium")
+        axes.set_title("Mean over the volume", fontsize="medium")
     if readings is not None:
         axes, curves = panels.pop(0), readings["time_of_flight"]
         chosen = curves.values[min(source, len(curves) - 1)]
@@ -109,9 +122,8 @@ def time_curves(row: SubFigure, result: Result, name: str | None, index: int, so
             axes.legend(fontsize="small")
 
 
-def error_map(result: Result, name: str, source: int, gate: int | None) -> tuple[Array, str]:
+def error_map(errors: Array, values: Array, gate: int | None) -> tuple[Array, str]:
     """The gates' errors are correlated and do not add up, so each voxel shows one gate's."""
-    errors, values = result["relative_error"].values[source], np.abs(result[name].values[source])
     shown = values.argmax(axis=0)[None] if gate is None else np.full((1, 1, 1, 1), gate)
     percent = 100 * np.take_along_axis(np.where(values > 0, errors, np.nan), shown, axis=0)[0]
     several = gate is None and len(values) > 1
@@ -122,29 +134,32 @@ def plot(
     result: Result, title: str, name: str | None, source: int, gate: int | None, decades: float
 ) -> Figure:
     """Slices, then time curves and the error map where the file has them. Numbers are from 1."""
+    if not 0 < decades <= 30:
+        raise InputError(f"--decades is {decades:g}, but must be above 0 and at most 30")
     names = volume_names(result)
     if name is not None and name not in names:
-        raise InputError(f"--array is {name}, but this file has: {', '.join(names) or 'none'}")
+        raise InputError(f"--array is {name}, but this result has: {', '.join(names) or 'none'}")
     name = name or next(iter(names), None)
     timed = result.arrays if result.readings is None else result.readings
     gated = timed.sizes.get("time", 1) > 1
     gated_name = name if gated and name is not None and "time" in result[name].dims else None
     curves = gated and (gated_name is not None or result.readings is not None)
-    errors = "relative_error" in result and name == tallied_volume(result)
+    errors = None if name is None else error_name(result, name)
     if name is None and not curves:
-        raise InputError("this file has no volume and no time curves to draw")
+        raise InputError("this result has no volume and no time curves to draw")
 
-    scene = Scene(result.input, result["labels"].values)
+    scene = scene_of(result)
     title += f": {result.attrs['photons']:,} photons"
     title += f", {result.attrs['absorbed_fraction']:.2%} absorbed"
-    figure, rows = new_figure(title, scene, (name is not None) + errors + curves)
+    figure, rows = new_figure(title, scene, (name is not None) + bool(errors) + curves)
     if name is None:
         assert result.readings is not None
         index = source = choose(len(result.readings["weight"]), source, "--source")
     else:
-        index = choose(len(result[name]), source, "--source")
+        values = five_axes(result[name])
+        index = choose(len(values), source, "--source")
         source = emitter(scene, result[name], index)
-        gate = None if gate is None else choose(result[name].shape[1], gate, "--gate")
+        gate = None if gate is None else choose(values.shape[1], gate, "--gate")
         volume, label = magnitude(result, name, index, gate)
         if not (peak := volume.max()) > 0:
             raise InputError(f"{name} is zero everywhere")
@@ -155,7 +170,7 @@ def plot(
         colours = colormaps["inferno"].with_extremes(bad="black")
         slices(rows.pop(0), scene, voxel, volume, label, norm=scale, cmap=colours)
         if errors:
-            percent, label = error_map(result, name, index, gate)
+            percent, label = error_map(result[errors].values[index], np.abs(values[index]), gate)
             slices(rows.pop(0), scene, voxel, percent, label, norm=LogNorm(0.1, 100))
     if curves:
         time_curves(rows.pop(0), result, gated_name, index, source)
@@ -190,7 +205,7 @@ def preview(document: dict[str, Any], labels: Array, title: str) -> Figure:
 
 def differences(comparison: Comparison, result: Result, title: str) -> Figure:
     """Slices through the largest difference or, if the runs agree, through the source."""
-    scene = Scene(result.input, result["labels"].values)
+    scene = scene_of(result)
     source, gate, *zyx = comparison.worst
     if comparison.scores.shape[:2] != (1, 1):
         title += f" (source {source + 1}, gate {gate + 1}; grey is too noisy to judge)"

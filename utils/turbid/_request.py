@@ -127,9 +127,11 @@ def c_field(name: str, value: NDArray[Any] | bytes) -> Field:
 
 
 @contextlib.contextmanager
-def input_of(context: Context, request: Request) -> Iterator[int]:
-    """The request as a turbid_input."""
-    if request.path is not None:
+def input_of(context: Context, request: Request, base: object = None) -> Iterator[int]:
+    """The request as a turbid_input. With a turbid_simulation as its base, it changes that one."""
+    if base is not None:
+        handle = context.call("turbid_input_from_simulation", base)
+    elif request.path is not None:
         handle = context.call("turbid_input_from_file", request.path)
     else:
         handle = context.call("turbid_input_from_json", request.text)

@@ -1,61 +1,201 @@
-"""Reads Turbid's HDF5 files into labelled arrays."""
+"""A run's labelled arrays, from the library's memory or from an HDF5 file."""
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ._errors import FileError, InputError, TurbidWarning
 
-# h5py and xarray take most of a second to import, which run() should not cost.
+# These take most of a second to import, which a run should not cost.
 if TYPE_CHECKING:
     import h5py
     import xarray as xr
+    from matplotlib.figure import Figure
 
 FORMAT_VERSION = 1
 EMPTY_SCALE = "This is a netCDF dimension"  # how an axis without coordinates is marked
-VOLUMES = ("jacobian", "second_jacobian", "fluence", "absorption", "pathlength", "reflectance")
+# The volumes that a run is made for, in the order in which one is chosen to be shown.
+MAIN_VOLUMES = ("jacobian", "second_jacobian", "fluence", "absorption", "pathlength")
+
+Document = dict[str, Any]
+FilePath = str | os.PathLike[str]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Result:
-    """An HDF5 file's content. result["fluence"] is short for result.arrays["fluence"]."""
-
-    arrays: xr.Dataset  # the volumes, the labels and the media
-    detected: xr.Dataset | None
-    readings: xr.Dataset | None
-    trajectories: xr.Dataset | None
-    devices: xr.Dataset
+class Variable(NamedTuple):
+    axes: tuple[str, ...]
+    values: NDArray[Any]
     attrs: dict[str, Any]
-    energy: dict[str, Any]
-    input: dict[str, Any]  # resolved: turbid.run(result.input) repeats the run
 
-    def __getitem__(self, name: str) -> xr.DataArray:
-        return self.arrays[name]
 
-    def __contains__(self, name: str) -> bool:
-        return name in self.arrays
+class Origin(Protocol):
+    """Where a result came from, which does the costly things when they are asked for."""
+
+    def input(self, with_volume: bool) -> Document: ...
+
+    def save(self, path: FilePath | None) -> list[str]: ...
+
+
+@dataclass(frozen=True)
+class Record:
+    """The origin of a result that the library does not hold."""
+
+    document: Document
+    why_not_saved: str
+
+    def input(self, with_volume: bool) -> Document:
+        return self.document
+
+    def save(self, path: FilePath | None) -> list[str]:
+        raise InputError(self.why_not_saved)
+
+
+class Result:
+    """What simulate() and load() return. Its names are those of the HDF5 file.
+
+    result["fluence"] is short for result.arrays["fluence"], and result["readings/weight"] for
+    result.readings["weight"]. Each of the file's groups is such an attribute.
+    """
+
+    def __init__(
+        self,
+        variables: Mapping[str, Variable],
+        attributes: Mapping[str, dict[str, Any]],
+        devices: Sequence[Mapping[str, Any]],
+        warned: Sequence[str],
+        origin: Origin,
+    ) -> None:
+        """Variables are listed by their path, and attributes by their group; the root is ""."""
+        self._variables, self._attributes = variables, attributes
+        self._devices, self._origin = devices, origin
+        self._datasets: dict[str, xr.Dataset | None] = {}
+        self.attrs = attributes[""]
+        self.energy = attributes["energy"]
+        self.warnings = list(warned)
+
+    def _group(self, group: str) -> xr.Dataset | None:
+        import xarray as xr
+
+        if group not in self._datasets:
+            parts = ((*path.rpartition("/"), item) for path, item in self._variables.items())
+            members = {name: tuple(item) for home, _, name, item in parts if home == group}
+            attrs = self._attributes.get(group)
+            self._datasets[group] = xr.Dataset(members, attrs=attrs) if members else None
+        return self._datasets[group]
+
+    @property
+    def arrays(self) -> xr.Dataset:
+        """The volumes, the labels and the media."""
+        root = self._group("")
+        assert root is not None
+        return root
+
+    @property
+    def readings(self) -> xr.Dataset | None:
+        return self._group("readings")
+
+    @property
+    def detected(self) -> xr.Dataset | None:
+        return self._group("detected")
+
+    @property
+    def trajectories(self) -> xr.Dataset | None:
+        return self._group("trajectories")
+
+    @functools.cached_property
+    def devices(self) -> xr.Dataset:
+        import xarray as xr
+
+        rows = self._devices
+        columns = rows[0] if rows else ()
+        return xr.Dataset({name: ("device", [row[name] for row in rows]) for name in columns})
+
+    @functools.cached_property
+    def input(self) -> Document:
+        """The resolved input: turbid.simulate(result.input) repeats the run."""
+        return self._origin.input(with_volume=True)
+
+    @functools.cached_property
+    def _settings(self) -> Document:
+        """The input, perhaps without the volume, which would have to be compressed."""
+        return self._origin.input(with_volume=False)
+
+    def save(self, path: FilePath | None = None) -> list[str]:
+        """Writes the files that mcxcl would, or the HDF5 file at `path`. Returns their names."""
+        return self._origin.save(path)
+
+    def plot(
+        self, array: str | None = None, source: int = 1, gate: int | None = None, decades: float = 6
+    ) -> Figure:
+        """The picture of `turbid plot`, whose options these are."""
+        from . import _pictures
+
+        title = os.path.basename(self._settings["Session"]["ID"])
+        return _pictures.plot(self, title, array, source, gate, decades)
+
+    def __getitem__(self, path: str) -> xr.DataArray:
+        group, _, name = path.rpartition("/")
+        dataset = self._group(group)
+        if dataset is None or path not in self:
+            raise KeyError(f"this result has no {path}; it has {', '.join(self._names())}")
+        return dataset[name]
+
+    def __getattr__(self, group: str) -> xr.Dataset:
+        dataset = None if group.startswith("_") else self._group(group)
+        if dataset is None:
+            raise AttributeError(f"this result has no attribute or group '{group}'")
+        return dataset
+
+    def __contains__(self, path: str) -> bool:
+        return path in self._variables
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        origin = Record(self.input, "a copy of a result cannot be saved: save the original")
+        return Result, (self._variables, self._attributes, self._devices, self.warnings, origin)
+
+    def _names(self) -> list[str]:
+        """Of the arrays that are not the coordinates of an axis."""
+        items = self._variables.items()
+        return sorted(path for path, item in items if item.axes != (path.rpartition("/")[2],))
 
     def __repr__(self) -> str:
-        names = ", ".join(map(str, self.arrays.data_vars))
-        return f"<turbid.Result of {self.attrs['photons']} photons: {names}>"
+        names = sorted({"".join(path.partition("/")[:2]) for path in self._names()})
+        return f"<turbid.Result of {self.attrs['photons']} photons: {', '.join(names)}>"
 
 
 def volume_names(result: Result) -> list[str]:
-    """The five-axis arrays, the one that the run was made for first."""
-    return [name for name in VOLUMES if name in result]
+    """The quantities on the grid, the one that the run was made for first."""
+    on_grid = [
+        name
+        for name, item in sorted(result._variables.items())
+        if item.axes[-3:] == ("z", "y", "x") and item.values.dtype.kind == "f"
+    ]
+    own = [name for name in on_grid if not name.endswith(("_imag", "relative_error"))]
+    return [name for name in MAIN_VOLUMES if name in own] + [
+        name for name in own if name not in MAIN_VOLUMES
+    ]
 
 
-def tallied_volume(result: Result) -> str | None:
-    """The volume that "relative_error" would belong to. Adjoint Jacobians are derived from it."""
-    tallied = (name for name in volume_names(result) if "time" in result[name].dims)
-    return next((name for name in tallied if name != "reflectance"), None)
+def tallied_volumes(result: Result) -> list[str]:
+    """Those that the photons were summed into. Adjoint Jacobians are derived from one."""
+    return [name for name in MAIN_VOLUMES if name in result and "time" in result[name].dims]
+
+
+def error_name(result: Result, name: str) -> str | None:
+    """The array of a volume's relative errors. That of the run's first volume has no prefix."""
+    if name + "_relative_error" in result:
+        return name + "_relative_error"
+    return (
+        "relative_error" if "relative_error" in result and name in tallied_volumes(result) else None
+    )
 
 
 def native(value: Any) -> Any:
@@ -64,42 +204,25 @@ def native(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def attributes(node: h5py.HLObject) -> dict[str, Any]:
+def read_attributes(node: h5py.HLObject) -> dict[str, Any]:
     """Ours are in lower case, unlike those of HDF5's dimension scales."""
     return {name: native(node.attrs[name]) for name in node.attrs if name.islower()}
 
 
-def read_group(group: h5py.Group) -> xr.Dataset:
-    import h5py
-    import xarray as xr
-
-    variables, scales = {}, {}
-    for name, node in group.items():
-        if not isinstance(node, h5py.Dataset) or node.dtype.kind not in "iuf":
-            continue
-        if h5py.h5ds.is_scale(node.id):
-            scales[name] = node
-            continue
-        axes = [axis[0].name.rpartition("/")[2] for axis in node.dims]
-        scales |= {label: axis[0] for label, axis in zip(axes, node.dims, strict=True)}
-        variables[name] = (axes, node[()], attributes(node))
-    coordinates = {
-        name: (name, node[()], attributes(node))
-        for name, node in scales.items()
-        if not native(node.attrs["NAME"]).startswith(EMPTY_SCALE)
-    }
-    return xr.Dataset(variables, coordinates, attributes(group))
-
-
-def read_devices(table: np.ndarray[Any, Any]) -> xr.Dataset:
-    import xarray as xr
-
-    columns = table.dtype.names or ()
-    return xr.Dataset({name: ("device", [native(v) for v in table[name]]) for name in columns})
+def read_axes(node: h5py.Dataset) -> tuple[str, ...]:
+    """Empty for what is no labelled array, such as the integer sums in a shard."""
+    if node.is_scale:
+        empty = native(node.attrs["NAME"]).startswith(EMPTY_SCALE)
+        return () if empty else (node.name.rpartition("/")[2],)
+    if node.dtype.kind not in "iuf" or not all(len(axis) for axis in node.dims):
+        return ()
+    return tuple(axis[0].name.rpartition("/")[2] for axis in node.dims)
 
 
 def read_file(file: h5py.File) -> Result:
-    attrs = attributes(file)
+    import h5py
+
+    attrs = read_attributes(file)
     if "format_version" not in attrs or "input" not in file:
         raise FileError(f"{file.filename} was not written by Turbid")
     if attrs["format_version"] > FORMAT_VERSION:
@@ -107,23 +230,28 @@ def read_file(file: h5py.File) -> Result:
             f"{file.filename} has format version {attrs['format_version']}, but this package "
             f"reads up to {FORMAT_VERSION}: install a newer one"
         )
+    warned = []
     if not attrs["complete"]:
-        text = f"{file.filename} holds only a part of its run ({attrs['photons']} photons)"
-        warnings.warn(text, TurbidWarning, stacklevel=3)
-    return Result(
-        arrays=read_group(file),
-        detected=read_group(file["detected"]) if "detected" in file else None,
-        readings=read_group(file["readings"]) if "readings" in file else None,
-        trajectories=read_group(file["trajectories"]) if "trajectories" in file else None,
-        devices=read_devices(file["devices"][()]),
-        attrs=attrs,
-        energy=attributes(file["energy"]),
-        # The library gives an input the defaults of the version that it states; 1.0.0 stated none.
-        input={"_InputVersion": 1} | json.loads(native(file["input"][()])),
-    )
+        warned.append(f"{file.filename} holds only a part of its run ({attrs['photons']} photons)")
+        warnings.warn(warned[0], TurbidWarning, stacklevel=3)
+    variables, attributes = {}, {"": attrs}
+
+    def read(path: str, node: h5py.HLObject) -> None:
+        if isinstance(node, h5py.Group):
+            attributes[path] = read_attributes(node)
+        elif axes := read_axes(node):
+            variables[path] = Variable(axes, node[()], read_attributes(node))
+
+    file.visititems(read)
+    table = file["devices"][()]
+    devices = [{name: native(row[name]) for name in table.dtype.names} for row in table]
+    # The library gives an input the defaults of the version that it states; 1.0.0 stated none.
+    document = {"_InputVersion": 1} | json.loads(native(file["input"][()]))
+    origin = Record(document, f"this result was read from {file.filename}: copy that file")
+    return Result(variables, attributes, devices, warned, origin)
 
 
-def load(path: str | os.PathLike[str]) -> Result:
+def load(path: FilePath) -> Result:
     """Reads a whole result into memory, and closes the file."""
     import h5py
 
@@ -138,16 +266,16 @@ def load(path: str | os.PathLike[str]) -> Result:
         raise FileError(text) from error
 
 
-def source_factors(result: Result, sources: np.ndarray[Any, Any]) -> ArrayLike:
+def source_factors(result: Result, sources: NDArray[Any]) -> ArrayLike:
     """An adjoint run's launched energy includes that of the sources that stand for detectors."""
-    optode, readings = result.input["Optode"], result.readings
-    adjoint = result.attrs["output_type"] in "aduvwq" or optode["Source"].get("ID") == -2
+    optode, readings = result._settings["Optode"], result.readings
+    adjoint = result.attrs["output_type"] in tuple("aduvwq") or optode["Source"].get("ID") == -2
     if not adjoint or readings is None:
         return 1
     if "launched_energy" not in readings:
         raise InputError(
             "this adjoint result does not record the energy of each source, which reweighting "
-            "needs: turbid.run(result.input, save=True) writes one that does"
+            "needs: turbid.simulate(result.input) gives one that does"
         )
     launched = readings["launched_energy"].values
     real = len(launched) - len(optode["Detector"])
@@ -164,7 +292,7 @@ def reweight(result: Result, mua: ArrayLike) -> xr.DataArray:
     light that the detectors sent out.
     """
     if not isinstance(result, Result):
-        raise InputError("reweight takes what load() returns: run with save=True and load the file")
+        raise InputError("reweight takes what simulate() or load() returns")
     detected = result.detected
     if detected is None or "path" not in detected:
         raise InputError("reweighting needs partial paths: run with detectors and the column P")

@@ -77,12 +77,19 @@ def vectors(value: list[Any], width: int) -> Array:
 
 
 class Scene:
-    """The geometry of a resolved input, which is in grid coordinates."""
+    """The geometry of a resolved input, which is in grid coordinates.
 
-    def __init__(self, document: dict[str, Any], labels: Array) -> None:
+    A result's labels are `binned`: its voxels are the bins of Session.Region and Session.Binning.
+    """
+
+    def __init__(self, document: dict[str, Any], labels: Array, binned: bool = False) -> None:
         self.labels = labels
         self.size = np.array(labels.shape[::-1])
         self.voxel_mm = float(document["Domain"]["LengthUnit"])
+        mesh = document["Session"] if binned else {}
+        self.corner = np.array(mesh.get("Region", [[0, 0, 0]])[0]) * self.voxel_mm
+        self.spacing = np.array(mesh.get("Binning", [1, 1, 1])) * self.voxel_mm
+        self.lengths = self.size * self.spacing
         self.sources = self.read_sources(document["Optode"]["Source"])
         self.detectors = [
             (np.array(ball["Pos"]) * self.voxel_mm, abs(ball["R"]) * self.voxel_mm)
@@ -110,12 +117,13 @@ class Scene:
 
     def entry_voxel(self, source: Source) -> Array:
         """Where the source's central ray first meets tissue; failing that, the nearest voxel."""
-        start = source.centre / self.voxel_mm
+        start = (source.centre - self.corner) / self.spacing
         if source.direction is not None:
-            to_middle = float(np.dot(self.size / 2 - start, source.direction))
+            direction = unit(source.direction / self.spacing)
+            to_middle = float(np.dot(self.size / 2 - start, direction))
             reach = float(np.linalg.norm(self.size)) / 2
             distances = np.arange(max(0, to_middle - reach), to_middle + reach, 0.25)
-            ray = np.floor(start + distances[:, None] * source.direction).astype(int)
+            ray = np.floor(start + distances[:, None] * direction).astype(int)
             ray = ray[np.all((ray >= 0) & (ray < self.size), axis=1)]
             inside = ray[self.labels[tuple(ray.T[::-1])] != 0]
             if len(inside):
@@ -124,13 +132,13 @@ class Scene:
 
     def show(self, axes: Axes, view: View, voxel: Array, plane: Array, **style: Any) -> AxesImage:
         """Draws a slice with the outlines and the optodes over it."""
-        width, height = view.project(self.size) * self.voxel_mm
-        extent = (0, width, 0, height)
+        low, high = view.project(self.corner), view.project(self.corner + self.lengths)
+        extent = (low[0], high[0], low[1], high[1])
         image = axes.imshow(plane, origin="lower", extent=extent, interpolation="nearest", **style)
         image.sticky_edges.x.clear()
         image.sticky_edges.y.clear()
-        depth = (voxel[view.normal] + 0.5) * self.voxel_mm
-        self.draw_outlines(axes, view.cut(self.labels, voxel))
+        depth = (self.corner + (voxel + 0.5) * self.spacing)[view.normal]
+        self.draw_outlines(axes, view, view.cut(self.labels, voxel))
         self.draw_sources(axes, view)
         self.draw_detectors(axes, view, depth)
         axes.margins(0.02)
@@ -143,18 +151,19 @@ class Scene:
         axes.set_title(f"{'xyz'[view.normal]} = {depth:.4g} mm", fontsize="medium")
         return image
 
-    def draw_outlines(self, axes: Axes, labels: Array) -> None:
+    def draw_outlines(self, axes: Axes, view: View, labels: Array) -> None:
         padded = np.pad(labels, 1)
         upright = np.argwhere(padded[1:-1, 1:] != padded[1:-1, :-1])[:, None, ::-1]
         level = np.argwhere(padded[1:, 1:-1] != padded[:-1, 1:-1])[:, None, ::-1]
         edges = np.vstack(
             [upright + np.array([[0, 0], [0, 1]]), level + np.array([[0, 0], [1, 0]])]
         )
-        lines = LineCollection(list(edges * self.voxel_mm), colors="0.75", linewidths=0.6)
+        places = view.project(self.corner) + edges * view.project(self.spacing)
+        lines = LineCollection(list(places), colors="0.75", linewidths=0.6)
         axes.add_collection(lines)
 
     def draw_sources(self, axes: Axes, view: View) -> None:
-        arrow_mm = 0.1 * max(self.size) * self.voxel_mm
+        arrow_mm = 0.1 * max(self.lengths)
         for source in self.sources:
             centre = view.project(source.centre)
             axes.plot(*view.project(source.outline).T, color=SOURCE_COLOUR, linewidth=1.5)
@@ -171,7 +180,7 @@ class Scene:
     def draw_detectors(self, axes: Axes, view: View, depth: float) -> None:
         """Those that the slice misses are dotted."""
         for position, radius in self.detectors:
-            touched = abs(position[view.normal] - depth) <= radius + self.voxel_mm / 2
+            touched = abs(position[view.normal] - depth) <= radius + self.spacing[view.normal] / 2
             style: dict[str, Any] = {"fill": False, "linestyle": "-" if touched else ":"}
             centre = tuple(view.project(position))
             axes.add_patch(Circle(centre, radius, color=DETECTOR_COLOUR, linewidth=1.3, **style))
