@@ -4,6 +4,7 @@
 #   make run        install what is missing, build, and run examples/benchmark1.json
 #   make test       install what is missing, build, and run the tests
 #   make install    into PREFIX
+#   make octave     build/octave, the folder for Octave's path; `make matlab` likewise
 #
 # For developers: test-slow, sanitize, fuzz, lint and format, which .ci/run does, and hashes.
 
@@ -19,7 +20,7 @@ VENV = $(if $(filter file,$(origin PYTHON)),.venv/requirements.txt)
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all run install test-build test test-slow hashes sanitize fuzz lint format clean
+.PHONY: all run install octave matlab test-build test test-slow hashes sanitize fuzz lint format clean
 
 # $(call build,folder,CMake options,target)
 build = cmake -S . -B $(1) --log-level=WARNING $(2) $(CMAKE_OPTIONS) && \
@@ -27,7 +28,7 @@ build = cmake -S . -B $(1) --log-level=WARNING $(2) $(CMAKE_OPTIONS) && \
 ctest = "$(PYTHON)" test/run_ctest.py $(1) -j $(JOBS) $(2) $(CTEST_OPTIONS)
 IN_BIN = -DTURBID_BIN_DIR="$(CURDIR)/bin"
 WITH_TESTS = -DTURBID_TESTS=ON -DTURBID_PYTHON="$(PYTHON)"
-C_FILES = $(shell find src test examples benchmarks -name '*.[ch]')
+C_FILES = $(shell find src test utils examples benchmarks -name '*.[ch]')
 
 all:
 	@$(call build,$(BUILD),$(IN_BIN),all)
@@ -42,6 +43,13 @@ run:
 
 install: all
 	cmake --install $(BUILD) --prefix "$(PREFIX)"
+
+octave:
+	@utils/setup.sh build octave
+	@$(call build,$(BUILD),$(IN_BIN),octave)
+
+matlab:
+	@$(call build,$(BUILD),$(IN_BIN) -DTURBID_MATLAB=ON,matlab)
 
 .venv/requirements.txt: test/requirements.txt
 	@utils/setup.sh build test

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# setup.sh [build] [test] [opencl] [lint] [ci]
+# setup.sh [build] [test] [opencl] [octave] [lint] [ci]
 # Installs the Debian or Ubuntu packages that are missing for those purposes (default: build).
 set -euo pipefail
 
@@ -12,6 +12,7 @@ for purpose in "${@:-build}"; do
         ;;
     test) wanted+=(libcmocka-dev procps python3 python3-venv) ;;
     opencl) wanted+=(pocl-opencl-icd) ;; # a driver that needs no GPU
+    octave) wanted+=(octave octave-dev) ;;
     lint) wanted+=(clang-format clang-tidy) ;;
     ci) # Without these, the tests of Oclgrind, HIP and MPI skip, and nothing is fuzzed.
         wanted+=(g++ clang libclang-rt-dev hdf5-tools lzip lz4 libopenmpi-dev openmpi-bin)
@@ -19,7 +20,7 @@ for purpose in "${@:-build}"; do
         wanted+=(hipcc libamdhip64-dev rocm-device-libs clang-15 lld-15 llvm-15)
         ;;
     *)
-        echo "usage: $0 [build] [test] [opencl] [lint] [ci]" >&2
+        echo "usage: $0 [build] [test] [opencl] [octave] [lint] [ci]" >&2
         exit 2
         ;;
     esac

@@ -223,6 +223,7 @@ def test_every_number_of_the_table_is_reached_by_its_path_and_by_its_keyword(cfg
                 turbid.run(others | {name: -1e300})
 
 
+@pytest.mark.filterwarnings("ignore:.*cut short")
 def test_sections_and_matlabs_scalars_and_vectors(cfg):
     expected = turbid.run(cfg, maxevents=5)["flux"]
     assert expected.sum() < turbid.run(cfg)["flux"].sum()

@@ -13,16 +13,17 @@ import turbid
 
 MUA = np.array([0.05, 0.1]) * 0.5  # per voxel
 SIGMAS = 4.5
+ENTERING = 1 - (0.37 / 2.37) ** 2  # pmcx's weights are per unit of the light that enters
 
 
 def from_mcxlab(cfg):
     photons = turbid.mcxlab(cfg)["detp"]
-    return photons["ppath"], photons["w0"]
+    return photons["ppath"], photons["w0"] * ENTERING
 
 
 def from_run(cfg):
     table = turbid.run(cfg)["detp"].T
-    return table[:, 1:3], table[:, 3]
+    return table[:, 1:3], table[:, 3] * ENTERING
 
 
 def from_mch(cfg):
