@@ -76,8 +76,9 @@ static bool agree_on_input(const Ranks *ranks, const Simulation *simulation, Log
 
 static bool prepare(const Ranks *ranks, Run *run, Log *log) {
     const Simulation *simulation = run->simulation;
+    Problem problem = problem_of(simulation);
     if (ranks->rank == 0 &&
-        !(check_shard(simulation, log) && transport_check_precision(simulation, log) &&
+        !(check_shard(simulation, log) && transport_check_precision(&problem, log) &&
           checkpoint_begin(simulation, &run->state, log)))
         return false;
     run->resumed = run->state.accumulator.tally != NULL;

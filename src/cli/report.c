@@ -204,6 +204,11 @@ static void report_pairs(FILE *out, const cJSON *summary) {
 
 static void report_ending(FILE *out, const cJSON *summary) {
     const char *end = text(summary, "end");
+    if (number(summary, "specular_fraction") > 0)
+        fprintf(out,
+                "%.3g %% of the source's light was reflected on entry; results are per unit that "
+                "entered\n",
+                100 * number(summary, "specular_fraction"));
     double missed = number(summary, "missed_rays"), photons = number(summary, "photons");
     if (missed > 0)
         fprintf(out, "%.3g %% of the source's rays missed the volume and were drawn again\n",

@@ -26,7 +26,7 @@ static void interleave(void *shared, size_t task) {
 bool legacy_sequence(const Result *result, Sequence *sequence, Log *log) {
     const Simulation *simulation = result->simulation;
     const Array *first = result->blocks[0];
-    bool adjoint = is_adjoint_output(simulation->tallies.output_type);
+    bool adjoint = simulation->tallies.derivative_count;
     const Array *reflectance = adjoint ? NULL : result_find(result, "reflectance");
     size_t patterns = adjoint ? 1 : simulation->scene.pattern_count;
     size_t block_values = array_elements(first);
@@ -106,7 +106,9 @@ uint32_t legacy_launch_weight(const Result *result, const uint32_t *row) {
     const Simulation *simulation = result->simulation;
     float weight = (float)(result->total.energy[ENERGY_LAUNCHED] / (double)result->photons);
     if (simulation->tallies.columns & COLUMN_LAUNCH_WEIGHT)
-        memcpy(&weight, row + column_offset(simulation, COLUMN_LAUNCH_WEIGHT), sizeof weight);
+        memcpy(&weight,
+               row + column_offset(&simulation->scene, &simulation->tallies, COLUMN_LAUNCH_WEIGHT),
+               sizeof weight);
     if (legacy_weight_is_scaled(result))
         weight = (float)(weight * detected_per_saved(result));
     uint32_t word;

@@ -117,8 +117,8 @@ static const CpuKernels *kernels_for(const InstructionSet *set, const char *opti
     if (strstr(options, "-DHALF=1"))
         return set->fp16;
     const char *features = strstr(options, "-DFEATURES=");
-    unsigned long wanted = features ? strtoul(strchr(features, '=') + 1, NULL, 10) : ~0UL;
-    return wanted & ~(unsigned long)CPU_PLAIN_FEATURES ? set->fp32 : set->plain;
+    u64 wanted = features ? strtoull(strchr(features, '=') + 1, NULL, 10) : ~0ULL;
+    return wanted & ~CPU_PLAIN_FEATURES ? set->fp32 : set->plain;
 }
 
 static Program *build(Queue *queue, const char *source, const char *options, Log *log) {

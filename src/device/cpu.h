@@ -2,8 +2,8 @@
 #ifndef TURBID_DEVICE_CPU_H
 #define TURBID_DEVICE_CPU_H
 
-#include "device/runtime.h"
 #include "kernels/params.h"
+#include "device/runtime.h"
 
 /* Runs one work-item. `memory` is its group's, zeroed. */
 typedef void CpuKernel(uint32_t item, void *memory, const void *parameters, void *const *buffers);
@@ -14,10 +14,8 @@ typedef struct {
 
 /* The "plain" kernels have these features only, which spares them many tests and registers. They
  * give the same bits as the others. */
-enum {
-    CPU_PLAIN_FEATURES = FEATURE_VOLUME | FEATURE_DETECT | FEATURE_CLEARANCE | FEATURE_BRICKS |
-                         FEATURE_AIMED | FEATURE_SPECULAR | FEATURE_SOURCES
-};
+#define IF_PLAIN(name, traits) | (PLAIN & (traits) ? FEATURE(name) : 0)
+#define CPU_PLAIN_FEATURES (0 KERNEL_FEATURES(IF_PLAIN))
 
 extern const CpuKernels cpu_avx512_plain, cpu_avx2_plain, cpu_avx512_fp32, cpu_avx512_fp16,
     cpu_avx2_fp32, cpu_avx2_fp16, cpu_portable_fp32, cpu_portable_fp16;

@@ -31,7 +31,8 @@ static bool add_text(cJSON *group, const char *name, const char *text) {
 /* Row by row, because netCDF allows an attribute only one axis. */
 static bool add_affine(cJSON *root, const Simulation *simulation) {
     double matrix[16] = {[15] = 1};
-    Placement placement = volume_placement(simulation);
+    Mesh mesh = mesh_on(simulation->tallies.mesh, simulation->scene.volume.size);
+    Placement placement = volume_placement(&simulation->scene, &mesh);
     memcpy(matrix, placement.affine.rows, sizeof placement.affine.rows);
     return add_reals(root, "affine", matrix, 16);
 }
@@ -52,7 +53,6 @@ static const char *arithmetic_of(const RunFacts *facts) {
 static bool add_run(cJSON *root, const Result *result) {
     const Simulation *simulation = result->simulation;
     const RunFacts *facts = &result->facts;
-    const char output_type[] = {(char)simulation->tallies.output_type, 0};
     return add_count(root, "photons", result->photons) &&
            add_count(root, "seed", simulation->run.seed) &&
            add_count(root, "complete", facts->complete) &&
@@ -64,7 +64,7 @@ static bool add_run(cJSON *root, const Result *result) {
            add_real(root, "time_end", time_end(&simulation->tallies)) &&
            add_real(root, "gate_width", simulation->tallies.gate_width) &&
            add_real(root, "frequency", simulation->scene.frequency) &&
-           add_text(root, "output_type", output_type) &&
+           add_text(root, "output_type", simulation->output.type_letters) &&
            add_count(root, "normalized", result->normalized) &&
            (simulation->run.target.error <= 0 ||
             (add_real(root, "target_error", simulation->run.target.error) &&
@@ -76,10 +76,12 @@ static bool add_energy(cJSON *root, cJSON *group, const Result *result) {
     bool ok = add_real(group, "escaped", balance_escaped(total)) &&
               add_reals(group, "escaped_faces", total->energy + ENERGY_ESCAPED, FACES) &&
               add_count(group, "missed_rays", result->missed_rays);
-    for (int account = 0; ok && account < COUNT_MISSED_RAYS; account++)
+    for (int account = 0; ok && account < ACCOUNTS; account++)
         if (ENERGY_NAMES[account])
             ok = add_real(group, ENERGY_NAMES[account], total->energy[account]);
     return ok && add_real(root, "launched_energy", total->energy[ENERGY_LAUNCHED]) &&
+           add_real(root, "specular_fraction", incident_share(total, ENERGY_SPECULAR)) &&
+           add_real(root, "missed_fraction", incident_share(total, ENERGY_MISSED)) &&
            add_real(root, "absorbed_fraction", total->absorbed_fraction) &&
            (result->shape.batches < 2 ||
             (add_real(root, "absorbed_fraction_error", total->absorbed_fraction_error) &&

@@ -92,13 +92,15 @@ static bool write_chosen_groups(Tree *tree, const Records *records, unsigned mas
     const Simulation *simulation = tree->job->simulation;
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
         unsigned column = COLUMN_SCATTERS << i;
-        uint32_t words = column == COLUMN_LAUNCH_WEIGHT ? 1 : column_width(simulation, column);
+        uint32_t words = column == COLUMN_LAUNCH_WEIGHT
+                             ? 1
+                             : column_width(&simulation->scene, &simulation->tallies, column);
         if (!(mask & column) || !words)
             continue;
         bool integer = column == COLUMN_SCATTERS ||
                        (column == COLUMN_LAUNCH_WEIGHT && simulation->scene.pattern_count > 1);
         Group group = {keys[i], integer ? TURBID_UINT32 : TURBID_FLOAT32,
-                       column_offset(simulation, column), words,
+                       column_offset(&simulation->scene, &simulation->tallies, column), words,
                        column == COLUMN_LAUNCH_WEIGHT ? legacy_launch_weight : NULL};
         if (!write_group(tree, records, group))
             return false;

@@ -17,10 +17,10 @@ static void add_axis(Image *image, size_t size, double spacing) {
     image->spacing[image->array.rank++] = spacing;
 }
 
-static void add_space_axes(Image *image, const Simulation *simulation) {
-    image->frame = volume_frame(simulation);
+static void add_space_axes(Image *image, const Writing *job) {
+    image->frame = volume_frame(&job->simulation->scene, written_mesh(job));
     for (int axis = 0; axis < 3; axis++)
-        add_axis(image, simulation->scene.volume.size[axis], image->frame.pixdim[axis]);
+        add_axis(image, written_size(job)[axis], image->frame.pixdim[axis]);
 }
 
 static void write_zeros(Tree *tree, const char *const *keys) {
@@ -112,7 +112,7 @@ static bool write_volume(const Writing *job, NewFile *file, bool binary, const S
         if (!reordered)
             return false;
     }
-    add_space_axes(&image, job->simulation);
+    add_space_axes(&image, job);
     add_axis(&image, shape->gates, job->simulation->tallies.gate_width);
     add_axis(&image, shape->patterns, 1);
     if (shape->volumes > 1)
@@ -150,7 +150,7 @@ static bool write_mask(const Writing *job, NewFile *file, bool binary, const uin
     Image image = {.array = {.type = TURBID_UINT32, .data = mask},
                    .gates = 1,
                    .description = "labels; bit 31 marks the detectors"};
-    add_space_axes(&image, job->simulation);
+    add_space_axes(&image, job);
     bool ok = write_image(job, file, binary, &image);
     free(mask);
     return ok;

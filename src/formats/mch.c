@@ -62,8 +62,10 @@ bool write_mch(const Writing *job, NewFile *file) {
     const Records *records = &job->result->detected;
     PhotonHeader header = detected_header(job->result);
     write_header(file, header);
-    uint32_t before = column_offset(job->simulation, COLUMN_LAUNCH_WEIGHT);
-    uint32_t after = column_offset(job->simulation, COLUMN_STOKES);
+    uint32_t before =
+        column_offset(&job->simulation->scene, &job->simulation->tallies, COLUMN_LAUNCH_WEIGHT);
+    uint32_t after =
+        column_offset(&job->simulation->scene, &job->simulation->tallies, COLUMN_STOKES);
     for (size_t i = 0; i < records->count; i++) {
         const uint32_t *row = records->words + i * records->width;
         float detector = (float)legacy_detector(job->simulation, row);

@@ -88,14 +88,31 @@ Placement placement_of_affine(Affine affine) {
                        .unit = NIFTI_UNITS_MM};
 }
 
-Placement volume_placement(const Simulation *simulation) {
-    double edge = simulation->scene.voxel_mm;
-    const Placement *own = &simulation->scene.volume.placement;
-    return own->known ? *own : placement_of_affine(diagonal(edge, edge, edge));
+/* From a bin's numbers to its centre, as `affine` goes from a voxel's. */
+static Affine affine_of_bins(Affine affine, const Mesh *mesh) {
+    for (int row = 0; row < 3; row++)
+        for (int axis = 0; axis < 3; axis++) {
+            affine.rows[row][3] +=
+                affine.rows[row][axis] * (mesh->first[axis] + (mesh->bin[axis] - 1) / 2.0);
+            affine.rows[row][axis] *= mesh->bin[axis];
+        }
+    return affine;
 }
 
-NiftiFrame volume_frame(const Simulation *simulation) {
-    Placement placement = volume_placement(simulation);
+Placement volume_placement(const Scene *scene, const Mesh *mesh) {
+    double edge = scene->voxel_mm;
+    Placement placement = scene->volume.placement;
+    if (!placement.known)
+        placement = placement_of_affine(diagonal(edge, edge, edge));
+    if (mesh) {
+        placement.affine = affine_of_bins(placement.affine, mesh);
+        placement.qform = affine_of_bins(placement.qform, mesh);
+    }
+    return placement;
+}
+
+NiftiFrame volume_frame(const Scene *scene, const Mesh *mesh) {
+    Placement placement = volume_placement(scene, mesh);
     NiftiFrame frame = {.sform_code = placement.sform_code,
                         .qform_code = placement.qform_code,
                         .unit = placement.unit};

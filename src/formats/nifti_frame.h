@@ -25,9 +25,9 @@ const char *length_unit_name(int code);
 /* A form that is not a finite, invertible matrix is left out. */
 Placement placement_of_frame(const NiftiFrame *frame);
 Placement placement_of_affine(Affine affine);
-/* The volume's own, or one that scales voxel numbers to mm. */
-Placement volume_placement(const Simulation *simulation);
-NiftiFrame volume_frame(const Simulation *simulation);
+/* The volume's own, or one that scales voxel numbers to mm. With a mesh, it places its bins. */
+Placement volume_placement(const Scene *scene, const Mesh *mesh);
+NiftiFrame volume_frame(const Scene *scene, const Mesh *mesh);
 /* The lengths of a voxel's three edges. */
 void affine_edges(const Affine *affine, double mm[3]);
 /* To a part in a thousand, since headers hold rounded sizes. */

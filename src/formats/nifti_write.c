@@ -15,9 +15,9 @@ typedef struct {
     const char *intent_name;
 } Layout;
 
-static bool fits(const Simulation *simulation, size_t frames, Log *log) {
+static bool fits(const uint32_t sizes[3], size_t frames, Log *log) {
     for (int axis = 0; axis < 4; axis++) {
-        size_t size = axis < 3 ? simulation->scene.volume.size[axis] : frames;
+        size_t size = axis < 3 ? sizes[axis] : frames;
         if (size > INT16_MAX)
             return fail(log, TURBID_BAD_INPUT,
                         "Session.OutputFormat: a NIfTI file allows %d values along an axis, and "
@@ -28,16 +28,16 @@ static bool fits(const Simulation *simulation, size_t frames, Log *log) {
 }
 
 size_t legacy_frames(const Simulation *simulation) {
-    TallyShape shape = tally_shape(simulation);
-    AdjointKind kinds[2];
-    size_t jacobians =
-        adjoint_kinds(simulation->tallies.output_type, kinds) * adjoint_pairs(simulation);
+    TallyShape shape = tally_shape(&simulation->scene, &simulation->tallies);
+    size_t jacobians = simulation->tallies.derivative_count * adjoint_pairs(&simulation->scene);
     return (jacobians ? jacobians : (size_t)shape.channels * shape.gates) * shape.parts;
 }
 
 bool check_nifti(const Simulation *simulation, Log *log) {
     size_t frames = legacy_frames(simulation);
-    return !frames || fits(simulation, frames, log);
+    Mesh mesh = mesh_on(simulation->tallies.mesh, simulation->scene.volume.size);
+    const uint32_t sizes[] = {bins_along(&mesh, 0), bins_along(&mesh, 1), bins_along(&mesh, 2)};
+    return !frames || fits(sizes, frames, log);
 }
 
 static void place(nifti_image *image, const NiftiFrame *frame) {
@@ -59,9 +59,9 @@ static void place(nifti_image *image, const NiftiFrame *frame) {
 
 /* nifti_clib makes the header. Its own writing could not be part of a FileSet. */
 static bool write_header(const Writing *job, NewFile *file, Layout layout, bool single_file) {
-    if (!fits(job->simulation, layout.frames, job->log))
+    if (!fits(written_size(job), layout.frames, job->log))
         return false;
-    const uint32_t *size = job->simulation->scene.volume.size;
+    const uint32_t *size = written_size(job);
     const int64_t sizes[8] = {4, size[0], size[1], size[2], (int64_t)layout.frames, 1, 1, 1};
     nifti_image *image = nifti_make_new_nim(sizes, layout.type, false);
     if (!image)
@@ -70,7 +70,7 @@ static bool write_header(const Writing *job, NewFile *file, Layout layout, bool 
         nifti_1_header fields;
         nifti1_extender no_extensions;
     } header = {0};
-    NiftiFrame frame = volume_frame(job->simulation);
+    NiftiFrame frame = volume_frame(&job->simulation->scene, written_mesh(job));
     place(image, &frame);
     image->dt = layout.frame_spacing;
     image->time_units = NIFTI_UNITS_USEC;

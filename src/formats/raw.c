@@ -10,7 +10,7 @@ bool write_raw(const Writing *job, NewFile *file, const Sequence *sequence) {
 }
 
 bool write_tx3(const Writing *job, NewFile *file, const Sequence *sequence) {
-    const uint32_t *size = job->simulation->scene.volume.size;
+    const uint32_t *size = written_size(job);
     const uint32_t header[] = {GL_RGBA32F, size[0], size[1], size[2]};
     file_write(file, header, sizeof header);
     return write_raw(job, file, sequence);

@@ -9,6 +9,7 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a cell is stored low word first");
 
+enum { OLD_ACCOUNTS = ENERGY_SPECULAR };
 enum { BLOCK_BYTES = 1 << 22, CHUNK_CACHE_BYTES = 1 << 25 };
 
 static const char *const KIND_NAMES[] = {"checkpoint", "shard"};
@@ -65,7 +66,7 @@ static bool write_header(hid_t file, const State *state) {
     return h5_set_count(file, "state", "format_version", STATE_FORMAT_VERSION) &&
            h5_set_real(file, "state", "transport_ms", header.transport_ms) &&
            h5_set_real(file, "state", "weight_unit", shape->weight_unit) &&
-           h5_set_real(file, "state", "volume_unit", shape->volume_unit);
+           h5_set_real(file, "state", "volume_unit", shape->volume_units[0]);
 }
 
 static bool write_state(hid_t file, void *user, Log *log) {
@@ -255,6 +256,39 @@ static bool take_cells(void *user, size_t first, size_t count, const void *rows,
     return true;
 }
 
+/* Format 1 has no accounts for the light that never entered. */
+static bool take_old_cells(void *user, size_t first, size_t count, const void *rows, Log *log) {
+    (void)log;
+    Tally *tally = user;
+    const TallyShape *shape = &tally->shape;
+    size_t sets = (size_t)shape->batches * shape->emitters;
+    for (size_t i = first; i < first + count; i++) {
+        size_t set = i < shape->first_account ? 0 : (i - shape->first_account) / OLD_ACCOUNTS;
+        size_t place = i + (set < sets ? set : sets) * (ACCOUNTS - OLD_ACCOUNTS);
+        cells_add(tally->cells + place, (const Cell *)rows + (i - first), 1);
+    }
+    return true;
+}
+
+static bool add_cells(const StateFile *file, const Scene *scene, Tally *tally, Log *log) {
+    uint64_t version = 0;
+    size_t count = tally->shape.cells, sets = (size_t)tally->shape.batches * tally->shape.emitters;
+    Rows cells = {"state/cells", H5T_NATIVE_UINT64, 2, count, count, take_cells, tally->cells};
+    if (!read_attribute(file, "format_version", H5T_NATIVE_UINT64, &version, log))
+        return false;
+    if (version > 1)
+        return read_rows(file, cells, log);
+    count -= sets * (ACCOUNTS - OLD_ACCOUNTS);
+    if (!read_rows(file, (Rows){cells.name, cells.type, 2, count, count, take_old_cells, tally},
+                   log))
+        return false;
+    for (Cell *set = tally_accounts(tally, 0, 0); sets--; set += ACCOUNTS) {
+        set[ENERGY_SPECULAR] = scene->specular ? UNKNOWN_ENERGY : 0;
+        set[ENERGY_MISSED] = set[COUNT_MISSED_RAYS] ? UNKNOWN_ENERGY : 0;
+    }
+    return true;
+}
+
 static bool take_records(void *user, size_t first, size_t count, const void *rows, Log *log) {
     (void)first;
     Records *records = user;
@@ -296,19 +330,19 @@ static bool check_units(const StateFile *file, const TallyShape *shape, Log *log
     double weight = 0, volume = 0;
     return read_attribute(file, "weight_unit", H5T_NATIVE_DOUBLE, &weight, log) &&
            read_attribute(file, "volume_unit", H5T_NATIVE_DOUBLE, &volume, log) &&
-           ((weight == shape->weight_unit && volume == shape->volume_unit) ||
+           ((weight == shape->weight_unit && volume == shape->volume_units[0]) ||
             fail(log, TURBID_BAD_INPUT, "%s was tallied in other units than this input needs",
                  file->path));
 }
 
 bool state_add_tally(StateFile *file, const Simulation *simulation, Accumulator *accumulator,
                      Log *log) {
-    if (!accumulator->tally && !(accumulator->tally = tally_new(simulation, log)))
+    if (!accumulator->tally &&
+        !(accumulator->tally = tally_new(&simulation->scene, &simulation->tallies, log)))
         return false;
     Tally *tally = accumulator->tally;
-    size_t count = tally->shape.cells;
-    Rows cells = {"state/cells", H5T_NATIVE_UINT64, 2, count, count, take_cells, tally->cells};
-    bool good = check_units(file, &tally->shape, log) && read_rows(file, cells, log) &&
+    bool good = check_units(file, &tally->shape, log) &&
+                add_cells(file, &simulation->scene, tally, log) &&
                 add_records(file, "state/detected", &tally->detected, log) &&
                 add_records(file, "state/points", &tally->points, log) &&
                 read_ranges(file, "state/done", &accumulator->photons, log) &&

@@ -12,6 +12,15 @@ typedef struct {
     Log *log;
 } Writing;
 
+/* A result lies on its bins, and a mask on the voxels. */
+static inline const Mesh *written_mesh(const Writing *job) {
+    return job->result ? &job->result->shape.mesh : NULL;
+}
+
+static inline const uint32_t *written_size(const Writing *job) {
+    return job->result ? job->result->grid.volume.size : job->simulation->scene.volume.size;
+}
+
 typedef bool VolumeWriter(const Writing *job, NewFile *file, const Sequence *sequence);
 VolumeWriter write_raw, write_tx3, write_nii, write_jnii, write_bnii;
 VolumeWriter write_hdr, write_img;

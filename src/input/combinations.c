@@ -8,22 +8,6 @@
 #include <math.h>
 #include <string.h>
 
-/* With a Frequency, what is tallied is the complex fluence. */
-static bool settle_frequency(Simulation *simulation, bool recorded, Log *log) {
-    OutputType type = simulation->tallies.output_type;
-    if (simulation->scene.frequency == 0)
-        return true;
-    /* With nothing to replay, `r` is how MCX's inputs ask for both parts. */
-    if (type == OUTPUT_REPLAY_PHASED_PATH && !can_detect(&simulation->scene))
-        simulation->tallies.output_type = OUTPUT_FLUENCE_RATE;
-    if ((type != OUTPUT_ABSORPTION && type != OUTPUT_PATHLENGTH) || recorded)
-        return true;
-    return complain(log,
-                    "Session.OutputType is %c, but with Optode.Source.Frequency only the complex "
-                    "fluence can be tallied: choose x or f",
-                    (char)type);
-}
-
 /* A photon that survived roulette is heavier than its paths say, and the launch weight's column
  * carries the gain. A stored run keeps the columns that its rows have. */
 static bool settle_roulette(const Reader *reader) {
@@ -42,10 +26,10 @@ static bool settle_roulette(const Reader *reader) {
 
 bool settle_outputs(Reader *reader) {
     Simulation *simulation = reader->simulation;
-    if (!settle_frequency(simulation, reader->input->recorded, reader->log))
-        return false;
     simulation->tallies.detect =
         (simulation->tallies.detect || replay_wanted(simulation)) && can_detect(&simulation->scene);
+    if (!replay_wanted(simulation))
+        simulation->tallies.replay_detector = 0;
     simulation->run.stop_when_full &= simulation->tallies.detect;
     simulation->tallies.save_seeds &= simulation->tallies.detect;
     simulation->tallies.save_reflectance &= simulation->tallies.save_volume;
@@ -112,13 +96,14 @@ static bool check_target(const Simulation *simulation, Log *log) {
     return true;
 }
 
-/* A draw no heavier than MinEnergy is drawn again, so some draw must be heavier. */
+/* A source whose every photon played roulette at once would only be noisier. */
 static bool check_launch_weights(const Simulation *simulation, Log *log) {
     bool weighted = simulation->scene.pattern && simulation->scene.pattern_count == 1;
-    double brightest = weighted ? largest_pixel(simulation) : 1;
+    double brightest = weighted ? largest_pixel(&simulation->scene) : 1;
     for (uint32_t i = 0; i < simulation->scene.source_count; i++) {
         const Source *source = &simulation->scene.sources[i];
-        double weight = fabs(source->weight) * (source->type == SOURCE_DISK ? 1 : brightest);
+        double weight =
+            fabs(source->weight) * (source_has(source->type, HAS_PATTERN) ? brightest : 1);
         if (weight <= simulation->scene.min_weight)
             return complain(log,
                             "Session.MinEnergy is %g; it must be below the launch weight of source "
@@ -176,16 +161,16 @@ bool check_combinations(Reader *reader) {
                         "Session.Photons is %" PRIu64 "; it must be at least %u, one for each "
                         "source",
                         simulation->run.photons, simulation->scene.source_count);
-    if (is_adjoint_output(simulation->tallies.output_type) && !simulation->tallies.save_volume)
+    if (simulation->tallies.derivative_count && !simulation->tallies.save_volume)
         return complain(log, "OutputType %c is made from volumes, but DoSaveVolume is off",
-                        (char)simulation->tallies.output_type);
-    if (is_adjoint_output(simulation->tallies.output_type) && simulation->tallies.time_start > 0 &&
+                        *simulation->output.type_letters);
+    if (simulation->tallies.derivative_count && simulation->tallies.time_start > 0 &&
         !reader->input->recorded)
         return complain(
             log,
             "OutputType %c needs the whole fluence, but Forward.T0 leaves out the "
             "light before %g s: set it to 0, or use a replay (OutputType j) for a time window",
-            (char)simulation->tallies.output_type, simulation->tallies.time_start);
+            *simulation->output.type_letters, simulation->tallies.time_start);
     return check_features(simulation, log) && check_target(simulation, log) &&
            check_launch_weights(simulation, log) && check_steady_state(simulation, log) &&
            (reader->input->recorded || check_reflectance(simulation, log));

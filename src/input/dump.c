@@ -85,6 +85,23 @@ static void write_execution(Writer *w, cJSON *session) {
     put_text(w, session, "Shard", e->shards ? shard : NULL);
 }
 
+static void write_volume_tallies(Writer *w, cJSON *session) {
+    const char *letters = w->simulation->output.type_letters;
+    cJSON *list = letters[1] ? put(w, session, "OutputType", cJSON_CreateArray()) : NULL;
+    for (; *letters; letters++)
+        put_text(w, list ? list : session, list ? NULL : "OutputType", (char[]){*letters, 0});
+    const Mesh *mesh = &w->simulation->tallies.mesh;
+    const uint32_t *first = mesh->first, *extent = mesh->extent, *bin = mesh->bin;
+    if (extent[0]) {
+        cJSON *corners = put(w, session, "Region", cJSON_CreateArray());
+        put_vector(w, corners, NULL, (double[]){first[0], first[1], first[2]}, 3);
+        put_vector(w, corners, NULL,
+                   (double[]){first[0] + extent[0], first[1] + extent[1], first[2] + extent[2]}, 3);
+    }
+    if (bin[0] > 1 || bin[1] > 1 || bin[2] > 1)
+        put_vector(w, session, "Binning", (double[]){bin[0], bin[1], bin[2]}, 3);
+}
+
 static void write_session(Writer *w) {
     const Simulation *s = w->simulation;
     cJSON *session = put(w, w->document, "Session", cJSON_CreateObject());
@@ -100,7 +117,7 @@ static void write_session(Writer *w) {
     put_key(w, session, "Session.DoDCS", s->tallies.columns & COLUMN_MOMENTUM);
     put_text(w, session, "RootPath", s->provenance->root_path);
     put_number(w, session, "DebugFlag", s->tallies.random_volume + 2 * s->tallies.trajectories);
-    put_text(w, session, "OutputType", (char[]){(char)s->tallies.output_type, 0});
+    write_volume_tallies(w, session);
     put_unless(w, session, "GScatter", s->scene.isotropic_after, UINT32_MAX);
     put_text(w, session, "ReplayFile", s->run.replay_file);
     if (s->run.replay_seeds && !w->physics_only)
@@ -186,8 +203,8 @@ static void write_source(Writer *w, cJSON *optode) {
     for (const Source *one = given->sources; one < given->sources + given->source_count; one++) {
         put_xyzw(w, homes[0], keys[0], one->position, one->weight, several || one->weight != 1);
         put_xyzw(w, homes[1], keys[1], one->direction, one->focal_length, true);
-        put_vector(w, homes[2], keys[2], one->param1, 4);
-        put_vector(w, homes[3], keys[3], one->param2, 4);
+        put_vector(w, homes[2], keys[2], given->parameters[one - given->sources].first, 4);
+        put_vector(w, homes[3], keys[3], given->parameters[one - given->sources].second, 4);
     }
     if (s->scene.pattern && !w->physics_only)
         write_pattern(w, object);

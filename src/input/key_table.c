@@ -5,6 +5,7 @@
  * help, its place in doc/input.schema.json and the hint for a misspelling. */
 #include "input/keys.h"
 
+#include "compat/output_types.h"
 #include "formats/jdata/codec.h"
 
 #include <stddef.h>
@@ -14,10 +15,8 @@ const char *const SPHERES_KEYS[] = {"mua", "radius", "rho", "nsph", "nmed", NULL
 const char *const PATTERN_KEYS[] = {"Nx", "Ny", "Nz", "Data", NULL};
 const char *const DETECTOR_KEYS[] = {"Pos", "R", "Dir", "NA", NULL};
 
-const char *const SOURCE_NAMES[] = {
-    "pencil", "isotropic", "cone", "arcsine", "zgaussian", "disk", "ring", "gaussian",
-    "hyperboloid", "planar", "pattern", "fourier", "pencilarray", "pattern3d", "fourierx",
-    "fourierx2d", "line", "slit", NULL};
+#define SOURCE_NAME(type, name, traits) name,
+const char *const SOURCE_NAMES[] = {SOURCE_LIST(SOURCE_NAME) NULL};
 const char *const SHAPE_NAMES[] = {
     "Name", "Origin", "Grid", "Box", "Subgrid", "Sphere", "Cylinder", "XLayers", "YLayers",
     "ZLayers", "XSlabs", "YSlabs", "ZSlabs", "UpperSpace", NULL};
@@ -25,15 +24,6 @@ const char *const OUTPUT_FORMAT_NAMES[] = {
     "h5", "mc2", "nii", "hdr", "ubj", "tx3", "jnii", "bnii", NULL};
 static const char *const PRECISION_NAMES[] = {"fp32", "fp16", NULL};
 static const char *const RUNTIME_NAMES[] = {"auto", "cuda", "opencl", "hip", "cpu", NULL};
-static const char *const OUTPUT_TYPE_NAMES[] = {
-    "x", "f", "e", "l", "j", "p", "m", "t", "b", "r", "s", "a", "d", "u", "v", "w", "q",
-    "flux", "fluence", "energy", "absorption", "length", "pathlength", "jacobian", "wl", "nscat",
-    "wp", "wm", "wltof", "wptof", "rf", "rfmus", "adjoint", "adjoint_dcoeff", "adjoint_mus",
-    "adjoint_musp", "adjoint_mua_d", "adjoint_mua_musp", NULL};
-const char OUTPUT_TYPE_LETTERS[] = "xfeljpmtbrsaduvwq" "xfeelljjppmtbrsaduvwq";
-_Static_assert(sizeof OUTPUT_TYPE_LETTERS == sizeof OUTPUT_TYPE_NAMES / sizeof(char *),
-               "a letter for each name");
-_Static_assert(sizeof SOURCE_NAMES / sizeof(char *) == SOURCE_TYPES + 1, "a name for each type");
 
 /* The type, with its range and then its default. A choice's default is its first name. */
 #define NONE NAN
@@ -111,7 +101,11 @@ const Key KEYS[] = {
     {"Session.OutputType", CHOICE(OUTPUT_TYPE_NAMES), PHYSICS, STATED,
      FLAG(output, "-O", "--outputtype", "TYPE"), .pmcx = "outputtype",
      .help = "x fluence rate, f fluence, e absorbed energy, l path length; replay: j p m t b r s; "
-             "adjoint: a d u v w q"},
+             "adjoint: a d u v w q. The key may list several of f or x, e and l"},
+    {"Session.Region", COMPOUND, PHYSICS,
+     .help = "Tally only the box between two corners, [[x0, y0, z0], [x1, y1, z1]]"},
+    {"Session.Binning", COMPOUND, PHYSICS, FLAG(output, NULL, "--binning", "N"),
+     .help = "Join this many voxels along each axis into one bin of the volume"},
     {"Session.BCFlags", TEXT, PHYSICS, FLAG(physics, "-B", "--bc", "FACES"), .pmcx = "bc",
      .help = "A letter for each of -x -y -z +x +y +z: _ as DoMismatch (-b) says, r Fresnel, a "
              "absorb, m mirror, c cyclic; then, optionally, 1 or 0 for whether each face detects"},

@@ -62,8 +62,6 @@ extern const char *const PATTERN_KEYS[], *const DETECTOR_KEYS[];
 /* Each in the order of its enumeration. */
 extern const char *const SOURCE_NAMES[], *const SHAPE_NAMES[];
 extern const char *const OUTPUT_FORMAT_NAMES[];
-/* For each name of Session.OutputType. */
-extern const char OUTPUT_TYPE_LETTERS[];
 
 /* The row of a path, which must have one. */
 const Key *key_at(const char *path);

@@ -17,10 +17,7 @@ static bool read_size(const Reader *reader) {
     Simulation *simulation = reader->simulation;
     const Provenance *given = simulation->provenance;
     for (uint32_t i = 0; i < given->source_count; i++) {
-        const Source *source = &given->sources[i];
-        double size[3] = {source->param1[3], source->param2[3], 1};
-        if (source->type == SOURCE_PATTERN3D)
-            memcpy(size, source->param1, sizeof size);
+        const double *size = given->sources[i].counts;
         double values = size[0] * size[1] * size[2] * simulation->scene.pattern_count;
         if (values > MAX_PATTERN_VALUES)
             return complain(reader->log,
@@ -167,7 +164,7 @@ bool read_pattern(Reader *reader) {
         simulation->scene.pattern_count ? simulation->scene.pattern_count : 1;
     Field data = child(reader->source, "Pattern");
     SourceType type = simulation->provenance->sources[0].type;
-    if (type != SOURCE_PATTERN && type != SOURCE_PATTERN3D) {
+    if (!source_has(type, HAS_PATTERN)) {
         if (simulation->scene.pattern_count > 1)
             return refuse(count, "1 unless the type is pattern or pattern3d; for several sources, "
                                  "give a list of positions in Pos");

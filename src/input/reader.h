@@ -2,6 +2,7 @@
 #ifndef TURBID_INPUT_READER_H
 #define TURBID_INPUT_READER_H
 
+#include "compat/source_parameters.h"
 #include "formats/volume_reader.h"
 #include "input/keys.h"
 #include "model/simulation.h"
@@ -12,6 +13,7 @@
 typedef struct Provenance {
     Medium *media;   /* before Mie theory replaced the rows */
     Source *sources; /* all of them, whichever run */
+    SourceParameters *parameters;
     uint32_t source_count;
     MediaFormat format;
     Tensor records; /* of a format other than plain labels: column-major [channel, x, y, z] */
@@ -44,6 +46,7 @@ bool read_sources(Reader *reader);
 bool read_pattern(Reader *reader);
 bool read_polarisation(Reader *reader);
 bool choose_sources(Reader *reader);
+bool read_volume_tallies(Reader *reader);
 bool settle_outputs(Reader *reader);
 bool read_volume(Reader *reader);
 bool check_combinations(Reader *reader);

@@ -18,16 +18,16 @@ typedef struct {
 } Pick;
 
 static bool check_settings(const Simulation *simulation, Log *log) {
-    if (is_adjoint_output(simulation->tallies.output_type))
+    if (simulation->tallies.derivative_count)
         return fail(log, TURBID_BAD_INPUT,
                     "Session.OutputType '%c' is an adjoint Jacobian, which does not use saved "
                     "photons; a replay gives x, f, e, l, j, p, m, t, b, r or s",
-                    simulation->tallies.output_type);
+                    *simulation->output.type_letters);
     if (!can_detect(&simulation->scene))
         return fail(log, TURBID_BAD_INPUT,
                     "a replay (Session.OutputType '%c') follows detected photons, but "
                     "Optode.Detector is empty and no face detects",
-                    simulation->tallies.output_type);
+                    *simulation->output.type_letters);
     if (simulation->tallies.replay_detector < -1 ||
         simulation->tallies.replay_detector > (int64_t)simulation->scene.detector_count)
         return fail(log, TURBID_BAD_INPUT,
@@ -181,17 +181,15 @@ static bool adopt(Simulation *simulation, const PhotonFile *file, Log *log) {
 bool load_replay(Reader *reader) {
     Simulation *simulation = reader->simulation;
     Log *log = reader->log;
-    if (!replay_wanted(simulation)) {
-        simulation->tallies.replay_detector = 0;
+    if (!replay_wanted(simulation))
         return true;
-    }
     if (!check_settings(simulation, log))
         return false;
     simulation->tallies.detect = true; /* the detectors' readings normalise a replay */
-    if (simulation->tallies.save_reflectance && tallies_replay(simulation)) {
+    if (simulation->tallies.save_reflectance && tallies_replay(&simulation->tallies)) {
         simulation->tallies.save_reflectance = false;
         if (!warn(log, "Session.DoSaveRef is ignored: OutputType '%c' has no reflectance",
-                  simulation->tallies.output_type))
+                  *simulation->output.type_letters))
             return false;
     }
 

@@ -91,8 +91,6 @@ static void read_detection(Field document, Simulation *simulation) {
 }
 
 static void read_tallies(Field document, Simulation *simulation) {
-    simulation->tallies.output_type =
-        (OutputType)OUTPUT_TYPE_LETTERS[(int)key_value(document, "Session.OutputType")];
     unsigned debug = (unsigned)key_value(document, "Session.DebugFlag");
     simulation->tallies.random_volume = debug & DEBUG_RANDOM;
     simulation->tallies.trajectories = debug & (DEBUG_TRAJECTORIES | DEBUG_TRAJECTORIES_ONLY);

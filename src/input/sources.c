@@ -6,9 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Pi, with room for its rounding. */
-#define HALF_TURN 3.15
-
 static double length(const double v[3]) { return hypot(v[0], hypot(v[1], v[2])); }
 
 static double read_focal_length(Field field) {
@@ -62,97 +59,25 @@ static Field next_vector(Column *column, size_t index) {
     return field;
 }
 
-static bool is_count(double value) { return value >= 1 && value <= 1e9 && value == floor(value); }
-
-static bool is_along(const double line[3], const double direction[3]) {
-    double normal[3];
-    for (int i = 0; i < 3; i++)
-        normal[i] =
-            line[(i + 1) % 3] * direction[(i + 2) % 3] - line[(i + 2) % 3] * direction[(i + 1) % 3];
-    return length(normal) <= 1e-6 * length(line);
-}
-
-/* What Param1 must be, if it is not. */
-static const char *param1_fault(const Source *source) {
-    const double *a = source->param1;
-    const double *b = source->param2;
-    bool along = is_along(a, source->direction);
-    switch (source->type) {
-    case SOURCE_CONE:
-        return a[0] >= 0 && a[0] < HALF_TURN ? NULL : "[half-angle], in radians from 0 to pi";
-    case SOURCE_DISK:
-    case SOURCE_RING:
-        return a[0] >= 0 && a[1] >= 0 ? NULL : "[outer radius, inner radius], neither negative";
-    case SOURCE_GAUSSIAN:
-        return a[0] > 0 || (a[0] == 0 && a[1] == 0) ? NULL : "[waist radius above 0, wavelength]";
-    case SOURCE_HYPERBOLOID:
-        return a[0] >= 0 && a[2] > 0 ? NULL
-                                     : "[waist radius, distance to it, Rayleigh range above 0]";
-    case SOURCE_PATTERN:
-        return is_count(a[3]) ? NULL : "[x, y, z of the first edge, its whole number of pixels]";
-    case SOURCE_PENCILARRAY:
-        return is_count(a[3]) ? NULL : "[x, y, z of the first edge, its whole number of beams]";
-    case SOURCE_PATTERN3D:
-        return is_count(a[0]) && is_count(a[1]) && is_count(a[2])
-                   ? NULL
-                   : "the pattern's three sizes, as whole numbers";
-    case SOURCE_FOURIERX:
-    case SOURCE_FOURIERX2D:
-        return along ? "[x, y, z of an edge that is not along Dir, the other edge's length]" : NULL;
-    case SOURCE_LINE:
-        if (length(a) == 0)
-            return "[x, y, z] of a line whose length is not zero";
-        return b[0] > 0 && along ? "a line that is not along Dir, as Param2 gives a fan" : NULL;
-    case SOURCE_SLIT:
-        return (b[0] != 0 || b[1] != 0) && along
-                   ? "a line that is not along Dir, as Param2 gives a spread"
-                   : NULL;
-    default:
-        return NULL;
-    }
-}
-
-/* The same for values that the kernel can draw from, but not as their writer means them. */
-static const char *param1_slip(const Source *source) {
-    const double *a = source->param1;
-    if (source->type == SOURCE_ZGAUSSIAN && fabs(a[0]) >= HALF_TURN)
-        return "[angular spread], in radians up to pi";
-    if (source->type != SOURCE_DISK && source->type != SOURCE_RING)
-        return NULL;
-    if (a[1] > a[0])
-        return "[outer radius, inner radius], the larger one first";
-    if (fabs(a[3] - a[2]) >= 2 * HALF_TURN || (fmax(a[2], a[3]) <= 0 && a[2] != a[3]))
-        return "two radii, then two azimuths in radians that span at most 2 pi and end above 0";
-    return NULL;
-}
-
-/* MCX's own dumps hold leftover bits, even null, in the Param2 of these. */
-static bool is_point(SourceType type) {
-    return type == SOURCE_PENCIL || type == SOURCE_ISOTROPIC || type == SOURCE_CONE ||
-           type == SOURCE_ARCSINE || type == SOURCE_ZGAUSSIAN;
-}
-
-static void read_params(Field first, Field second, bool recorded, Source *source) {
+static void read_params(Field first, Field second, bool recorded, Source *source,
+                        SourceParameters *given) {
     if (!is_empty(first.json))
-        (void)vector(first, 1, 4, ANY_SIZE, source->param1);
-    if (!is_empty(second.json) && !is_point(source->type))
-        (void)vector(second, 1, 4, ANY_SIZE, source->param2);
-    bool array = source->type == SOURCE_PENCILARRAY;
+        (void)vector(first, 1, 4, ANY_SIZE, given->first);
+    /* MCX's own dumps hold leftover bits, even null, in the Param2 of a point source. */
+    if (!is_empty(second.json) && !source_has(source->type, IS_POINT))
+        (void)vector(second, 1, 4, ANY_SIZE, given->second);
     /* SIMPA asks for a single beam with counts of zero. */
-    if (array && source->param1[3] == 0)
-        source->param1[3] = 1;
-    if (array && source->param2[3] == 0)
-        source->param2[3] = 1;
-    const char *fault = param1_fault(source);
-    if (!fault && !recorded)
-        fault = param1_slip(source);
+    if (source->type == SOURCE_PENCILARRAY && given->first[3] == 0)
+        given->first[3] = 1;
+    if (source->type == SOURCE_PENCILARRAY && given->second[3] == 0)
+        given->second[3] = 1;
+    const char *fault = first_parameter_fault(source, given, recorded);
     if (fault)
         (void)refuse(first, "%s, for the type %s", fault, SOURCE_NAMES[source->type]);
-    if (source->type == SOURCE_LINE && source->param2[0] >= HALF_TURN && !recorded)
-        (void)refuse(second, "[half-angle of the fan], in radians up to pi");
-    if ((array || source->type == SOURCE_PATTERN) && !is_count(source->param2[3]))
-        (void)refuse(second, "[x, y, z of the second edge, its whole number of %s]",
-                     array ? "beams" : "pixels");
+    fault = second_parameter_fault(source, given, recorded);
+    if (fault)
+        (void)refuse(second, "%s", fault);
+    name_parameters(source, given);
 }
 
 static double launch_weight(Field field, double weight) {
@@ -181,19 +106,15 @@ static SourceType read_type(Field field) {
 }
 
 /* Without its parameters a source would shrink to a line or a pencil beam. */
-static void check_size_suits_type(Field object, const Source *source) {
-    SourceType type = source->type;
+static void check_size_suits_type(Field object, SourceType type, const SourceParameters *given) {
     Field first = child(object, "Param1");
     Field second = child(object, "Param2");
-    if (is_empty(child(object, "Type").json) && length(source->param1) > 0)
+    if (is_empty(child(object, "Type").json) && length(given->first) > 0)
         (void)refuse(child(object, "Type"),
                      "given beside Param1, which the default, a pencil beam, does not use");
-    bool sized = !is_point(type) || type == SOURCE_CONE || type == SOURCE_ZGAUSSIAN;
-    if (sized && is_empty(first.json))
+    if (needs_first_parameter(type) && is_empty(first.json))
         (void)refuse(first, "given, as the size of a %s source", SOURCE_NAMES[type]);
-    bool shaped = type == SOURCE_PLANAR || type == SOURCE_FOURIER || type == SOURCE_FOURIERX ||
-                  type == SOURCE_FOURIERX2D;
-    if (shaped && is_empty(second.json))
+    if (needs_second_parameter(type) && is_empty(second.json))
         (void)refuse(second, "given for a %s source", SOURCE_NAMES[type]);
 }
 
@@ -216,7 +137,8 @@ bool read_sources(Reader *reader) {
     if (!all_well(reader->log))
         return false;
     given->sources = allocate(reader->log, count, sizeof(Source), "the sources");
-    if (!given->sources)
+    given->parameters = allocate(reader->log, count, sizeof(SourceParameters), "the sources");
+    if (!given->sources || !given->parameters)
         return false;
     given->source_count = (uint32_t)count;
     size_t zero_weights = 0;
@@ -226,9 +148,9 @@ bool read_sources(Reader *reader) {
         zero_weights += read_position(next_vector(&columns[POS], i), reader->origin, source);
         read_direction(next_vector(&columns[DIR], i), source->direction, &source->focal_length);
         read_params(next_vector(&columns[PARAM1], i), next_vector(&columns[PARAM2], i),
-                    reader->input->recorded, source);
+                    reader->input->recorded, source, &given->parameters[i]);
     }
-    check_size_suits_type(object, &given->sources[0]);
+    check_size_suits_type(object, type, given->parameters);
     Field weight = child(object, "Weight");
     double first_weight = number_or(weight, key_at(weight.path)->range, given->sources[0].weight);
     given->sources[0].weight = launch_weight(weight, first_weight);
@@ -261,7 +183,7 @@ static bool append_detectors(Simulation *simulation, Log *log) {
         *source = (Source){.type = SOURCE_DISK,
                            .focal_length = detector->focal_length,
                            .weight = 1,
-                           .param1 = {detector->radius}};
+                           .radius = detector->radius};
         memcpy(source->position, detector->position, sizeof source->position);
         memcpy(source->direction, detector->direction, sizeof source->direction);
     }
@@ -273,7 +195,7 @@ bool choose_sources(Reader *reader) {
     Simulation *simulation = reader->simulation;
     const Provenance *given = simulation->provenance;
     int id = simulation->provenance->source_id;
-    bool adjoint = id == -2 || is_adjoint_output(simulation->tallies.output_type);
+    bool adjoint = id == -2 || simulation->tallies.derivative_count;
     uint32_t count = id > 0 ? 1 : given->source_count;
     simulation->scene.sources =
         allocate(reader->log, count + (adjoint ? simulation->scene.detector_count : 0),

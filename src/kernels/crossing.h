@@ -38,7 +38,7 @@ FUNCTION void read_voxel(const World *world, Flights *f, int lane, u32 voxel, u3
     u32 free_path = (u32)(pair >> 32);
     SET(f->seen, lane,
         HAS(world, EMBEDDED_LABELS) ? (mua & EMBEDDED_MASK) << 4 | (free_path & EMBEDDED_MASK)
-                                    : entry_at(world, voxel));
+                                  : entry_at(world, voxel));
     SET(own->mua, lane, without_label(mua));
     SET(own->free_path, lane, without_label(free_path));
 }
@@ -118,9 +118,9 @@ FUNCTION bool cross_face(const World *world, Flights *f, Photon *photons, Deposi
     Mask across_y = both(unless(mask, across_x), real_equal(past_y, past));
     Mask across_z = unless(unless(mask, across_x), across_y);
     Real outside = real_pick(across_x, f->end.x, real_pick(across_y, f->end.y, f->end.z));
-    Word stride = word_pick(across_x, word(1),
-                            word_pick(across_y, word(world->params->grid.stride_y),
-                                      word(world->params->grid.stride_z)));
+    Word stride = word_pick(
+        across_x, word(1),
+        word_pick(across_y, word(world->params->grid.stride_y), word(world->params->grid.stride_z)));
     Word voxel_step = word_pick(real_less(outside, real(0)), word(0) - stride, stride);
     Word next = word_pick(mask, f->voxel + voxel_step, f->voxel);
     Real forward = real_copysign(real(1), outside);

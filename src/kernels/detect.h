@@ -30,8 +30,8 @@ FUNCTION void add_readings(const World *world, int lane, const Photon *p, int de
     int gate = gate_at(world, p->clock);
     for (u32 pattern = 0; pattern < pattern_count(world); pattern++) {
         u32 row = emitter_row(world, p, world->params->reading_copies) + pattern;
-        u32 first = world->params->first_reading +
-                    (row * world->params->detectors + slot) * world->params->readings;
+        u32 first =
+            world->params->first_reading + (row * world->params->detectors + slot) * world->params->readings;
         float weight = p->weight * (world->params->per_full_weight * UNIT_WEIGHT) *
                        pattern_share(world, p, pattern);
         /* One loop for the weight, its gate and each medium keeps the compiled code small. */

@@ -47,10 +47,10 @@ FUNCTION Word quotients(Word n, Divisor by) {
 #endif
 }
 
-/* The voxels' places in a block of the tally. With X, Y and Z rounded down to even, a brick starts
+/* The voxels' places in the tally's order. With X, Y and Z rounded down to even, a brick starts
  * at Z stride_z + 2 Y stride_y + 4 X, and holds its cells in the order of 4 z + 2 y + x. The
  * strides are even. */
-FUNCTION Word cells_of(const World *world, Word voxel) {
+FUNCTION Word in_bricks(const World *world, Word voxel) {
     if (!HAS(world, BRICKS))
         return voxel;
     const Grid *grid = &world->params->grid;
@@ -59,6 +59,29 @@ FUNCTION Word cells_of(const World *world, Word voxel) {
     Word y = quotients(in_plane, grid->by_stride_y);
     return voxel + (in_plane & ~1U) * 3U + y * grid->back_2y + (y & 1U) * grid->odd_y +
            (z & 1U) * grid->odd_z;
+}
+
+/* The bins of one axis, and in `within` whether they are in the region. */
+FUNCTION Word axis_bins(const Bins *bins, int axis, Word index, Mask *within) {
+    index = index - bins->first[axis];
+    *within = both(*within, word_less(index, word(bins->extent[axis])));
+    return quotients(index + index, bins->by_twice_the_bin[axis]);
+}
+
+/* The voxels' cells in a block of the tally; NOWHERE outside its region. */
+FUNCTION Word cells_of(const World *world, Word voxel) {
+    if (!HAS(world, MESH))
+        return in_bricks(world, voxel);
+    const Grid *grid = &world->params->grid;
+    const Bins *bins = &world->params->bins;
+    Word z = quotients(voxel, grid->by_stride_z);
+    Word in_plane = voxel + z * grid->back_z;
+    Word y = quotients(in_plane, grid->by_stride_y);
+    Mask within = all_lanes(true);
+    Word cell = axis_bins(bins, 0, in_plane - y * grid->stride_y, &within) + 1U;
+    cell = cell + axis_bins(bins, 1, y, &within) * bins->stride_y;
+    cell = cell + axis_bins(bins, 2, z, &within) * bins->stride_z;
+    return word_pick(within, cell, word(NOWHERE));
 }
 
 FUNCTION u32 cell_of(const World *world, u32 voxel) { return GET(cells_of(world, word(voxel)), 0); }
@@ -86,9 +109,9 @@ typedef struct {
 FUNCTION Face face_of_step(const World *world, u32 voxel_step) {
     bool backward = (int)voxel_step < 0;
     u32 stride = backward ? 0 - voxel_step : voxel_step;
-    Face face = {stride == 1                              ? 0
+    Face face = {stride == 1                           ? 0
                  : stride == world->params->grid.stride_y ? 1
-                                                          : 2,
+                                                       : 2,
                  backward ? -1.0f : 1.0f};
     return face;
 }

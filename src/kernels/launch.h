@@ -131,15 +131,20 @@ FUNCTION void leave_lower_surface(const World *world, Photon *p, Approach *appro
     }
 }
 
-/* The reflected part is lost, and does not count as launched. False if that is all of it. */
+/* The reflected part does not count as launched. False if that is all of it. */
 FUNCTION bool enter_specularly(const World *world, Photon *p, Vector normal, float n_outside) {
     Fresnel fresnel = fresnel_at(p->direction, normal, n_outside, p->optics.n);
-    if (!(fresnel.refracted2 > 0))
+    float incident = p->weight;
+    if (!(fresnel.refracted2 > 0)) {
+        book_energy(world, p, ENERGY_SPECULAR, incident);
+        p->weight = 0;
         return false;
+    }
     Vector direction = refracted(fresnel, p->direction, normal);
     if (HAS(world, POLARISED))
         refer_to_incidence(p, normal);
     p->weight *= 1 - reflectance(fresnel, HAS(world, POLARISED) ? p->stokes_q : 0);
+    book_energy(world, p, ENERGY_SPECULAR, incident - p->weight);
     if (HAS(world, POLARISED))
         turn_polarised(p, transmission_mueller(fresnel), direction);
     else
@@ -180,11 +185,11 @@ FUNCTION void number_photon(const World *world, Photon *p, u64 number) {
     if (HAS(world, BATCHES))
         p->batch = (u32)of_its_source & (world->params->batches - 1);
     if (HAS(world, BLOCKS)) {
-        u32 channel = HAS(world, REPLAY)                ? replayed_row(world, p).channel
+        u32 channel = HAS(world, REPLAY)             ? replayed_row(world, p).channel
                       : world->params->separate_sources ? p->source
-                                                        : 0;
-        p->first_block = (p->batch * world->params->channels + channel) * world->params->gates *
-                         world->params->parts;
+                                                     : 0;
+        p->first_block =
+            (p->batch * world->params->channels + channel) * world->params->gates * world->params->parts;
     }
 }
 
@@ -201,6 +206,7 @@ FUNCTION bool try_to_launch(World *world, Photon *p) {
         start_polarised(world, p);
     if (!find_tissue(world, p, ray.position)) {
         book_count(world, p, COUNT_MISSED_RAYS, 1);
+        book_energy(world, p, ENERGY_MISSED, p->weight);
         return false;
     }
     p->launch_weight = p->base_weight = p->weight;

@@ -55,19 +55,18 @@ FUNCTION int reason_to_end(const World *world, const Photon *p) {
     if (p->clock >= world->params->end_time)
         return ENERGY_OUT_OF_TIME;
     bool recorded = HAS(world, DETECT) || HAS(world, TRAJECTORIES) || HAS(world, JACOBIAN);
-    if (!p->events_left || (p->weight == 0 && !recorded))
+    if (!p->events_left || (p->weight == 0 && !(recorded && world->params->follows_dark_photons)))
         return ENERGY_CUT_SHORT;
     return LIVES;
 }
 
 /* A collision in the modes that the frequent step does not know. */
 FUNCTION void collide(World *world, int lane, Photon *p) {
-    float one_minus_cos =
-        HAS(world, POLARISED) ? scatter_polarised(world, p) : deflect_photon(world, p);
+    float one_minus_cos = HAS(world, POLARISED) ? scatter_polarised(world, p) : deflect_photon(world, p);
     p->turn = 0;
     p->scatters++;
     p->momentum += one_minus_cos;
-    p->marks += world->params->mark == MARK_MOMENTUM ? one_minus_cos : 1;
+    p->marks += SCORE_OF(world) == SCORE_DETECTED_MOMENTUM ? one_minus_cos : 1;
     if (HAS(world, TRAJECTORIES))
         record_point(world, p, p->voxel, p->end,
                      p->weight * fast_exp2(-LOG2_E * p->optics.mua * p->visit));
@@ -134,7 +133,7 @@ FUNCTION void end_life(World *world, int lane, Photon *p, Fate fate) {
     bool into_void = fate.account == ENERGY_ESCAPED_INSIDE;
     if (HAS(world, REFLECTANCE) && into_void && p->weight > 0 &&
         !(HAS(world, SPLIT) && plane_at(world, p->voxel).upper))
-        score(world, p, gate_at(world, p->clock), p->voxel, phasor_of(p->weight, 0), p->stream.x);
+        score_part(world, p, gate_at(world, p->clock), 0, p->voxel, p->weight, p->stream.x);
     if (HAS(world, DETECT) && fate.account >= ENERGY_ESCAPED &&
         fate.account <= ENERGY_ESCAPED_INSIDE)
         detect(world, lane, p, fate.account, fate.normal);

@@ -5,7 +5,7 @@ FUNCTION float without_label(u32 bits) { return bits_float(bits & ~(u32)EMBEDDED
 /* Where the voxels' own mua and mus are: if they are all that a crossing reads, in the tally's
  * order. */
 FUNCTION Word places_of_optics(const World *world, Word voxel) {
-    return HAS(world, EMBEDDED_LABELS) ? cells_of(world, voxel) : voxel;
+    return HAS(world, EMBEDDED_LABELS) ? in_bricks(world, voxel) : voxel;
 }
 
 /* A voxel's own optics are all of Optics, or its first two words. */
@@ -44,8 +44,7 @@ enum { HISTORY_PATH, HISTORY_SCATTERS, HISTORY_MOMENTUM };
 
 FUNCTION GLOBAL u32 *history_word(const World *world, int lane, u32 kind, u32 medium) {
     u32 own = world->item * LANES + (u32)lane;
-    return world->history + (u64)(kind * world->params->media + medium) * world->params->lanes +
-           own;
+    return world->history + (u64)(kind * world->params->media + medium) * world->params->lanes + own;
 }
 
 FUNCTION void add_to_history(GLOBAL u32 *sum, float amount) {

@@ -6,7 +6,7 @@
 #include "model/names.h"
 
 /* Raised whenever a kernel made for the earlier Params or buffers would misread these. */
-#define PARAMS_LAYOUT 2
+#define PARAMS_LAYOUT 3
 
 typedef unsigned char u8;
 typedef unsigned short u16;
@@ -20,46 +20,58 @@ typedef long long i64;
 #endif
 
 /* GPU kernels are compiled for one set of features, so an unused one costs nothing. Optical
- * properties and positions are data, and change without a new compilation. */
-enum {
-    FEATURE_VOLUME = 1 << 0,
-    FEATURE_BLOCKS = 1 << 1, /* the volume has several gates, channels or batches, or starts late */
-    FEATURE_GATES = 1 << 2,
-    FEATURE_BATCHES = 1 << 3,
-    FEATURE_SOURCES = 1 << 4,
-    FEATURE_SHARED_PATTERNS = 1 << 5,
-    FEATURE_AIMED = 1 << 6, /* a focal length or a table of launch angles */
-    FEATURE_SPECULAR = 1 << 7,
-    FEATURE_ABSORPTION = 1 << 8,
-    FEATURE_PATHLENGTH = 1 << 9,
-    FEATURE_REFLECTANCE = 1 << 10,
-    FEATURE_COMPLEX = 1 << 11,
-    FEATURE_DETECT = 1 << 12,
-    FEATURE_SCATTER_COUNT = 1 << 13,
-    FEATURE_MOMENTUM = 1 << 14,
-    FEATURE_TRAJECTORIES = 1 << 15,
-    FEATURE_ROULETTE = 1 << 16,
-    FEATURE_FLAT = 1 << 17,
-    FEATURE_PHASE_TABLE = 1 << 18,
-    FEATURE_SIMILARITY = 1 << 19,  /* isotropic scattering after a number of events */
-    FEATURE_VOXEL_MEDIA = 1 << 20, /* mua and mus of each voxel's own, */
-    FEATURE_VOXEL_G_N = 1 << 21,   /* and g and n too */
-    FEATURE_MIXED = 1 << 22,
-    FEATURE_SPLIT = 1 << 23,
-    FEATURE_POLARISED = 1 << 24,
-    FEATURE_REPLAY = 1 << 25,
-    FEATURE_JACOBIAN = 1 << 26, /* the volume holds a replay's sensitivities */
-    FEATURE_GAPS = 1 << 27,     /* some visits have no block on the device */
-    FEATURE_CLEARANCE = 1 << 28,
-    FEATURE_BRICKS = 1 << 29,          /* each 2 x 2 x 2 voxels have their cells side by side */
-    FEATURE_EMBEDDED_LABELS = 1 << 30, /* in the low bits of the voxels' own optics */
+ * properties and positions are data, and change without a new compilation.
+ *
+ * Each row gives a feature's traits. The last three features follow from those of the others. */
+#define KERNEL_FEATURES(X)                                                                         \
+    X(VOLUME, PLAIN)                                                                               \
+    X(BLOCKS, 0) /* the volume has several gates, channels or batches, or starts late */           \
+    X(GATES, 0)                                                                                    \
+    X(BATCHES, 0)                                                                                  \
+    X(MESH, 0)   /* the volume covers a region, or has bins of several voxels */                   \
+    X(SCORES, 0) /* the volume has several scores */                                               \
+    X(SOURCES, PLAIN)                                                                              \
+    X(SHARED_PATTERNS, ATTENDS_SCORES | HEAVY)                                                     \
+    X(AIMED, PLAIN) /* a focal length or a table of launch angles */                               \
+    X(SPECULAR, PLAIN)                                                                             \
+    X(REFLECTANCE, 0)                                                                              \
+    X(COMPLEX, ATTENDS_SCORES | HEAVY)                                                             \
+    X(DETECT, PLAIN)                                                                               \
+    X(SCATTER_COUNT, 0)                                                                            \
+    X(MOMENTUM, 0)                                                                                 \
+    X(TRAJECTORIES, HEAVY)                                                                         \
+    X(ROULETTE, 0)                                                                                 \
+    X(FLAT, 0)                                                                                     \
+    X(PHASE_TABLE, 0)                                                                              \
+    X(SIMILARITY, 0)            /* isotropic scattering after a number of events */                \
+    X(VOXEL_MEDIA, 0)           /* mua and mus of each voxel's own, */                             \
+    X(VOXEL_G_N, ATTENDS_FACES) /* and g and n too */                                              \
+    X(MIXED, ATTENDS_COLLISIONS | ATTENDS_FACES | HEAVY)                                           \
+    X(SPLIT, ATTENDS_COLLISIONS | ATTENDS_FACES | HEAVY)                                           \
+    X(POLARISED, ATTENDS_COLLISIONS | HEAVY)                                                       \
+    X(REPLAY, 0)                                                                                   \
+    X(JACOBIAN, ATTENDS_SCORES | HEAVY) /* the volume holds a replay's sensitivities */            \
+    X(GAPS, 0)                          /* some visits have no block on the device */              \
+    X(CLEARANCE, PLAIN)                                                                            \
+    X(BRICKS, PLAIN)    /* each 2 x 2 x 2 voxels have their cells side by side */                  \
+    X(EMBEDDED_LABELS, 0) /* in the low bits of the voxels' own optics */                            \
+    X(SCALAR_COLLISIONS, 0)                                                                        \
+    X(SCALAR_FACES, 0)                                                                             \
+    X(SCALAR_SCORES, 0)
 
-    /* Modes in which the scalar code attends every collision, or every face. */
-    FEATURE_SCALAR_COLLISIONS = FEATURE_MIXED | FEATURE_SPLIT | FEATURE_POLARISED,
-    FEATURE_SCALAR_FACES = FEATURE_MIXED | FEATURE_SPLIT | FEATURE_VOXEL_G_N,
-    /* Modes in which a visit is more than one number added to one cell. */
-    FEATURE_SCALAR_SCORES = FEATURE_SHARED_PATTERNS | FEATURE_COMPLEX | FEATURE_JACOBIAN
+enum {
+    ATTENDS_COLLISIONS = 1, /* the scalar code handles every collision, */
+    ATTENDS_FACES = 2,      /* every face, */
+    ATTENDS_SCORES = 4,     /* or every deposit, which is more than one number for one cell */
+    HEAVY = 8,              /* needs more than 64 registers */
+    PLAIN = 16              /* the CPU's quickest kernel has it */
 };
+
+#define FEATURE_PLACE(name, traits) FEATURE_##name,
+enum { KERNEL_FEATURES(FEATURE_PLACE) FEATURE_COUNT };
+#define FEATURE(name) ((u64)1 << FEATURE_##name)
+/* The volume's first Score lies above the features, so that it is compiled in too. */
+enum { SCORE_SHIFT = 56 };
 
 /* The clock counts optical path, n x length, in integer ticks, so it neither drifts nor stalls. */
 #define TICKS_PER_VOXEL 16777216.0f
@@ -86,7 +98,12 @@ typedef struct {
     Vector across, up; /* the transverse frame */
     Vector edge1, edge2;
     Vector focus;
-    float a[4], b[4]; /* Param1 and Param2 */
+    /* Source in model/scene.h describes the rest. */
+    float radius, inner_radius, sector_start, sector_end;
+    float half_angle;
+    u32 uniform_in_angle;
+    float waist_distance, rayleigh_range;
+    float beams[2], cycles[2], phase[2], floor_share, spread[2];
 } Emitter;
 
 typedef struct {
@@ -103,7 +120,6 @@ typedef struct {
     float real, imaginary;
 } Replayed;
 
-enum { MARK_PATH, MARK_SCATTERS, MARK_MOMENTUM };
 /* An embedded clearance takes these bits of a voxel's mua, and its label those of the free path. */
 enum { EMBEDDED_MASK = 0xf };
 enum { MIE_ROWS = 2048 };
@@ -117,7 +133,7 @@ typedef struct {
  * (x + 1) + (y + 1) stride_y + (z + 1) stride_z. */
 typedef struct {
     u32 size_x, size_y, size_z;
-    u32 stride_y, stride_z, stride_block;
+    u32 stride_y, stride_z, voxels;
     Divisor by_stride_y, by_stride_z;
     u32 back_z, back_2y; /* for bricks: -stride_z, -2 stride_y, */
     u32 odd_z, odd_y;    /* 4 - stride_z and 2 - 2 stride_y */
@@ -125,6 +141,14 @@ typedef struct {
     u32 label_bits; /* the bits above these may hold the voxel's clearance */
     u32 wall;       /* its label: all ones */
 } Grid;
+
+/* The bins of a volume tally that does not have a cell for each voxel. Bin (i, j, k) is cell
+ * 1 + i + j stride_y + k stride_z of its block; as on the grid, cell 0 is never lit. */
+typedef struct {
+    u32 first[3], extent[3]; /* in voxels, counted from the wall */
+    Divisor by_twice_the_bin[3];
+    u32 stride_y, stride_z;
+} Bins;
 
 /* Where each table starts in the buffer of tables, in words. */
 typedef struct {
@@ -139,13 +163,13 @@ typedef struct {
 } RecordBuffer;
 
 typedef struct {
-    u64 seed;
+    u64 seed, features;
     u64 first_photon; /* ticket t is photon first_photon + t photon_step */
     i64 gate_start, gate_width, end_time;
     u32 gate_fraction, padding; /* the width goes on in 2^-32 ticks */
     RecordBuffer detected, points;
 
-    u32 features, source_types;
+    u32 source_types;
     u32 photon_step, tickets;
     u32 drain;  /* finish the photons in flight when the tickets run out */
     u32 rounds; /* at most this many in one launch */
@@ -163,6 +187,7 @@ typedef struct {
     float outside_n;
     float longest_leg;
     u32 max_events;
+    u32 follows_dark_photons; /* whose weight is 0, for their records: only if time ends */
     Vector flat_axis;
     u32 phase_knots, isotropic_after;
 
@@ -173,9 +198,12 @@ typedef struct {
     float seconds_per_tick;
     float cycles_per_voxel; /* of the modulation, in vacuum */
     float stokes_q, stokes_u, stokes_v;
-    u32 mark; /* what a replay counts */
 
     u32 batches, emitters, channels, gates, parts;
+    u32 scores[MAX_SCORES];
+    float score_scales[MAX_SCORES]; /* powers of two: the first score's unit over each one's */
+    Bins bins;
+    u32 block_cells;
     u32 first_block, blocks;    /* those that are on the device */
     u32 cache_base, cache_span; /* the cells that the cache may hold */
     u32 account_copies;

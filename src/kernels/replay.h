@@ -13,12 +13,13 @@ FUNCTION void recall_number(const World *world, Photon *p) {
 }
 
 FUNCTION void mark_scatters(const World *world, Flights *f, Mask turned, Wide one_minus_cos) {
-    Wide mark = world->params->mark == MARK_MOMENTUM ? one_minus_cos : wide(1);
+    (void)world;
+    Wide mark = SCORE_OF(world) == SCORE_DETECTED_MOMENTUM ? one_minus_cos : wide(1);
     f->marks = wide_pick(turned, f->marks + mark, f->marks);
 }
 
 FUNCTION Phasor sensitivity(const World *world, const Photon *p, Visit visit) {
     Replayed row = replayed_row(world, p);
-    float amount = world->params->mark == MARK_PATH ? visit.path : visit.marks;
+    float amount = SCORE_OF(world) == SCORE_DETECTED_PATH ? visit.path : visit.marks;
     return phasor_of(row.real * amount, row.imaginary * amount);
 }

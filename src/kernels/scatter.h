@@ -93,7 +93,7 @@ FUNCTION Real deflect(const World *world, Flights *f, Mask mask) {
     Word bits = next_words(&f->streams, mask);
     Wide u = uniforms_of(bits);
     Real one_minus_cos = HAS(world, PHASE_TABLE) ? tabulated_one_minus_cos(world, mask, f->turn, u)
-                                                 : henyey_greenstein(f->spread, f->turn, narrow(u));
+                                           : henyey_greenstein(f->spread, f->turn, narrow(u));
     if (HAS(world, SIMILARITY))
         one_minus_cos = real_pick(similar(world, f), real_mul(f->turn, narrow(u)), one_minus_cos);
     Real cosine = real_sub(real(1), one_minus_cos);
@@ -101,10 +101,10 @@ FUNCTION Real deflect(const World *world, Flights *f, Mask mask) {
 
     Real a, b;
     circle_point(bits * GOLDEN_32, &a, &b);
-    Reals direction = HAS(world, FLAT) ? turned_in_plane(f->direction, world->params->flat_axis,
-                                                         one_minus_cos, real_copysign(sine, b))
-                                       : turned_in_space(f->direction, cosine, real_mul(a, sine),
-                                                         real_mul(b, sine));
+    Reals direction =
+        HAS(world, FLAT)
+            ? turned_in_plane(f->direction, world->params->flat_axis, one_minus_cos, real_copysign(sine, b))
+            : turned_in_space(f->direction, cosine, real_mul(a, sine), real_mul(b, sine));
     if (HALF || HAS(world, FLAT))
         direction = renormalised(direction, f->turn);
     f->direction = reals_pick(mask, direction, f->direction);
@@ -120,8 +120,7 @@ FUNCTION float deflect_photon(const World *world, Photon *p) {
     return one_minus_cos;
 }
 
-FUNCTION void count_scatters(World *world, Flights *f, Photon *photons, Mask mask,
-                             Real one_minus_cos) {
+FUNCTION void count_scatters(World *world, Flights *f, Photon *photons, Mask mask, Real one_minus_cos) {
     Mask turned = both(mask, real_less(real(0), f->turn));
     if (HAS(world, SCATTER_COUNT))
         f->scatters = word_pick(turned, f->scatters + 1U, f->scatters);

@@ -36,28 +36,39 @@ FUNCTION void aim_at_gate(const World *world, Photon *p) {
     }
 }
 
-FUNCTION void score(const World *world, const Photon *p, int gate, u32 voxel, Phasor amount,
-                    u32 noise) {
-    u32 parts = HAS(world, SCALAR_SCORES) ? world->params->parts : 1;
-    for (u32 pattern = 0; gate >= 0 && pattern < pattern_count(world); pattern++) {
-        float share = pattern_share(world, p, pattern);
-        for (u32 part = 0; part < parts; part++) {
-            u32 offset = HAS(world, BLOCKS)
-                             ? block_offset(world, block_of(world, p, pattern, gate) + part)
-                             : 0;
-            if (offset != NOWHERE)
-                deposit(world, offset + cell_of(world, voxel),
-                        share * (part ? amount.im : amount.re), noise);
-        }
+/* Adds to one of a gate's parts: the real or the imaginary part of a score, or one of several
+ * scores. */
+FUNCTION void score_part(const World *world, const Photon *p, int gate, u32 part, u32 voxel,
+                         float amount, u32 noise) {
+    u32 cell = cell_of(world, voxel);
+    if (gate < 0 || (HAS(world, MESH) && cell == NOWHERE))
+        return;
+    for (u32 pattern = 0; pattern < pattern_count(world); pattern++) {
+        u32 offset =
+            HAS(world, BLOCKS) ? block_offset(world, block_of(world, p, pattern, gate) + part) : 0;
+        if (offset != NOWHERE)
+            deposit(world, offset + cell, pattern_share(world, p, pattern) * amount, noise);
     }
 }
 
+FUNCTION u32 part_count(const World *world) {
+    return HAS(world, SCALAR_SCORES) || HAS(world, SCORES) ? world->params->parts : 1;
+}
+
 /* Fluence, absorbed weight, or the path at the weight of the voxel's entrance. */
-FUNCTION Wide scored_amount(const World *world, Wide fluence, Wide mua, Wide entry_weight,
-                            Wide path) {
-    if (HAS(world, ABSORPTION))
+FUNCTION Wide amount_of(u32 score, Wide fluence, Wide mua, Wide entry_weight, Wide path) {
+    if (score == SCORE_ABSORPTION)
         return fluence * mua;
-    return HAS(world, PATHLENGTH) ? entry_weight * path : fluence;
+    return score == SCORE_PATH_LENGTH ? entry_weight * path : fluence;
+}
+
+/* Each of several scores has the unit that it would have alone, and so the same bits. */
+FUNCTION Wide scored_amount(const World *world, u32 part, Wide fluence, Wide mua, Wide entry_weight,
+                            Wide path) {
+    if (!HAS(world, SCORES))
+        return amount_of(SCORE_OF(world), fluence, mua, entry_weight, path);
+    return amount_of(world->params->scores[part], fluence, mua, entry_weight, path) *
+           world->params->score_scales[part];
 }
 
 /* A gate's edge splits the deposit, never the flight, so the gates do not change a history. */
@@ -69,13 +80,17 @@ RARE void score_visit(const World *world, Photon *p, Visit rest) {
         if (split)
             piece.path = lesser(greater(p->gate_end - rest.start, 0), rest.path);
         Attenuated after = attenuate_visit(piece);
-        Wide amount = scored_amount(world, after.fluence, wide(piece.mua), wide(entry_weight),
-                                    wide(piece.path));
-        score(world, p, p->gate, piece.voxel,
-              HAS(world, JACOBIAN)  ? sensitivity(world, p, piece)
-              : HAS(world, COMPLEX) ? complex_fluence(world, p, piece)
-                                    : phasor_of(GET(amount, 0), 0),
-              piece.noise);
+        Phasor phasor = HAS(world, JACOBIAN)  ? sensitivity(world, p, piece)
+                        : HAS(world, COMPLEX) ? complex_fluence(world, p, piece)
+                                              : phasor_of(0, 0);
+        for (u32 part = 0; part < part_count(world); part++) {
+            float amount = part ? phasor.im : phasor.re;
+            if (!HAS(world, JACOBIAN) && !HAS(world, COMPLEX))
+                amount = GET(scored_amount(world, part, after.fluence, wide(piece.mua),
+                                           wide(entry_weight), wide(piece.path)),
+                             0);
+            score_part(world, p, p->gate, part, piece.voxel, amount, piece.noise);
+        }
         if (!split)
             return;
         rest.start += piece.path;
@@ -98,9 +113,11 @@ FUNCTION void score_one_by_one(const World *world, Flights *f, Photon *photons, 
     f->marks = wide_pick(mask, wide(0), f->marks);
 }
 
-/* The lanes whose gates are on the device. */
-FUNCTION Mask in_tally(const World *world, const Flights *f, Mask mask) {
+/* The lanes whose voxels are in the tally's region, and whose gates are on the device. */
+FUNCTION Mask in_tally(const World *world, const Flights *f, Mask mask, Word cell) {
     (void)world;
+    if (HAS(world, MESH))
+        mask = unless(mask, word_equal(cell, word(NOWHERE)));
     return HAS(world, GAPS) ? unless(mask, word_equal(f->offset, word(NOWHERE))) : mask;
 }
 
@@ -122,8 +139,11 @@ FUNCTION void score_lanes(const World *world, Flights *f, Photon *photons, Depos
         Wide piece = wide_pick(split, wide_min(wide_max(f->gate_end - start, wide(0)), path), path);
         if (HAS(world, GATES))
             after = attenuate(mask, weight, f->mua, piece);
-        deposit_lanes(world, deposits, in_tally(world, f, mask), in_gate(world, f, cell),
-                      scored_amount(world, after.fluence, f->mua, f->weight, piece), f->streams.x);
+        for (u32 part = 0; part < (HAS(world, SCORES) ? world->params->parts : 1); part++)
+            deposit_lanes(world, deposits, in_tally(world, f, mask, cell),
+                          in_gate(world, f, cell) + part * world->params->block_cells,
+                          scored_amount(world, part, after.fluence, f->mua, f->weight, piece),
+                          f->streams.x);
         if (!any_lane(split))
             return;
         mask = split;
@@ -155,18 +175,18 @@ FUNCTION void close_visits(const World *world, Flights *f, Photon *photons, Depo
     }
     Word cell = cells_of(world, f->voxel);
     Attenuated after = attenuate_thin(f->weight, f->mua, path);
-    Wide amount = scored_amount(world, after.fluence, f->mua, f->weight, path);
+    Wide amount = scored_amount(world, 0, after.fluence, f->mua, f->weight, path);
     /* One branch for everything rare. With two photons to a work-item, a warp takes it too often.
      */
     Mask rare = either(is_thick(f->mua, path), outlasts_gate(world, f, start, path));
-    if (LANES == 2 || UNLIKELY(any_lane(unless(mask, unless(is_ordinary(amount), rare))))) {
+    if (LANES == 2 || HAS(world, SCORES) || UNLIKELY(any_lane(unless(mask, unless(is_ordinary(amount), rare))))) {
         after = attenuate(mask, f->weight, f->mua, path);
         score_lanes(world, f, photons, deposits, mask, cell, start, path, after);
         absorb(f, after);
         return;
     }
     absorb(f, after);
-    add_lane_units(world, deposits, in_tally(world, f, mask), in_gate(world, f, cell),
+    add_lane_units(world, deposits, in_tally(world, f, mask, cell), in_gate(world, f, cell),
                    to_word(amount));
 }
 

@@ -1,4 +1,4 @@
-/* Sources: each draws a ray in grid coordinates. Emitter.a and .b are Param1 and Param2. */
+/* Sources: each draws a ray in grid coordinates. */
 
 typedef struct {
     Vector position, direction;
@@ -30,12 +30,12 @@ FUNCTION Angle spread_angle(const World *world, SourceRow source, Stream *stream
     if (is_among(world, source, BIT(ISOTROPIC)))
         return isotropic_angle(stream);
     float u = next_uniform(stream);
-    float width = source->a[0] * TURNS_PER_RADIAN;
+    float width = source->half_angle * TURNS_PER_RADIAN;
     if (is_among(world, source, BIT(ARCSINE)))
         return angle_of_turns(0.5f * u);
     if (is_among(world, source, BIT(ZGAUSSIAN)))
         return angle_of_turns(width * next_rayleigh(stream) * fused(u, -2, 1));
-    if (source->a[1] > 0)
+    if (source->uniform_in_angle)
         return angle_of_turns(width * u);
     /* 1 - cos = 2 sin^2(angle / 2) is uniform; this form stays exact in a narrow cone. */
     float edge = angle_of_turns(0.5f * width).sine;
@@ -49,27 +49,27 @@ FUNCTION Vector transverse(SourceRow source, Angle azimuth) {
 }
 
 FUNCTION Vector round_position(const World *world, SourceRow source, Stream *stream) {
-    float outer2 = source->a[0] * source->a[0];
-    float inner2 = source->a[1] * source->a[1];
+    float outer2 = source->radius * source->radius;
+    float inner2 = source->inner_radius * source->inner_radius;
     bool gaussian = is_among(world, source, BIT(GAUSSIAN));
     float radius = gaussian
-                       ? 0.5f * source->a[0] * next_rayleigh(stream)
+                       ? 0.5f * source->radius * next_rayleigh(stream)
                        : fast_sqrt(fused(next_uniform(stream), fabsf(outer2 - inner2), inner2));
     float turns = next_uniform(stream);
-    if (!gaussian && (source->a[2] > 0 || source->a[3] > 0))
-        turns = fused(turns, source->a[3] - source->a[2], source->a[2]) * TURNS_PER_RADIAN;
+    if (!gaussian && (source->sector_start > 0 || source->sector_end > 0))
+        turns = fused(turns, source->sector_end - source->sector_start, source->sector_start) * TURNS_PER_RADIAN;
     return moved(source->position, radius, transverse(source, angle_of_turns(turns)));
 }
 
 /* Straight rays whose envelope is a Gaussian beam's hyperboloid. */
 FUNCTION void draw_hyperboloid(SourceRow source, Stream *stream, Ray *ray) {
-    float radius = 0.5f * source->a[0] * next_rayleigh(stream);
+    float radius = 0.5f * source->radius * next_rayleigh(stream);
     Angle azimuth = next_azimuth(stream);
     Angle ahead = {-azimuth.sine, azimuth.cosine};
     Vector skew = scaled(transverse(source, ahead), radius);
     ray->position = moved(moved(ray->position, radius, transverse(source, azimuth)),
-                          -source->a[1] / source->a[2], skew);
-    ray->direction = unit(moved(skew, source->a[2], source->direction));
+                          -source->waist_distance / source->rayleigh_range, skew);
+    ray->direction = unit(moved(skew, source->rayleigh_range, source->direction));
 }
 
 FUNCTION u32 index_among(float u, u32 count) {
@@ -79,14 +79,12 @@ FUNCTION u32 index_among(float u, u32 count) {
 
 FUNCTION void weigh_by_pixel(const World *world, Ray *ray, float a, float b, float c) {
     ray->pixel = index_among(c, world->params->pattern_z) * world->params->pattern_y;
-    ray->pixel =
-        (ray->pixel + index_among(b, world->params->pattern_y)) * world->params->pattern_x +
-        index_among(a, world->params->pattern_x);
+    ray->pixel = (ray->pixel + index_among(b, world->params->pattern_y)) * world->params->pattern_x +
+                 index_among(a, world->params->pattern_x);
     if (!HAS(world, SHARED_PATTERNS))
         ray->weight *= TABLE(world, float, pattern)[ray->pixel];
 }
 
-/* The host has put the wave numbers, phases and depth of all three Fourier types in `b`. */
 FUNCTION void draw_flat(const World *world, SourceRow source, Stream *stream, Ray *ray) {
     float a = next_uniform(stream);
     float b = next_uniform(stream);
@@ -94,12 +92,12 @@ FUNCTION void draw_flat(const World *world, SourceRow source, Stream *stream, Ra
     if (is_among(world, source, BIT(PATTERN)))
         weigh_by_pixel(world, ray, a, b, 0);
     if (is_among(world, source, BIT(FOURIER) | BIT(FOURIERX))) {
-        float wave = angle_of_turns(source->b[0] * a + source->b[1] * b + source->b[2]).cosine;
-        ray->weight *= 0.5f * (1 + (1 - source->b[3]) * wave);
+        float wave = angle_of_turns(source->cycles[0] * a + source->cycles[1] * b + source->phase[0]).cosine;
+        ray->weight *= 0.5f * (1 + (1 - source->floor_share) * wave);
     }
     if (is_among(world, source, BIT(FOURIERX2D)))
-        ray->weight *= 0.5f * (1 + angle_of_turns(source->b[0] * a + source->b[2]).sine *
-                                       angle_of_turns(source->b[1] * b + source->b[3]).sine);
+        ray->weight *= 0.5f * (1 + angle_of_turns(source->cycles[0] * a + source->phase[0]).sine *
+                                       angle_of_turns(source->cycles[1] * b + source->phase[1]).sine);
 }
 
 FUNCTION void draw_box(const World *world, SourceRow source, Stream *stream, Ray *ray) {
@@ -107,7 +105,7 @@ FUNCTION void draw_box(const World *world, SourceRow source, Stream *stream, Ray
     float b = next_uniform(stream);
     float c = next_uniform(stream);
     ray->position =
-        moved(ray->position, 1, vector_of(a * source->a[0], b * source->a[1], c * source->a[2]));
+        moved(ray->position, 1, vector_of(a * source->edge1.x, b * source->edge1.y, c * source->edge1.z));
     weigh_by_pixel(world, ray, a, b, c);
 }
 
@@ -125,12 +123,12 @@ FUNCTION void draw_line(const World *world, SourceRow source, Stream *stream, Ra
     ray->position = moved(ray->position, next_uniform(stream), source->edge1);
     float u = next_uniform(stream);
     if (is_among(world, source, BIT(LINE))) {
-        float turns = source->b[0] > 0 ? fused(u, 2, -1) * source->b[0] * TURNS_PER_RADIAN : u;
+        float turns = source->half_angle > 0 ? fused(u, 2, -1) * source->half_angle * TURNS_PER_RADIAN : u;
         ray->direction = transverse(source, angle_of_turns(turns));
         return;
     }
     Angle normals = angle_of_turns(u);
-    Angle spread = {normals.cosine * source->b[0], normals.sine * source->b[1]};
+    Angle spread = {normals.cosine * source->spread[0], normals.sine * source->spread[1]};
     ray->direction = unit(moved(ray->direction, next_rayleigh(stream), transverse(source, spread)));
 }
 
@@ -182,8 +180,8 @@ FUNCTION Ray draw_ray(const World *world, SourceRow source, Stream *stream) {
     } else if (is_among(world, source, BIT(PATTERN3D))) {
         draw_box(world, source, stream, &ray);
     } else if (is_among(world, source, BIT(PENCILARRAY))) {
-        ray.position = moved(ray.position, 1, array_offset(source->edge1, source->a[3], stream));
-        ray.position = moved(ray.position, 1, array_offset(source->edge2, source->b[3], stream));
+        ray.position = moved(ray.position, 1, array_offset(source->edge1, source->beams[0], stream));
+        ray.position = moved(ray.position, 1, array_offset(source->edge2, source->beams[1], stream));
     } else if (is_among(world, source, BIT(LINE) | BIT(SLIT))) {
         draw_line(world, source, stream, &ray);
     }

@@ -51,9 +51,9 @@ FUNCTION void deposit_lanes(const World *world, Deposits *deposits, Mask mask, W
 /* Where a block's cells start on the device. */
 FUNCTION u32 block_offset(const World *world, u32 block) {
     if (!HAS(world, GAPS))
-        return block * world->params->grid.stride_block;
+        return block * world->params->block_cells;
     u32 resident = block - world->params->first_block;
-    return resident < world->params->blocks ? resident * world->params->grid.stride_block : NOWHERE;
+    return resident < world->params->blocks ? resident * world->params->block_cells : NOWHERE;
 }
 
 /* With shared patterns, a photon stands for all of them, each with its pixel's value. */
@@ -100,8 +100,8 @@ FUNCTION void book_count(const World *world, const Photon *p, int account, u32 c
 }
 
 /* The next free row of a buffer of records, with its key filled in. */
-FUNCTION GLOBAL u32 *new_record(World *world, GLOBAL u32 *rows, GLOBAL u32 *count,
-                                RecordBuffer record_buffer, u64 number, u32 order) {
+FUNCTION GLOBAL u32 *new_record(World *world, GLOBAL u32 *rows, GLOBAL u32 *count, RecordBuffer record_buffer,
+                                u64 number, u32 order) {
     u32 index = add_u32(count, 1);
     if (index >= record_buffer.room)
         world->halt = true;

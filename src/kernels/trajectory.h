@@ -4,8 +4,8 @@ RARE void record_point(World *world, Photon *p, u32 voxel, Vector point, float w
     u32 order = p->points++;
     if (!world->params->first_pass || p->number > world->params->points.last_wanted)
         return;
-    GLOBAL u32 *row = new_record(world, world->points, &world->control->points,
-                                 world->params->points, p->number, order);
+    GLOBAL u32 *row = new_record(world, world->points, &world->control->points, world->params->points,
+                                 p->number, order);
     write_vector(row + POINT_POSITION, grid_point(world, voxel, point));
     row[POINT_WEIGHT] = float_bits(weight * world->params->physical_weight);
     row[POINT_SOURCE] = p->source;

@@ -135,28 +135,16 @@ FUNCTION void forget_unused(const World *world, Photon *p) {
     }
 }
 
-KERNEL void WALK_BOUNDS walk(ITEM Params params, GLOBAL const u8 *labels,
-                             GLOBAL const u32 *voxel_data, GLOBAL const u32 *tables,
-                             GLOBAL MainWord *main_words, GLOBAL u64 *faint_words,
-                             GLOBAL u64 *high_words, GLOBAL Control *control, GLOBAL u32 *history,
-                             GLOBAL u32 *detected, GLOBAL u32 *points,
-                             GLOBAL const u32 *cache_choice, GLOBAL Parked *all_parked) {
+KERNEL void WALK_BOUNDS walk(ITEM Params params, GLOBAL const u8 *labels, GLOBAL const u32 *voxel_data,
+                             GLOBAL const u32 *tables, GLOBAL MainWord *main_words,
+                             GLOBAL u64 *faint_words, GLOBAL u64 *high_words,
+                             GLOBAL Control *control, GLOBAL u32 *history, GLOBAL u32 *detected,
+                             GLOBAL u32 *points, GLOBAL const u32 *cache_choice,
+                             GLOBAL Parked *all_parked) {
     GROUP_MEMORY(cache);
-    World here = {PARAMS_ADDRESS(params),
-                  labels,
-                  voxel_data,
-                  tables,
-                  main_words,
-                  faint_words,
-                  high_words,
-                  control,
-                  history,
-                  detected,
-                  points,
-                  cache,
-                  scramble(params.seed),
-                  ITEM_INDEX,
-                  false};
+    World here = {PARAMS_ADDRESS(params),   labels,     voxel_data, tables,   main_words, faint_words,
+                  high_words,         control,    history,    detected, points,     cache,
+                  scramble(params.seed), ITEM_INDEX, false};
     World *world = &here;
     Deposits deposits;
     open_deposits(world, &deposits, cache_choice);

@@ -2,27 +2,43 @@
 #ifndef TURBID_MODEL_NAMES_H
 #define TURBID_MODEL_NAMES_H
 
+/* Each type of source, with its name in an input and its traits. source.h draws their rays. */
+#define SOURCE_LIST(X)                                                                             \
+    X(PENCIL, "pencil", IS_POINT | CAN_FOCUS)                                                      \
+    X(ISOTROPIC, "isotropic", IS_POINT)                                                            \
+    X(CONE, "cone", IS_POINT)                                                                      \
+    X(ARCSINE, "arcsine", IS_POINT)                                                                \
+    X(ZGAUSSIAN, "zgaussian", IS_POINT)                                                            \
+    X(DISK, "disk", CAN_FOCUS)                                                                     \
+    X(RING, "ring", CAN_FOCUS)                                                                     \
+    X(GAUSSIAN, "gaussian", CAN_FOCUS)                                                             \
+    X(HYPERBOLOID, "hyperboloid", 0)                                                               \
+    X(PLANAR, "planar", CAN_FOCUS)                                                                 \
+    X(PATTERN, "pattern", CAN_FOCUS | HAS_PATTERN)                                                 \
+    X(FOURIER, "fourier", CAN_FOCUS)                                                               \
+    X(PENCILARRAY, "pencilarray", CAN_FOCUS)                                                       \
+    X(PATTERN3D, "pattern3d", CAN_FOCUS | HAS_PATTERN)                                             \
+    X(FOURIERX, "fourierx", CAN_FOCUS)                                                             \
+    X(FOURIERX2D, "fourierx2d", CAN_FOCUS)                                                         \
+    X(LINE, "line", CAN_FOCUS)                                                                     \
+    X(SLIT, "slit", CAN_FOCUS)
+
+enum { IS_POINT = 1, CAN_FOCUS = 2, HAS_PATTERN = 4 };
+#define SOURCE_PLACE(type, name, traits) SOURCE_##type,
+typedef enum { SOURCE_LIST(SOURCE_PLACE) SOURCE_TYPES } SourceType;
+
+/* What a visit adds to a volume tally. score.h has the amounts, and model/tallies.c the units. */
 typedef enum {
-    SOURCE_PENCIL,
-    SOURCE_ISOTROPIC,
-    SOURCE_CONE,
-    SOURCE_ARCSINE,
-    SOURCE_ZGAUSSIAN,
-    SOURCE_DISK,
-    SOURCE_RING,
-    SOURCE_GAUSSIAN,
-    SOURCE_HYPERBOLOID,
-    SOURCE_PLANAR,
-    SOURCE_PATTERN,
-    SOURCE_FOURIER,
-    SOURCE_PENCILARRAY,
-    SOURCE_PATTERN3D,
-    SOURCE_FOURIERX,
-    SOURCE_FOURIERX2D,
-    SOURCE_LINE,
-    SOURCE_SLIT,
-    SOURCE_TYPES
-} SourceType;
+    SCORE_FLUENCE,
+    SCORE_ABSORPTION,
+    SCORE_PATH_LENGTH,
+    /* A replay gives these: sums over the detected photons, with their weights at the detector. */
+    SCORE_DETECTED_PATH,
+    SCORE_DETECTED_SCATTERS,
+    SCORE_DETECTED_MOMENTUM,
+    SCORE_KINDS
+} Score;
+enum { MAX_SCORES = 4 }; /* in one run */
 
 /* The grid's faces are numbered -x, -y, -z, +x, +y, +z. */
 enum { FACES = 6 };
@@ -40,7 +56,7 @@ enum {
     COLUMN_STOKES = 128
 };
 
-/* launched + roulette gain = the sum of the other energies. The last two entries are counts. */
+/* launched + roulette gain = the sum of the other energies up to the counts. */
 typedef enum {
     ENERGY_LAUNCHED,
     ENERGY_ROULETTE_GAIN,
@@ -52,6 +68,9 @@ typedef enum {
     ENERGY_ROULETTE_LOSS,
     COUNT_MISSED_RAYS, /* rays that missed the volume and were drawn again */
     COUNT_TRAJECTORY_POINTS,
+    /* The source's light that never entered, and so does not count as launched. */
+    ENERGY_SPECULAR,
+    ENERGY_MISSED,
     ACCOUNTS
 } Account;
 

@@ -42,6 +42,7 @@ typedef struct {
     char *path; /* the stem under RootPath: add a suffix to name a file */
     OutputFormat format;
     Zip zip;
+    char type_letters[MAX_SCORES + 1]; /* how files name the volume tallies */
     int normalize; /* 0 raw, 1 normalised, 2 normalised except for reflectance */
 } OutputOptions;
 

@@ -65,16 +65,33 @@ typedef struct {
     SplitVoxel *split;
     bool labelled; /* false for formats without labels, which have no per-medium columns */
     Placement placement;
+    /* Unique in the process, so that a device can tell the volume that it holds. 0: unknown. */
+    uint64_t serial;
 } Volume;
 
+/* A type uses those parameters that name it, and leaves the others 0. Angles are in radians. */
 typedef struct {
     SourceType type;
+    uint32_t uniform_in_angle; /* cone: and not in solid angle */
     double position[3];
     double direction[3]; /* unit */
     double focal_length; /* 0 collimated (+inf is stored as 0), NaN isotropic, -inf Lambertian */
     double weight;
-    double param1[4], param2[4];
+    double edge1[3], edge2[3]; /* of a rectangle; the first alone for a line, a slit or a box */
+    double counts[3];          /* of pixels or beams along the edges */
+    double radius, inner_radius, sector_start, sector_end; /* of a round beam; Gaussian: 1/e^2 */
+    double half_angle;                                     /* of a cone or a line's fan */
+    double waist_distance, rayleigh_range;                 /* of a hyperboloid */
+    double cycles[2], phase[2]; /* of a sine pattern along each edge, in turns */
+    double floor_share;         /* 1 - its depth of modulation */
+    double spread[2];           /* of a slit's rays, across it and along it */
 } Source;
+
+#define SOURCE_TRAITS(type, name, traits) traits,
+static inline bool source_has(SourceType type, unsigned trait) {
+    static const unsigned all[] = {SOURCE_LIST(SOURCE_TRAITS)};
+    return all[type] & trait;
+}
 
 typedef struct {
     double position[3];
@@ -143,6 +160,11 @@ static inline uint32_t volume_label(const Volume *volume, size_t voxel) {
     if (volume->label_bytes == 1)
         return ((const uint8_t *)volume->labels)[voxel];
     return ((const uint16_t *)volume->labels)[voxel];
+}
+
+/* A 2-D domain is one voxel thick along exactly one axis. */
+static inline bool volume_is_flat(const Volume *volume) {
+    return (volume->size[0] == 1) + (volume->size[1] == 1) + (volume->size[2] == 1) == 1;
 }
 
 /* 0, the outside, beyond the grid. */

@@ -11,8 +11,6 @@ typedef struct turbid_simulation {
     RunOptions run;
     OutputOptions output;
 
-    /* Set on a copy of the simulation when a replay starts: photon i is then replay[i]. */
-    const ReplayPhoton *replay;
     struct Provenance *provenance; /* what only the input module needs, to write the input back */
 } Simulation;
 

@@ -4,26 +4,33 @@
 
 #include "model/scene.h"
 
-/* The letters of -O. */
-typedef enum {
-    OUTPUT_FLUENCE_RATE = 'x',
-    OUTPUT_FLUENCE = 'f',
-    OUTPUT_ABSORPTION = 'e',
-    OUTPUT_PATHLENGTH = 'l',
-    OUTPUT_REPLAY_PATH = 'j',
-    OUTPUT_REPLAY_SCATTERS = 'p',
-    OUTPUT_REPLAY_MOMENTUM = 'm',
-    OUTPUT_REPLAY_TIMED_PATH = 't',
-    OUTPUT_REPLAY_TIMED_SCATTERS = 'b',
-    OUTPUT_REPLAY_PHASED_PATH = 'r',
-    OUTPUT_REPLAY_PHASED_SCATTERS = 's',
-    OUTPUT_ADJOINT_MUA = 'a',
-    OUTPUT_ADJOINT_DIFFUSION = 'd',
-    OUTPUT_ADJOINT_MUS = 'u',
-    OUTPUT_ADJOINT_REDUCED_MUS = 'v',
-    OUTPUT_ADJOINT_MUA_DIFFUSION = 'w',
-    OUTPUT_ADJOINT_MUA_REDUCED_MUS = 'q'
-} OutputType;
+typedef struct {
+    const char *name; /* of its array in a result */
+    const char *quantity, *units, *raw_units;
+    int length_power; /* the raw value is multiplied by the voxel's edge to this power */
+    bool is_density;  /* a bin holds the mean over its tissue, not the sum */
+    bool needs_replay;
+} ScoreTraits;
+extern const ScoreTraits SCORES[SCORE_KINDS];
+
+/* A further factor on each deposit: 1, the time of flight, or exp(i omega t). */
+typedef enum { WEIGHT_PLAINLY, WEIGHT_BY_TIME, WEIGHT_BY_PHASE } Weighting;
+
+typedef struct {
+    Score score;
+    Weighting weighting;
+    bool is_rate; /* divided by the gate's width */
+} VolumeTally;
+
+/* The bins of the volume tallies: a box of voxels, cut into equal bins from its lower corner. The
+ * last bin along an axis may be cut short. As asked for, zeros mean the grid and its voxels. */
+typedef struct {
+    uint32_t first[3], extent[3], bin[3];
+} Mesh;
+
+/* What an adjoint run differentiates the fluence at each detector by. */
+typedef enum { BY_MUA, BY_DIFFUSION, BY_MUS, BY_REDUCED_MUS } Derivative;
+enum { MAX_DERIVATIVES = 2 };
 
 typedef struct {
     double time_start, gate_width; /* s */
@@ -34,7 +41,11 @@ typedef struct {
     bool uncertainty;
 
     bool save_volume;
-    OutputType output_type;
+    VolumeTally volumes[MAX_SCORES]; /* several only if all are real and need no replay */
+    uint32_t volume_count;
+    Mesh mesh;
+    Derivative derivatives[MAX_DERIVATIVES];
+    uint32_t derivative_count;
     bool save_reflectance;
     bool random_volume;  /* uniform numbers in place of the light, to test the generator */
     int replay_detector; /* a replay's volume is of this one; 0 adds all, -1 keeps them apart */
@@ -48,8 +59,25 @@ typedef struct {
     uint64_t max_trajectory_points;
 } Tallies;
 
-static inline bool is_adjoint_output(OutputType type) {
-    return strchr("aduvwq", (int)type) != NULL;
+static inline bool tallies_replay(const Tallies *tallies) {
+    return tallies->volume_count && SCORES[tallies->volumes[0].score].needs_replay;
+}
+
+static inline size_t adjoint_pairs(const Scene *scene) {
+    return (size_t)(scene->source_count - scene->adjoint_sources) * scene->adjoint_sources;
+}
+
+/* The mesh on a grid of this size, with nothing left as zero. The functions below take such one. */
+Mesh mesh_on(Mesh wanted, const uint32_t size[3]);
+bool mesh_is_grid(const Mesh *mesh, const uint32_t size[3]);
+size_t first_voxel_of_bin(const Mesh *mesh, const uint32_t size[3], size_t bin);
+
+static inline uint32_t bins_along(const Mesh *mesh, int axis) {
+    return (mesh->extent[axis] + mesh->bin[axis] - 1) / mesh->bin[axis];
+}
+
+static inline size_t mesh_bins(const Mesh *mesh) {
+    return (size_t)bins_along(mesh, 0) * bins_along(mesh, 1) * bins_along(mesh, 2);
 }
 
 /* When the last gate ends, in s. */

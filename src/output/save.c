@@ -123,7 +123,7 @@ bool check_output(const Simulation *simulation, Log *log) {
             return false;
     if (simulation->output.format == FORMAT_H5)
         return true;
-    if (simulation->tallies.save_reflectance && is_adjoint_output(simulation->tallies.output_type))
+    if (simulation->tallies.save_reflectance && simulation->tallies.derivative_count)
         return fail(log, TURBID_BAD_INPUT,
                     "only HDF5 (-F h5) keeps the reflectance of an adjoint run; choose it, or turn "
                     "Session.DoSaveRef (-X) off");

@@ -8,8 +8,9 @@
 #include <complex.h>
 
 typedef struct {
-    const Simulation *simulation;
-    OutputType type;
+    const Scene *scene;
+    const BinnedGrid *grid;
+    Derivative by;
     const float *fluence, *fluence_imaginary;
     float *jacobian, *jacobian_imaginary;
 } Job;
@@ -19,19 +20,10 @@ typedef struct {
     double weight[3];
 } Stencil;
 
-uint32_t adjoint_kinds(OutputType type, AdjointKind kinds[2]) {
-    uint32_t count = 0;
-    if (type == OUTPUT_ADJOINT_MUA || type == OUTPUT_ADJOINT_MUA_DIFFUSION ||
-        type == OUTPUT_ADJOINT_MUA_REDUCED_MUS)
-        kinds[count++] = (AdjointKind){OUTPUT_ADJOINT_MUA, "mua", "1/mm"};
-    if (type == OUTPUT_ADJOINT_DIFFUSION || type == OUTPUT_ADJOINT_MUA_DIFFUSION)
-        kinds[count++] = (AdjointKind){OUTPUT_ADJOINT_DIFFUSION, "diffusion", "1/mm^3"};
-    if (type == OUTPUT_ADJOINT_MUS)
-        kinds[count++] = (AdjointKind){OUTPUT_ADJOINT_MUS, "mus", "1/mm"};
-    if (type == OUTPUT_ADJOINT_REDUCED_MUS || type == OUTPUT_ADJOINT_MUA_REDUCED_MUS)
-        kinds[count++] = (AdjointKind){OUTPUT_ADJOINT_REDUCED_MUS, "reduced_mus", "1/mm"};
-    return count;
-}
+const DerivativeName DERIVATIVES[] = {[BY_MUA] = {"mua", "1/mm"},
+                                      [BY_DIFFUSION] = {"diffusion", "1/mm^3"},
+                                      [BY_MUS] = {"mus", "1/mm"},
+                                      [BY_REDUCED_MUS] = {"reduced_mus", "1/mm"}};
 
 /* How many of the next two voxels along `step` are tissue, when the grid has `room` more. */
 static int tissue_beside(const Volume *volume, size_t voxel, ptrdiff_t step, size_t room) {
@@ -69,61 +61,64 @@ static double complex derivative(const Job *job, const Stencil *along, size_t ce
     double complex sum = 0;
     for (int i = 0; i < 3; i++)
         sum += along->weight[i] * fluence_at(job, cell + along->offset[i]);
-    return sum / job->simulation->scene.voxel_mm;
+    return sum;
 }
 
 /* The derivative of D by the property. Diffusion says nothing about a clear medium. */
-static double diffusion_slope(OutputType type, Medium medium) {
-    if (type == OUTPUT_ADJOINT_DIFFUSION)
+static double diffusion_slope(Derivative by, Medium medium) {
+    if (by == BY_DIFFUSION)
         return 1;
     double reduced = medium.mus * (1 - medium.g);
     if (reduced <= 0)
         return 0;
-    return -(type == OUTPUT_ADJOINT_MUS ? 1 - medium.g : 1) / (3 * reduced * reduced);
+    return -(by == BY_MUS ? 1 - medium.g : 1) / (3 * reduced * reduced);
 }
 
 /* `source` and `detector` are where their volumes start in the fluence. */
 static double complex overlap(const Job *job, size_t source, size_t detector, size_t voxel) {
-    if (job->type == OUTPUT_ADJOINT_MUA)
+    if (job->by == BY_MUA)
         return fluence_at(job, source + voxel) * fluence_at(job, detector + voxel);
     double complex sum = 0;
     for (int axis = 0; axis < 3; axis++) {
-        Stencil along = stencil(&job->simulation->scene.volume, voxel, axis);
-        sum += derivative(job, &along, source + voxel) * derivative(job, &along, detector + voxel);
+        Stencil along = stencil(&job->grid->volume, voxel, axis);
+        sum += derivative(job, &along, source + voxel) * derivative(job, &along, detector + voxel) /
+               (job->grid->bin_mm[axis] * job->grid->bin_mm[axis]);
     }
-    return sum * diffusion_slope(job->type, voxel_medium(&job->simulation->scene, voxel));
+    return sum * diffusion_slope(job->by, voxel_medium(job->scene, job->grid->typical
+                                                                       ? job->grid->typical[voxel]
+                                                                       : voxel));
 }
 
 /* One z layer of one pair. */
 static void fill_layer(void *shared, size_t task) {
     const Job *job = shared;
-    const Simulation *simulation = job->simulation;
-    const Volume *volume = &simulation->scene.volume;
+    const Scene *scene = job->scene;
+    const Volume *volume = &job->grid->volume;
     size_t voxels = volume_voxels(volume);
     size_t layer = voxels / volume->size[2];
     size_t pair = task / volume->size[2];
     size_t first = task % volume->size[2] * layer;
-    size_t detectors = simulation->scene.adjoint_sources;
+    size_t detectors = scene->adjoint_sources;
     size_t source = pair / detectors * voxels;
-    size_t detector = (simulation->scene.source_count - detectors + pair % detectors) * voxels;
-    double voxel_volume =
-        simulation->scene.voxel_mm * simulation->scene.voxel_mm * simulation->scene.voxel_mm;
+    size_t detector = (scene->source_count - detectors + pair % detectors) * voxels;
+    double voxel_volume = scene->voxel_mm * scene->voxel_mm * scene->voxel_mm;
 
     for (size_t voxel = first; voxel < first + layer; voxel++) {
         double complex value = 0;
         if (!voxel_is_outside(volume, voxel))
-            value -= voxel_volume * overlap(job, source, detector, voxel);
+            value -= voxel_volume * (job->grid->tissue ? job->grid->tissue[voxel] : 1) *
+                     overlap(job, source, detector, voxel);
         job->jacobian[pair * voxels + voxel] = (float)creal(value);
         if (job->jacobian_imaginary)
             job->jacobian_imaginary[pair * voxels + voxel] = (float)cimag(value);
     }
 }
 
-void adjoint_jacobian(const Simulation *simulation, OutputType type, const float *fluence,
+void adjoint_jacobian(const Result *result, Derivative by, const float *fluence,
                       const float *fluence_imaginary, float *jacobian, float *jacobian_imaginary) {
-    Job job = {simulation, type, fluence, fluence_imaginary, NULL, NULL};
+    Job job = {&result->simulation->scene, &result->grid, by,  fluence,
+               fluence_imaginary,          NULL,          NULL};
     job.jacobian = jacobian;
     job.jacobian_imaginary = jacobian_imaginary;
-    parallel_for(adjoint_pairs(simulation) * simulation->scene.volume.size[2],
-                 simulation->run.cpu_threads, fill_layer, &job);
+    parallel_for(adjoint_pairs(job.scene) * result->grid.volume.size[2], 0, fill_layer, &job);
 }

@@ -4,9 +4,11 @@
 
 static Balance balance_of(const Tally *tally, uint32_t emitter) {
     Balance balance;
-    for (Account account = 0; account < COUNT_MISSED_RAYS; account++)
+    for (Account account = 0; account < ACCOUNTS; account++) {
+        Cell sum = sum_account(tally, emitter, account).total;
         balance.energy[account] =
-            cell_value(sum_account(tally, emitter, account).total) * tally->shape.weight_unit;
+            sum < UNKNOWN_ENERGY / 2 ? NAN : cell_value(sum) * tally->shape.weight_unit;
+    }
     Divisor launched = divisor_of(sum_account(tally, emitter, ENERGY_LAUNCHED));
     Batched absorbed = sum_account(tally, emitter, ENERGY_ABSORBED);
     balance.absorbed_fraction = ratio(&absorbed, &launched);

@@ -2,6 +2,7 @@
 #ifndef TURBID_RESULT_BATCHES_H
 #define TURBID_RESULT_BATCHES_H
 
+#include "model/simulation.h"
 #include "tally/tally.h"
 
 /* In place of an emitter or a detector: the sum over all of them. */

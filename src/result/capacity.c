@@ -3,24 +3,12 @@
 
 #include "base/system.h"
 #include "model/bounds.h"
-#include "result/adjoint.h"
 #include "tally/tally.h"
-#include "transport/replay.h"
 
 #include <math.h>
 
-/* The real count of cells may overflow, so the caller scales this one up in floating point. */
-static TallyShape tally_of_one_voxel(const Simulation *simulation) {
-    Simulation small = *simulation;
-    small.scene.volume = (Volume){.size = {1, 1, 1}, .labelled = true};
-    small.scene.pattern = NULL;
-    if (!replay_wanted(simulation))
-        small.tallies.replay_detector = 0;
-    return tally_shape(&small);
-}
-
 typedef struct {
-    double voxels, padded_voxels;
+    double voxels, bins, device_bins;
     size_t devices, host_devices;
 } Load;
 
@@ -38,7 +26,7 @@ static double device_bytes(const Simulation *s, const TallyShape *shape, Load lo
     double blocks = (double)shape->first_account;
     if (group && group < shape->gates)
         blocks = fmin(blocks, (double)group * shape->parts);
-    return fmin(blocks * load.padded_voxels * DEVICE_CELL_BYTES, 0.375 * (double)physical_memory());
+    return fmin(blocks * load.device_bins * DEVICE_CELL_BYTES, 0.375 * (double)physical_memory());
 }
 
 static double bytes_needed(const Simulation *s, const TallyShape *shape, Load load) {
@@ -52,12 +40,10 @@ static double bytes_needed(const Simulation *s, const TallyShape *shape, Load lo
         PROPERTY_BYTES = 2 * sizeof(float),
     };
     double cells =
-        load.voxels * (double)shape->first_account + (double)(shape->cells - shape->first_account);
-    AdjointKind kinds[2];
-    double jacobians =
-        (double)adjoint_kinds(s->tallies.output_type, kinds) * (double)adjoint_pairs(s);
+        load.bins * (double)shape->first_account + (double)(shape->cells - shape->first_account);
+    double jacobians = (double)s->tallies.derivative_count * (double)adjoint_pairs(&s->scene);
     double arrays = 1 + s->tallies.save_reflectance + (shape->batches > 1);
-    double results = arrays * cells / shape->batches + load.voxels * jacobians * shape->parts;
+    double results = arrays * cells / shape->batches + load.bins * jacobians * shape->parts;
     double voxel_bytes = LABEL_BYTES;
     for (int i = 0; i < PROPERTIES; i++)
         voxel_bytes += s->scene.volume.property[i] ? PROPERTY_BYTES : 0;
@@ -68,14 +54,16 @@ static double bytes_needed(const Simulation *s, const TallyShape *shape, Load lo
 }
 
 static bool memory_fits(const Simulation *s, Load load, Log *log) {
-    TallyShape shape = tally_of_one_voxel(s);
+    /* The real count of cells may overflow, so that of one bin is scaled up in floating point. */
+    TallyShape shape = tally_layout(&s->scene, &s->tallies, 1);
     double bytes = bytes_needed(s, &shape, load);
     if (bytes <= (double)physical_memory())
         return true;
     return fail(log, TURBID_NO_MEMORY,
                 "the run needs %.4g GB of memory (%.0f voxels, %u gates, %u sources or patterns "
-                "kept apart, %u detectors%s%s%s), and this job may use %.3g GB",
-                bytes / 1e9, load.voxels, s->tallies.gates, shape.emitters, s->scene.detector_count,
+                "kept apart, %u detectors%s%s%s), and this job may use %.3g GB; "
+                "Session.Region and Session.Binning make a volume smaller",
+                bytes / 1e9, load.bins, s->tallies.gates, shape.emitters, s->scene.detector_count,
                 s->tallies.uncertainty ? ", error bars" : "",
                 tally_count(s, 1) > 1 ? ", a second tally for checkpoints or a stopping rule" : "",
                 load.host_devices && s->tallies.gates > 1 ? ", the CPU's own gates, which -g limits"
@@ -83,13 +71,21 @@ static bool memory_fits(const Simulation *s, Load load, Log *log) {
                 (double)physical_memory() / 1e9);
 }
 
-bool run_fits(const Simulation *simulation, size_t devices, size_t host_devices, Log *log) {
-    Load load = {1, 1, devices, host_devices};
+static Load load_of(const Simulation *simulation, const uint32_t size[3], size_t devices,
+                    size_t host_devices) {
+    Mesh mesh = mesh_on(simulation->tallies.mesh, size);
+    Load load = {1, 1, 1, devices, host_devices};
     for (int axis = 0; axis < 3; axis++) {
-        load.voxels *= (double)simulation->scene.volume.size[axis];
-        load.padded_voxels *= (double)simulation->scene.volume.size[axis] + 2;
+        load.voxels *= size[axis];
+        load.bins *= bins_along(&mesh, axis);
+        load.device_bins *= bins_along(&mesh, axis) + 2.0;
     }
-    return memory_fits(simulation, load, log);
+    return load;
+}
+
+bool run_fits(const Simulation *simulation, size_t devices, size_t host_devices, Log *log) {
+    const uint32_t *size = simulation->scene.volume.size;
+    return memory_fits(simulation, load_of(simulation, size, devices, host_devices), log);
 }
 
 bool grid_fits(const Simulation *simulation, const size_t size[3], Log *log) {
@@ -104,5 +100,12 @@ bool grid_fits(const Simulation *simulation, const size_t size[3], Log *log) {
                         "the volume is %zu x %zu x %zu; it must have at least 1 voxel and, with a "
                         "layer added on every face, fewer than the limit of 2^31",
                         size[0], size[1], size[2]);
-    return memory_fits(simulation, (Load){voxels, padded, 1, 0}, log);
+    const Mesh *mesh = &simulation->tallies.mesh;
+    for (int axis = 0; axis < 3; axis++)
+        if ((size_t)mesh->first[axis] + mesh->extent[axis] > size[axis])
+            return complain(
+                log, "Session.Region reaches beyond the volume along %c, which has %zu voxels",
+                "xyz"[axis], size[axis]);
+    const uint32_t sizes[] = {(uint32_t)size[0], (uint32_t)size[1], (uint32_t)size[2]};
+    return memory_fits(simulation, load_of(simulation, sizes, 1, 0), log);
 }

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-Channel channel_at(const Simulation *simulation, const Tally *tally, size_t index) {
+Channel channel_at(const Tallies *tallies, const Tally *tally, size_t index, uint32_t volume) {
     const TallyShape *shape = &tally->shape;
     uint32_t emitter = (uint32_t)index, detector = EVERY;
     if (shape->channels > shape->emitters) {
@@ -12,15 +12,16 @@ Channel channel_at(const Simulation *simulation, const Tally *tally, size_t inde
         detector = (uint32_t)(index % shape->detectors);
     }
     /* In a replay the readings hold the replayed photons and no others. */
-    Batched divisor = tallies_replay(simulation)
+    Batched divisor = tallies_replay(tallies)
                           ? sum_reading(tally, emitter, detector, READING_WEIGHT)
                           : sum_account(tally, emitter, ENERGY_LAUNCHED);
     return (Channel){
-        .cells = tally_volume(tally, 0, index, 0, 0),
-        .batch_stride = (size_t)shape->channels * shape->gates * shape->parts * shape->voxels,
-        .voxels = shape->voxels,
+        .cells = tally_volume(tally, 0, index, 0, volume),
+        .batch_stride = (size_t)shape->channels * shape->gates * shape->parts * shape->bins,
+        .voxels = shape->bins,
         .batches = shape->batches,
-        .parts = shape->parts,
+        .gate_stride = shape->parts * shape->bins,
+        .parts = shape->parts / tallies->volume_count,
         .divisor = divisor_of(divisor),
     };
 }
@@ -29,7 +30,7 @@ bool stretch_is_dark(const Channel *channel, size_t gate, size_t first, size_t e
     for (uint32_t b = 0; b < channel->batches; b++)
         for (uint32_t part = 0; part < channel->parts; part++) {
             const Cell *cells = channel->cells + b * channel->batch_stride +
-                                (gate * channel->parts + part) * channel->voxels + first;
+                                gate * channel->gate_stride + part * channel->voxels + first;
             if (!all_zeros(cells, (end - first) * sizeof *cells))
                 return false;
         }

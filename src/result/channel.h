@@ -6,7 +6,7 @@
 
 typedef struct {
     const Cell *cells; /* of the first batch */
-    size_t batch_stride, voxels;
+    size_t batch_stride, gate_stride, voxels;
     uint32_t batches, parts;
     Divisor divisor;
 } Channel;
@@ -16,7 +16,8 @@ typedef struct {
     Batched part[2];
 } VoxelSum;
 
-Channel channel_at(const Simulation *simulation, const Tally *tally, size_t index);
+/* Of one of the volume tallies. */
+Channel channel_at(const Tallies *tallies, const Tally *tally, size_t index, uint32_t volume);
 
 /* The standard error over the magnitude; 0 where the sum is. */
 double voxel_error(const Channel *channel, const VoxelSum *sum);
@@ -29,7 +30,7 @@ static inline bool read_voxel(const Channel *channel, size_t gate, size_t voxel,
     bool lit = false;
     for (uint32_t part = 0; part < channel->parts; part++) {
         const Cell *cell =
-            channel->cells + (gate * channel->parts + part) * channel->voxels + voxel;
+            channel->cells + gate * channel->gate_stride + part * channel->voxels + voxel;
         Cell total = 0;
         for (uint32_t b = 0; b < channel->batches; b++)
             total += sum->part[part].batch[b] = cell[b * channel->batch_stride];

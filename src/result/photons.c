@@ -85,8 +85,8 @@ static void append(Columns *table, Column column) {
 static void add_group(Columns *table, unsigned group, Column column) {
     if (!(table->simulation->tallies.columns & group))
         return;
-    column.offset = column_offset(table->simulation, group);
-    column.words = column_width(table->simulation, group);
+    column.offset = column_offset(&table->simulation->scene, &table->simulation->tallies, group);
+    column.words = column_width(&table->simulation->scene, &table->simulation->tallies, group);
     if (column.words)
         append(table, column);
 }

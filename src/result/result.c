@@ -73,11 +73,11 @@ Array labels_array(const Volume *volume) {
 static bool add_domain(Result *result, Log *log) {
     _Static_assert(sizeof(Medium) == PROPERTIES * sizeof(double), "a medium is a row of the table");
     const Simulation *simulation = result->simulation;
-    const Volume *volume = &simulation->scene.volume;
+    const Volume *volume = &result->grid.volume;
     static const char *const axes[] = {"x", "y", "z"};
     for (int axis = 0; axis < 3; axis++)
-        if (!add_centres(result, axes[axis], volume->size[axis], 0, simulation->scene.voxel_mm,
-                         "mm", log))
+        if (!add_centres(result, axes[axis], volume->size[axis], result->grid.start_mm[axis],
+                         result->grid.bin_mm[axis], "mm", log))
             return false;
     Array media = {.name = "media",
                    .type = TURBID_FLOAT64,
@@ -107,7 +107,8 @@ Result *result_new(const Simulation *simulation, const Tally *tally, const RunFa
     result->simulation = simulation;
     result->shape = tally->shape;
     result->photons = tally->photons;
-    if (copy_facts(result, facts, log) && add_balance(result, tally, log) &&
+    if (binned_grid_new(&result->grid, &simulation->scene, &tally->shape.mesh, log) &&
+        copy_facts(result, facts, log) && add_balance(result, tally, log) &&
         add_readings(result, tally, log) && add_volumes(result, tally, log) &&
         add_detected(result, tally, log) && add_trajectories(result, tally, log) &&
         add_domain(result, log))
@@ -125,6 +126,7 @@ void result_free(Result *result) {
     result_forget_saved(result);
     free(result->detected.words);
     free(result->points.words);
+    free(result->grid.tissue);
     free(result->detectors);
     free(result->normalizers);
     free(result->emitters);

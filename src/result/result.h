@@ -2,6 +2,7 @@
 #ifndef TURBID_RESULT_RESULT_H
 #define TURBID_RESULT_RESULT_H
 
+#include "model/simulation.h"
 #include "tally/tally.h"
 
 /* One row of the throughput table. Plain data, so that it can be sent between ranks. */
@@ -39,7 +40,7 @@ typedef struct {
 
 /* The energy balance of one emitter, or of all. Standard errors are NaN without error bars. */
 typedef struct {
-    double energy[COUNT_MISSED_RAYS]; /* indexed by Account */
+    double energy[ACCOUNTS]; /* indexed by Account */
     double absorbed_fraction, absorbed_fraction_error;
 } Balance;
 
@@ -54,7 +55,7 @@ typedef struct {
     double ratio, encoded_ratio; /* bytes over raw bytes, before and after base64 */
 } Compression;
 
-enum { MAX_ARRAYS = 64, MAX_FILES = 4, MAX_COMPRESSIONS = 16 };
+enum { MAX_ARRAYS = 64, MAX_TEXTS = 5 * MAX_SCORES, MAX_FILES = 4, MAX_COMPRESSIONS = 16 };
 
 /* What the last save wrote. */
 typedef struct {
@@ -63,6 +64,15 @@ typedef struct {
     Compression compressions[MAX_COMPRESSIONS]; /* one for each JData array */
     size_t compression_count;
 } Saved;
+
+/* The bins of the volumes. If they are the scene's voxels, the two arrays are NULL and the labels
+ * are the scene's. */
+typedef struct {
+    Volume volume;     /* each bin has the label of most of its tissue */
+    uint32_t *tissue;  /* the voxels of tissue in each bin, */
+    uint32_t *typical; /* and one that has the bin's label */
+    double start_mm[3], bin_mm[3];
+} BinnedGrid;
 
 typedef struct turbid_result Result;
 
@@ -76,13 +86,14 @@ typedef struct {
 struct turbid_result {
     const Simulation *simulation;
     TallyShape shape;
+    BinnedGrid grid;
     uint64_t photons;
     RunFacts facts; /* with its own copy of the devices */
 
     Balance total;
     Balance *emitters; /* shape.emitters of them */
     uint64_t missed_rays;
-    double *normalizers; /* from raw to normalised values, for each volume */
+    double *normalizers; /* from raw to normalised values, [volume tally][volume] */
     size_t volume_count; /* the length of the volumes' first axis */
     bool normalized;
 
@@ -98,6 +109,9 @@ struct turbid_result {
     /* The volumes that were asked for, in the order of the legacy formats. */
     const Array *blocks[4];
     size_t block_count;
+
+    char texts[MAX_TEXTS][64]; /* names and units that the arrays point to */
+    size_t text_count;
 
     Saved saved;
     ResultAttachment attachment;
@@ -131,8 +145,9 @@ static inline bool targets_pairs(const Simulation *simulation) {
     return simulation->run.target.detector || !simulation->tallies.save_volume;
 }
 
-/* Their names in the summary and in the HDF5 file. Those of the escapes through faces are NULL. */
-extern const char *const ENERGY_NAMES[COUNT_MISSED_RAYS];
+/* Their names in the summary and in the HDF5 file. Those of the counts and of the escapes through
+ * faces are NULL. */
+extern const char *const ENERGY_NAMES[ACCOUNTS];
 extern const char *const END_NAMES[];
 
 /* How many detected photons each saved one stands for. */
@@ -153,6 +168,13 @@ static inline double balance_escaped(const Balance *balance) {
     for (int account = ENERGY_ESCAPED; account <= ENERGY_ESCAPED_INSIDE; account++)
         sum += balance->energy[account];
     return sum;
+}
+
+/* The share of all that the source emits. NaN if a file of 1.0.0 has left it unknown. */
+static inline double incident_share(const Balance *balance, Account account) {
+    const double *energy = balance->energy;
+    return energy[account] /
+           (energy[ENERGY_LAUNCHED] + energy[ENERGY_SPECULAR] + energy[ENERGY_MISSED]);
 }
 
 static inline double photons_per_ms(uint64_t photons, double ms) {

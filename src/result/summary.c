@@ -5,11 +5,16 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-const char *const ENERGY_NAMES[COUNT_MISSED_RAYS] = {
-    [ENERGY_LAUNCHED] = "launched",           [ENERGY_ROULETTE_GAIN] = "roulette_gain",
-    [ENERGY_ABSORBED] = "absorbed",           [ENERGY_ESCAPED_INSIDE] = "escaped_inside",
-    [ENERGY_OUT_OF_TIME] = "out_of_time",     [ENERGY_CUT_SHORT] = "cut_short",
+const char *const ENERGY_NAMES[ACCOUNTS] = {
+    [ENERGY_LAUNCHED] = "launched",
+    [ENERGY_ROULETTE_GAIN] = "roulette_gain",
+    [ENERGY_ABSORBED] = "absorbed",
+    [ENERGY_ESCAPED_INSIDE] = "escaped_inside",
+    [ENERGY_OUT_OF_TIME] = "out_of_time",
+    [ENERGY_CUT_SHORT] = "cut_short",
     [ENERGY_ROULETTE_LOSS] = "roulette_loss",
+    [ENERGY_SPECULAR] = "specular",
+    [ENERGY_MISSED] = "missed",
 };
 
 const char *const END_NAMES[] = {
@@ -69,7 +74,7 @@ static void put_run(Node root, const Result *result) {
     put_real(root, "transport_ms", facts->transport_ms);
     put_real(root, "photons_per_ms", photons_per_ms(result->photons, facts->transport_ms));
     put_real(root, "voxel_mm", simulation->scene.voxel_mm);
-    put_text(root, "output_type", (char[]){(char)simulation->tallies.output_type, 0});
+    put_text(root, "output_type", simulation->output.type_letters);
     put(root, "saved_photons", cJSON_CreateBool(simulation->run.saved_photons != NULL));
     put_count(root, "source_count", simulation->scene.source_count);
     if (result->shape.batches > 1)
@@ -86,9 +91,11 @@ static void put_absorption(Node node, const Result *result, const Balance *balan
 static void put_energy(Node root, const Result *result) {
     const Balance *total = &result->total;
     put_absorption(root, result, total);
+    put_real(root, "specular_fraction", incident_share(total, ENERGY_SPECULAR));
+    put_real(root, "missed_fraction", incident_share(total, ENERGY_MISSED));
     put_count(root, "missed_rays", result->missed_rays);
     Node energy = put(root, "energy", cJSON_CreateObject());
-    for (int account = 0; account < COUNT_MISSED_RAYS; account++)
+    for (int account = 0; account < ACCOUNTS; account++)
         if (ENERGY_NAMES[account])
             put_real(energy, ENERGY_NAMES[account], total->energy[account]);
     put_real(energy, "escaped", balance_escaped(total));

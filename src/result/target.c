@@ -9,7 +9,8 @@ enum { SLICES = 256 };
 
 /* The gates and voxels of one channel, cut into slices. Magnitudes are squared. */
 typedef struct {
-    const Volume *volume;
+    const Simulation *simulation;
+    const Mesh *mesh;
     Channel channel;
     size_t values;
     double threshold;
@@ -23,6 +24,12 @@ static double squared_magnitude(const Channel *channel, const VoxelSum *sum) {
     return square;
 }
 
+static bool holds_reflectance(const Search *search, size_t bin) {
+    const Volume *volume = &search->simulation->scene.volume;
+    return search->simulation->tallies.save_reflectance &&
+           voxel_is_outside(volume, first_voxel_of_bin(search->mesh, volume->size, bin));
+}
+
 /* Finds a slice's peak, and its largest error among the values that reach the threshold. */
 static void search_slice(void *shared, size_t slice) {
     Search *search = shared;
@@ -34,7 +41,7 @@ static void search_slice(void *shared, size_t slice) {
     double peak = 0, worst = 0;
     for (size_t i = first; i < end; i++) {
         VoxelSum sum;
-        if (read_voxel(channel, gate, voxel, &sum) && !voxel_is_outside(search->volume, voxel)) {
+        if (read_voxel(channel, gate, voxel, &sum) && !holds_reflectance(search, voxel)) {
             double square = squared_magnitude(channel, &sum);
             peak = fmax(peak, square);
             if (square >= search->threshold)
@@ -57,10 +64,12 @@ static double largest(const double *values) {
 }
 
 /* Negative for a volume without light. */
-static double channel_error(const Simulation *simulation, const Tally *tally, size_t index) {
-    Search search = {.volume = &simulation->scene.volume,
-                     .channel = channel_at(simulation, tally, index),
-                     .values = tally->shape.gates * tally->shape.voxels,
+static double channel_error(const Simulation *simulation, const Tally *tally, size_t index,
+                            uint32_t volume) {
+    Search search = {.simulation = simulation,
+                     .mesh = &tally->shape.mesh,
+                     .channel = channel_at(&simulation->tallies, tally, index, volume),
+                     .values = tally->shape.gates * tally->shape.bins,
                      .threshold = INFINITY};
     for (size_t slice = 0; slice < SLICES; slice++)
         search.peak[slice] = INFINITY;
@@ -120,7 +129,9 @@ static bool awaits_light(const Simulation *simulation, const Tally *tally, size_
 static double worst_volume(const Simulation *simulation, const Tally *tally) {
     double worst = -1;
     for (size_t index = 0; index < tally->shape.channels; index++) {
-        double error = channel_error(simulation, tally, index);
+        double error = -1;
+        for (uint32_t volume = 0; volume < simulation->tallies.volume_count; volume++)
+            error = fmax(error, channel_error(simulation, tally, index, volume));
         if (error < 0 && awaits_light(simulation, tally, index))
             return INFINITY;
         worst = fmax(worst, error);

@@ -4,71 +4,73 @@
 #include "result/channel.h"
 #include "result/parts.h"
 
+#include <assert.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { TASK_VOXELS = 1 << 12, CELLS_WORTH_A_THREAD = 1 << 16 };
 
 /* The normalised value is raw x factor / divisor. */
 typedef struct {
-    const char *name, *imaginary_name;
+    const char *name, *imaginary_name, *error_name;
     const char *quantity, *units, *raw_units;
     double factor;
-    const char *reflectance_units;
+    bool is_density;
 } Quantity;
 
-static Quantity replay_quantity(OutputType type, double voxel_mm) {
-    Quantity paths = {"jacobian", "jacobian_imag", NULL, "mm", "voxel", voxel_mm, "mm"};
-    Quantity counts = {"jacobian", "jacobian_imag", NULL, "1", "1", 1, "1"};
-    switch (type) {
-    case OUTPUT_REPLAY_PATH:
-        paths.quantity = "mean path of the detected light";
-        return paths;
-    case OUTPUT_REPLAY_TIMED_PATH:
-        paths.quantity = "mean of path x time of flight";
-        paths.units = "mm s";
-        paths.raw_units = "voxel s";
-        return paths;
-    case OUTPUT_REPLAY_PHASED_PATH:
-        paths.quantity = "mean of -path x exp(i omega t)";
-        return paths;
-    case OUTPUT_REPLAY_SCATTERS:
-        counts.quantity = "mean scatterings of the detected light";
-        return counts;
-    case OUTPUT_REPLAY_MOMENTUM:
-        counts.quantity = "mean momentum transfer of the detected light";
-        return counts;
-    case OUTPUT_REPLAY_TIMED_SCATTERS:
-        counts.quantity = "mean of scatterings x time of flight";
-        counts.units = counts.raw_units = "s";
-        return counts;
-    default:
-        counts.quantity = "mean of scatterings x exp(i omega t)";
-        return counts;
-    }
+/* The words are kept with the result. */
+static const char *joined(Result *result, const char *first, const char *second,
+                          const char *third) {
+    assert(result->text_count < MAX_TEXTS);
+    char *text = result->texts[result->text_count++];
+    (void)snprintf(text, sizeof *result->texts, "%s%s%s", first, second, third);
+    return text;
 }
 
-/* A complex weight always deposits fluence, and adjoint Jacobians are made from it. */
-static Quantity quantity_of(const Simulation *simulation, bool phased, bool adjoint) {
-    OutputType type = simulation->tallies.output_type;
-    if (tallies_replay(simulation))
-        return replay_quantity(type, simulation->scene.voxel_mm);
-    if (type == OUTPUT_ABSORPTION && !phased)
-        return (Quantity){"absorption", NULL, "absorbed fraction", "1", "1", 1, "1"};
-    if (type == OUTPUT_PATHLENGTH && !phased)
-        return (Quantity){"pathlength", NULL, "weighted path length", "voxel", "voxel", 1, "1"};
-    double per_area = 1 / (simulation->scene.voxel_mm * simulation->scene.voxel_mm);
-    if (type == OUTPUT_FLUENCE || adjoint)
-        return (Quantity){"fluence", "fluence_imag", "fluence", "1/mm^2",
-                          "voxel",   per_area,       "1/mm^2"};
-    return (Quantity){"fluence",    "fluence_imag", "fluence rate",
-                      "1/(mm^2 s)", "voxel",        per_area / simulation->tallies.gate_width,
-                      "1/(mm^2 s)"};
+static const char *times_seconds(Result *result, const char *units) {
+    return strcmp(units, "1") == 0 ? "s" : joined(result, units, " s", "");
+}
+
+static Quantity quantity_of(Result *result, uint32_t index) {
+    const Simulation *simulation = result->simulation;
+    VolumeTally volume = simulation->tallies.volumes[index];
+    /* A complex weight always deposits fluence. */
+    bool modulated = volume.weighting == WEIGHT_BY_PHASE && !SCORES[volume.score].needs_replay;
+    ScoreTraits score = SCORES[modulated ? SCORE_FLUENCE : volume.score];
+    double edge = simulation->scene.voxel_mm;
+    Quantity quantity = {
+        score.name,
+        joined(result, score.name, "_imag", ""),
+        joined(result, index ? score.name : "", index ? "_" : "", "relative_error"),
+        score.quantity,
+        score.units,
+        score.raw_units,
+        score.length_power < 0 ? 1 / pow(edge, -score.length_power) : pow(edge, score.length_power),
+        score.is_density};
+    if (volume.is_rate) {
+        quantity.quantity = "fluence rate";
+        quantity.units = "1/(mm^2 s)";
+        quantity.factor /= simulation->tallies.gate_width;
+    } else if (volume.weighting == WEIGHT_BY_TIME) {
+        quantity.quantity = joined(result, "mean of ", score.quantity, " x time of flight");
+        quantity.units = times_seconds(result, score.units);
+        quantity.raw_units = times_seconds(result, score.raw_units);
+    } else if (score.needs_replay && volume.weighting == WEIGHT_BY_PHASE) {
+        quantity.quantity =
+            joined(result, volume.score == SCORE_DETECTED_PATH ? "mean of -" : "mean of ",
+                   score.quantity, " x exp(i omega t)");
+    } else if (score.needs_replay) {
+        quantity.quantity = joined(result, "mean ", score.quantity, " of the detected light");
+    }
+    return quantity;
 }
 
 typedef struct {
     const Result *result;
     Channel *channels;
+    double unit, *normalizers;
     int normalize;
+    const uint32_t *tissue; /* what a density is divided by, or NULL */
     size_t tasks_per_gate;
     float *part[2], *reflectance, *error; /* the last three may be NULL */
 } Conversion;
@@ -85,29 +87,30 @@ static void convert_plainly(const Volume *volume, const Cell *cells, double scal
 static void convert_voxels(void *shared, size_t task) {
     const Conversion *job = shared;
     const TallyShape *shape = &job->result->shape;
-    const Volume *volume = &job->result->simulation->scene.volume;
+    const Volume *volume = &job->result->grid.volume;
     size_t frame = task / job->tasks_per_gate, gate = frame % shape->gates;
     const Channel channel = job->channels[frame / shape->gates];
-    double scale = shape->volume_unit * job->result->normalizers[frame / shape->gates];
-    double reflectance_scale = job->normalize == 1 ? scale : shape->volume_unit;
+    double scale = job->unit * job->normalizers[frame / shape->gates];
+    double reflectance_scale = job->normalize == 1 ? scale : job->unit;
 
     size_t first = task % job->tasks_per_gate * TASK_VOXELS;
-    size_t end = first + TASK_VOXELS < shape->voxels ? first + TASK_VOXELS : shape->voxels;
+    size_t end = first + TASK_VOXELS < shape->bins ? first + TASK_VOXELS : shape->bins;
     if (stretch_is_dark(&channel, gate, first, end))
         return;
-    if (channel.batches == 1 && channel.parts == 1 && !job->reflectance) {
-        convert_plainly(volume, channel.cells + gate * shape->voxels, scale, first, end,
-                        job->part[0] + frame * shape->voxels);
+    if (channel.batches == 1 && channel.parts == 1 && !job->reflectance && !job->tissue) {
+        convert_plainly(volume, channel.cells + gate * channel.gate_stride, scale, first, end,
+                        job->part[0] + frame * shape->bins);
         return;
     }
     for (size_t voxel = first; voxel < end; voxel++) {
         VoxelSum sum;
         if (!read_voxel(&channel, gate, voxel, &sum))
             continue;
-        size_t at = frame * shape->voxels + voxel;
+        size_t at = frame * shape->bins + voxel;
         if (!voxel_is_outside(volume, voxel)) {
             for (uint32_t part = 0; part < channel.parts; part++)
-                job->part[part][at] = (float)(cell_value(sum.part[part].total) * scale);
+                job->part[part][at] = (float)(cell_value(sum.part[part].total) * scale /
+                                              (job->tissue ? job->tissue[voxel] : 1));
         } else if (job->reflectance) {
             job->reflectance[at] = (float)(cell_value(sum.part[0].total) * reflectance_scale);
         } else {
@@ -126,7 +129,7 @@ static const char *first_axis(const Result *result) {
 
 static Array volume_array(const Result *result, const char *name, const char *quantity,
                           const char *units) {
-    const uint32_t *size = result->simulation->scene.volume.size;
+    const uint32_t *size = result->grid.volume.size;
     return (Array){.name = name,
                    .type = TURBID_FLOAT32,
                    .rank = 5,
@@ -143,26 +146,28 @@ static float *add_block(Result *result, Array array, Log *log) {
     return data;
 }
 
-static bool add_targets(Result *result, const Quantity *quantity, Conversion *job, Log *log) {
+static bool add_targets(Result *result, uint32_t index, const Quantity *quantity, Conversion *job,
+                        Log *log) {
+    const Tallies *tallies = &result->simulation->tallies;
     const char *units = job->normalize ? quantity->units : quantity->raw_units;
-    for (uint32_t part = 0; part < result->shape.parts; part++) {
+    for (uint32_t part = 0; part < result->shape.parts / tallies->volume_count; part++) {
         const char *name = part ? quantity->imaginary_name : quantity->name;
         job->part[part] =
             add_block(result, volume_array(result, name, quantity->quantity, units), log);
         if (!job->part[part])
             return false;
     }
-    if (result->simulation->tallies.save_reflectance) {
-        units = job->normalize == 1 ? quantity->reflectance_units : "1";
+    if (tallies->save_reflectance && index == 0) {
+        units = job->normalize == 1 && quantity->is_density ? quantity->units : "1";
         Array array = volume_array(result, "reflectance", "diffuse reflectance", units);
         if (!(job->reflectance = result_add(result, array, log)))
             return false;
     }
-    if (result->shape.batches > 1) {
-        Array array = volume_array(result, "relative_error", "relative standard error", "1");
-        if (!(job->error = result_add(result, array, log)))
-            return false;
-    }
+    Array errors = volume_array(result, quantity->error_name, "relative standard error", "1");
+    return result->shape.batches == 1 || (job->error = result_add(result, errors, log));
+}
+
+static bool add_first_axis(Result *result, Log *log) {
     if (result->shape.channels > result->shape.emitters && result->shape.emitters == 1)
         return add_detector_axis(result, "detector", log);
     return add_counting_axis(result, first_axis(result), result->volume_count, log);
@@ -174,34 +179,36 @@ static int conversion_threads(const Simulation *simulation, const TallyShape *sh
     return useful < (size_t)allowed ? (int)useful : allowed;
 }
 
-static bool convert(Result *result, const Tally *tally, bool adjoint, Log *log) {
+/* Adjoint Jacobians are made from a normalised fluence, whatever was asked for. */
+static bool convert(Result *result, const Tally *tally, uint32_t index, Log *log) {
     const Simulation *simulation = result->simulation;
     const TallyShape *shape = &tally->shape;
-    Quantity quantity = quantity_of(simulation, shape->parts > 1, adjoint);
-    result->normalized = simulation->output.normalize || adjoint;
-    Conversion job = {.result = result,
-                      .normalize = adjoint ? 1 : simulation->output.normalize,
-                      .tasks_per_gate = (shape->voxels + TASK_VOXELS - 1) / TASK_VOXELS};
-    if (!add_targets(result, &quantity, &job, log) ||
-        !(job.channels = allocate(log, result->volume_count, sizeof(Channel), "the volumes")))
-        return false;
-    for (size_t i = 0; i < result->volume_count; i++) {
-        job.channels[i] = channel_at(simulation, tally, i);
+    Quantity quantity = quantity_of(result, index);
+    Conversion job = {
+        .result = result,
+        .channels = allocate(log, result->volume_count, sizeof(Channel), "the volumes"),
+        .unit = shape->volume_units[index],
+        .normalizers = result->normalizers + index * result->volume_count,
+        .normalize = simulation->tallies.derivative_count ? 1 : simulation->output.normalize,
+        .tasks_per_gate = (shape->bins + TASK_VOXELS - 1) / TASK_VOXELS};
+    job.tissue = quantity.is_density && job.normalize ? result->grid.tissue : NULL;
+    result->normalized = job.normalize;
+    bool ok = job.channels && add_targets(result, index, &quantity, &job, log);
+    for (size_t i = 0; ok && i < result->volume_count; i++) {
+        job.channels[i] = channel_at(&simulation->tallies, tally, i, index);
         double divisor = job.channels[i].divisor.total * shape->weight_unit;
-        if (!job.normalize)
-            result->normalizers[i] = 1;
-        else if (divisor != 0)
-            result->normalizers[i] = quantity.factor / divisor;
+        job.normalizers[i] = !job.normalize ? 1 : divisor != 0 ? quantity.factor / divisor : 0;
     }
-    parallel_for(result->volume_count * shape->gates * job.tasks_per_gate,
-                 conversion_threads(simulation, shape), convert_voxels, &job);
+    if (ok)
+        parallel_for(result->volume_count * shape->gates * job.tasks_per_gate,
+                     conversion_threads(simulation, shape), convert_voxels, &job);
     free(job.channels);
-    return true;
+    return ok;
 }
 
 /* [source][voxel]; release it with free(). */
 static float *sum_over_gates(const Result *result, const Array *array, Log *log) {
-    size_t voxels = result->shape.voxels, gates = result->shape.gates;
+    size_t voxels = result->shape.bins, gates = result->shape.gates;
     float *sum = allocate(log, result->volume_count * voxels, sizeof *sum, "the adjoint fluence");
     const float *value = array->data;
     for (size_t source = 0; sum && source < result->volume_count; source++)
@@ -212,19 +219,22 @@ static float *sum_over_gates(const Result *result, const Array *array, Log *log)
 }
 
 /* The Jacobians take the fluence's place as what was asked for. */
-static bool add_adjoint(Result *result, const AdjointKind *kinds, uint32_t count, Log *log) {
+static bool add_adjoint(Result *result, Log *log) {
     static const char *const names[2][2] = {{"jacobian", "second_jacobian"},
                                             {"jacobian_imag", "second_jacobian_imag"}};
     const Simulation *simulation = result->simulation;
+    const Derivative *by = simulation->tallies.derivatives;
+    uint32_t count = simulation->tallies.derivative_count;
     const Array *fluence_arrays[2] = {result->blocks[0], result->blocks[1]};
     result->block_count = 0;
     float *fluence[2] = {0}, *jacobian[2][2] = {0};
-    bool ok = add_counting_axis(result, "pair", adjoint_pairs(simulation), log);
+    bool ok = add_counting_axis(result, "pair", adjoint_pairs(&simulation->scene), log);
     for (uint32_t part = 0; ok && part < 2 && fluence_arrays[part]; part++) {
         ok = (fluence[part] = sum_over_gates(result, fluence_arrays[part], log));
         for (uint32_t k = 0; ok && k < count; k++) {
-            Array array = volume_array(result, names[part][k], kinds[k].property, kinds[k].units);
-            array.shape[0] = adjoint_pairs(simulation);
+            Array array = volume_array(result, names[part][k], DERIVATIVES[by[k]].property,
+                                       DERIVATIVES[by[k]].units);
+            array.shape[0] = adjoint_pairs(&simulation->scene);
             array.shape[1] = 1;
             array.axes[0] = "pair";
             array.axes[1] = "window";
@@ -232,8 +242,7 @@ static bool add_adjoint(Result *result, const AdjointKind *kinds, uint32_t count
         }
     }
     for (uint32_t k = 0; ok && k < count; k++)
-        adjoint_jacobian(simulation, kinds[k].type, fluence[0], fluence[1], jacobian[0][k],
-                         jacobian[1][k]);
+        adjoint_jacobian(result, by[k], fluence[0], fluence[1], jacobian[0][k], jacobian[1][k]);
     free(fluence[0]);
     free(fluence[1]);
     return ok;
@@ -258,7 +267,7 @@ static bool add_random_volume(Result *result, Log *log) {
     fill_at_random(result->blocks[0], result->simulation->run.seed);
     for (size_t i = 0; i < result->volume_count; i++)
         result->normalizers[i] = 1;
-    return add_counting_axis(result, first_axis(result), result->volume_count, log);
+    return true;
 }
 
 bool add_volumes(Result *result, const Tally *tally, Log *log) {
@@ -266,13 +275,14 @@ bool add_volumes(Result *result, const Tally *tally, Log *log) {
     result->volume_count = tally->shape.channels;
     if (!result->volume_count)
         return true;
-    result->normalizers = allocate(log, result->volume_count, sizeof(double), "the volumes");
-    if (!result->normalizers || !add_time_axis(result, "time", log))
+    result->normalizers =
+        allocate(log, result->volume_count * MAX_SCORES, sizeof(double), "the volumes");
+    if (!result->normalizers || !add_time_axis(result, "time", log) || !add_first_axis(result, log))
         return false;
     if (simulation->tallies.random_volume)
         return add_random_volume(result, log);
-    AdjointKind kinds[2];
-    uint32_t kind_count = adjoint_kinds(simulation->tallies.output_type, kinds);
-    return convert(result, tally, kind_count > 0, log) &&
-           (!kind_count || add_adjoint(result, kinds, kind_count, log));
+    for (uint32_t index = 0; index < simulation->tallies.volume_count; index++)
+        if (!convert(result, tally, index, log))
+            return false;
+    return !simulation->tallies.derivative_count || add_adjoint(result, log);
 }

@@ -14,8 +14,7 @@
 static bool warn_of_late_light(const Result *result, Log *log) {
     const Simulation *simulation = result->simulation;
     const double *energy = result->total.energy;
-    bool steady =
-        simulation->tallies.gates == 1 || is_adjoint_output(simulation->tallies.output_type);
+    bool steady = simulation->tallies.gates == 1 || simulation->tallies.derivative_count;
     return !steady ||
            fabs(energy[ENERGY_OUT_OF_TIME]) <= NEGLIGIBLE_LATE * fabs(energy[ENERGY_LAUNCHED]) ||
            warn(log,
@@ -63,7 +62,7 @@ static bool warn_of_dark_volumes(const Result *result, Log *log) {
             first = i;
     if (!dark || result->simulation->run.shards) /* another shard may light them */
         return true;
-    bool replay = tallies_replay(result->simulation);
+    bool replay = tallies_replay(&result->simulation->tallies);
     return warn(log, "%zu of %zu volumes (the first is number %zu) are left as zeros: %s", dark,
                 result->volume_count, first + 1,
                 replay ? "no replayed photon reached their detector"

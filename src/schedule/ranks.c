@@ -166,7 +166,8 @@ bool ranks_sum(const Ranks *ranks, const Simulation *simulation, Accumulator *ac
                Log *log) {
     if (ranks->size == 1)
         return true;
-    if (!accumulator->tally && !(accumulator->tally = tally_new(simulation, log)))
+    if (!accumulator->tally &&
+        !(accumulator->tally = tally_new(&simulation->scene, &simulation->tallies, log)))
         return false;
     for (int step = 1; has_child(ranks, step); step *= 2)
         if (!add_received_tally(ranks, ranks->rank + step, accumulator->tally, log))

@@ -50,11 +50,12 @@ void worker_load(Worker *worker, const DeviceShare *member, const Simulation *si
     if (!*member->transport)
         *member->transport = transport_open(member->device, &worker->log);
     Transport *transport = *member->transport;
+    Problem problem = problem_of(simulation);
     if (transport && replay_wanted(simulation)) {
-        worker->replay = replay_load(transport, simulation, &worker->log);
+        worker->replay = replay_load(transport, simulation, &problem, &worker->log);
         settle(worker, worker->replay != NULL);
     } else {
-        settle(worker, transport && transport_load(transport, simulation, &worker->log));
+        settle(worker, transport && transport_load(transport, &problem, &worker->log));
     }
 }
 

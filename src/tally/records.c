@@ -6,40 +6,40 @@
 #include <stdlib.h>
 #include <string.h>
 
-uint32_t column_width(const Simulation *simulation, unsigned column) {
-    if (!(simulation->tallies.columns & column))
+uint32_t column_width(const Scene *scene, const Tallies *tallies, unsigned column) {
+    if (!(tallies->columns & column))
         return 0;
     if (column & (COLUMN_SCATTERS | COLUMN_PATH | COLUMN_MOMENTUM))
-        return simulation->scene.volume.labelled ? simulation->scene.media_count - 1 : 0;
+        return scene->volume.labelled ? scene->media_count - 1 : 0;
     if (column & (COLUMN_POSITION | COLUMN_DIRECTION))
         return 3;
     return column == COLUMN_STOKES ? 4 : 1;
 }
 
-uint32_t column_offset(const Simulation *simulation, unsigned column) {
+uint32_t column_offset(const Scene *scene, const Tallies *tallies, unsigned column) {
     if (column == COLUMN_DETECTOR)
         return DETECTED_DETECTOR;
     uint32_t offset = DETECTED_COLUMNS;
     for (unsigned earlier = COLUMN_SCATTERS; earlier < column; earlier *= 2)
-        offset += column_width(simulation, earlier);
+        offset += column_width(scene, tallies, earlier);
     return offset;
 }
 
-Records records_for_detected(const Simulation *simulation) {
+Records records_for_detected(const Scene *scene, const Tallies *tallies) {
     /* Sorting, the result and a binding each copy the rows, so the peak is several times this. */
     enum { MEMORY_SHARE = 16 };
     uint32_t width =
-        column_offset(simulation, COLUMN_STOKES) + column_width(simulation, COLUMN_STOKES);
-    uint64_t limit = simulation->tallies.detect ? simulation->tallies.max_detected : 0;
-    if (limit == (uint64_t)ALL_DETECTED && !simulation->run.stop_when_full)
+        column_offset(scene, tallies, COLUMN_STOKES) + column_width(scene, tallies, COLUMN_STOKES);
+    uint64_t limit = tallies->detect ? tallies->max_detected : 0;
+    if (limit == (uint64_t)ALL_DETECTED)
         limit = physical_memory() / MEMORY_SHARE / (width * sizeof(uint32_t));
     return (Records){.width = width, .limit = limit};
 }
 
-Records records_for_points(const Simulation *simulation) {
+Records records_for_points(const Tallies *tallies) {
     return (Records){
-        .width = POINT_STOKES + (simulation->tallies.trajectory_stokes ? 4 : 0),
-        .limit = simulation->tallies.trajectories ? simulation->tallies.max_trajectory_points : 0};
+        .width = POINT_STOKES + (tallies->trajectory_stokes ? 4 : 0),
+        .limit = tallies->trajectories ? tallies->max_trajectory_points : 0};
 }
 
 static size_t row_bytes(const Records *records) { return records->width * sizeof(uint32_t); }

@@ -3,7 +3,7 @@
 #ifndef TURBID_TALLY_RECORDS_H
 #define TURBID_TALLY_RECORDS_H
 
-#include "model/simulation.h"
+#include "model/tallies.h"
 
 typedef struct {
     uint32_t width; /* words in a row */
@@ -14,10 +14,10 @@ typedef struct {
 } Records;
 
 /* Words that one COLUMN_ group takes in a detected photon's row, and where it starts there. */
-uint32_t column_width(const Simulation *simulation, unsigned column);
-uint32_t column_offset(const Simulation *simulation, unsigned column);
-Records records_for_detected(const Simulation *simulation);
-Records records_for_points(const Simulation *simulation);
+uint32_t column_width(const Scene *scene, const Tallies *tallies, unsigned column);
+uint32_t column_offset(const Scene *scene, const Tallies *tallies, unsigned column);
+Records records_for_detected(const Scene *scene, const Tallies *tallies);
+Records records_for_points(const Tallies *tallies);
 
 /* Rows may come in any order. */
 bool records_append(Records *records, const uint32_t *rows, size_t count, Log *log);

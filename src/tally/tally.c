@@ -11,113 +11,105 @@
 #define CELL_UNIT 0x1p-54
 #define LARGEST_BOOST 0x1p16
 
-static bool is_one_of(const Simulation *simulation, const char *letters) {
-    return strchr(letters, (int)simulation->tallies.output_type) != NULL;
-}
-
-bool tallies_replay(const Simulation *simulation) { return is_one_of(simulation, "jpmtbrs"); }
-
-double largest_pixel(const Simulation *simulation) {
-    const uint32_t *size = simulation->scene.pattern_size;
-    size_t count = (size_t)size[0] * size[1] * size[2] * simulation->scene.pattern_count;
+double largest_pixel(const Scene *scene) {
+    const uint32_t *size = scene->pattern_size;
+    size_t count = (size_t)size[0] * size[1] * size[2] * scene->pattern_count;
     double largest = 0;
-    for (size_t i = 0; simulation->scene.pattern && i < count; i++)
-        largest = fmax(largest, fabsf(simulation->scene.pattern[i]));
+    for (size_t i = 0; scene->pattern && i < count; i++)
+        largest = fmax(largest, fabsf(scene->pattern[i]));
     return largest;
 }
 
-static double largest_weight(const Simulation *simulation) {
-    double pixel = largest_pixel(simulation);
+static double largest_weight(const Scene *scene) {
+    double pixel = largest_pixel(scene);
     double largest = 0;
-    for (uint32_t i = 0; i < simulation->scene.source_count; i++) {
-        const Source *source = &simulation->scene.sources[i];
-        double weight = simulation->scene.pattern_count > 1 ? 1 : fabs(source->weight);
-        if (source->type == SOURCE_PATTERN || source->type == SOURCE_PATTERN3D)
+    for (uint32_t i = 0; i < scene->source_count; i++) {
+        const Source *source = &scene->sources[i];
+        double weight = scene->pattern_count > 1 ? 1 : fabs(source->weight);
+        if (source_has(source->type, HAS_PATTERN))
             weight *= pixel;
-        if (source->type == SOURCE_FOURIERX)
-            weight *= fmax(1, (1 + fabs(1 - source->param2[3])) / 2);
+        weight *= fmax(1, (1 + fabs(1 - source->floor_share)) / 2);
         largest = fmax(largest, weight);
     }
     return largest > 0 ? largest : 1;
 }
 
 /* The strongest absorption anywhere, per voxel length. */
-static double largest_mua(const Simulation *simulation) {
-    const float *own = simulation->scene.volume.property[PROPERTY_MUA];
+static double largest_mua(const Scene *scene) {
+    const float *own = scene->volume.property[PROPERTY_MUA];
     double largest = 0;
-    for (uint32_t i = 1; !own && i < simulation->scene.media_count; i++)
-        largest = fmax(largest, simulation->scene.media[i].mua);
-    for (size_t i = 0, end = own ? volume_voxels(&simulation->scene.volume) : 0; i < end; i++)
-        if (own[i] > largest)
-            largest = own[i];
-    return largest * simulation->scene.voxel_mm;
+    for (uint32_t i = 1; !own && i < scene->media_count; i++)
+        largest = fmax(largest, scene->media[i].mua);
+    if (own)
+        largest = scene->volume.survey.most[PROPERTY_MUA];
+    return largest * scene->voxel_mm;
 }
 
 /* A power of two that lifts the typical deposit of a full-weight photon back to about 1 where the
  * input makes it small. Being a power of two, it changes no rounding in the transport. */
-static double boost(const Simulation *simulation) {
-    double mua = largest_mua(simulation);
-    double gate = simulation->tallies.gate_width * LIGHT_SPEED / simulation->scene.voxel_mm;
+static double boost(const Scene *scene, const Tallies *tallies, Score score) {
+    double mua = largest_mua(scene);
+    double gate = tallies->gate_width * LIGHT_SPEED / scene->voxel_mm;
     double typical = fmin(fmin(1, gate), 1 / fmax(mua, 1));
-    if (simulation->tallies.output_type == OUTPUT_ABSORPTION && mua > 0)
+    if (score == SCORE_ABSORPTION && mua > 0)
         typical *= mua;
     return fmin(exp2(floor(-log2(typical))), LARGEST_BOOST);
 }
 
-double replay_time_unit(const Simulation *simulation) {
-    return is_one_of(simulation, "tb") ? 0x1p-30 : 0;
+static double volume_unit(const Scene *scene, const Tallies *tallies, VolumeTally volume) {
+    if (volume.weighting == WEIGHT_BY_TIME)
+        return TIME_UNIT;
+    return SCORES[volume.score].needs_replay ? 1 : 1 / boost(scene, tallies, volume.score);
 }
 
-static double volume_unit(const Simulation *simulation, double weight_unit) {
-    if (replay_time_unit(simulation) > 0)
-        return weight_unit * replay_time_unit(simulation);
-    return tallies_replay(simulation) ? weight_unit : weight_unit / boost(simulation);
-}
-
-static uint32_t detector_slots(const Simulation *simulation) {
+static uint32_t detector_slots(const Scene *scene, const Tallies *tallies) {
     bool faces = false;
     for (int face = 0; face < FACES; face++)
-        faces |= simulation->scene.detecting_faces[face];
-    return simulation->tallies.detect ? simulation->scene.detector_count + faces : 0;
+        faces |= scene->detecting_faces[face];
+    return tallies->detect ? scene->detector_count + faces : 0;
 }
 
-TallyShape tally_shape(const Simulation *simulation) {
-    const Simulation *s = simulation;
-    TallyShape shape = {.gates = s->tallies.gates, .voxels = volume_voxels(&s->scene.volume)};
-    shape.batches = s->tallies.uncertainty || s->run.target.error > 0 ? TALLY_BATCHES : 1;
-    shape.emitters = s->scene.pattern_count > 1    ? s->scene.pattern_count
-                     : s->tallies.separate_sources ? s->scene.source_count
-                                                   : 1;
-    shape.channels = shape.emitters;
-    shape.detectors = detector_slots(s);
-    if (s->tallies.replay_detector < 0 && shape.detectors)
+TallyShape tally_layout(const Scene *scene, const Tallies *tallies, size_t bins) {
+    TallyShape shape = {.gates = tallies->gates, .bins = bins};
+    shape.batches = tallies->uncertainty ? TALLY_BATCHES : 1;
+    shape.emitters = scene->pattern_count > 1    ? scene->pattern_count
+                     : tallies->separate_sources ? scene->source_count
+                                                 : 1;
+    shape.channels = tallies->save_volume ? shape.emitters : 0;
+    shape.detectors = detector_slots(scene, tallies);
+    if (tallies->replay_detector < 0 && shape.detectors)
         shape.channels *= shape.detectors;
-    if (!s->tallies.save_volume)
-        shape.channels = 0;
-    bool phased = tallies_replay(s) ? is_one_of(s, "rs") : s->scene.frequency > 0;
-    shape.parts = phased ? 2 : 1;
-    shape.media = s->scene.volume.labelled ? s->scene.media_count - 1 : 0;
+    shape.parts = tallies->volumes[0].weighting == WEIGHT_BY_PHASE ? 2 : tallies->volume_count;
+    shape.media = scene->volume.labelled ? scene->media_count - 1 : 0;
     shape.readings = READING_GATES + shape.gates + shape.media;
 
     size_t rows = (size_t)shape.batches * shape.emitters;
-    shape.first_account =
-        (size_t)shape.batches * shape.channels * shape.gates * shape.parts * shape.voxels;
+    shape.first_account = (size_t)shape.batches * shape.channels * shape.gates * shape.parts * bins;
     shape.first_reading = shape.first_account + rows * ACCOUNTS;
     shape.cells = shape.first_reading + rows * shape.detectors * shape.readings;
-
-    shape.largest_weight = largest_weight(s);
-    shape.weight_unit = shape.largest_weight * CELL_UNIT;
-    shape.volume_unit = volume_unit(s, shape.weight_unit);
     return shape;
 }
 
-Tally *tally_new(const Simulation *simulation, Log *log) {
+TallyShape tally_shape(const Scene *scene, const Tallies *tallies) {
+    Mesh mesh = mesh_on(tallies->mesh, scene->volume.size);
+    TallyShape shape = tally_layout(scene, tallies, mesh_bins(&mesh));
+    shape.mesh = mesh;
+    shape.largest_weight = largest_weight(scene);
+    shape.weight_unit = shape.largest_weight * CELL_UNIT;
+    for (uint32_t i = 0; i < MAX_SCORES; i++)
+        shape.volume_units[i] = shape.weight_unit;
+    for (uint32_t i = 0; i < tallies->volume_count; i++)
+        shape.volume_units[i] *= volume_unit(scene, tallies, tallies->volumes[i]);
+    return shape;
+}
+
+Tally *tally_new(const Scene *scene, const Tallies *tallies, Log *log) {
     Tally *tally = allocate(log, 1, sizeof *tally, "the tally");
     if (!tally)
         return NULL;
-    tally->shape = tally_shape(simulation);
-    tally->detected = records_for_detected(simulation);
-    tally->points = records_for_points(simulation);
+    tally->shape = tally_shape(scene, tallies);
+    tally->detected = records_for_detected(scene, tallies);
+    tally->points = records_for_points(tallies);
     tally->cells = allocate(log, tally->shape.cells, sizeof(Cell), "the tally");
     if (!tally->cells) {
         free(tally);

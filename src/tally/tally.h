@@ -3,7 +3,7 @@
 #ifndef TURBID_TALLY_TALLY_H
 #define TURBID_TALLY_TALLY_H
 
-#include "model/simulation.h"
+#include "model/tallies.h"
 #include "tally/records.h"
 
 __extension__ typedef __int128 Cell;
@@ -22,8 +22,9 @@ typedef struct {
     uint32_t emitters; /* separate sources or shared patterns, otherwise 1 */
     uint32_t channels; /* emitters (x detectors in a replay with -Y -1); 0 without a volume */
     uint32_t gates;
-    uint32_t parts; /* 2 for real and imaginary */
-    size_t voxels;
+    uint32_t parts; /* one for each volume tally, or two for a complex one */
+    Mesh mesh;
+    size_t bins;
     uint32_t detectors; /* the balls, then one for all detecting faces; 0 with detection off */
     uint32_t media;     /* labels with partial paths */
     uint32_t readings;  /* READING_GATES + gates + media */
@@ -31,7 +32,7 @@ typedef struct {
     /* Cell x unit gives a weight, or a weight x voxel lengths (x s for the time-weighted replay
      * outputs). Counts are plain integers. */
     double weight_unit; /* accounts and readings */
-    double volume_unit;
+    double volume_units[MAX_SCORES];
     double largest_weight; /* of any launch; the kernel's weights are relative to it */
 } TallyShape;
 
@@ -43,17 +44,19 @@ typedef struct {
     Records points;
 } Tally;
 
-/* Whether the volume holds one of the outputs that only a replay gives. */
-bool tallies_replay(const Simulation *simulation);
-/* The seconds that count as 1 in a time-weighted replay output; 0 for the other outputs. */
-double replay_time_unit(const Simulation *simulation);
+/* Added to an account, this marks it as unknown through any later sums. */
+#define UNKNOWN_ENERGY (-((Cell)1 << 96))
+/* The seconds that count as 1 in a volume that is weighted by time. */
+#define TIME_UNIT 0x1p-30
 
 /* By magnitude, over all patterns; 0 without one. */
-double largest_pixel(const Simulation *simulation);
+double largest_pixel(const Scene *scene);
 
-TallyShape tally_shape(const Simulation *simulation);
+TallyShape tally_shape(const Scene *scene, const Tallies *tallies);
+/* The same without the mesh and the units, for a volume that has not been read yet. */
+TallyShape tally_layout(const Scene *scene, const Tallies *tallies, size_t bins);
 /* Empty. Pages of cells that nothing touches take no memory. */
-Tally *tally_new(const Simulation *simulation, Log *log);
+Tally *tally_new(const Scene *scene, const Tallies *tallies, Log *log);
 bool tally_add(Tally *total, const Tally *part, Log *log);
 void tally_free(Tally *tally);
 /* Skips zeros, since writing one would make its page resident. */
@@ -63,7 +66,7 @@ static inline Cell *tally_volume(const Tally *tally, size_t batch, size_t channe
                                  size_t part) {
     const TallyShape *s = &tally->shape;
     return tally->cells +
-           (((batch * s->channels + channel) * s->gates + gate) * s->parts + part) * s->voxels;
+           (((batch * s->channels + channel) * s->gates + gate) * s->parts + part) * s->bins;
 }
 
 static inline Cell *tally_accounts(const Tally *tally, size_t batch, size_t emitter) {

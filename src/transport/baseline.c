@@ -35,14 +35,7 @@ static void add_domain(uLong *hash, const Simulation *s) {
 }
 
 static void add_optodes(uLong *hash, const Simulation *s) {
-    for (const Source *source = s->scene.sources; source < s->scene.sources + s->scene.source_count;
-         source++) {
-        ADD_NUMBERS(hash, source->type, source->focal_length, source->weight);
-        add_bytes(hash, source->position, sizeof source->position);
-        add_bytes(hash, source->direction, sizeof source->direction);
-        add_bytes(hash, source->param1, sizeof source->param1);
-        add_bytes(hash, source->param2, sizeof source->param2);
-    }
+    add_bytes(hash, s->scene.sources, s->scene.source_count * sizeof *s->scene.sources);
     const uint32_t *size = s->scene.pattern_size;
     add_bytes(hash, s->scene.pattern,
               sizeof(float) * size[0] * size[1] * size[2] * s->scene.pattern_count);

@@ -91,12 +91,12 @@ bool add_clearance(PackedScene *packed, Log *log) {
     const Grid *grid = &packed->params.grid;
     Transform transform = {
         .packed = packed,
-        .distance = allocate(log, grid->stride_block, 1, "the voxels' clearance"),
-        .data_bytes = packed->voxel_data.bytes / grid->stride_block,
+        .distance = allocate(log, grid->voxels, 1, "the voxels' clearance"),
+        .data_bytes = packed->voxel_data.bytes / grid->voxels,
         .most = (uint8_t)(0x7fU >> (grid->label_bits % 8 ? grid->label_bits % 8 - 1 : 0))};
     if (!transform.distance)
         return false;
-    int threads = grid->stride_block < 1 << 20 ? 1 : 0;
+    int threads = grid->voxels < 1 << 20 ? 1 : 0;
     parallel_for(grid->size_z, threads, measure_plane, &transform);
     parallel_for(grid->size_y, threads, finish_column_of_rows, &transform);
     free(transform.distance);

@@ -7,28 +7,28 @@
 enum { MOST_BINS = 1 << 13, MOST_MEMBERS = 1 << 22 };
 
 typedef struct {
-    const Simulation *simulation;
+    const Problem *problem;
     u32 shift;
     size_t count[3];
-} Bins;
+} DetectorBins;
 
 typedef struct {
     size_t first[3], end[3];
 } Box;
 
 /* An exit point can lie on the grid's far face. */
-static Bins bins_of(const Simulation *simulation, u32 shift) {
-    Bins bins = {.simulation = simulation, .shift = shift};
+static DetectorBins bins_of(const Problem *problem, u32 shift) {
+    DetectorBins bins = {.problem = problem, .shift = shift};
     for (int axis = 0; axis < 3; axis++)
-        bins.count[axis] = (((size_t)simulation->scene.volume.size[axis] + 1) >> shift) + 1;
+        bins.count[axis] = (((size_t)problem->scene->volume.size[axis] + 1) >> shift) + 1;
     return bins;
 }
 
-static size_t bin_count(const Bins *bins) {
+static size_t bin_count(const DetectorBins *bins) {
     return bins->count[0] * bins->count[1] * bins->count[2];
 }
 
-static Box box_of(const Bins *bins, const Detector *detector) {
+static Box box_of(const DetectorBins *bins, const Detector *detector) {
     Box box;
     for (int axis = 0; axis < 3; axis++) {
         double centre = detector->position[axis];
@@ -42,10 +42,10 @@ static Box box_of(const Bins *bins, const Detector *detector) {
     return box;
 }
 
-static size_t member_count(const Bins *bins) {
+static size_t member_count(const DetectorBins *bins) {
     size_t members = 0;
-    for (uint32_t i = 0; i < bins->simulation->scene.detector_count; i++) {
-        Box box = box_of(bins, &bins->simulation->scene.detectors[i]);
+    for (uint32_t i = 0; i < bins->problem->scene->detector_count; i++) {
+        Box box = box_of(bins, &bins->problem->scene->detectors[i]);
         members +=
             (box.end[0] - box.first[0]) * (box.end[1] - box.first[1]) * (box.end[2] - box.first[2]);
     }
@@ -53,9 +53,9 @@ static size_t member_count(const Bins *bins) {
 }
 
 /* Counts the balls of each bin; or, given `members`, files them from each bin's end backward. */
-static void visit_bins(const Bins *bins, u32 *starts, u32 *members) {
-    for (uint32_t i = bins->simulation->scene.detector_count; i-- > 0;) {
-        Box box = box_of(bins, &bins->simulation->scene.detectors[i]);
+static void visit_bins(const DetectorBins *bins, u32 *starts, u32 *members) {
+    for (uint32_t i = bins->problem->scene->detector_count; i-- > 0;) {
+        Box box = box_of(bins, &bins->problem->scene->detectors[i]);
         for (size_t z = box.first[2]; z < box.end[2]; z++)
             for (size_t y = box.first[1]; y < box.end[1]; y++)
                 for (size_t x = box.first[0]; x < box.end[0]; x++) {
@@ -78,21 +78,21 @@ static Ball ball_of(const Detector *detector, double outside_n) {
                   .min_cosine = sine > 0 ? (float)sqrt(1 - sine * sine) : -2};
 }
 
-bool pack_detectors(PackedScene *packed, const Simulation *simulation, Log *log) {
+bool pack_detectors(PackedScene *packed, const Problem *problem, Log *log) {
     Params *params = &packed->params;
-    if (!(params->features & FEATURE_DETECT))
+    if (!(params->features & FEATURE(DETECT)))
         return true;
-    params->balls = simulation->scene.detector_count;
+    params->balls = problem->scene->detector_count;
     Ball *balls = add_table(packed, &params->tables.balls, params->balls, sizeof *balls, log);
     if (!balls)
         return false;
     for (uint32_t i = 0; i < params->balls; i++)
-        balls[i] = ball_of(&simulation->scene.detectors[i], simulation->scene.media[0].n);
+        balls[i] = ball_of(&problem->scene->detectors[i], problem->scene->media[0].n);
 
-    Bins bins = bins_of(simulation, 0);
+    DetectorBins bins = bins_of(problem, 0);
     while (bin_count(&bins) > 1 &&
            (bin_count(&bins) > MOST_BINS || member_count(&bins) > MOST_MEMBERS))
-        bins = bins_of(simulation, bins.shift + 1);
+        bins = bins_of(problem, bins.shift + 1);
     params->bin_shift = bins.shift;
     params->bins_x = (u32)bins.count[0];
     params->bins_y = (u32)bins.count[1];

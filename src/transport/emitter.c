@@ -43,7 +43,7 @@ static void set_frame(Emitter *emitter, const Source *source) {
     Point up;
     frame_of(d, &across, &up);
     if (source->type == SOURCE_LINE || source->type == SOURCE_SLIT) {
-        Point line = unit_or(point_of(source->param1), across);
+        Point line = unit_or(point_of(source->edge1), across);
         frame_of(line, &across, &up);
         Point normal = unit_or(cross(line, d), up);
         across = source->type == SOURCE_SLIT ? normal : cross(normal, line);
@@ -53,39 +53,12 @@ static void set_frame(Emitter *emitter, const Source *source) {
     emitter->up = rounded(up);
 }
 
-static Point first_edge(const Source *source) {
-    bool extends = source->type >= SOURCE_PLANAR;
-    return extends ? point_of(source->param1) : (Point){0, 0, 0};
-}
-
-static Point second_edge(const Source *source) {
-    Point none = {0, 0, 0};
-    if (source->type == SOURCE_FOURIERX || source->type == SOURCE_FOURIERX2D)
-        return along(none, source->param1[3],
-                     cross(point_of(source->direction), unit_or(first_edge(source), none)));
-    bool has_area = source->type >= SOURCE_PLANAR && source->type <= SOURCE_PATTERN3D;
-    return has_area ? point_of(source->param2) : none;
-}
-
-static bool can_focus(SourceType type) {
-    return type == SOURCE_PENCIL || (type >= SOURCE_DISK && type != SOURCE_HYPERBOLOID);
-}
-
-/* A focused Gaussian beam is wider at the source than at its waist: w = w0 sqrt(1 + (f / zR)^2). */
-static double gaussian_width(const Source *source) {
-    double waist = source->param1[0];
-    double wavelength = source->param1[1];
-    if (!isfinite(source->focal_length) || wavelength == 0 || waist == 0)
-        return waist;
-    return waist * hypot(1, source->focal_length * wavelength / (M_PI * waist * waist));
-}
-
 Emitter emitter_of(const Source *source, double weight, bool angle_table) {
-    const double *a = source->param1;
-    const double *b = source->param2;
     const double *p = source->position;
-    double focal_length = angle_table || can_focus(source->type) ? source->focal_length : 0;
-    Point centre = along(along(point_of(p), 0.5, first_edge(source)), 0.5, second_edge(source));
+    Point edge1 = point_of(source->edge1), edge2 = point_of(source->edge2);
+    double focal_length =
+        angle_table || source_has(source->type, CAN_FOCUS) ? source->focal_length : 0;
+    Point centre = along(along(point_of(p), 0.5, edge1), 0.5, edge2);
     Emitter emitter = {
         .type = (int)source->type,
         .weight = (float)weight,
@@ -93,21 +66,24 @@ Emitter emitter_of(const Source *source, double weight, bool angle_table) {
             fabs(focal_length) < 1e12 || !isfinite(focal_length) ? (float)focal_length : 0,
         .position = {in_same_voxel(p[0]), in_same_voxel(p[1]), in_same_voxel(p[2])},
         .direction = rounded(point_of(source->direction)),
-        .edge1 = rounded(first_edge(source)),
-        .edge2 = rounded(second_edge(source)),
-        .a = {(float)a[0], (float)a[1], (float)a[2], (float)a[3]},
-        .b = {(float)b[0], (float)b[1], (float)b[2], (float)b[3]},
+        .edge1 = rounded(edge1),
+        .edge2 = rounded(edge2),
+        .radius = (float)source->radius,
+        .inner_radius = (float)source->inner_radius,
+        .sector_start = (float)source->sector_start,
+        .sector_end = (float)source->sector_end,
+        .half_angle = (float)source->half_angle,
+        .uniform_in_angle = source->uniform_in_angle,
+        .waist_distance = (float)source->waist_distance,
+        .rayleigh_range = (float)source->rayleigh_range,
+        .beams = {(float)source->counts[0], (float)source->counts[1]},
+        .cycles = {(float)source->cycles[0], (float)source->cycles[1]},
+        .phase = {(float)source->phase[0], (float)source->phase[1]},
+        .floor_share = (float)source->floor_share,
+        .spread = {(float)source->spread[0], (float)source->spread[1]},
     };
     if (isfinite(emitter.focal_length))
         emitter.focus = rounded(along(centre, emitter.focal_length, point_of(source->direction)));
     set_frame(&emitter, source);
-    if (source->type == SOURCE_GAUSSIAN)
-        emitter.a[0] = (float)gaussian_width(source);
-    if (source->type == SOURCE_FOURIER) { /* the form that fourierx has */
-        emitter.b[0] = (float)floor(a[3]);
-        emitter.b[1] = (float)floor(b[3]);
-        emitter.b[2] = (float)(a[3] - floor(a[3]));
-        emitter.b[3] = (float)(b[3] - floor(b[3]));
-    }
     return emitter;
 }

@@ -7,7 +7,7 @@
 
 bool need_tally(Transport *transport, Log *log) {
     if (!transport->tally)
-        transport->tally = tally_new(transport->simulation, log);
+        transport->tally = tally_new(transport->problem.scene, transport->problem.tallies, log);
     return transport->tally != NULL;
 }
 
@@ -50,7 +50,8 @@ bool fetch_accounts(Transport *transport, Log *log) {
     Cell *accounts = tally_accounts(transport->tally, 0, 0);
     size_t count = transport->shape.first_reading - transport->shape.first_account;
     for (size_t i = 0; i < count * transport->params.account_copies; i++) {
-        int fine_shift = i % ACCOUNTS < COUNT_MISSED_RAYS ? ACCOUNT_FINE_SHIFT : 0;
+        bool is_count = i % ACCOUNTS == COUNT_MISSED_RAYS || i % ACCOUNTS == COUNT_TRAJECTORY_POINTS;
+        int fine_shift = is_count ? 0 : ACCOUNT_FINE_SHIFT;
         accounts[i % count] += (Cell)words[2 * i] * (1 << ACCOUNT_COARSE_SHIFT) +
                                (Cell)words[2 * i + 1] * (1 << fine_shift);
     }
@@ -77,7 +78,7 @@ static void add_to_volume(void *shared, size_t task) {
     const Params *params = &unpacking->transport->params;
     Cell *cells = unpacking->transport->tally->cells;
     size_t first = task * ENTRIES_A_TASK;
-    bool in_rows = !(params->features & FEATURE_BRICKS);
+    bool in_rows = !(params->features & FEATURE(BRICKS));
     size_t index = 0;
     for (size_t i = first; i < first + ENTRIES_A_TASK && i < unpacking->count; i++) {
         const Gathered *entry = &unpacking->entries[i];
@@ -151,7 +152,7 @@ bool fetch_cells(Transport *transport, Log *log) {
     prefer_huge_pages(entries, room * sizeof *entries);
     bool ok =
         reserve_buffer(transport, BUFFER_GATHERED, room * sizeof *entries, log) &&
-        fetch_span(transport, 0, params->blocks * params->grid.stride_block, entries, room, log) &&
+        fetch_span(transport, 0, params->blocks * params->block_cells, entries, room, log) &&
         fetch_span(transport, params->first_reading, transport->device_cells, entries, room, log);
     free(entries);
     transport->cells_used = !ok;

@@ -31,7 +31,7 @@ typedef struct {
 } Series;
 
 static bool choose_cache(Transport *transport, Log *log) {
-    if (transport->device.runtime == &cpu_runtime || !(transport->params.features & FEATURE_VOLUME))
+    if (transport->device.runtime == &cpu_runtime || !(transport->params.features & FEATURE(VOLUME)))
         return true;
     const Tuning *tuning = &transport->tuning;
     uint32_t size = tuning->group_size < 128 ? tuning->group_size : 128;
@@ -90,7 +90,7 @@ static void stop_recording_when_full(Transport *transport) {
     RecordBuffer *record_buffer = &transport->params.detected;
     if (kept->count + transport->control.detected >= kept->limit &&
         transport->photons_end < record_buffer->last_wanted &&
-        !(transport->params.features & FEATURE_REPLAY))
+        !(transport->params.features & FEATURE(REPLAY)))
         record_buffer->last_wanted = transport->photons_end;
 }
 
@@ -162,7 +162,7 @@ static bool launch_once(Run *run, Series *series, bool drain_at_end) {
 static uint32_t count_strata(const Transport *transport) {
     const Params *params = &transport->params;
     bool whole = transport->resident_blocks == transport->all_blocks && transport->all_blocks;
-    if (!whole || params->features & FEATURE_REPLAY ||
+    if (!whole || params->features & FEATURE(REPLAY) ||
         (params->batches == 1 && !params->separate_sources))
         return 1;
     return params->sources * params->batches;
@@ -171,10 +171,10 @@ static uint32_t count_strata(const Transport *transport) {
 /* The cache serves the cells of one class, or with `sorted` false all of them. */
 static void point_cache(Transport *transport, bool sorted, uint32_t source, uint32_t batch) {
     Params *params = &transport->params;
-    uint32_t channel_cells = params->gates * params->parts * params->grid.stride_block;
+    uint32_t channel_cells = params->gates * params->parts * params->block_cells;
     uint32_t channel = batch * params->channels + (params->separate_sources ? source : 0);
     params->cache_base = sorted ? channel * channel_cells : 0;
-    params->cache_span = !sorted                    ? params->blocks * params->grid.stride_block
+    params->cache_span = !sorted                    ? params->blocks * params->block_cells
                          : params->separate_sources ? channel_cells
                                                     : params->channels * channel_cells;
 }

@@ -54,8 +54,8 @@ static Divisor divisor_of(u32 value) {
     return (Divisor){(u32)(((1ULL << (31 + bits)) + value - 1) / value), bits - 1};
 }
 
-bool lay_out_grid(Grid *grid, const Simulation *simulation, Log *log) {
-    const uint32_t *size = simulation->scene.volume.size;
+bool lay_out_grid(Grid *grid, const Scene *scene, Log *log) {
+    const uint32_t *size = scene->volume.size;
     uint64_t stride_y = walled(size[0]);
     uint64_t stride_z = plane_stride(size, stride_y);
     uint64_t cells = stride_z * walled(size[2]);
@@ -68,14 +68,14 @@ bool lay_out_grid(Grid *grid, const Simulation *simulation, Log *log) {
         cells += (CACHE_PERIOD * 382 / 8000 * 8 - cells) % CACHE_PERIOD;
 
     /* At least three bits stay free for the clearance. */
-    uint32_t media = simulation->scene.media_count;
+    uint32_t media = scene->media_count;
     u32 bits = media < 1 << 4 ? 4 : media < 1 << 5 ? 5 : media < 1 << 12 ? 12 : 24;
     *grid = (Grid){.size_x = size[0],
                    .size_y = size[1],
                    .size_z = size[2],
                    .stride_y = (u32)stride_y,
                    .stride_z = (u32)stride_z,
-                   .stride_block = (u32)cells,
+                   .voxels = (u32)cells,
                    .by_stride_y = divisor_of((u32)stride_y),
                    .by_stride_z = divisor_of((u32)stride_z),
                    .back_z = 0 - (u32)stride_z,
@@ -88,6 +88,19 @@ bool lay_out_grid(Grid *grid, const Simulation *simulation, Log *log) {
     return true;
 }
 
+void lay_out_bins(Params *params, const Mesh *mesh) {
+    Bins *bins = &params->bins;
+    for (int axis = 0; axis < 3; axis++) {
+        bins->first[axis] = mesh->first[axis] + 1;
+        bins->extent[axis] = mesh->extent[axis];
+        bins->by_twice_the_bin[axis] = divisor_of(2 * mesh->bin[axis]);
+    }
+    bins->stride_y = bins_along(mesh, 0);
+    bins->stride_z = bins->stride_y * bins_along(mesh, 1);
+    params->block_cells =
+        params->features & FEATURE(MESH) ? (u32)mesh_bins(mesh) + 1 : params->grid.voxels;
+}
+
 bool divides_into_bricks(const Grid *grid) {
     return grid->size_x >= LEAST_FOR_BRICKS && grid->size_y >= LEAST_FOR_BRICKS &&
            grid->size_z >= LEAST_FOR_BRICKS;
@@ -95,7 +108,7 @@ bool divides_into_bricks(const Grid *grid) {
 
 size_t cell_at(const Params *params, size_t x, size_t y, size_t z) {
     const Grid *grid = &params->grid;
-    if (!(params->features & FEATURE_BRICKS))
+    if (!(params->features & FEATURE(BRICKS)))
         return x + y * grid->stride_y + z * grid->stride_z;
     size_t brick = z / 2 * 2 * grid->stride_z + y / 2 * 4 * grid->stride_y + x / 2 * 8;
     return brick + z % 2 * 4 + y % 2 * 2 + x % 2;
@@ -103,9 +116,11 @@ size_t cell_at(const Params *params, size_t x, size_t y, size_t z) {
 
 size_t volume_index(const Params *params, u32 cell) {
     const Grid *grid = &params->grid;
-    size_t block = params->first_block + cell / grid->stride_block;
-    u32 place = cell % grid->stride_block;
-    u32 edge = params->features & FEATURE_BRICKS ? 2 : 1;
+    size_t block = params->first_block + cell / params->block_cells;
+    u32 place = cell % params->block_cells;
+    if (params->features & FEATURE(MESH))
+        return block * (params->block_cells - 1) + place - 1;
+    u32 edge = params->features & FEATURE(BRICKS) ? 2 : 1;
     u32 layer = edge * grid->stride_z;
     u32 row = edge * edge * grid->stride_y;
     u32 odd = edge - 1;

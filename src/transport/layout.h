@@ -3,10 +3,12 @@
 #define TURBID_TRANSPORT_LAYOUT_H
 
 #include "kernels/params.h"
-#include "model/simulation.h"
+#include "model/tallies.h"
 
 /* Puts a wall around the volume, with strides that suit the on-chip cache. */
-bool lay_out_grid(Grid *grid, const Simulation *simulation, Log *log);
+bool lay_out_grid(Grid *grid, const Scene *scene, Log *log);
+/* Sets the bins and the size of a block. */
+void lay_out_bins(Params *params, const Mesh *mesh);
 bool divides_into_bricks(const Grid *grid);
 
 /* A voxel's place in a block of the tally. x, y and z count from the wall. */

@@ -1,128 +1,140 @@
 #include "transport/packed_scene.h"
 
+#include "transport/layout.h"
+
 #include <math.h>
 #include <stdlib.h>
 
-static u32 when(bool condition, u32 bits) { return condition ? bits : 0; }
+static u64 when(bool condition, u64 bits) { return condition ? bits : 0; }
 
-static u32 source_features(const Simulation *s) {
-    bool aimed = s->scene.angle_table.count > 0;
-    for (uint32_t i = 0; i < s->scene.source_count; i++)
-        aimed |= s->scene.sources[i].focal_length != 0;
-    return when(s->scene.source_count > 1, FEATURE_SOURCES) | when(aimed, FEATURE_AIMED) |
-           when(s->scene.pattern_count > 1, FEATURE_SHARED_PATTERNS) |
-           when(s->scene.specular, FEATURE_SPECULAR) | when(s->replay, FEATURE_REPLAY);
+static u64 source_features(const Problem *problem) {
+    bool aimed = problem->scene->angle_table.count > 0;
+    for (uint32_t i = 0; i < problem->scene->source_count; i++)
+        aimed |= problem->scene->sources[i].focal_length != 0;
+    return when(problem->scene->source_count > 1, FEATURE(SOURCES)) | when(aimed, FEATURE(AIMED)) |
+           when(problem->scene->pattern_count > 1, FEATURE(SHARED_PATTERNS)) |
+           when(problem->scene->specular, FEATURE(SPECULAR)) | when(problem->replay, FEATURE(REPLAY));
 }
 
 /* The axis along which a 2-D domain is one voxel thick, or zero. */
 static Vector flat_axis(const Volume *volume) {
     Vector axis = {volume->size[0] == 1, volume->size[1] == 1, volume->size[2] == 1};
-    return axis.x + axis.y + axis.z == 1 ? axis : (Vector){0, 0, 0};
+    return volume_is_flat(volume) ? axis : (Vector){0, 0, 0};
 }
 
-static u32 transport_features(const Simulation *s) {
-    float *const *own = s->scene.volume.property;
+static u64 transport_features(const Problem *problem) {
+    float *const *own = problem->scene->volume.property;
     bool own_g_n = own[PROPERTY_G] || own[PROPERTY_N];
-    Vector flat = flat_axis(&s->scene.volume);
     /* A photon is cut short long before it could scatter as often as MCX's default asks. */
-    bool similarity = s->scene.isotropic_after != UINT32_MAX &&
-                      s->scene.isotropic_after / 2 < s->scene.max_events;
-    return when(s->scene.min_weight > 0, FEATURE_ROULETTE) |
-           when(flat.x + flat.y + flat.z > 0, FEATURE_FLAT) |
-           when(s->scene.phase_table.count, FEATURE_PHASE_TABLE) |
-           when(similarity, FEATURE_SIMILARITY | FEATURE_SCATTER_COUNT) |
-           when(own[PROPERTY_MUA] || own[PROPERTY_MUS] || own_g_n, FEATURE_VOXEL_MEDIA) |
-           when(own_g_n, FEATURE_VOXEL_G_N) | when(s->scene.volume.mixed, FEATURE_MIXED) |
-           when(s->scene.volume.split, FEATURE_SPLIT) | when(s->scene.mie, FEATURE_POLARISED);
+    bool similarity = problem->scene->isotropic_after != UINT32_MAX &&
+                      problem->scene->isotropic_after / 2 < problem->scene->max_events;
+    return when(problem->scene->min_weight > 0, FEATURE(ROULETTE)) |
+           when(volume_is_flat(&problem->scene->volume), FEATURE(FLAT)) |
+           when(problem->scene->phase_table.count, FEATURE(PHASE_TABLE)) |
+           when(similarity, FEATURE(SIMILARITY) | FEATURE(SCATTER_COUNT)) |
+           when(own[PROPERTY_MUA] || own[PROPERTY_MUS] || own_g_n, FEATURE(VOXEL_MEDIA)) |
+           when(own_g_n, FEATURE(VOXEL_G_N)) | when(problem->scene->volume.mixed, FEATURE(MIXED)) |
+           when(problem->scene->volume.split, FEATURE(SPLIT)) | when(problem->scene->mie, FEATURE(POLARISED));
 }
 
-static u32 volume_features(const Simulation *s, const TallyShape *shape) {
+static u64 volume_features(const Problem *problem, const TallyShape *shape) {
     if (!shape->channels)
         return 0;
-    bool jacobian = tallies_replay(s) && s->replay;
-    bool modulated = !jacobian && shape->parts == 2;
-    bool gates = !jacobian && (s->tallies.gates > 1 || s->tallies.time_start > 0);
-    return FEATURE_VOLUME | when(gates || shape->first_account > shape->voxels, FEATURE_BLOCKS) |
-           when(gates, FEATURE_GATES) | when(gates && s->tallies.time_start > 0, FEATURE_GAPS) |
-           when(jacobian, FEATURE_JACOBIAN) | when(modulated, FEATURE_COMPLEX) |
-           when(!modulated && s->tallies.output_type == OUTPUT_ABSORPTION, FEATURE_ABSORPTION) |
-           when(!modulated && s->tallies.output_type == OUTPUT_PATHLENGTH, FEATURE_PATHLENGTH) |
-           when(!jacobian && s->tallies.save_reflectance, FEATURE_REFLECTANCE);
+    const Tallies *tallies = problem->tallies;
+    bool jacobian = tallies_replay(tallies);
+    bool modulated = !jacobian && tallies->volumes[0].weighting == WEIGHT_BY_PHASE;
+    bool gates = !jacobian && (tallies->gates > 1 || tallies->time_start > 0);
+    return FEATURE(VOLUME) | (u64)tallies->volumes[0].score << SCORE_SHIFT |
+           when(gates || shape->first_account > shape->bins, FEATURE(BLOCKS)) |
+           when(gates, FEATURE(GATES)) | when(gates && tallies->time_start > 0, FEATURE(GAPS)) |
+           when(jacobian, FEATURE(JACOBIAN)) | when(modulated, FEATURE(COMPLEX)) |
+           when(tallies->volume_count > 1, FEATURE(SCORES)) |
+           when(!mesh_is_grid(&shape->mesh, problem->scene->volume.size), FEATURE(MESH)) |
+           when(!jacobian && tallies->save_reflectance, FEATURE(REFLECTANCE));
 }
 
-static u32 record_features(const Simulation *s, const TallyShape *shape) {
+static u64 record_features(const Problem *problem, const TallyShape *shape) {
     bool detect = shape->detectors > 0;
-    return when(detect, FEATURE_DETECT) | when(shape->batches > 1, FEATURE_BATCHES) |
-           when(detect && column_width(s, COLUMN_SCATTERS), FEATURE_SCATTER_COUNT) |
-           when(detect && column_width(s, COLUMN_MOMENTUM), FEATURE_MOMENTUM) |
-           when(s->tallies.trajectories, FEATURE_TRAJECTORIES);
+    return when(detect, FEATURE(DETECT)) | when(shape->batches > 1, FEATURE(BATCHES)) |
+           when(detect && column_width(problem->scene, problem->tallies, COLUMN_SCATTERS), FEATURE(SCATTER_COUNT)) |
+           when(detect && column_width(problem->scene, problem->tallies, COLUMN_MOMENTUM), FEATURE(MOMENTUM)) |
+           when(problem->tallies->trajectories, FEATURE(TRAJECTORIES));
 }
 
-static void set_boundaries(Params *params, const Simulation *s) {
+#define IF_TRAIT(name, traits) | when((traits)&trait, FEATURE(name))
+u64 features_with(unsigned trait) { return 0 KERNEL_FEATURES(IF_TRAIT); }
+
+static u64 features_of(const Problem *problem, const TallyShape *shape) {
+    u64 features = source_features(problem) | transport_features(problem) |
+                   volume_features(problem, shape) | record_features(problem, shape);
+    return features |
+           when(features & features_with(ATTENDS_COLLISIONS), FEATURE(SCALAR_COLLISIONS)) |
+           when(features & features_with(ATTENDS_FACES), FEATURE(SCALAR_FACES)) |
+           when(features & features_with(ATTENDS_SCORES), FEATURE(SCALAR_SCORES));
+}
+
+static void set_boundaries(Params *params, const Problem *problem) {
     for (int face = 0; face < FACES; face++) {
-        params->face_rules |= (u32)s->scene.faces[face] << 2 * face;
-        params->detecting_faces |= (u32)s->scene.detecting_faces[face] << face;
+        params->face_rules |= (u32)problem->scene->faces[face] << 2 * face;
+        params->detecting_faces |= (u32)problem->scene->detecting_faces[face] << face;
     }
-    params->fresnel = s->scene.fresnel;
-    params->void_time = s->scene.void_time;
-    params->max_void_path = (float)s->scene.max_void_steps;
-    params->outside_n = (float)s->scene.media[0].n;
-    params->flat_axis = flat_axis(&s->scene.volume);
+    params->fresnel = problem->scene->fresnel;
+    params->void_time = problem->scene->void_time;
+    params->max_void_path = (float)problem->scene->max_void_steps;
+    params->outside_n = (float)problem->scene->media[0].n;
+    params->flat_axis = flat_axis(&problem->scene->volume);
 }
 
-static void set_times(Params *params, const Simulation *s) {
+static void set_times(Params *params, const Problem *problem) {
     /* The clock's range, 2^37 voxel lengths, is out of any photon's reach. */
     const double never = 0x1p61;
-    double ticks_per_second = LIGHT_SPEED / s->scene.voxel_mm * TICKS_PER_VOXEL;
-    double start = s->tallies.time_start * ticks_per_second;
+    double ticks_per_second = LIGHT_SPEED / problem->scene->voxel_mm * TICKS_PER_VOXEL;
+    double start = problem->tallies->time_start * ticks_per_second;
     double width =
-        fmax(fmin(s->tallies.gate_width * ticks_per_second, never / s->tallies.gates), 1);
+        fmax(fmin(problem->tallies->gate_width * ticks_per_second, never / problem->tallies->gates), 1);
     params->gate_start = llround(fmax(fmin(start, never), -never));
     params->gate_width = (i64)width;
     params->gate_fraction = (u32)((width - floor(width)) * 0x1p32);
     /* From the product, so that other gates over the same span end at the same tick. */
-    double end = time_end(&s->tallies) * ticks_per_second;
+    double end = time_end(problem->tallies) * ticks_per_second;
     params->end_time = llround(fmax(fmin(end, 2 * never), 1));
+    params->follows_dark_photons =
+ !problem->tallies->steady_state;
     params->seconds_per_tick = (float)(1 / ticks_per_second);
-    params->cycles_per_voxel = (float)(s->scene.frequency * s->scene.voxel_mm / LIGHT_SPEED);
-    params->max_events = s->scene.max_events < UINT32_MAX ? (u32)s->scene.max_events : UINT32_MAX;
+    params->cycles_per_voxel = (float)(problem->scene->frequency * problem->scene->voxel_mm / LIGHT_SPEED);
+    params->max_events = problem->scene->max_events < UINT32_MAX ? (u32)problem->scene->max_events : UINT32_MAX;
 }
 
-static void set_weights(Params *params, const Simulation *s, const TallyShape *shape) {
-    double boost = tallies_replay(s) ? 1 : shape->weight_unit / shape->volume_unit;
+static void set_weights(Params *params, const Problem *problem, const TallyShape *shape) {
+    double boost = shape->weight_unit / shape->volume_units[0];
+    boost = tallies_replay(problem->tallies) ? 1 : boost;
+    for (uint32_t i = 0; i < problem->tallies->volume_count; i++) {
+        params->scores[i] = problem->tallies->volumes[i].score;
+        params->score_scales[i] = (float)(shape->volume_units[0] / shape->volume_units[i]);
+    }
     params->full_weight = (float)(UNIT_WEIGHT * boost);
     params->per_full_weight = 1 / params->full_weight;
     /* Photons that share patterns start at 1, and the patterns carry the scale. */
     double physical =
-        (s->scene.pattern_count > 1 ? 1 : shape->largest_weight) / params->full_weight;
+        (problem->scene->pattern_count > 1 ? 1 : shape->largest_weight) / params->full_weight;
     params->physical_weight = (float)physical;
-    params->min_weight = (float)(s->scene.min_weight / physical);
-    double intensity = s->scene.mie && s->scene.stokes[0] > 0 ? s->scene.stokes[0] : INFINITY;
-    params->stokes_q = (float)(s->scene.stokes[1] / intensity);
-    params->stokes_u = (float)(s->scene.stokes[2] / intensity);
-    params->stokes_v = (float)(s->scene.stokes[3] / intensity);
+    params->min_weight = (float)(problem->scene->min_weight / physical);
+    double intensity = problem->scene->mie && problem->scene->stokes[0] > 0 ? problem->scene->stokes[0] : INFINITY;
+    params->stokes_q = (float)(problem->scene->stokes[1] / intensity);
+    params->stokes_u = (float)(problem->scene->stokes[2] / intensity);
+    params->stokes_v = (float)(problem->scene->stokes[3] / intensity);
 }
 
-static u32 replay_mark(OutputType type) {
-    if (type == OUTPUT_REPLAY_SCATTERS || type == OUTPUT_REPLAY_TIMED_SCATTERS ||
-        type == OUTPUT_REPLAY_PHASED_SCATTERS)
-        return MARK_SCATTERS;
-    return type == OUTPUT_REPLAY_MOMENTUM ? MARK_MOMENTUM : MARK_PATH;
-}
-
-bool pack_scene(PackedScene *packed, const Simulation *simulation, const TallyShape *shape,
+bool pack_scene(PackedScene *packed, const Problem *problem, const TallyShape *shape,
                 Log *log) {
-    const Simulation *s = simulation;
     *packed = (PackedScene){
         .params = {
-            .seed = s->run.seed,
-            .features = source_features(s) | transport_features(s) | volume_features(s, shape) |
-                        record_features(s, shape),
-            .isotropic_after = s->scene.isotropic_after,
-            .sources = s->scene.source_count,
-            .separate_sources = s->tallies.separate_sources && s->scene.pattern_count <= 1,
-            .patterns = s->scene.pattern_count,
-            .mark = replay_mark(s->tallies.output_type),
+            .seed = problem->run->seed,
+            .features = features_of(problem, shape),
+            .isotropic_after = problem->scene->isotropic_after,
+            .sources = problem->scene->source_count,
+            .separate_sources = problem->tallies->separate_sources && problem->scene->pattern_count <= 1,
+            .patterns = problem->scene->pattern_count,
             .batches = shape->batches,
             .emitters = shape->emitters,
             .channels = shape->channels,
@@ -131,12 +143,15 @@ bool pack_scene(PackedScene *packed, const Simulation *simulation, const TallySh
             .detectors = shape->detectors,
             .media = shape->media,
             .readings = shape->readings,
-            .columns = s->tallies.columns,
+            .columns = problem->tallies->columns,
         }};
-    set_boundaries(&packed->params, s);
-    set_times(&packed->params, s);
-    set_weights(&packed->params, s, shape);
-    if (pad_volume(packed, s, log) && pack_tables(packed, s, log) && pack_detectors(packed, s, log))
+    set_boundaries(&packed->params, problem);
+    set_times(&packed->params, problem);
+    set_weights(&packed->params, problem, shape);
+    if (!lay_out_grid(&packed->params.grid, problem->scene, log))
+        return false;
+    lay_out_bins(&packed->params, &shape->mesh);
+    if (pack_tables(packed, problem, log) && pack_detectors(packed, problem, log))
         return true;
     release_packed(packed);
     return false;

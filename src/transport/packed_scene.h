@@ -4,7 +4,7 @@
 #define TURBID_TRANSPORT_PACKED_SCENE_H
 
 #include "kernels/params.h"
-#include "tally/tally.h"
+#include "transport/problem.h"
 
 typedef struct {
     void *data;
@@ -17,19 +17,22 @@ typedef struct {
     double mean_mus; /* per voxel length, over the tissue */
 } PackedScene;
 
-bool pack_scene(PackedScene *packed, const Simulation *simulation, const TallyShape *shape,
+/* All but the voxels, which a device may hold already. */
+bool pack_scene(PackedScene *packed, const Problem *problem, const TallyShape *shape,
                 Log *log);
 /* Frees the arrays, and leaves the job. */
 void release_packed(PackedScene *packed);
 
+u64 features_with(unsigned trait);
+
+bool pad_volume(PackedScene *packed, const Problem *problem, Log *log);
 /* For the features of these names. */
 bool add_clearance(PackedScene *packed, Log *log);
 bool embed_labels(PackedScene *packed, Log *log);
 
-/* The parts of scene_build. */
-bool pad_volume(PackedScene *packed, const Simulation *simulation, Log *log);
-bool pack_tables(PackedScene *packed, const Simulation *simulation, Log *log);
-bool pack_detectors(PackedScene *packed, const Simulation *simulation, Log *log);
+/* The parts of pack_scene. */
+bool pack_tables(PackedScene *packed, const Problem *problem, Log *log);
+bool pack_detectors(PackedScene *packed, const Problem *problem, Log *log);
 Emitter emitter_of(const Source *source, double weight, bool angle_table);
 Optics optics_of(Medium medium, double voxel_mm);
 /* Appends a zeroed table and notes where it starts. The pointer is good until the next call. */

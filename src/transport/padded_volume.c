@@ -15,20 +15,20 @@ Optics optics_of(Medium medium, double voxel_mm) {
                     .n = (float)medium.n};
 }
 
-static size_t voxel_words(u32 features) {
-    if (features & FEATURE_VOXEL_G_N)
+static size_t voxel_words(u64 features) {
+    if (features & FEATURE(VOXEL_G_N))
         return 4;
-    if (features & (FEATURE_VOXEL_MEDIA | FEATURE_SPLIT))
+    if (features & (FEATURE(VOXEL_MEDIA) | FEATURE(SPLIT)))
         return 2;
-    return features & FEATURE_MIXED ? 1 : 0;
+    return features & FEATURE(MIXED) ? 1 : 0;
 }
 
 static u32 word_of_bytes(const uint8_t *bytes) {
     return bytes[0] | (u32)bytes[1] << 8 | (u32)bytes[2] << 16;
 }
 
-static void write_voxel_data(const Simulation *simulation, size_t voxel, u32 *words, size_t count) {
-    const Volume *volume = &simulation->scene.volume;
+static void write_voxel_data(const Problem *problem, size_t voxel, u32 *words, size_t count) {
+    const Volume *volume = &problem->scene->volume;
     if (volume->split) {
         words[0] = word_of_bytes(volume->split[voxel].point) | (u32)volume->split[voxel].upper
                                                                    << 24;
@@ -37,7 +37,7 @@ static void write_voxel_data(const Simulation *simulation, size_t voxel, u32 *wo
         words[0] = volume->mixed[voxel].other | (u32)volume->mixed[voxel].share << 8;
     } else if (volume_label(volume, voxel) || volume->property[PROPERTY_N]) {
         Optics optics =
-            optics_of(voxel_medium(&simulation->scene, voxel), simulation->scene.voxel_mm);
+            optics_of(voxel_medium(problem->scene, voxel), problem->scene->voxel_mm);
         memcpy(words, &optics, count * sizeof *words);
         /* Rounding by 1e-6 leaves room for embed_labels. */
         for (size_t i = 0; count == 2 && i < count; i++)
@@ -52,7 +52,7 @@ typedef struct {
 
 typedef struct {
     PackedScene *packed;
-    const Simulation *simulation;
+    const Problem *problem;
     Survey *surveys;
 } Padding;
 
@@ -69,14 +69,14 @@ static void copy_labels(const Volume *volume, size_t from, const PackedScene *pa
     }
 }
 
-static void survey_row(const Simulation *simulation, size_t from, Survey *survey) {
-    const Volume *volume = &simulation->scene.volume;
+static void survey_row(const Problem *problem, size_t from, Survey *survey) {
+    const Volume *volume = &problem->scene->volume;
     /* Only the mean of labelled media is needed, and a sample gives it. */
     size_t step = volume->property[PROPERTY_MUS] ? 1 : 7;
     for (size_t voxel = from; voxel < from + volume->size[0]; voxel += step) {
         if (!volume_label(volume, voxel))
             continue;
-        double mus = voxel_medium(&simulation->scene, voxel).mus * simulation->scene.voxel_mm;
+        double mus = voxel_medium(problem->scene, voxel).mus * problem->scene->voxel_mm;
         survey->mus_sum += mus;
         survey->tissue++;
         if (mus > survey->largest_mus)
@@ -93,16 +93,16 @@ static void pad_plane(void *shared, size_t z) {
     for (size_t y = 0; y < grid->size_y; y++) {
         size_t from = (z * grid->size_y + y) * grid->size_x;
         size_t to = (z + 1) * grid->stride_z + (y + 1) * grid->stride_y + 1;
-        copy_labels(&padding->simulation->scene.volume, from, packed, to);
-        survey_row(padding->simulation, from, &survey);
+        copy_labels(&padding->problem->scene->volume, from, packed, to);
+        survey_row(padding->problem, from, &survey);
         for (size_t x = 0; words && x < grid->size_x; x++)
-            write_voxel_data(padding->simulation, from + x,
+            write_voxel_data(padding->problem, from + x,
                              (u32 *)packed->voxel_data.data + (to + x) * words, words);
     }
     padding->surveys[z] = survey;
 }
 
-static void sum_surveys(PackedScene *packed, const Simulation *simulation, const Survey *surveys) {
+static void sum_surveys(PackedScene *packed, const Problem *problem, const Survey *surveys) {
     Survey all = {0};
     for (size_t z = 0; z < packed->params.grid.size_z; z++) {
         all.mus_sum += surveys[z].mus_sum;
@@ -110,25 +110,23 @@ static void sum_surveys(PackedScene *packed, const Simulation *simulation, const
         all.largest_mus = fmax(all.largest_mus, surveys[z].largest_mus);
     }
     for (size_t i = 1;
-         !simulation->scene.volume.property[PROPERTY_MUS] && i < simulation->scene.media_count; i++)
+         !problem->scene->volume.property[PROPERTY_MUS] && i < problem->scene->media_count; i++)
         all.largest_mus =
-            fmax(all.largest_mus, simulation->scene.media[i].mus * simulation->scene.voxel_mm);
+            fmax(all.largest_mus, problem->scene->media[i].mus * problem->scene->voxel_mm);
     packed->mean_mus = all.mus_sum / fmax(all.tissue, 1);
     /* A leg may pass through any voxel's medium, so the densest one sets its length. */
     packed->params.longest_leg = (float)fmin(256, 16384 / fmin(fmax(all.largest_mus, 1), 1e24));
 }
 
-bool pad_volume(PackedScene *packed, const Simulation *simulation, Log *log) {
+bool pad_volume(PackedScene *packed, const Problem *problem, Log *log) {
     Grid *grid = &packed->params.grid;
-    if (!lay_out_grid(grid, simulation, log))
-        return false;
     /* The CPU reads a whole word at each label. */
-    packed->labels.bytes = ((size_t)grid->stride_block * grid->label_bytes + 7) / 4 * 4;
+    packed->labels.bytes = ((size_t)grid->voxels * grid->label_bytes + 7) / 4 * 4;
     packed->voxel_data.bytes =
-        grid->stride_block * voxel_words(packed->params.features) * sizeof(u32);
+        grid->voxels * voxel_words(packed->params.features) * sizeof(u32);
     packed->labels.data = allocate(log, packed->labels.bytes, 1, "the padded volume");
     packed->voxel_data.data = allocate(log, packed->voxel_data.bytes, 1, "the voxels' own media");
-    Padding padding = {packed, simulation,
+    Padding padding = {packed, problem,
                        allocate(log, grid->size_z, sizeof(Survey), "the volume")};
     bool ok = packed->labels.data && packed->voxel_data.data && padding.surveys;
     if (ok) {
@@ -136,8 +134,8 @@ bool pad_volume(PackedScene *packed, const Simulation *simulation, Log *log) {
         u32 walls = grid->wall * (0xffffffffU / (0xffffffffU >> (32 - 8 * grid->label_bytes)));
         for (size_t i = 0; i < packed->labels.bytes / sizeof walls; i++)
             ((u32 *)packed->labels.data)[i] = walls;
-        parallel_for(grid->size_z, grid->stride_block < 1 << 20 ? 1 : 0, pad_plane, &padding);
-        sum_surveys(packed, simulation, padding.surveys);
+        parallel_for(grid->size_z, grid->voxels < 1 << 20 ? 1 : 0, pad_plane, &padding);
+        sum_surveys(packed, problem, padding.surveys);
     }
     free(padding.surveys);
     return ok;
@@ -164,7 +162,7 @@ static void embed_plane(void *shared, size_t z) {
 }
 
 bool embed_labels(PackedScene *packed, Log *log) {
-    bool moves = packed->params.features & FEATURE_BRICKS;
+    bool moves = packed->params.features & FEATURE(BRICKS);
     Embedding embed = {packed,
                        moves ? allocate(log, packed->voxel_data.bytes, 1, "the voxels' own media")
                              : packed->voxel_data.data};

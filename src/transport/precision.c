@@ -23,23 +23,23 @@ static bool beyond_reach(const Reach *reach, Medium medium, double voxel_mm) {
 }
 
 /* Describes the first medium in use that is beyond reach, if there is one. */
-static bool find_medium(const Simulation *simulation, const Reach *reach, char *text, size_t size) {
-    const Volume *volume = &simulation->scene.volume;
+static bool find_medium(const Problem *problem, const Reach *reach, char *text, size_t size) {
+    const Volume *volume = &problem->scene->volume;
     bool possible = volume->property[PROPERTY_MUS] || volume->property[PROPERTY_G];
-    for (uint32_t label = 1; label < simulation->scene.media_count; label++)
-        possible |= beyond_reach(reach, simulation->scene.media[label], simulation->scene.voxel_mm);
+    for (uint32_t label = 1; label < problem->scene->media_count; label++)
+        possible |= beyond_reach(reach, problem->scene->media[label], problem->scene->voxel_mm);
     for (size_t voxel = 0; possible && voxel < volume_voxels(volume); voxel++) {
         uint32_t label = volume_label(volume, voxel);
-        Medium medium = voxel_medium(&simulation->scene, voxel);
+        Medium medium = voxel_medium(problem->scene, voxel);
         uint32_t second = volume->mixed   ? volume->mixed[voxel].other
                           : volume->split ? volume->split[voxel].upper
                                           : 0;
         if (second &&
-            beyond_reach(reach, simulation->scene.media[second], simulation->scene.voxel_mm)) {
+            beyond_reach(reach, problem->scene->media[second], problem->scene->voxel_mm)) {
             label = second;
-            medium = simulation->scene.media[second];
+            medium = problem->scene->media[second];
         }
-        if (!label || !beyond_reach(reach, medium, simulation->scene.voxel_mm))
+        if (!label || !beyond_reach(reach, medium, problem->scene->voxel_mm))
             continue;
         char name[96];
         if (volume->labelled)
@@ -51,7 +51,7 @@ static bool find_medium(const Simulation *simulation, const Reach *reach, char *
         (void)snprintf(text, size,
                        "%s, with mus x LengthUnit = %g and g = %g, is beyond the reach of %s "
                        "(mus x LengthUnit up to %g, times 1 - g up to %g, g from %g to %g)",
-                       name, medium.mus * simulation->scene.voxel_mm, medium.g, reach->name,
+                       name, medium.mus * problem->scene->voxel_mm, medium.g, reach->name,
                        reach->densest_mus, reach->densest_reduced_mus, reach->smallest_g,
                        reach->largest_g);
         return true;
@@ -59,18 +59,18 @@ static bool find_medium(const Simulation *simulation, const Reach *reach, char *
     return false;
 }
 
-bool transport_check_precision(const Simulation *simulation, Log *log) {
-    double shortest_gate = SHORTEST_GATE * simulation->scene.voxel_mm / LIGHT_SPEED;
-    if (simulation->tallies.gate_width < shortest_gate)
+bool transport_check_precision(const Problem *problem, Log *log) {
+    double shortest_gate = SHORTEST_GATE * problem->scene->voxel_mm / LIGHT_SPEED;
+    if (problem->tallies->gate_width < shortest_gate)
         return fail(log, TURBID_BAD_INPUT,
                     "Forward.Dt is %g s, but voxels of %g mm resolve no gate shorter than %.3g s; "
                     "use smaller voxels",
-                    simulation->tallies.gate_width, simulation->scene.voxel_mm, shortest_gate);
+                    problem->tallies->gate_width, problem->scene->voxel_mm, shortest_gate);
     char text[320];
-    if (find_medium(simulation, &FP32, text, sizeof text))
+    if (find_medium(problem, &FP32, text, sizeof text))
         return fail(log, TURBID_BAD_INPUT, "%s; use smaller voxels", text);
-    if (simulation->run.precision == PRECISION_FP16 &&
-        find_medium(simulation, &FP16, text, sizeof text))
+    if (problem->run->precision == PRECISION_FP16 &&
+        find_medium(problem, &FP16, text, sizeof text))
         return fail(log, TURBID_BAD_INPUT, "%s; use --precision fp32", text);
     return true;
 }

@@ -12,12 +12,12 @@ static const char *or_empty(const char *text) { return text ? text : ""; }
 
 /* The options, a newline, and the user's own source. NULL without memory. */
 static char *program_key(const Transport *transport) {
-    const RunOptions *options = &transport->simulation->run;
+    const RunOptions *options = transport->problem.run;
     const Tuning *tuning = &transport->tuning;
     char *key = NULL;
     int length =
         asprintf(&key,
-                 "-DHALF=%d -DFEATURES=%uU -DSOURCE_MASK=%uU -DLABEL_BITS=%u "
+                 "-DHALF=%d -DFEATURES=%lluUL -DSOURCE_MASK=%uU -DLABEL_BITS=%u "
                  "-DLONG_CELLS=%d -DGROUP_SIZE=%u -DCACHE_BITS=%u -DCACHE_TAG_BYTES=%u "
                  "-DQUEUE_ROWS=%u -DGROUP_BYTES=%u -DSCATTERS=%u -DCROSSINGS=%u%s %s\n%s",
                  options->precision == PRECISION_FP16, transport->params.features,
@@ -30,7 +30,7 @@ static char *program_key(const Transport *transport) {
 }
 
 static Program *build(Transport *transport, char *key, Log *log) {
-    const char *own_source = transport->simulation->run.kernel_source;
+    const char *own_source = transport->problem.run->kernel_source;
     char *newline = key + strlen(key) - strlen(or_empty(own_source)) - 1;
     *newline = '\0';
     Program *program = transport->device.runtime->build(
@@ -47,7 +47,7 @@ static void forget(Transport *transport, KeptProgram *kept) {
 }
 
 static void name_arithmetic(Transport *transport) {
-    const RunOptions *options = &transport->simulation->run;
+    const RunOptions *options = transport->problem.run;
     const Device *device = &transport->device;
     bool on_cpu = device->runtime == &cpu_runtime;
     const char *flags = or_empty(options->compiler_options);
@@ -79,7 +79,7 @@ static bool check_own_kernel(const Device *device, const char *source, Log *log)
 }
 
 bool use_program(Transport *transport, Log *log) {
-    const char *own_source = transport->simulation->run.kernel_source;
+    const char *own_source = transport->problem.run->kernel_source;
     if (own_source && !check_own_kernel(&transport->device, own_source, log))
         return false;
     double start = now_ms();

@@ -23,8 +23,9 @@ struct Replay {
     Transport *transport;
     const Simulation *simulation;
     TallyShape shape;
-    Simulation tracer, depositor; /* shallow copies, for the two passes */
-    ReplayPhoton *waiting;        /* traced, and not yet deposited */
+    Problem tracer, depositor; /* the two passes */
+    Tallies traced_tallies;
+    ReplayPhoton *waiting; /* traced, and not yet deposited */
     size_t waiting_count;
     Tally *traced;              /* since the last collection, without records */
     Tally *deposited;           /* likewise; NULL while empty */
@@ -40,35 +41,40 @@ typedef struct {
 
 bool replay_wanted(const Simulation *simulation) {
     return simulation->run.replay_file || simulation->run.replay_seeds ||
-           tallies_replay(simulation);
+           tallies_replay(&simulation->tallies);
 }
 
-static Simulation tracer_for(const Simulation *simulation) {
-    Simulation tracer = *simulation;
-    tracer.tallies.output_type = OUTPUT_FLUENCE_RATE;
-    tracer.scene.frequency = 0;
-    tracer.tallies.save_volume = tracer.tallies.save_reflectance = tracer.tallies.random_volume =
-        false;
-    tracer.tallies.trajectories = tracer.run.stop_when_full = false;
-    tracer.tallies.columns =
-        COLUMN_DETECTOR | (simulation->scene.volume.labelled ? COLUMN_PATH : 0);
-    tracer.tallies.max_detected = TRACED_AT_ONCE;
-    if (simulation->run.saved_photons)
-        tracer.replay = simulation->run.saved_photons->photons;
-    return tracer;
+/* Only the detected photons, with their paths. */
+static Tallies tallies_for_tracing(const Scene *scene, const Tallies *wanted) {
+    return (Tallies){.time_start = wanted->time_start,
+                     .gate_width = wanted->gate_width,
+                     .gates = wanted->gates,
+                     .steady_state = wanted->steady_state,
+                     .separate_sources = wanted->separate_sources,
+                     .uncertainty = wanted->uncertainty,
+                     .detect = true,
+                     .columns = COLUMN_DETECTOR | (scene->volume.labelled ? COLUMN_PATH : 0),
+                     .max_detected = TRACED_AT_ONCE};
 }
 
-Replay *replay_load(Transport *transport, const Simulation *simulation, Log *log) {
+Replay *replay_load(Transport *transport, const Simulation *simulation, const Problem *problem,
+                    Log *log) {
     Replay *replay = allocate(log, 1, sizeof *replay, "a replay");
     if (!replay)
         return NULL;
     *replay = (Replay){.transport = transport,
                        .simulation = simulation,
-                       .shape = tally_shape(simulation),
-                       .tracer = tracer_for(simulation),
-                       .depositor = *simulation};
-    replay->depositor.run.stop_when_full = false;
-    replay->traced = tally_new(&replay->tracer, log);
+                       .shape = tally_shape(problem->scene, problem->tallies),
+                       .tracer = *problem,
+                       .depositor = *problem,
+                       .traced_tallies = tallies_for_tracing(problem->scene, problem->tallies)};
+    replay->tracer.tallies = &replay->traced_tallies;
+    const SavedPhotons *saved = simulation->run.saved_photons;
+    if (saved) {
+        replay->tracer.replay = saved->photons;
+        replay->tracer.replay_count = saved->count;
+    }
+    replay->traced = tally_new(problem->scene, &replay->traced_tallies, log);
     if (replay->traced && transport_load(transport, &replay->tracer, log))
         return replay;
     replay_free(replay);
@@ -76,7 +82,8 @@ Replay *replay_load(Transport *transport, const Simulation *simulation, Log *log
 }
 
 static const float *row_paths(const Replay *replay, const uint32_t *row) {
-    return (const float *)(row + column_offset(&replay->tracer, COLUMN_PATH));
+    return (const float *)(row + column_offset(replay->tracer.scene, replay->tracer.tallies,
+                                               COLUMN_PATH));
 }
 
 static float row_float(const uint32_t *row, int word) {
@@ -98,7 +105,8 @@ static bool retraced(const Replay *replay, size_t index, const uint32_t *row, ch
         snprintf(how, room, "reaches detector %d instead of %d", detector, saved->detectors[index]);
         return false;
     }
-    uint32_t media = saved->paths ? column_width(&replay->tracer, COLUMN_PATH) : 0;
+    uint32_t media =
+        saved->paths ? column_width(replay->tracer.scene, replay->tracer.tallies, COLUMN_PATH) : 0;
     for (uint32_t medium = 0; medium < media; medium++) {
         float now = row_paths(replay, row)[medium];
         float then = saved->paths[index * media + medium];
@@ -175,7 +183,7 @@ static bool pass_on_progress(void *user, uint64_t photons) {
     return !progress->stopped;
 }
 
-static bool load_pass(Replay *replay, const Simulation *pass, Log *log) {
+static bool load_pass(Replay *replay, const Problem *pass, Log *log) {
     TransportReport report = transport_report(replay->transport);
     replay->build_ms += report.build_ms;
     replay->kernel_ms += report.kernel_ms;
@@ -183,7 +191,7 @@ static bool load_pass(Replay *replay, const Simulation *pass, Log *log) {
 }
 
 /* Runs a range of another pass, and returns the engine to tracing. */
-static Tally *run_watched(Replay *replay, const Simulation *pass, PhotonRange range,
+static Tally *run_watched(Replay *replay, const Problem *pass, PhotonRange range,
                           TransportProgress *watch, Progress *progress, Log *log) {
     uint64_t done = 0;
     if (!load_pass(replay, pass, log) ||
@@ -197,7 +205,7 @@ static Tally *run_watched(Replay *replay, const Simulation *pass, PhotonRange ra
 }
 
 /* The same, to the range's end. */
-static Tally *run_aside(Replay *replay, const Simulation *pass, PhotonRange range, Log *log) {
+static Tally *run_aside(Replay *replay, const Problem *pass, PhotonRange range, Log *log) {
     return run_watched(replay, pass, range, pass_on_progress, &(Progress){0}, log);
 }
 
@@ -205,10 +213,12 @@ static Tally *run_aside(Replay *replay, const Simulation *pass, PhotonRange rang
 static bool verify_arrivals(Replay *replay, PhotonRange range, const Records *records, Log *log) {
     if (records->count == range.count)
         return verify(replay, range, records, log);
-    Simulation patient = replay->tracer;
-    patient.tallies.time_start = 0;
-    patient.tallies.gate_width = FOREVER;
-    patient.tallies.gates = 1;
+    Tallies forever = replay->traced_tallies;
+    forever.time_start = 0;
+    forever.gate_width = FOREVER;
+    forever.gates = 1;
+    Problem patient = replay->tracer;
+    patient.tallies = &forever;
     Tally *tally = run_aside(replay, &patient, range, log);
     bool ok = tally && verify(replay, range, &tally->detected, log);
     tally_free(tally);
@@ -258,9 +268,8 @@ static bool search_baseline(Replay *replay, PhotonRange range, Progress *progres
     const ReplayPhoton *saved = replay->tracer.replay;
     uint64_t next = range.first ? saved[range.first - 1].number + 1 : 0;
     uint64_t end = saved[range.first + range.count - 1].number + 1;
-    Simulation baseline = replay->tracer;
+    Problem baseline = replay->tracer;
     baseline.replay = NULL;
-    baseline.run.photons = end;
     bool ok = true;
     while (ok && next < end && !progress->stopped) {
         PhotonRange lot = {next, end - next < TRACED_AT_ONCE ? end - next : TRACED_AT_ONCE};
@@ -301,7 +310,7 @@ static bool deposit(Replay *replay, Log *log) {
         return true;
     PhotonRange all = {0, replay->waiting_count};
     replay->depositor.replay = replay->waiting;
-    replay->depositor.run.photons = all.count;
+    replay->depositor.replay_count = all.count;
     replay->waiting_count = 0;
 
     Tally *tally = run_aside(replay, &replay->depositor, all, log);
@@ -333,15 +342,20 @@ bool replay_run(Replay *replay, PhotonRange range, TransportProgress *progress, 
 /* A baseline's energy balance is that of all its photons, detected or not. */
 static void take_accounts(Tally *tally, const Tally *baseline) {
     for (uint32_t batch = 0; batch < tally->shape.batches; batch++)
-        for (uint32_t emitter = 0; emitter < tally->shape.emitters; emitter++)
+        for (uint32_t emitter = 0; emitter < tally->shape.emitters; emitter++) {
+            Cell points = tally_accounts(tally, batch, emitter)[COUNT_TRAJECTORY_POINTS];
             memcpy(tally_accounts(tally, batch, emitter), tally_accounts(baseline, batch, emitter),
-                   COUNT_TRAJECTORY_POINTS * sizeof(Cell));
+                   ACCOUNTS * sizeof(Cell));
+            tally_accounts(tally, batch, emitter)[COUNT_TRAJECTORY_POINTS] = points;
+        }
 }
 
 Tally *replay_collect(Replay *replay, Log *log) {
     if (!deposit(replay, log))
         return NULL;
-    Tally *tally = replay->deposited ? replay->deposited : tally_new(replay->simulation, log);
+    Tally *tally = replay->deposited
+                       ? replay->deposited
+                       : tally_new(&replay->simulation->scene, &replay->simulation->tallies, log);
     replay->deposited = NULL;
     if (!tally)
         return NULL;

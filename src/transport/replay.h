@@ -18,7 +18,8 @@ bool replay_wanted(const Simulation *simulation);
 
 /* These take the place of the engine's functions of the same names. replay_run refuses with
  * TURBID_BAD_INPUT if a photon strays from its saved record, or if one is missing. */
-Replay *replay_load(Transport *transport, const Simulation *simulation, Log *log);
+Replay *replay_load(Transport *transport, const Simulation *simulation, const Problem *problem,
+                    Log *log);
 bool replay_run(Replay *replay, PhotonRange range, TransportProgress *progress, void *user,
                 uint64_t *done, Log *log);
 Tally *replay_collect(Replay *replay, Log *log);

@@ -42,10 +42,20 @@ typedef struct {
 
 /* A series of simulations that differ only in optical properties and positions. */
 typedef struct {
-    u32 features;
+    u64 features;
     size_t voxels;
     double mean_mus; /* of the first */
 } Study;
+
+/* What the labels and the voxels' own data on the device were made from. */
+typedef struct {
+    uint64_t serial; /* the volume's; 0 if the device holds none */
+    u64 features;
+    u64 media;       /* a hash of those that the voxels' own optics depend on */
+    u32 label_bits;
+    float longest_leg;
+    double mean_mus;
+} HeldVolume;
 
 struct Transport {
     Device device;
@@ -55,11 +65,12 @@ struct Transport {
     size_t capacity[BUFFERS];
     bool cells_used; /* they hold sums that were not gathered */
 
-    const Simulation *simulation;
+    Problem problem;
     TallyShape shape;
     Params params;
     Tuning tuning;
     Study study;
+    HeldVolume held;
     Program *program;
     uint32_t all_blocks, resident_blocks;
     uint32_t device_cells;

@@ -24,40 +24,42 @@ void *add_table(PackedScene *packed, u32 *start, size_t count, size_t size, Log 
     return table;
 }
 
-static bool pack_media(PackedScene *packed, const Simulation *s, Log *log) {
-    Optics *media =
-        add_table(packed, &packed->params.tables.media, s->scene.media_count, sizeof *media, log);
-    for (uint32_t i = 0; media && i < s->scene.media_count; i++)
-        media[i] = optics_of(s->scene.media[i], s->scene.voxel_mm);
+static bool pack_media(PackedScene *packed, const Problem *problem, Log *log) {
+    Optics *media = add_table(packed, &packed->params.tables.media, problem->scene->media_count,
+                              sizeof *media, log);
+    for (uint32_t i = 0; media && i < problem->scene->media_count; i++)
+        media[i] = optics_of(problem->scene->media[i], problem->scene->voxel_mm);
     return media != NULL;
 }
 
-static bool pack_sources(PackedScene *packed, const Simulation *s, Log *log) {
+static bool pack_sources(PackedScene *packed, const Problem *problem, Log *log) {
     Params *params = &packed->params;
     Emitter *rows =
-        add_table(packed, &params->tables.sources, s->scene.source_count, sizeof *rows, log);
-    for (uint32_t i = 0; rows && i < s->scene.source_count; i++) {
-        double weight = s->scene.pattern_count > 1 ? 1 : s->scene.sources[i].weight;
-        rows[i] = emitter_of(&s->scene.sources[i], weight / params->physical_weight,
-                             s->scene.angle_table.count);
-        params->source_types |= 1U << s->scene.sources[i].type;
+        add_table(packed, &params->tables.sources, problem->scene->source_count, sizeof *rows, log);
+    for (uint32_t i = 0; rows && i < problem->scene->source_count; i++) {
+        double weight = problem->scene->pattern_count > 1 ? 1 : problem->scene->sources[i].weight;
+        rows[i] = emitter_of(&problem->scene->sources[i], weight / params->physical_weight,
+                             problem->scene->angle_table.count);
+        params->source_types |= 1U << problem->scene->sources[i].type;
     }
     return rows != NULL;
 }
 
-static bool pack_pattern(PackedScene *packed, const Simulation *s, Log *log) {
-    if (!s->scene.pattern)
+static bool pack_pattern(PackedScene *packed, const Problem *problem, Log *log) {
+    if (!problem->scene->pattern)
         return true;
     Params *params = &packed->params;
-    params->pattern_x = s->scene.pattern_size[0];
-    params->pattern_y = s->scene.pattern_size[1];
-    params->pattern_z = s->scene.pattern_size[2];
-    size_t count =
-        (size_t)params->pattern_x * params->pattern_y * params->pattern_z * s->scene.pattern_count;
-    double scale = s->scene.pattern_count > 1 ? tally_shape(s).largest_weight : 1;
+    params->pattern_x = problem->scene->pattern_size[0];
+    params->pattern_y = problem->scene->pattern_size[1];
+    params->pattern_z = problem->scene->pattern_size[2];
+    size_t count = (size_t)params->pattern_x * params->pattern_y * params->pattern_z *
+                   problem->scene->pattern_count;
+    double scale = problem->scene->pattern_count > 1
+                       ? tally_shape(problem->scene, problem->tallies).largest_weight
+                       : 1;
     float *pixels = add_table(packed, &params->tables.pattern, count, sizeof *pixels, log);
     for (size_t i = 0; pixels && i < count; i++)
-        pixels[i] = (float)(s->scene.pattern[i] / scale);
+        pixels[i] = (float)(problem->scene->pattern[i] / scale);
     return pixels != NULL;
 }
 
@@ -84,44 +86,45 @@ static bool pack_phase_function(PackedScene *packed, const Table *table, Log *lo
     return true;
 }
 
-static bool pack_mie(PackedScene *packed, const Simulation *s, Log *log) {
-    if (!s->scene.mie)
+static bool pack_mie(PackedScene *packed, const Problem *problem, Log *log) {
+    if (!problem->scene->mie)
         return true;
-    size_t count = (size_t)(s->scene.media_count - 1) * MIE_ANGLES;
+    size_t count = (size_t)(problem->scene->media_count - 1) * MIE_ANGLES;
     MieEntry *rows = add_table(packed, &packed->params.tables.mie, count, sizeof *rows, log);
     if (rows)
-        memcpy(rows, s->scene.mie, count * sizeof *rows);
+        memcpy(rows, problem->scene->mie, count * sizeof *rows);
     return rows != NULL;
 }
 
-static Replayed replayed_of(const Simulation *s, ReplayPhoton photon) {
+static Replayed replayed_of(const Problem *problem, ReplayPhoton photon) {
     double size = (double)photon.weight * UNIT_WEIGHT;
     double phase = 0;
-    if (replay_time_unit(s) > 0)
-        size *= photon.time / replay_time_unit(s);
-    if (s->tallies.output_type == OUTPUT_REPLAY_PHASED_PATH)
+    VolumeTally volume = problem->tallies->volumes[0];
+    if (volume.weighting == WEIGHT_BY_TIME)
+        size *= photon.time / TIME_UNIT;
+    if (volume.weighting == WEIGHT_BY_PHASE)
+        phase = 2 * M_PI * problem->scene->frequency * photon.time;
+    /* This one is the derivative by mua itself, and so has its sign. */
+    if (volume.weighting == WEIGHT_BY_PHASE && volume.score == SCORE_DETECTED_PATH)
         size = -size;
-    if (s->tallies.output_type == OUTPUT_REPLAY_PHASED_PATH ||
-        s->tallies.output_type == OUTPUT_REPLAY_PHASED_SCATTERS)
-        phase = 2 * M_PI * s->scene.frequency * photon.time;
     return (Replayed){(u32)photon.number, (u32)(photon.number >> 32), photon.gate,
                       photon.channel,     (float)(size * cos(phase)), (float)(size * sin(phase))};
 }
 
-static bool pack_replay(PackedScene *packed, const Simulation *s, Log *log) {
-    if (!s->replay)
+static bool pack_replay(PackedScene *packed, const Problem *problem, Log *log) {
+    if (!problem->replay)
         return true;
     Replayed *rows =
-        add_table(packed, &packed->params.tables.replay, s->run.photons, sizeof *rows, log);
-    for (size_t i = 0; rows && i < s->run.photons; i++)
-        rows[i] = replayed_of(s, s->replay[i]);
+        add_table(packed, &packed->params.tables.replay, problem->replay_count, sizeof *rows, log);
+    for (size_t i = 0; rows && i < problem->replay_count; i++)
+        rows[i] = replayed_of(problem, problem->replay[i]);
     return rows != NULL;
 }
 
-bool pack_tables(PackedScene *packed, const Simulation *simulation, Log *log) {
-    const Simulation *s = simulation;
-    return pack_media(packed, s, log) && pack_sources(packed, s, log) &&
-           pack_pattern(packed, s, log) && pack_angles(packed, &s->scene.angle_table, log) &&
-           pack_phase_function(packed, &s->scene.phase_table, log) && pack_mie(packed, s, log) &&
-           pack_replay(packed, s, log);
+bool pack_tables(PackedScene *packed, const Problem *problem, Log *log) {
+    return pack_media(packed, problem, log) && pack_sources(packed, problem, log) &&
+           pack_pattern(packed, problem, log) &&
+           pack_angles(packed, &problem->scene->angle_table, log) &&
+           pack_phase_function(packed, &problem->scene->phase_table, log) &&
+           pack_mie(packed, problem, log) && pack_replay(packed, problem, log);
 }

@@ -2,6 +2,7 @@
 #include "device/cpu.h"
 #include "transport/state.h"
 
+#include <lzma.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -75,10 +76,10 @@ static u32 copies_of(size_t cells, size_t room, u32 least, u32 most) {
 }
 
 static size_t history_words(const Params *params) {
-    if (!(params->features & FEATURE_DETECT))
+    if (!(params->features & FEATURE(DETECT)))
         return 0;
-    u32 kinds = params->features & FEATURE_MOMENTUM        ? 3
-                : params->features & FEATURE_SCATTER_COUNT ? 2
+    u32 kinds = params->features & FEATURE(MOMENTUM)        ? 3
+                : params->features & FEATURE(SCATTER_COUNT) ? 2
                                                            : 1;
     return (size_t)kinds * params->media;
 }
@@ -103,26 +104,29 @@ static bool plan_cells(Transport *transport, Log *log) {
     size_t held = transport->capacity[BUFFER_MAIN] + transport->capacity[BUFFER_FAINT] +
                   transport->capacity[BUFFER_HIGH];
     double room = 0.75 * (double)(transport->device.runtime->free_memory(transport->queue) + held);
-    size_t all = shape->first_account / shape->voxels;
+    size_t all = shape->first_account / shape->bins;
     /* Long cells gain far less than a second pass over the photons costs. */
-    if ((double)all * params->grid.stride_block + (double)readings > room / cell_bytes(transport))
+    if ((double)all * params->block_cells + (double)readings > room / cell_bytes(transport))
         transport->long_cells = false;
     double cells = fmin(fmin(room / cell_bytes(transport), NOWHERE - 1.0),
                         (double)transport->device.max_buffer / sizeof(u64));
-    double fitting = floor((cells - (double)readings) / params->grid.stride_block);
-    if (fitting < (all ? 1 : 0) || all > UINT32_MAX)
+    double fitting = floor((cells - (double)readings) / params->block_cells);
+    if (fitting < (all ? transport->problem.tallies->volume_count : 0) || all > UINT32_MAX)
         return fail(log, TURBID_NO_MEMORY,
                     "%s has room for %.3g GB of tally; one gate and the detectors need %.3g GB",
                     transport->device.name, cells * cell_bytes(transport) / 1e9,
-                    (double)(params->grid.stride_block + readings) * cell_bytes(transport) / 1e9);
-    uint32_t group = transport->simulation->run.gate_group;
+                    (double)(params->block_cells + readings) * cell_bytes(transport) / 1e9);
+    uint32_t group = transport->problem.run->gate_group;
     if (group && group < shape->gates)
         fitting = fmin(fitting, (double)group * shape->parts);
+    /* The scores of one visit are deposited together. */
+    if (params->features & FEATURE(SCORES))
+        fitting -= fmod(fitting, shape->parts);
     transport->all_blocks = (uint32_t)all;
     transport->resident_blocks = (uint32_t)fmin(fitting, (double)all);
     if (transport->resident_blocks < all)
-        params->features |= FEATURE_GAPS;
-    params->first_reading = transport->resident_blocks * params->grid.stride_block;
+        params->features |= FEATURE(GAPS);
+    params->first_reading = transport->resident_blocks * params->block_cells;
     transport->device_cells = params->first_reading + (u32)readings;
     return true;
 }
@@ -153,8 +157,8 @@ static bool reserve_record_buffer(Transport *transport, BufferName name,
 static bool reserve_lanes(Transport *transport, Log *log) {
     Params *params = &transport->params;
     size_t lanes = params->lanes;
-    size_t detections = params->features & FEATURE_DETECT ? lanes : 0;
-    size_t points = params->features & FEATURE_TRAJECTORIES
+    size_t detections = params->features & FEATURE(DETECT) ? lanes : 0;
+    size_t points = params->features & FEATURE(TRAJECTORIES)
                         ? lanes * (params->passes * params->scatters + 4)
                         : 0;
     return reserve_zeros(transport, BUFFER_PARKED, lanes * PARKED_BYTES, log) &&
@@ -164,9 +168,9 @@ static bool reserve_lanes(Transport *transport, Log *log) {
            reserve_buffer(transport, BUFFER_HISTORY, lanes * history_words(params) * sizeof(u32),
                           log) &&
            reserve_record_buffer(transport, BUFFER_DETECTED, &params->detected,
-                                 records_for_detected(transport->simulation), detections, log) &&
+                                 records_for_detected(transport->problem.scene, transport->problem.tallies), detections, log) &&
            reserve_record_buffer(transport, BUFFER_POINTS, &params->points,
-                                 records_for_points(transport->simulation), points, log);
+                                 records_for_points(transport->problem.tallies), points, log);
 }
 
 Launch walk_launch(const Transport *transport) {
@@ -179,7 +183,7 @@ Launch walk_launch(const Transport *transport) {
     return (Launch){.kernel = "walk",
                     .groups = tuning->groups,
                     .group_size = tuning->group_size,
-                    .group_memory = transport->params.features & FEATURE_VOLUME ? memory : 0,
+                    .group_memory = transport->params.features & FEATURE(VOLUME) ? memory : 0,
                     .parameters = &transport->params,
                     .parameter_bytes = sizeof transport->params,
                     .buffers = transport->buffers,
@@ -188,8 +192,8 @@ Launch walk_launch(const Transport *transport) {
 
 static bool tune_and_build(Transport *transport, const PackedScene *packed, Log *log) {
     Params *params = &transport->params;
-    size_t lane_words = history_words(params) + records_for_detected(transport->simulation).width;
-    transport->tuning = tuning_for(&transport->device, &transport->simulation->run, packed,
+    size_t lane_words = history_words(params) + records_for_detected(transport->problem.scene, transport->problem.tallies).width;
+    transport->tuning = tuning_for(&transport->device, &transport->problem, packed,
                                    params->first_reading, lane_words * sizeof(u32) + PARKED_BYTES);
     params->passes = transport->tuning.passes;
     params->scatters = transport->tuning.scatters;
@@ -206,35 +210,81 @@ static bool tune_and_build(Transport *transport, const PackedScene *packed, Log 
 
 /* The tuning follows from the scattering, and is compiled in. New optical properties in the same
  * study keep the old tuning, since a compilation costs more than a better one would save. */
-static void keep_to_study(Transport *transport, PackedScene *packed) {
+static u64 choose_layout(Transport *transport, PackedScene *packed) {
     Study *study = &transport->study;
-    if (study->features != packed->params.features || study->voxels != transport->shape.voxels)
-        *study = (Study){packed->params.features, transport->shape.voxels, packed->mean_mus};
+    const Params *params = &packed->params;
+    if (study->features != params->features || study->voxels != params->grid.voxels)
+        *study = (Study){params->features, params->grid.voxels, packed->mean_mus};
     packed->mean_mus = study->mean_mus;
+    return params->features | layout_features(&transport->device, transport->problem.run, packed);
 }
 
-static bool load(Transport *transport, const Simulation *simulation, Log *log) {
+static HeldVolume describe_volume(const Scene *scene, const PackedScene *packed, u64 features) {
+    const u64 relevant = FEATURE(VOXEL_MEDIA) | FEATURE(VOXEL_G_N) | FEATURE(CLEARANCE) |
+                         FEATURE(EMBEDDED_LABELS);
+    HeldVolume held = {.serial = scene->volume.serial,
+                       .features = features & relevant,
+                       .label_bits = packed->params.grid.label_bits,
+                       .longest_leg = packed->params.longest_leg,
+                       .mean_mus = packed->mean_mus};
+    if (features & FEATURE(EMBEDDED_LABELS))
+        held.features |= features & FEATURE(BRICKS);
+    if (features & FEATURE(VOXEL_MEDIA))
+        held.media = lzma_crc64((const uint8_t *)scene->media,
+                                scene->media_count * sizeof *scene->media,
+                                lzma_crc64((const uint8_t *)&scene->voxel_mm, sizeof(double), 0));
+    return held;
+}
+
+/* Whether the device holds the voxels as this scene needs them. If so, nothing here takes time in
+ * proportion to their number. */
+static bool reuse_volume(Transport *transport, PackedScene *packed) {
+    const Scene *scene = transport->problem.scene;
+    const HeldVolume *held = &transport->held;
+    if (!held->serial || held->serial != scene->volume.serial)
+        return false;
+    packed->mean_mus = held->mean_mus;
+    packed->params.longest_leg = held->longest_leg;
+    u64 features = choose_layout(transport, packed);
+    HeldVolume wanted = describe_volume(scene, packed, features);
+    if (wanted.features != held->features || wanted.media != held->media ||
+        wanted.label_bits != held->label_bits)
+        return false;
+    packed->params.features = features;
+    return true;
+}
+
+static bool upload_volume(Transport *transport, PackedScene *packed, Log *log) {
+    transport->held.serial = 0;
+    if (!pad_volume(packed, &transport->problem, log))
+        return false;
+    u64 features = packed->params.features = choose_layout(transport, packed);
+    if ((features & FEATURE(CLEARANCE) && !add_clearance(packed, log)) ||
+        (features & FEATURE(EMBEDDED_LABELS) && !embed_labels(packed, log)) ||
+        !upload(transport, BUFFER_LABELS, packed->labels, log) ||
+        !upload(transport, BUFFER_VOXEL_DATA, packed->voxel_data, log))
+        return false;
+    transport->held = describe_volume(transport->problem.scene, packed, features);
+    return true;
+}
+
+static bool load(Transport *transport, const Problem *problem, Log *log) {
     tally_free(transport->tally);
     transport->tally = NULL;
-    transport->simulation = simulation;
-    transport->shape = tally_shape(simulation);
+    transport->problem = *problem;
+    transport->shape = tally_shape(problem->scene, problem->tallies);
     transport->report = (TransportReport){0};
     transport->control = (Control){0};
     transport->pace = (Pace){0};
     transport->unbooked = transport->photons_end = 0;
 
     PackedScene packed;
-    if (!pack_scene(&packed, simulation, &transport->shape, log))
+    if (!pack_scene(&packed, problem, &transport->shape, log))
         return false;
-    keep_to_study(transport, &packed);
-    packed.params.features |= layout_features(&transport->device, &simulation->run, &packed);
+    bool ok = reuse_volume(transport, &packed) || upload_volume(transport, &packed, log);
     transport->params = packed.params;
-    transport->long_cells = wants_long_cells(&transport->device, &simulation->run, &packed);
-    bool ok = !(packed.params.features & FEATURE_CLEARANCE) || add_clearance(&packed, log);
-    ok = ok && (!(packed.params.features & FEATURE_EMBEDDED_LABELS) || embed_labels(&packed, log));
-    ok = ok && upload(transport, BUFFER_LABELS, packed.labels, log) &&
-         upload(transport, BUFFER_VOXEL_DATA, packed.voxel_data, log) &&
-         upload(transport, BUFFER_TABLES, packed.tables, log) && plan_cells(transport, log) &&
+    transport->long_cells = wants_long_cells(&transport->device, problem->run, &packed);
+    ok = ok && upload(transport, BUFFER_TABLES, packed.tables, log) && plan_cells(transport, log) &&
          tune_and_build(transport, &packed, log) && reserve_lanes(transport, log) &&
          reserve_cells(transport, log);
     release_packed(&packed);
@@ -244,19 +294,19 @@ static bool load(Transport *transport, const Simulation *simulation, Log *log) {
                                            sizeof(Control), &transport->control, log);
 }
 
-bool transport_load(Transport *transport, const Simulation *simulation, Log *log) {
+bool transport_load(Transport *transport, const Problem *problem, Log *log) {
     /* NVIDIA's OpenCL reports 48 KB of group memory, but on Hopper it compiles for all that there
      * is. Nothing promises that, so a failure gets a second try. */
     Device *device = &transport->device;
     uint32_t reported = device->group_memory;
     if (device->runtime == &opencl_runtime && strcmp(device->architecture, "sm_90") == 0) {
         device->group_memory = 200 << 10;
-        bool loaded = load(transport, simulation, log);
+        bool loaded = load(transport, problem, log);
         device->group_memory = reported;
         if (loaded)
             return true;
     }
-    return load(transport, simulation, log);
+    return load(transport, problem, log);
 }
 
 TransportReport transport_report(const Transport *transport) { return transport->report; }

@@ -4,7 +4,7 @@
 #define TURBID_TRANSPORT_TRANSPORT_H
 
 #include "device/runtime.h"
-#include "tally/tally.h"
+#include "transport/problem.h"
 
 /* Raised whenever the same seed and input would give other bits. */
 enum { KERNEL_VERSION = 2 };
@@ -27,13 +27,13 @@ typedef struct {
 typedef bool TransportProgress(void *user, uint64_t photons);
 
 /* Refuses, or warns about, an input that the chosen precision cannot follow. */
-bool transport_check_precision(const Simulation *simulation, Log *log);
+bool transport_check_precision(const Problem *problem, Log *log);
 
 Transport *transport_open(const Device *device, Log *log);
 void transport_close(Transport *transport);
 /* Compiles and uploads, and forgets anything uncollected. The simulation must stay alive for
  * engine_run and engine_collect. */
-bool transport_load(Transport *transport, const Simulation *simulation, Log *log);
+bool transport_load(Transport *transport, const Problem *problem, Log *log);
 /* Runs the first `*done` photons of the range to their ends: all of it unless told to stop.
  * Waiting for the last photon costs milliseconds, so ranges should be long. After a failure, all
  * that was not collected is lost. TURBID_BAD_INPUT (a source that misses) would fail anywhere. */

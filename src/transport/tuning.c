@@ -7,11 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    /* These need more than the 64 registers that a group of 1024 leaves each work-item. */
-    HEAVY_FEATURES = FEATURE_SCALAR_COLLISIONS | FEATURE_SCALAR_SCORES | FEATURE_TRAJECTORIES,
-    MOST_CACHE_BITS = 15
-};
+enum { MOST_CACHE_BITS = 15 };
 
 static uint32_t clamped(double value, uint32_t least, uint32_t most) {
     return (uint32_t)fmin(fmax(value, least), most);
@@ -28,18 +24,18 @@ static void override(const char *key, uint32_t *value, uint32_t least, uint32_t 
 
 /* The on-chip cache then holds a small share of the deposits, and L1 few of the labels. */
 static bool is_large(const PackedScene *packed) {
-    return packed->params.grid.stride_block > 1 << 20;
+    return packed->params.grid.voxels > 1 << 20;
 }
 
 /* Staging pays where atomic adds are the limit: a large tally, and little scattering. */
 static bool queues_deposits(const Device *device, const RunOptions *options,
                             const PackedScene *packed) {
-    u32 features = packed->params.features;
+    u64 features = packed->params.features;
     uint32_t wanted = is_large(packed) && packed->mean_mus < 2;
     override("queued=", &wanted, 0, 1);
     return wanted && device->vendor == VENDOR_NVIDIA && device->group_memory >= 96 << 10 &&
-           options->precision == PRECISION_FP32 && features & FEATURE_VOLUME &&
-           !(features & (FEATURE_SCALAR_SCORES | FEATURE_SCALAR_FACES));
+           options->precision == PRECISION_FP32 && features & FEATURE(VOLUME) &&
+           !(features & (FEATURE(SCALAR_SCORES) | FEATURE(SCALAR_FACES) | FEATURE(SCORES)));
 }
 
 /* Long cells spare a photon the wait for its deposit, but only half as many fit in L2. */
@@ -55,29 +51,29 @@ static uint32_t queue_rows(const Device *device, const RunOptions *options,
                            const PackedScene *packed) {
     if (!queues_deposits(device, options, packed))
         return 0;
-    return packed->params.features & FEATURE_VOXEL_MEDIA || device->group_memory < 192 << 10 ? 8
+    return packed->params.features & FEATURE(VOXEL_MEDIA) || device->group_memory < 192 << 10 ? 8
                                                                                              : 16;
 }
 
 /* A pass leans toward the step that photons need more often; isotropic light crosses 1.5 faces in
  * each voxel length. The constants are fitted to an H100, and the optimum is flat. */
 static void choose_schedule(Tuning *tuning, const Device *device, const PackedScene *packed) {
-    u32 features = packed->params.features;
+    u64 features = packed->params.features;
     double scatters_per_crossing = fmax(packed->mean_mus, 1e-3) / 1.5;
     tuning->scatters = clamped(1 + scatters_per_crossing / 2, 1, 6);
     tuning->crossings = clamped(round(1 / sqrt(scatters_per_crossing)), 1, 6);
     if (tuning->queue_rows && tuning->crossings > 2)
-        tuning->crossings = features & FEATURE_GATES ? 3 : 4; /* gates make each one long */
+        tuning->crossings = features & FEATURE(GATES) ? 3 : 4; /* gates make each one long */
     uint32_t steps_a_round = device->is_gpu ? 49 : 24;
     tuning->passes =
         clamped(steps_a_round / (2 * tuning->scatters + 0.9 * (tuning->crossings - 1)), 1, 24);
-    if (features & (FEATURE_SCALAR_COLLISIONS | FEATURE_SCALAR_FACES))
+    if (features & (FEATURE(SCALAR_COLLISIONS) | FEATURE(SCALAR_FACES)))
         tuning->passes = 1;
-    if (features & FEATURE_SCALAR_COLLISIONS)
+    if (features & FEATURE(SCALAR_COLLISIONS))
         tuning->scatters = 1;
-    if (features & FEATURE_SCALAR_FACES)
+    if (features & FEATURE(SCALAR_FACES))
         tuning->crossings = 1;
-    if (features & FEATURE_TRAJECTORIES) /* the buffer's margin grows with the round */
+    if (features & FEATURE(TRAJECTORIES)) /* the buffer's margin grows with the round */
         tuning->passes = tuning->scatters = 1;
     override("passes=", &tuning->passes, 1, 64);
     override("scatters=", &tuning->scatters, 1, 8);
@@ -86,9 +82,9 @@ static void choose_schedule(Tuning *tuning, const Device *device, const PackedSc
 
 /* One large group on each unit gives the largest cache. Returns the groups that share a unit. */
 static uint32_t choose_group(Tuning *tuning, const Device *device, const RunOptions *options,
-                             u32 features) {
+                             u64 features) {
     /* The 64 K registers of an NVIDIA unit are shared among one group. */
-    uint32_t on_nvidia = features & HEAVY_FEATURES              ? 512
+    uint32_t on_nvidia = features & features_with(HEAVY)              ? 512
                          : options->precision == PRECISION_FP16 ? 768
                                                                 : 1024;
     uint32_t warp = !device->is_gpu ? 1 : device->vendor == VENDOR_NVIDIA ? 32 : 64;
@@ -114,16 +110,17 @@ static void size_cache(Tuning *tuning, uint64_t cells, uint32_t bytes, bool larg
     }
 }
 
-Tuning tuning_for(const Device *device, const RunOptions *options, const PackedScene *packed,
+Tuning tuning_for(const Device *device, const Problem *problem, const PackedScene *packed,
                   uint64_t cells, size_t lane_bytes) {
+    const RunOptions *options = problem->run;
     Tuning tuning = {.group_size = 1,
                      .groups = device->units,
                      .queue_rows = queue_rows(device, options, packed)};
     choose_schedule(&tuning, device, packed);
     if (device->runtime == &cpu_runtime) {
         tuning.lanes_per_item = cpu_lanes(device);
-        if (options->cpu_threads > 0)
-            tuning.groups = (uint32_t)options->cpu_threads;
+        if (problem->threads > 0)
+            tuning.groups = (uint32_t)problem->threads;
         return tuning;
     }
     tuning.lanes_per_item = options->precision == PRECISION_FP16 ? 2 : 1;
@@ -139,9 +136,9 @@ Tuning tuning_for(const Device *device, const RunOptions *options, const PackedS
     return tuning;
 }
 
-u32 layout_features(const Device *device, const RunOptions *options, const PackedScene *packed) {
+u64 layout_features(const Device *device, const RunOptions *options, const PackedScene *packed) {
     const Params *params = &packed->params;
-    bool reads_in_lanes = !(params->features & FEATURE_SCALAR_FACES);
+    bool reads_in_lanes = !(params->features & FEATURE(SCALAR_FACES));
     uint32_t clearance = is_large(packed);
     uint32_t bricks = 1;
     uint32_t embed = 1;
@@ -150,8 +147,8 @@ u32 layout_features(const Device *device, const RunOptions *options, const Packe
     override("inlay=", &embed, 0, 1);
     bool on_cpu = device->runtime == &cpu_runtime;
     bricks &= (on_cpu ? is_large(packed) : queues_deposits(device, options, packed)) &&
-              divides_into_bricks(&params->grid);
-    embed &= params->features & FEATURE_VOXEL_MEDIA && params->grid.label_bits == 4;
-    return (reads_in_lanes && clearance ? FEATURE_CLEARANCE : 0) | (bricks ? FEATURE_BRICKS : 0) |
-           (reads_in_lanes && embed ? FEATURE_EMBEDDED_LABELS : 0);
+              divides_into_bricks(&params->grid) && !(params->features & FEATURE(MESH));
+    embed &= params->features & FEATURE(VOXEL_MEDIA) && params->grid.label_bits == 4;
+    return (reads_in_lanes && clearance ? FEATURE(CLEARANCE) : 0) | (bricks ? FEATURE(BRICKS) : 0) |
+           (reads_in_lanes && embed ? FEATURE(EMBEDDED_LABELS) : 0);
 }

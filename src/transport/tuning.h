@@ -15,14 +15,14 @@ typedef struct {
 
 /* `cells`: those of the volume that are on the device. `lane_bytes`: device memory for each lane.
  */
-Tuning tuning_for(const Device *device, const RunOptions *options, const PackedScene *packed,
+Tuning tuning_for(const Device *device, const Problem *problem, const PackedScene *packed,
                   uint64_t cells, size_t lane_bytes);
 
 /* Whether 64-bit words in the tally's main plane pay. */
 bool wants_long_cells(const Device *device, const RunOptions *options, const PackedScene *packed);
 
-/* Those of FEATURE_CLEARANCE, FEATURE_BRICKS and FEATURE_INLAID_LABELS that pay. */
-u32 layout_features(const Device *device, const RunOptions *options, const PackedScene *packed);
+/* Those of FEATURE(CLEARANCE), FEATURE(BRICKS) and FEATURE(INLAID_LABELS) that pay. */
+u64 layout_features(const Device *device, const RunOptions *options, const PackedScene *packed);
 
 static inline uint32_t group_bytes(const Tuning *tuning) {
     return CACHE_MARGIN + tuning->group_size / 32 * tuning->queue_rows * QUEUE_ROW_BYTES +

@@ -78,7 +78,9 @@ bool transport_run(Transport *transport, PhotonRange range, TransportProgress *p
                    uint64_t *done, Log *log) {
     const Device *device = transport->device;
     if (!passes(device, "input", TURBID_BAD_INPUT, log) ||
-        (!transport->tally && !(transport->tally = tally_new(transport->simulation, log))))
+        (!transport->tally &&
+         !(transport->tally =
+               tally_new(&transport->simulation->scene, &transport->simulation->tallies, log))))
         return false;
     ranges_run++;
     *done = 0;

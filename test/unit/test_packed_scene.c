@@ -43,7 +43,7 @@ static void begin(Case *c, const uint32_t *size, uint32_t media_count) {
 }
 
 static void build(Case *c) {
-    TallyShape shape = tally_shape(&c->simulation);
+    TallyShape shape = tally_shape(&c->simulation.scene, &c->simulation.tallies);
     assert_true(pack_scene(&c->packed, &c->simulation, &shape, &(Log){0}));
     c->world = empty_world();
     *test_params() = c->packed.params;

@@ -40,7 +40,7 @@ static void begin(Case *c, const char *overrides) {
     *c = (Case){0};
     c->simulation = simulation_from_json(INPUT, overrides, &c->log);
     assert_string_equal(c->log.error, "");
-    c->tally = tally_new(c->simulation, &c->log);
+    c->tally = tally_new(&c->simulation->scene, &c->simulation->tallies, &c->log);
     assert_non_null(c->tally);
     c->tally->photons = 1000;
 }

@@ -89,7 +89,7 @@ static void tallies_add_cells_photons_and_records(void **state) {
     make_shuffled_rows(rows, &(uint64_t){4});
     Tally *parts[PARTS];
     for (size_t part = 0; part < PARTS; part++) {
-        Tally *tally = parts[part] = tally_new(simulation, &log);
+        Tally *tally = parts[part] = tally_new(&simulation->scene, &simulation->tallies, &log);
         assert_non_null(tally);
         tally->photons = 1000000000000ULL + part;
         uint64_t seed = seeds[part];

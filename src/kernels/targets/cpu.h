@@ -23,10 +23,10 @@
 /* Compiled ahead of time, so features are tested as it runs: once for all lanes. A kernel may leave
  * some out altogether. */
 #ifndef POSSIBLE_FEATURES
-#define POSSIBLE_FEATURES (~0)
+#define POSSIBLE_FEATURES (~0ULL)
 #endif
-#define HAS(world, feature)                                                                        \
-    (((world)->params->features & (POSSIBLE_FEATURES & FEATURE_##feature)) != 0)
+#define HAS(world, feature) (((world)->params->features & (POSSIBLE_FEATURES & FEATURE(feature))) != 0)
+#define SCORE_OF(world) ((u32)(((world)->params->features & POSSIBLE_FEATURES) >> SCORE_SHIFT))
 #define SOURCE_TYPES_OF(world) ((world)->params->source_types)
 #define LABEL_BITS_OF(world) ((world)->params->grid.label_bits)
 #define SCATTERS_OF(world) ((world)->params->scatters)

@@ -28,7 +28,8 @@ FUNCTION u64 wide_multiply_add(u32 a, u32 b, u32 c) { return (u64)a * b + c; }
 FUNCTION void warp_join(void) {}
 #endif
 
-#define HAS(world, feature) ((FEATURES & FEATURE_##feature) != 0)
+#define HAS(world, feature) ((FEATURES & FEATURE(feature)) != 0)
+#define SCORE_OF(world) ((u32)((u64)FEATURES >> SCORE_SHIFT))
 #define SOURCE_TYPES_OF(world) SOURCE_MASK
 #define LABEL_BITS_OF(world) LABEL_BITS
 #define SCATTERS_OF(world) SCATTERS

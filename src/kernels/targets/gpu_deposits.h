@@ -92,8 +92,7 @@ FUNCTION void end_round(const World *world, Deposits *deposits) {
 }
 
 FUNCTION void open_deposits(World *world, Deposits *deposits, GLOBAL const u32 *bids) {
-    deposits->dice =
-        (u32)scramble(world->params->first_photon * world->params->lanes + world->item);
+    deposits->dice = (u32)scramble(world->params->first_photon * world->params->lanes + world->item);
     deposits->queue = 0;
 #if QUEUE_ROWS
     deposits->queue = open_queue();
