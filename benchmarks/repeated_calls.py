@@ -85,8 +85,8 @@ def kept_scene(scene: str) -> tuple[Any, dict[str, Any]]:
     if not scene.isdigit():
         return scene, {}
     volume = np.ones((int(scene),) * 3, dtype=np.uint8, order="F")
-    media = [[0, 0, 1, 1], [0.05, 1, 0.01, 1.37]]
-    window = {"tend": 2e-10, "tstep": 2e-10}
+    media = [[0, 0, 1, 1], [0.1, 1, 0.01, 1.37]]
+    window = {"tend": 4e-10, "tstep": 4e-10}
     optodes = {"srcpos": [12, 15, 0], "detpos": [[18, 15, 0, 2]], "issavedet": 1}
     return configuration(0, 1) | optodes, {"vol": volume, "prop": media} | window
 
