@@ -65,15 +65,19 @@ static bool has_uniform_weights(const Scene *scene) {
  * is taken to be brighter by just what the surface reflects. */
 static double entry_gain(const Result *result, const Input *input) {
     const Scene *scene = &result->simulation->scene;
-    if (member_at(input->document, "Session.DoSpecular") || !has_uniform_weights(scene) ||
-        replay_wanted(result->simulation))
+    double entered = result->total.energy[ENERGY_LAUNCHED];
+    double reflected = result->total.energy[ENERGY_SPECULAR];
+    if (member_at(input->document, "Session.DoSpecular") || reflected == 0 || entered == 0)
         return 1;
-    double emitted = 0, entered = result->total.energy[ENERGY_LAUNCHED];
+    if (!has_uniform_weights(scene) || replay_wanted(result->simulation))
+        return 1 + reflected / entered;
+    /* A ray that is reflected whole is drawn again, and is not one of nphoton. */
+    double emitted = 0;
     for (uint32_t i = 0; i < scene->source_count; i++) {
         uint64_t photons = (result->photons + scene->source_count - 1 - i) / scene->source_count;
         emitted += scene->sources[i].weight * (double)photons;
     }
-    return entered != 0 && emitted / entered > 1 + 1e-6 ? emitted / entered : 1;
+    return emitted / entered;
 }
 
 /* ---- Volumes ---- */
@@ -259,7 +263,8 @@ static bool add_detector_column(const Layout *layout, Columns *table) {
  * as they do where rays meet the surface at several angles. */
 static bool find_entry_weights(const Layout *layout, float *weights) {
     const Array *paths = result_find(layout->result, "detected/path");
-    if (layout->gain == 1 || !paths || layout->scene->volume.property[PROPERTY_MUA])
+    if (layout->gain == 1 || !has_uniform_weights(layout->scene) || !paths ||
+        layout->scene->volume.property[PROPERTY_MUA])
         return false;
     const float *exit_weight = result_find(layout->result, "detected/weight")->data;
     const float *path = paths->data;

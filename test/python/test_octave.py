@@ -122,8 +122,9 @@ def test_further_volumes(octave, cfg, change):
 def test_turbid_reaches_every_key_and_turbid_load_reads_its_file(octave, cfg):
     out = octave("""
         cfg.Session.Uncertainty = true; cfg.detpos = [];
-        cfg.Optode.Detector = struct('Pos', {[3.5 8.5 1], [3.5 4.5 1]}, 'R', {4 / 3, 1}, 'NA', {0.9, []});
-        out.run = turbid(cfg, 'Session.MaxEvents', 1e5, 'nphoton', 3000, 'session', 'café', 'save', true);
+        cfg.Optode.Detector = struct('Pos', {[3.5 8.5 1], [3.5 4.5 1]}, 'R', {4 / 3, 1});
+        cfg.Optode.Detector(1).NA = 0.9; cfg.session = 'café';
+        out.run = turbid(cfg, 'Session.MaxEvents', 1e5, 'nphoton', 3000, 'save', true);
         out.file = turbid_load('café.h5');
         out.again = turbid(out.file.input).fluence;
         assert(out.run.summary.photons == 3000 && strcmp(out.file.units.x, 'mm'));
@@ -157,11 +158,12 @@ def test_it_finds_out_whether_the_script_scaled_the_volume(octave, cfg, scaling)
 def test_errors_and_warnings_are_octaves(octave):
     Path("text.h5").write_text("no result")
     out = octave("""
-        calls = {@() turbid(cfg, 'srctype', 'gausian'), @() turbid(cfg, 'vol', complex(ones(2, 2, 2), 1)), ...
-                 @() turbid(cfg, 'srcpos', @sin), @() turbid('absent.json'), @() turbid_load('text.h5'), ...
+        calls = {@() turbid(cfg, 'srctype', 'gausian'), @() turbid(cfg, 'srcpos', @sin), ...
+                 @() turbid(cfg, 'vol', complex(ones(2, 2, 2), 1)), ...
+                 @() turbid('absent.json'), @() turbid_load('text.h5'), ...
                  @() turbid(cfg, 'gpuid', 99), @() mcx(3), @() turbid_mex()};
         for i = 1:numel(calls)
-            try, calls{i}(); catch failure, out.ids{i} = failure.identifier; out.texts{i} = failure.message; end
+            try, calls{i}(); catch e, out.ids{i} = e.identifier; out.texts{i} = e.message; end
         end
         turbid(cfg, 'unitsinmm', 2); out.warning = lastwarn()""")
     kinds = ["input"] * 3 + ["file"] * 2 + ["device"] + ["input"] * 2
@@ -171,7 +173,8 @@ def test_errors_and_warnings_are_octaves(octave):
 
 
 def test_ctrl_c_stops_a_run(command):
-    script = """turbid(cfg); unwind_protect, disp('running'); fflush(stdout); turbid(cfg, 'nphoton', 1e15);
+    script = """turbid(cfg);
+        unwind_protect, disp('running'); fflush(stdout); turbid(cfg, 'nphoton', 1e15);
         unwind_protect_cleanup, disp(turbid(cfg).summary.photons); end_unwind_protect"""
     with subprocess.Popen(command(script), stdout=subprocess.PIPE, text=True) as process:
         try:
@@ -187,11 +190,13 @@ def test_ctrl_c_stops_a_run(command):
 @pytest.mark.slow
 def test_a_thousand_calls_leak_nothing_and_keep_the_device(octave):
     out = octave("""
-        cfg.nphoton = 20; bad = setfield(cfg, 'nphoton', 0); turbid(cfg, 'session', 'out', 'save', true);
+        cfg.nphoton = 20; bad = setfield(cfg, 'nphoton', 0);
+        turbid(cfg, 'session', 'out', 'save', true);
         for i = 1:400
             [a, b, c, d, e] = mcx(cfg); r = turbid(cfg); turbid_load('out.h5'); try, mcx(bad); end
             if any(i == [150, 400])
-                out.kb(1 + (i == 400)) = str2double(regexp(fileread('/proc/self/status'), 'VmData:\\s*(\\d+)', 'tokens', 'once'));
+                kb = regexp(fileread('/proc/self/status'), 'VmData:\\s*(\\d+)', 'tokens', 'once');
+                out.kb(1 + (i == 400)) = str2double(kb);
             end
         end
         assert(mislocked('turbid_mex'))""")

@@ -299,6 +299,16 @@ WIDE = FROM_AIR | {"srctype": "cone", "srcparam1": [1.3, 0, 0, 0]}
         (WIDE, True),
         (WIDE | {"savedetflag": "dpw"}, True),
         ({"minenergy": 0.9}, True),
+        (WIDE | {"prop": [[0, 0, 1, 1.6], [0.05, 2, 0, 1.37], [0.1, 3, 0.2, 1.37]]}, True),
+        (
+            {
+                "srctype": "pattern",
+                "srcpattern": np.eye(2),
+                "srcparam1": [2, 0, 0, 2],
+                "srcparam2": [0, 2, 0, 2],
+            },
+            False,
+        ),
         ({"isspecular": 1, "savedetflag": "dpw"}, True),
     ],
 )

@@ -64,7 +64,9 @@ def test_weights_paths_and_time_curves_are_the_readings(pmcx, cfg, name):
     for source in sources:
         own = chosen(photons, photons["srcid"] == source) if len(sources) > 1 else photons
         first, reading = chosen(own, own["detid"] == 1), readings.sel(source=source, detector=1)
-        assert pmcx.detweight(first).sum() / energy == pytest.approx(reading["weight"], rel=1e-4)
+        assert pmcx.detweight(first).sum() / energy == pytest.approx(
+            reading["weight"].item(), rel=1e-4
+        )
         assert_allclose(pmcx.meanpath(first, cfg["prop"]), reading["mean_path"], rtol=1e-4)
         curve = pmcx.dettpsf(own, 1, cfg["prop"], [0, cfg["tend"], cfg["tstep"]]).ravel() / energy
         # Its time of flight leaves out the way through the air, which may change a photon's gate.
@@ -92,7 +94,8 @@ def test_shared_patterns(pmcx, cfg):
 
 
 def test_dcsg1(pmcx, cfg):
-    cfg["ismomentum"] = 1
+    # pmcx 0.8.1's dcsg1 takes only one medium.
+    cfg |= {"ismomentum": 1, "vol": np.minimum(cfg["vol"], 1), "prop": cfg["prop"][:2]}
     photons, delays = stored(cfg).detected, np.array([1e-4, 1e-3, 1e-2])
     found = pmcx.dcsg1(pmcx.mcxlab(cfg)["detp"], delays, "brownian", 1e-7, 785)[1]
     first = photons.isel(photon=photons["detector"] == 1)
