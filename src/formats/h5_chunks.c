@@ -131,12 +131,12 @@ static bool store_chunk(hid_t dataset, const Wave *wave, size_t index) {
     return H5Dwrite_chunk(dataset, H5P_DEFAULT, 0, corner, packed->size, packed->data) >= 0;
 }
 
-bool h5_write_chunks(hid_t dataset, const Array *array, int threads) {
+bool h5_write_chunks(hid_t dataset, const Array *array) {
     Wave wave = {.array = array, .plan = chunking_of(array)};
     bool ok = true;
     for (; ok && wave.first < wave.plan.count; wave.first += WAVE) {
         size_t count = wave.plan.count - wave.first < WAVE ? wave.plan.count - wave.first : WAVE;
-        parallel_for(count, threads, pack_chunk, &wave);
+        parallel_for(count, 0, pack_chunk, &wave);
         for (size_t i = 0; i < count; i++) {
             ok = ok && store_chunk(dataset, &wave, i);
             free(wave.packed[i].data);

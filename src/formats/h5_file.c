@@ -185,9 +185,9 @@ static bool write_devices(hid_t file, const RunFacts *facts, Log *log) {
     return ok;
 }
 
-static bool write_arrays(hid_t file, const Array *arrays, size_t count, int threads, Log *log) {
+static bool write_arrays(hid_t file, const Array *arrays, size_t count, Log *log) {
     for (size_t i = 0; i < count; i++)
-        if (!h5_write_array(file, &arrays[i], threads, log))
+        if (!h5_write_array(file, &arrays[i], log))
             return false;
     for (size_t i = 0; i < count; i++)
         if (!h5_label_axes(file, &arrays[i]))
@@ -208,8 +208,7 @@ static bool write_result(hid_t file, void *user, Log *log) {
     cJSON *groups = cJSON_CreateObject();
     bool ok = h5_list_attributes(result, groups) && write_devices(file, &result->facts, log) &&
               h5_write_text(file, "input", job->input) &&
-              write_arrays(file, result->arrays, result->array_count,
-                           result->simulation->run.cpu_threads, log) &&
+              write_arrays(file, result->arrays, result->array_count, log) &&
               write_attributes(file, groups) && (!job->extra || job->extra(file, job->user, log));
     cJSON_Delete(groups);
     return ok;
@@ -236,8 +235,7 @@ static bool write_mask(hid_t file, void *user, Log *log) {
     arrays[1].data = (void *)job->marks;
     cJSON *groups = cJSON_CreateObject();
     bool ok = add_identity(cJSON_AddObjectToObject(groups, "/"), job->simulation) &&
-              write_attributes(file, groups) &&
-              write_arrays(file, arrays, 2, job->simulation->run.cpu_threads, log);
+              write_attributes(file, groups) && write_arrays(file, arrays, 2, log);
     cJSON_Delete(groups);
     return ok;
 }

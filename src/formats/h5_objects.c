@@ -120,20 +120,20 @@ char *h5_read_text(hid_t parent, const char *name) {
     return text;
 }
 
-static bool write_compressed(hid_t parent, const Array *array, int threads) {
+static bool write_compressed(hid_t parent, const Array *array) {
     hid_t properties = H5Pcreate(H5P_DATASET_CREATE), dataset = -1;
     if (h5_plan_chunks(properties, array))
         dataset = create_dataset(parent, array->name, native_type(array->type), array->rank,
                                  array->shape, properties);
-    bool ok = dataset >= 0 && h5_write_chunks(dataset, array, threads);
+    bool ok = dataset >= 0 && h5_write_chunks(dataset, array);
     h5_close(dataset);
     h5_close(properties);
     return ok;
 }
 
-bool h5_write_array(hid_t parent, const Array *array, int threads, Log *log) {
+bool h5_write_array(hid_t parent, const Array *array, Log *log) {
     bool ok = array_elements(array) * type_bytes(array->type) >= SMALLEST_COMPRESSED
-                  ? write_compressed(parent, array, threads)
+                  ? write_compressed(parent, array)
                   : h5_write_plain(parent, array->name, native_type(array->type), array->rank,
                                    array->shape, array->data);
     ok = ok && (!array->quantity || h5_set_text(parent, array->name, "quantity", array->quantity));

@@ -6,9 +6,9 @@
 #include "base/hdf5_guard.h"
 #include "result/result.h"
 
-/* Creates the groups on the way. Large arrays are compressed on `threads` threads (0: all), in
+/* Creates the groups on the way. Large arrays are compressed in parallel, in
  * chunks that are contiguous in memory; chunks of zeros take no space. */
-bool h5_write_array(hid_t parent, const Array *array, int threads, Log *log);
+bool h5_write_array(hid_t parent, const Array *array, Log *log);
 /* Attaches to each axis of a written array the dataset of that name in the same group. */
 bool h5_label_axes(hid_t parent, const Array *array);
 bool h5_write_plain(hid_t parent, const char *name, hid_t type, int rank, const size_t *shape,
@@ -43,6 +43,6 @@ bool h5_write_image(NewFile *file, H5Content *content, void *user, Log *log);
 
 /* Sets the chunks' shape and the filters in a dataset's creation properties. */
 bool h5_plan_chunks(hid_t properties, const Array *array);
-bool h5_write_chunks(hid_t dataset, const Array *array, int threads);
+bool h5_write_chunks(hid_t dataset, const Array *array);
 
 #endif

@@ -46,15 +46,10 @@ char *shard_path(const Simulation *simulation, Log *log) {
 
 /* ---- Writing ---- */
 
-typedef struct {
-    const State *state;
-    int threads;
-} Writing;
-
-static bool write_rows(hid_t file, const Writing *writing, const char *name, turbid_type type,
-                       size_t rows, size_t width, void *data, Log *log) {
+static bool write_rows(hid_t file, const char *name, turbid_type type, size_t rows, size_t width,
+                       void *data, Log *log) {
     Array array = {.name = name, .type = type, .rank = 2, .shape = {rows, width}, .data = data};
-    return rows == 0 || h5_write_array(file, &array, writing->threads, log);
+    return rows == 0 || h5_write_array(file, &array, log);
 }
 
 static bool write_header(hid_t file, const State *state) {
@@ -70,20 +65,18 @@ static bool write_header(hid_t file, const State *state) {
 }
 
 static bool write_state(hid_t file, void *user, Log *log) {
-    const Writing *writing = user;
-    const State *state = writing->state;
+    const State *state = user;
     const RangeSet *assigned = &state->assigned, *done = &state->accumulator.photons;
     const Tally *tally = state->accumulator.tally;
     const Records *detected = &tally->detected, *points = &tally->points;
-    if (!write_rows(file, writing, "state/cells", TURBID_UINT64, tally->shape.cells, 2,
-                    tally->cells, log) ||
-        !write_rows(file, writing, "state/detected", TURBID_UINT32, detected->count,
-                    detected->width, detected->words, log) ||
-        !write_rows(file, writing, "state/points", TURBID_UINT32, points->count, points->width,
+    if (!write_rows(file, "state/cells", TURBID_UINT64, tally->shape.cells, 2, tally->cells, log) ||
+        !write_rows(file, "state/detected", TURBID_UINT32, detected->count, detected->width,
+                    detected->words, log) ||
+        !write_rows(file, "state/points", TURBID_UINT32, points->count, points->width,
                     points->words, log) ||
-        !write_rows(file, writing, "state/assigned", TURBID_UINT64, assigned->count, 2,
-                    assigned->items, log) ||
-        !write_rows(file, writing, "state/done", TURBID_UINT64, done->count, 2, done->items, log))
+        !write_rows(file, "state/assigned", TURBID_UINT64, assigned->count, 2, assigned->items,
+                    log) ||
+        !write_rows(file, "state/done", TURBID_UINT64, done->count, 2, done->items, log))
         return false;
     return write_header(file, state) ||
            fail(log, TURBID_FILE_ERROR, "HDF5 cannot store the state of the run");
@@ -93,8 +86,7 @@ bool state_save(const char *path, const Result *result, const char *input, const
                 Log *log) {
     FileSet set = {.durable = true};
     NewFile *file = file_set_add(&set, path, "", log);
-    Writing writing = {state, result->simulation->run.cpu_threads};
-    bool saved = file && h5_write_result(file, result, input, write_state, &writing, log);
+    bool saved = file && h5_write_result(file, result, input, write_state, (void *)state, log);
     if (saved)
         checksum_file(file);
     saved = saved && file_set_publish(&set, log);
@@ -123,12 +115,7 @@ static bool unreadable(const StateFile *file, const char *part, Log *log) {
 
 static bool read_attribute(const StateFile *file, const char *name, hid_t type, void *value,
                            Log *log) {
-    hid_t attribute = H5Aopen_by_name(file->id, "state", name, H5P_DEFAULT, H5P_DEFAULT);
-    hid_t space = H5Aget_space(attribute);
-    bool read = H5Sget_simple_extent_npoints(space) == 1 && H5Aread(attribute, type, value) >= 0;
-    h5_close(space);
-    h5_close(attribute);
-    return read || unreadable(file, name, log);
+    return h5_get(file->id, "state", name, type, 1, value) || unreadable(file, name, log);
 }
 
 static bool read_header(const StateFile *file, StateKind kind, StateHeader *header, Log *log) {

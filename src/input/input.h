@@ -13,7 +13,7 @@ typedef struct turbid_input {
     char *folder;   /* of its file, with the last slash; NULL if it came from none */
     cJSON *paints;  /* lists of shapes to paint over the volume, in order */
     cJSON *remarks; /* warnings from parsing, held until it is known whether they are errors */
-    bool recorded;  /* it is a result's, so its warnings have been given */
+    bool recorded;  /* stored or resumed: it has run before, so only what cannot run is refused */
     /* From memory; `data` is NULL where there is none. */
     Tensor volume;  /* column-major [channel, x, y, z] */
     Tensor pattern; /* column-major [pattern, first edge, second, third] */

@@ -169,7 +169,7 @@ bool read_pattern(Reader *reader) {
             return refuse(count, "1 unless the type is pattern or pattern3d; for several sources, "
                                  "give a list of positions in Pos");
         bool given = !is_empty(data.json) || reader->input->pattern.data;
-        if (given && is_empty(child(reader->source, "Type").json))
+        if (given && !reader->input->recorded && is_empty(child(reader->source, "Type").json))
             return refuse(child(reader->source, "Type"), "pattern or pattern3d, beside a Pattern");
         return all_well(reader->log) &&
                (!given || warn(reader->log,

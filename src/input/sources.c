@@ -150,7 +150,8 @@ bool read_sources(Reader *reader) {
         read_params(next_vector(&columns[PARAM1], i), next_vector(&columns[PARAM2], i),
                     reader->input->recorded, source, &given->parameters[i]);
     }
-    check_size_suits_type(object, type, given->parameters);
+    if (!reader->input->recorded)
+        check_size_suits_type(object, type, given->parameters);
     Field weight = child(object, "Weight");
     double first_weight = number_or(weight, key_at(weight.path)->range, given->sources[0].weight);
     given->sources[0].weight = launch_weight(weight, first_weight);

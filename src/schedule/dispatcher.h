@@ -12,6 +12,7 @@ typedef struct {
     Transport **transport; /* where it is kept between runs; opened if NULL, closed if it fails */
     double weight; /* its fixed share, or 0 for all when the photons go to whoever is free */
     OpenDevices *open_devices; /* where it was chosen */
+    int threads; /* for the CPU runtime: Session.Threads, or this rank's part of the cores */
 } DeviceShare;
 
 typedef struct {

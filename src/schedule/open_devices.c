@@ -45,12 +45,13 @@ size_t open_devices_choose(OpenDevices *open_devices, const RunOptions *options,
     if (count == 0 || !check_workload(&options->workload, count, log))
         return 0;
     bool fixed = count > 1 && options->workload.count > 0;
+    int threads = options->cpu_threads ? options->cpu_threads : ranks->cores;
     size_t used = 0;
     for (size_t i = 0; i < count; i++) {
         double weight = fixed ? options->workload.values[i] : 0;
         if (!fixed || weight > 0)
             members[used++] = (DeviceShare){chosen[i], transport_slot(open_devices, chosen[i]),
-                                            weight, open_devices};
+                                            weight, open_devices, threads};
     }
     return used ? deal(members, used, ranks) : 0;
 }
@@ -64,8 +65,8 @@ bool open_devices_fall_back(DeviceShare *member, const RunOptions *options) {
     const Device *next =
         devices_fallback(&open_devices->catalog, member->device, options->precision);
     if (next)
-        *member =
-            (DeviceShare){next, transport_slot(open_devices, next), member->weight, open_devices};
+        *member = (DeviceShare){next, transport_slot(open_devices, next), member->weight,
+                                open_devices, member->threads};
     return next != NULL;
 }
 

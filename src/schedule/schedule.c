@@ -21,7 +21,6 @@ typedef struct {
 typedef struct {
     Resources resources;
     const Simulation *simulation;
-    Simulation on_devices; /* the same, with this rank's part of the cores */
     Stage stage;
     Plan plan;
     double setup_ms;
@@ -151,9 +150,7 @@ static bool plan_stage(Schedule *schedule, RangeSet *photons, Log *log) {
 static bool start_devices(Schedule *schedule, Log *log) {
     double start = now_ms();
     const Ranks *ranks = schedule->resources.ranks;
-    RunOptions *options = &schedule->on_devices.run;
-    if (options->cpu_threads == 0)
-        options->cpu_threads = ranks->cores;
+    const RunOptions *options = &schedule->simulation->run;
     schedule->stage.speeds = allocate(log, (size_t)ranks->size, sizeof(double), "the ranks");
     if (!schedule->stage.speeds)
         return false;
@@ -163,7 +160,7 @@ static bool start_devices(Schedule *schedule, Log *log) {
     size_t count =
         open_devices_choose(schedule->resources.open_devices, options, ranks, members, log);
     schedule->stage.dispatcher =
-        count ? dispatcher_new(members, count, &schedule->on_devices, log) : NULL;
+        count ? dispatcher_new(members, count, schedule->simulation, log) : NULL;
     schedule->setup_ms = now_ms() - start;
     set_next_checkpoint(schedule);
     /* Only a run that can start moves an earlier one's checkpoint out of its way. */
@@ -233,7 +230,6 @@ bool schedule_run(Resources resources, const Simulation *simulation, State *stat
                   Log *log) {
     Schedule schedule = {.resources = resources,
                          .simulation = simulation,
-                         .on_devices = *simulation,
                          .stage = {.ranks = resources.ranks, .watch = watch, .user = &schedule},
                          .state = state};
     bool good = true;

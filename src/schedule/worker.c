@@ -51,6 +51,7 @@ void worker_load(Worker *worker, const DeviceShare *member, const Simulation *si
         *member->transport = transport_open(member->device, &worker->log);
     Transport *transport = *member->transport;
     Problem problem = problem_of(simulation);
+    problem.threads = member->threads;
     if (transport && replay_wanted(simulation)) {
         worker->replay = replay_load(transport, simulation, &problem, &worker->log);
         settle(worker, worker->replay != NULL);

@@ -13,7 +13,8 @@ static u64 source_features(const Problem *problem) {
         aimed |= problem->scene->sources[i].focal_length != 0;
     return when(problem->scene->source_count > 1, FEATURE(SOURCES)) | when(aimed, FEATURE(AIMED)) |
            when(problem->scene->pattern_count > 1, FEATURE(SHARED_PATTERNS)) |
-           when(problem->scene->specular, FEATURE(SPECULAR)) | when(problem->replay, FEATURE(REPLAY));
+           when(problem->scene->specular, FEATURE(SPECULAR)) |
+           when(problem->replay, FEATURE(REPLAY));
 }
 
 /* The axis along which a 2-D domain is one voxel thick, or zero. */
@@ -34,7 +35,8 @@ static u64 transport_features(const Problem *problem) {
            when(similarity, FEATURE(SIMILARITY) | FEATURE(SCATTER_COUNT)) |
            when(own[PROPERTY_MUA] || own[PROPERTY_MUS] || own_g_n, FEATURE(VOXEL_MEDIA)) |
            when(own_g_n, FEATURE(VOXEL_G_N)) | when(problem->scene->volume.mixed, FEATURE(MIXED)) |
-           when(problem->scene->volume.split, FEATURE(SPLIT)) | when(problem->scene->mie, FEATURE(POLARISED));
+           when(problem->scene->volume.split, FEATURE(SPLIT)) |
+           when(problem->scene->mie, FEATURE(POLARISED));
 }
 
 static u64 volume_features(const Problem *problem, const TallyShape *shape) {
@@ -56,8 +58,10 @@ static u64 volume_features(const Problem *problem, const TallyShape *shape) {
 static u64 record_features(const Problem *problem, const TallyShape *shape) {
     bool detect = shape->detectors > 0;
     return when(detect, FEATURE(DETECT)) | when(shape->batches > 1, FEATURE(BATCHES)) |
-           when(detect && column_width(problem->scene, problem->tallies, COLUMN_SCATTERS), FEATURE(SCATTER_COUNT)) |
-           when(detect && column_width(problem->scene, problem->tallies, COLUMN_MOMENTUM), FEATURE(MOMENTUM)) |
+           when(detect && column_width(problem->scene, problem->tallies, COLUMN_SCATTERS),
+                FEATURE(SCATTER_COUNT)) |
+           when(detect && column_width(problem->scene, problem->tallies, COLUMN_MOMENTUM),
+                FEATURE(MOMENTUM)) |
            when(problem->tallies->trajectories, FEATURE(TRAJECTORIES));
 }
 
@@ -90,19 +94,20 @@ static void set_times(Params *params, const Problem *problem) {
     const double never = 0x1p61;
     double ticks_per_second = LIGHT_SPEED / problem->scene->voxel_mm * TICKS_PER_VOXEL;
     double start = problem->tallies->time_start * ticks_per_second;
-    double width =
-        fmax(fmin(problem->tallies->gate_width * ticks_per_second, never / problem->tallies->gates), 1);
+    double width = fmax(
+        fmin(problem->tallies->gate_width * ticks_per_second, never / problem->tallies->gates), 1);
     params->gate_start = llround(fmax(fmin(start, never), -never));
     params->gate_width = (i64)width;
     params->gate_fraction = (u32)((width - floor(width)) * 0x1p32);
     /* From the product, so that other gates over the same span end at the same tick. */
     double end = time_end(problem->tallies) * ticks_per_second;
     params->end_time = llround(fmax(fmin(end, 2 * never), 1));
-    params->follows_dark_photons =
- !problem->tallies->steady_state;
+    params->follows_dark_photons = !problem->tallies->steady_state;
     params->seconds_per_tick = (float)(1 / ticks_per_second);
-    params->cycles_per_voxel = (float)(problem->scene->frequency * problem->scene->voxel_mm / LIGHT_SPEED);
-    params->max_events = problem->scene->max_events < UINT32_MAX ? (u32)problem->scene->max_events : UINT32_MAX;
+    params->cycles_per_voxel =
+        (float)(problem->scene->frequency * problem->scene->voxel_mm / LIGHT_SPEED);
+    params->max_events =
+        problem->scene->max_events < UINT32_MAX ? (u32)problem->scene->max_events : UINT32_MAX;
 }
 
 static void set_weights(Params *params, const Problem *problem, const TallyShape *shape) {
@@ -119,32 +124,32 @@ static void set_weights(Params *params, const Problem *problem, const TallyShape
         (problem->scene->pattern_count > 1 ? 1 : shape->largest_weight) / params->full_weight;
     params->physical_weight = (float)physical;
     params->min_weight = (float)(problem->scene->min_weight / physical);
-    double intensity = problem->scene->mie && problem->scene->stokes[0] > 0 ? problem->scene->stokes[0] : INFINITY;
+    double intensity =
+        problem->scene->mie && problem->scene->stokes[0] > 0 ? problem->scene->stokes[0] : INFINITY;
     params->stokes_q = (float)(problem->scene->stokes[1] / intensity);
     params->stokes_u = (float)(problem->scene->stokes[2] / intensity);
     params->stokes_v = (float)(problem->scene->stokes[3] / intensity);
 }
 
-bool pack_scene(PackedScene *packed, const Problem *problem, const TallyShape *shape,
-                Log *log) {
-    *packed = (PackedScene){
-        .params = {
-            .seed = problem->run->seed,
-            .features = features_of(problem, shape),
-            .isotropic_after = problem->scene->isotropic_after,
-            .sources = problem->scene->source_count,
-            .separate_sources = problem->tallies->separate_sources && problem->scene->pattern_count <= 1,
-            .patterns = problem->scene->pattern_count,
-            .batches = shape->batches,
-            .emitters = shape->emitters,
-            .channels = shape->channels,
-            .gates = shape->gates,
-            .parts = shape->parts,
-            .detectors = shape->detectors,
-            .media = shape->media,
-            .readings = shape->readings,
-            .columns = problem->tallies->columns,
-        }};
+bool pack_scene(PackedScene *packed, const Problem *problem, const TallyShape *shape, Log *log) {
+    *packed = (PackedScene){.params = {
+                                .seed = problem->run->seed,
+                                .features = features_of(problem, shape),
+                                .isotropic_after = problem->scene->isotropic_after,
+                                .sources = problem->scene->source_count,
+                                .separate_sources = problem->tallies->separate_sources &&
+                                                    problem->scene->pattern_count <= 1,
+                                .patterns = problem->scene->pattern_count,
+                                .batches = shape->batches,
+                                .emitters = shape->emitters,
+                                .channels = shape->channels,
+                                .gates = shape->gates,
+                                .parts = shape->parts,
+                                .detectors = shape->detectors,
+                                .media = shape->media,
+                                .readings = shape->readings,
+                                .columns = problem->tallies->columns,
+                            }};
     set_boundaries(&packed->params, problem);
     set_times(&packed->params, problem);
     set_weights(&packed->params, problem, shape);
@@ -161,5 +166,5 @@ void release_packed(PackedScene *packed) {
     free(packed->labels.data);
     free(packed->voxel_data.data);
     free(packed->tables.data);
-    packed->labels = packed->voxel_data = packed->tables = (Bytes){0};
+    packed->labels = packed->voxel_data = packed->tables = (HostBuffer){0};
 }

@@ -9,17 +9,16 @@
 typedef struct {
     void *data;
     size_t bytes;
-} Bytes;
+} HostBuffer;
 
 typedef struct {
     Params params;
-    Bytes labels, voxel_data, tables;
+    HostBuffer labels, voxel_data, tables;
     double mean_mus; /* per voxel length, over the tissue */
 } PackedScene;
 
 /* All but the voxels, which a device may hold already. */
-bool pack_scene(PackedScene *packed, const Problem *problem, const TallyShape *shape,
-                Log *log);
+bool pack_scene(PackedScene *packed, const Problem *problem, const TallyShape *shape, Log *log);
 /* Frees the arrays, and leaves the job. */
 void release_packed(PackedScene *packed);
 

@@ -9,7 +9,7 @@ _Static_assert((int)MIE_ROWS == (int)MIE_ANGLES && sizeof(MieEntry) == 4 * sizeo
                "the kernel reads the Mie table as it is");
 
 void *add_table(PackedScene *packed, u32 *start, size_t count, size_t size, Log *log) {
-    Bytes *tables = &packed->tables;
+    HostBuffer *tables = &packed->tables;
     size_t bytes = (count * size + 16) / 16 * 16;
     char *data = (tables->bytes + bytes) / 4 <= UINT32_MAX
                      ? realloc(tables->data, tables->bytes + bytes)
@@ -20,7 +20,7 @@ void *add_table(PackedScene *packed, u32 *start, size_t count, size_t size, Log 
     }
     char *table = memset(data + tables->bytes, 0, bytes);
     *start = (u32)(tables->bytes / 4);
-    *tables = (Bytes){data, tables->bytes + bytes};
+    *tables = (HostBuffer){data, tables->bytes + bytes};
     return table;
 }
 

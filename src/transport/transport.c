@@ -55,7 +55,7 @@ static bool reserve_zeros(Transport *transport, BufferName name, size_t bytes, L
                                                       bytes, log));
 }
 
-static bool upload(Transport *transport, BufferName name, Bytes bytes, Log *log) {
+static bool upload(Transport *transport, BufferName name, HostBuffer bytes, Log *log) {
     return reserve_buffer(transport, name, bytes.bytes, log) &&
            (!bytes.bytes ||
             transport->device.runtime->write(transport->queue, transport->buffers[name], 0,
@@ -80,7 +80,7 @@ static size_t history_words(const Params *params) {
         return 0;
     u32 kinds = params->features & FEATURE(MOMENTUM)        ? 3
                 : params->features & FEATURE(SCATTER_COUNT) ? 2
-                                                           : 1;
+                                                            : 1;
     return (size_t)kinds * params->media;
 }
 
@@ -167,8 +167,10 @@ static bool reserve_lanes(Transport *transport, Log *log) {
                          sizeof(u32) << transport->tuning.cache_bits, log) &&
            reserve_buffer(transport, BUFFER_HISTORY, lanes * history_words(params) * sizeof(u32),
                           log) &&
-           reserve_record_buffer(transport, BUFFER_DETECTED, &params->detected,
-                                 records_for_detected(transport->problem.scene, transport->problem.tallies), detections, log) &&
+           reserve_record_buffer(
+               transport, BUFFER_DETECTED, &params->detected,
+               records_for_detected(transport->problem.scene, transport->problem.tallies),
+               detections, log) &&
            reserve_record_buffer(transport, BUFFER_POINTS, &params->points,
                                  records_for_points(transport->problem.tallies), points, log);
 }
@@ -192,7 +194,9 @@ Launch walk_launch(const Transport *transport) {
 
 static bool tune_and_build(Transport *transport, const PackedScene *packed, Log *log) {
     Params *params = &transport->params;
-    size_t lane_words = history_words(params) + records_for_detected(transport->problem.scene, transport->problem.tallies).width;
+    size_t lane_words =
+        history_words(params) +
+        records_for_detected(transport->problem.scene, transport->problem.tallies).width;
     transport->tuning = tuning_for(&transport->device, &transport->problem, packed,
                                    params->first_reading, lane_words * sizeof(u32) + PARKED_BYTES);
     params->passes = transport->tuning.passes;
@@ -220,8 +224,8 @@ static u64 choose_layout(Transport *transport, PackedScene *packed) {
 }
 
 static HeldVolume describe_volume(const Scene *scene, const PackedScene *packed, u64 features) {
-    const u64 relevant = FEATURE(VOXEL_MEDIA) | FEATURE(VOXEL_G_N) | FEATURE(CLEARANCE) |
-                         FEATURE(EMBEDDED_LABELS);
+    const u64 relevant =
+        FEATURE(VOXEL_MEDIA) | FEATURE(VOXEL_G_N) | FEATURE(CLEARANCE) | FEATURE(EMBEDDED_LABELS);
     HeldVolume held = {.serial = scene->volume.serial,
                        .features = features & relevant,
                        .label_bits = packed->params.grid.label_bits,
@@ -230,9 +234,9 @@ static HeldVolume describe_volume(const Scene *scene, const PackedScene *packed,
     if (features & FEATURE(EMBEDDED_LABELS))
         held.features |= features & FEATURE(BRICKS);
     if (features & FEATURE(VOXEL_MEDIA))
-        held.media = lzma_crc64((const uint8_t *)scene->media,
-                                scene->media_count * sizeof *scene->media,
-                                lzma_crc64((const uint8_t *)&scene->voxel_mm, sizeof(double), 0));
+        held.media =
+            lzma_crc64((const uint8_t *)scene->media, scene->media_count * sizeof *scene->media,
+                       lzma_crc64((const uint8_t *)&scene->voxel_mm, sizeof(double), 0));
     return held;
 }
 

@@ -37,7 +37,7 @@ def assert_same_light(path, reference):
             assert ours["energy"].attrs[name] == pytest.approx(value, rel=1e-6), name
 
 
-def seal(path):
+def add_checksum(path):
     data = path.read_bytes()
     path.write_bytes(data + b"\nturbid seal %016x %08x\n" % (len(data), zlib.crc32(data)))
 
@@ -67,7 +67,7 @@ def test_files_whose_input_lacks_its_volume_merge_and_resume(mcxcl, stored):
             document = json.loads(file["input"][()])
             del document["Shapes"], file["input"]
             file["input"] = json.dumps(document)
-        seal(path)
+        add_checksum(path)
     mcxcl("--merge", "old.shard0.h5", "old.shard1.h5", "-s", "merged")
     assert_same_light(stored / "merged.h5", stored / "old.checkpoint")
     words = ("-f", "input.json", *CPU, "--resume")
@@ -80,7 +80,7 @@ def test_a_later_format_is_refused(mcxcl, stored):
     path = stored / "old.checkpoint"
     with h5py.File(path, "r+") as file:
         file["state"].attrs["format_version"] = 1000
-    seal(path)
+    add_checksum(path)
     done = mcxcl("-f", "input.json", *CPU, "--resume", check=False)
     assert_refused(done, "format version 1000")
 
@@ -168,3 +168,28 @@ def test_a_merge_is_told_where_a_replays_baseline_has_moved(mcxcl, first_release
     (first_release / "silent.checkpoint").rename(first_release / "moved.h5")
     assert_refused(mcxcl("--merge", "part.shard0.h5", check=False), "silent.checkpoint")
     mcxcl("--merge", "part.shard0.h5", "-E", "moved.h5")
+
+
+# ---- Inputs that 1.0.0 ran, and that are now refused ----
+
+
+@pytest.mark.parametrize(
+    ("name", "arrays", "refusal"),
+    [
+        ("patterns", ("fluence", "detected/path", "readings/weight"), "gain at roulette"),
+        ("adjoint", ("fluence", "jacobian"), "size of a disk source"),
+    ],
+)
+def test_a_job_that_is_now_refused_merges_and_resumes(mcxcl, first_release, name, arrays, refusal):
+    words = ("-f", f"{name}.json", *CPU)
+    assert_refused(mcxcl(*words, check=False), refusal)
+    before = shutil.copy(first_release / f"{name}.checkpoint", first_release / "before.h5")
+    mcxcl("--merge", f"{name}.shard0.h5", "-s", "merged")
+    mcxcl(*words, "--resume")
+    for path in ("merged.h5", f"{name}.h5"):
+        with h5py.File(first_release / path) as ours, h5py.File(before) as theirs:
+            for array in arrays:
+                assert theirs[array][()].any()
+                assert ours[array][()] == pytest.approx(theirs[array][()], rel=1e-6)
+    mcxcl(*words, "--resume", "-n", 400)
+    assert attribute(first_release / f"{name}.h5", "photons") == 400

@@ -19,7 +19,7 @@ static atomic_int transports_opened, ranges_run;
 
 struct Transport {
     const Device *device;
-    const Simulation *simulation;
+    Problem problem;
     Tally *tally;
     uint64_t launches;
 };
@@ -32,8 +32,8 @@ static Cell sum_of_numbers(PhotonRange range) {
     return (Cell)range.count * (2 * (Cell)range.first + range.count - 1) / 2;
 }
 
-bool transport_check_precision(const Simulation *simulation, Log *log) {
-    return simulation != NULL && log != NULL;
+bool transport_check_precision(const Problem *problem, Log *log) {
+    return problem != NULL && log != NULL;
 }
 
 Transport *transport_open(const Device *device, Log *log) {
@@ -51,10 +51,10 @@ void transport_close(Transport *transport) {
     free(transport);
 }
 
-bool transport_load(Transport *transport, const Simulation *simulation, Log *log) {
+bool transport_load(Transport *transport, const Problem *problem, Log *log) {
     tally_free(transport->tally);
     transport->tally = NULL;
-    transport->simulation = simulation;
+    transport->problem = *problem;
     return passes(transport->device, "load", TURBID_NO_MEMORY, log);
 }
 
@@ -78,9 +78,8 @@ bool transport_run(Transport *transport, PhotonRange range, TransportProgress *p
                    uint64_t *done, Log *log) {
     const Device *device = transport->device;
     if (!passes(device, "input", TURBID_BAD_INPUT, log) ||
-        (!transport->tally &&
-         !(transport->tally =
-               tally_new(&transport->simulation->scene, &transport->simulation->tallies, log))))
+        (!transport->tally && !(transport->tally = tally_new(transport->problem.scene,
+                                                             transport->problem.tallies, log))))
         return false;
     ranges_run++;
     *done = 0;

@@ -1,4 +1,5 @@
 /* What we compress ourselves, HDF5's own filters must read back. */
+#include "base/system.h"
 #include "formats/h5_objects.h"
 
 #include <setjmp.h>
@@ -14,7 +15,8 @@
 static const char PATH[] = "test_h5_chunks.h5";
 
 static bool write_array(hid_t file, void *array, Log *log) {
-    return h5_write_array(file, array, 3, log);
+    limit_threads(3);
+    return h5_write_array(file, array, log);
 }
 
 /* Returns the bytes that the dataset takes in the file. */

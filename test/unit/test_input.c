@@ -134,7 +134,7 @@ static void an_adjoint_run_launches_from_the_detectors(void **state) {
     assert_true(s->tallies.separate_sources && s->scene.source_count == 2 &&
                 s->scene.adjoint_sources == 1);
     const Source *disk = &s->scene.sources[1];
-    assert_true(disk->type == SOURCE_DISK && disk->param1[0] == 2 && disk->position[0] == 1);
+    assert_true(disk->type == SOURCE_DISK && disk->radius == 2 && disk->position[0] == 1);
     assert_true(disk->direction[2] == 1 && disk->focal_length == -INFINITY);
     simulation_free(s);
 }

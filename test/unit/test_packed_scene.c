@@ -39,12 +39,15 @@ static void begin(Case *c, const uint32_t *size, uint32_t media_count) {
                                  .scene.sources = &source,
                                  .scene.source_count = 1,
                                  .scene.pattern_count = 1,
-                                 .tallies.output_type = OUTPUT_FLUENCE};
+                                 .tallies.volumes = {{SCORE_FLUENCE}},
+                                 .tallies.volume_count = 1};
 }
 
 static void build(Case *c) {
     TallyShape shape = tally_shape(&c->simulation.scene, &c->simulation.tallies);
-    assert_true(pack_scene(&c->packed, &c->simulation, &shape, &(Log){0}));
+    Problem problem = problem_of(&c->simulation);
+    assert_true(pack_scene(&c->packed, &problem, &shape, &(Log){0}));
+    assert_true(pad_volume(&c->packed, &problem, &(Log){0}));
     c->world = empty_world();
     *test_params() = c->packed.params;
     c->world->labels = c->packed.labels.data;
@@ -107,11 +110,10 @@ static void check_cells(const Case *c) {
         int at[3];
         place_of(&c->simulation.scene.volume, voxel, at);
         u32 cell = cell_of(c->world, padded(&params->grid, at));
-        assert_true(cell < params->grid.stride_block);
+        assert_true(cell < params->block_cells);
         assert_int_equal(cell_at(params, (size_t)at[0] + 1, (size_t)at[1] + 1, (size_t)at[2] + 1),
                          cell);
-        assert_int_equal(volume_index(params, cell + 2 * params->grid.stride_block),
-                         voxel + 2 * voxels);
+        assert_int_equal(volume_index(params, cell + 2 * params->block_cells), voxel + 2 * voxels);
     }
 }
 
@@ -205,9 +207,9 @@ static void check_clearance(Case *c) {
                          least(faces_to_a_change(s, voxel, odd, odds) - 1, most));
     }
     size_t walls = 0;
-    for (u32 cell = 0; cell < grid->stride_block; cell++)
+    for (u32 cell = 0; cell < grid->voxels; cell++)
         walls += entry_at(c->world, cell) == wall_label(c->world);
-    assert_int_equal(walls, grid->stride_block - volume_voxels(&s->scene.volume));
+    assert_int_equal(walls, grid->voxels - volume_voxels(&s->scene.volume));
 }
 
 static void clearance_is_the_distance_to_another_medium(void **state) {

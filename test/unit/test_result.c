@@ -51,7 +51,7 @@ static void account(Case *c, size_t batch, size_t emitter, Account which, double
 
 static void deposit(Case *c, size_t batch, size_t channel, size_t gate, size_t voxel, double raw) {
     tally_volume(c->tally, batch, channel, gate, 0)[voxel] =
-        (Cell)(raw / c->tally->shape.volume_unit);
+        (Cell)(raw / c->tally->shape.volume_units[0]);
 }
 
 static void reading(Case *c, size_t batch, size_t which, double weight) {
@@ -145,7 +145,7 @@ static void a_trillion_photons_and_faint_light_coexist(void **state) {
     deposit(&c, 0, 0, 0, INSIDE, 5e11);
     tally_volume(c.tally, 0, 0, 0, 0)[INSIDE + 1] = 1;
     assert_close(value(&c, "absorption", INSIDE), 0.5);
-    assert_close(value(&c, "absorption", INSIDE + 1), c.tally->shape.volume_unit / 1e12);
+    assert_close(value(&c, "absorption", INSIDE + 1), c.tally->shape.volume_units[0] / 1e12);
     end(&c);
 }
 

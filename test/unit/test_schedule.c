@@ -67,7 +67,8 @@ static void set_up(Rank *rank, uint64_t photons, const Card *cards, int count) {
                                     .tallies.columns = COLUMN_DETECTOR,
                                     .tallies.max_detected = MOST_DETECTED,
                                     .tallies.save_volume = true,
-                                    .tallies.output_type = OUTPUT_FLUENCE,
+                                    .tallies.volumes = {{SCORE_FLUENCE}},
+                                    .tallies.volume_count = 1,
                                     .run.devices = masks + 4 - count};
     RuntimeDevices *found = &rank->context->open_devices.catalog.runtimes[0];
     *found = (RuntimeDevices){.runtime = &pretend_runtime, .asked = true, .count = count};

@@ -53,12 +53,17 @@ static Simulation *simulation_with(Bench *b, const char *overrides) {
     return simulation;
 }
 
+static void load(Bench *b, const Simulation *simulation) {
+    Problem problem = problem_of(simulation);
+    expect(b, transport_load(b->transport, &problem, &b->log));
+}
+
 /* The tests of one setting share a transport, and so its compiled kernels. */
 static Bench *loaded(void **state) {
     Bench *b = *state;
     if (!b->transport)
         skip();
-    expect(b, transport_load(b->transport, b->simulation, &b->log));
+    load(b, b->simulation);
     return b;
 }
 
@@ -177,7 +182,7 @@ static size_t device_cell(const Transport *transport, size_t i) {
     size_t x = i % grid->size_x + 1;
     size_t y = i / grid->size_x % grid->size_y + 1;
     size_t z = i / grid->size_x / grid->size_y % grid->size_z + 1;
-    return i / transport->shape.voxels * grid->stride_block + z * grid->stride_z +
+    return i / transport->shape.bins * transport->params.block_cells + z * grid->stride_z +
            y * grid->stride_y + x;
 }
 
@@ -190,7 +195,7 @@ static void preload(Bench *b, Words words, Tally *expected) {
     i64 *faint = calloc(transport->device_cells, sizeof *faint);
     u8 *middle = calloc(transport->device_cells, main_bytes);
     i64 *high = calloc(transport->device_cells, sizeof *high);
-    size_t voxels = transport->resident_blocks * shape->voxels;
+    size_t voxels = transport->resident_blocks * shape->bins;
     size_t readings = transport->device_cells - transport->params.first_reading;
     for (size_t i = 0; faint && middle && high && i < voxels + readings; i++) {
         size_t cell =
@@ -223,7 +228,7 @@ static void full_planes_carry(void **state) {
         Tally *expected = tally_of(b, 0, 2000);
         size_t faint_cells = 0;
         size_t gates = expected->shape.gates < 2 ? 1 : 2;
-        for (size_t cell = 0; cell < gates * expected->shape.voxels; cell++)
+        for (size_t cell = 0; cell < gates * expected->shape.bins; cell++)
             faint_cells += (u32)expected->cells[cell] != 0;
         assert_true(faint_cells > 20);
         preload(b, values[i], expected);
@@ -241,11 +246,11 @@ static void long_words_are_drained_in_time(void **state) {
     Simulation *clear = simulation_with(b, b->setting->overrides);
     clear->scene.media[1] = clear->scene.media[2] = (Medium){1.5, 0, 0, 1.3};
     uint64_t photons = (uint64_t)PHOTONS * clear->scene.source_count;
-    expect(b, transport_load(b->transport, clear, &b->log));
+    load(b, clear);
     Tally *expected = tally_of(b, 0, photons);
     bool fills_faint = false;
     bool fills_main = false;
-    for (size_t cell = 0; cell < b->transport->resident_blocks * expected->shape.voxels; cell++) {
+    for (size_t cell = 0; cell < b->transport->resident_blocks * expected->shape.bins; cell++) {
         bool ordinary = expected->cells[cell] / PHOTONS >> 42;
         fills_faint |= !ordinary && expected->cells[cell] >> 57;
         fills_main |= ordinary && expected->cells[cell] >> 71;
@@ -264,24 +269,24 @@ static void loading_forgets_an_abandoned_run(void **state) {
     Bench *b = loaded(state);
     Tally *clean = tally_of(b, 0, 2000);
     Simulation *other = simulation_with(b, OTHER_STUDY);
-    expect(b, transport_load(b->transport, other, &b->log));
+    load(b, other);
     Tally *other_clean = tally_of(b, 0, 2000);
 
     run(b, 5000, 2000);
-    expect(b, transport_load(b->transport, b->simulation, &b->log));
+    load(b, b->simulation);
     assert_same(tally_of(b, 0, 2000), clean);
     run(b, 5000, 2000);
-    expect(b, transport_load(b->transport, other, &b->log));
+    load(b, other);
     assert_same(tally_of(b, 0, 2000), other_clean);
 
     other->scene.sources[0].position[2] = -1;
     other->scene.sources[0].direction[2] = -1;
-    expect(b, transport_load(b->transport, other, &b->log));
+    load(b, other);
     Log failure = {0};
     assert_false(
         transport_run(b->transport, (PhotonRange){0, 1}, NULL, NULL, &(uint64_t){0}, &failure));
     assert_int_equal(failure.status, TURBID_BAD_INPUT);
-    expect(b, transport_load(b->transport, b->simulation, &b->log));
+    load(b, b->simulation);
     assert_same(tally_of(b, 0, 2000), clean);
     tally_free(clean);
     tally_free(other_clean);
@@ -299,7 +304,7 @@ static void millions_of_small_shares_add_up(void **state) {
     for (size_t i = 0; i < COUNT(depths); i++) {
         thin->scene.media[1] = thin->scene.media[2] =
             (Medium){depths[i] / thin->scene.volume.size[2], 0, 0, 1};
-        expect(b, transport_load(b->transport, thin, &b->log));
+        load(b, thin);
         Tally *tally = tally_of(b, 0, 2200000);
         assert_near(share_of(tally, ENERGY_ABSORBED), -expm1(-depths[i]), 2e-6 * depths[i]);
         tally_free(tally);
