@@ -129,7 +129,7 @@ static void host_and_kernel_agree_on_each_cell(void **state) {
         build(&c);
         check_cells(&c);
         if (divides_into_bricks(&test_params()->grid)) {
-            test_params()->features |= FEATURE_BRICKS;
+            test_params()->features |= FEATURE(BRICKS);
             check_cells(&c);
             bricked++;
         }

@@ -182,7 +182,7 @@ static void fill_batches(Case *c) {
 static void error_bars_follow_from_the_batches(void **state) {
     (void)state;
     Case c;
-    begin(&c, "{\"Session\":{\"Uncertainty\":true,\"TargetError\":0.01}}");
+    begin(&c, "{\"Session\":{\"Uncertainty\":true,\"TargetError\":0.01,\"DoSaveRef\":true}}");
     assert_true(isinf(target_error(c.simulation, c.tally)));
     fill_batches(&c);
     double error = 1 / sqrt(15);

@@ -131,7 +131,7 @@ static void turning_keeps_unit_length_and_the_mean_cosine(void **state) {
 static void a_flat_domain_keeps_photons_in_its_plane(void **state) {
     (void)state;
     World *world = empty_world();
-    test_params()->features = FEATURE_FLAT;
+    test_params()->features = FEATURE(FLAT);
     test_params()->flat_axis = vector_of(0, 0, 1);
     Flights f = colliding_flights(1, 0.8, AXES[3]);
     Sample cosines = {0};
