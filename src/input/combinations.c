@@ -78,7 +78,7 @@ static bool check_features(const Simulation *s, Log *log) {
     return true;
 }
 
-static bool check_target(const Simulation *simulation, Log *log) {
+static bool check_target(const Simulation *simulation, bool recorded, Log *log) {
     const Target *target = &simulation->run.target;
     if (target->error == 0)
         return true;
@@ -86,7 +86,8 @@ static bool check_target(const Simulation *simulation, Log *log) {
     if (target->detector > detectors)
         return complain(log, "Session.TargetDetector is %u, but %u detectors are recording",
                         target->detector, detectors);
-    if (target->detector && simulation->scene.detectors[target->detector - 1].radius < 0)
+    if (!recorded && target->detector &&
+        simulation->scene.detectors[target->detector - 1].radius < 0)
         return complain(
             log, "Session.TargetDetector is %u, which has a negative R and so detects nothing",
             target->detector);
@@ -171,7 +172,8 @@ bool check_combinations(Reader *reader) {
             "OutputType %c needs the whole fluence, but Forward.T0 leaves out the "
             "light before %g s: set it to 0, or use a replay (OutputType j) for a time window",
             *simulation->output.type_letters, simulation->tallies.time_start);
-    return check_features(simulation, log) && check_target(simulation, log) &&
+    return check_features(simulation, log) &&
+           check_target(simulation, reader->input->recorded, log) &&
            check_launch_weights(simulation, log) && check_steady_state(simulation, log) &&
            (reader->input->recorded || check_reflectance(simulation, log));
 }
