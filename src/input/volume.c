@@ -193,6 +193,8 @@ static void find_extremes(const float *values, size_t count, float *least, float
 }
 
 bool finish_volume(Volume *volume, Log *log) {
+    static atomic_uint_least64_t volumes_made;
+    volume->serial = atomic_fetch_add(&volumes_made, 1) + 1;
     VolumeSurvey survey = {.largest_label = largest_label(volume)};
     if (!set_label_bytes(volume, survey.largest_label > UINT8_MAX ? 2 : 1, log))
         return false;

@@ -12,19 +12,43 @@ static void add_bytes(uLong *hash, const void *data, size_t bytes) {
 #define ADD_NUMBERS(hash, ...)                                                                     \
     add_bytes(hash, (double[]){__VA_ARGS__}, sizeof((double[]){__VA_ARGS__}))
 
+/* The checksum of a volume's arrays, and their length. */
+typedef struct {
+    uint64_t serial;
+    bool with_mua;
+    uLong hash;
+    size_t bytes;
+} VoxelHash;
+
+static void add_array(VoxelHash *sum, const void *data, size_t bytes) {
+    add_bytes(&sum->hash, data, bytes);
+    sum->bytes += data ? bytes : 0;
+}
+
+static VoxelHash hash_voxels(const Volume *volume, bool with_mua) {
+    VoxelHash sum = {.serial = volume->serial, .with_mua = with_mua};
+    size_t voxels = volume_voxels(volume);
+    add_array(&sum, volume->labels, voxels * (size_t)volume->label_bytes);
+    add_array(&sum, volume->split, voxels * sizeof *volume->split);
+    for (size_t i = 0; volume->mixed && i < voxels; i++)
+        add_array(&sum, (double[]){volume->mixed[i].other, volume->mixed[i].share},
+                  2 * sizeof(double));
+    for (int property = 0; property < PROPERTIES; property++)
+        if (property != PROPERTY_MUA || with_mua)
+            add_array(&sum, volume->property[property], voxels * sizeof(float));
+    return sum;
+}
+
 /* Absorption moves no photon, but it decides who survives roulette. */
 static void add_domain(uLong *hash, const Simulation *s) {
+    /* Kept, so that further runs on the same volume do not read its voxels again. */
+    static _Thread_local VoxelHash last;
     const Volume *volume = &s->scene.volume;
-    size_t voxels = volume_voxels(volume);
     bool roulette = s->scene.min_weight > 0;
     ADD_NUMBERS(hash, volume->size[0], volume->size[1], volume->size[2], s->scene.voxel_mm);
-    add_bytes(hash, volume->labels, voxels * (size_t)volume->label_bytes);
-    add_bytes(hash, volume->split, voxels * sizeof *volume->split);
-    for (size_t i = 0; volume->mixed && i < voxels; i++)
-        ADD_NUMBERS(hash, volume->mixed[i].other, volume->mixed[i].share);
-    for (int property = 0; property < PROPERTIES; property++)
-        if (property != PROPERTY_MUA || roulette)
-            add_bytes(hash, volume->property[property], voxels * sizeof(float));
+    if (!volume->serial || last.serial != volume->serial || last.with_mua != roulette)
+        last = hash_voxels(volume, roulette);
+    *hash = crc32_combine(*hash, last.hash, (z_off_t)last.bytes);
     for (const Medium *m = s->scene.media; m < s->scene.media + s->scene.media_count; m++)
         ADD_NUMBERS(hash, roulette ? m->mua : 0, m->mus, m->g, m->n);
     add_bytes(hash, s->scene.phase_table.values, s->scene.phase_table.count * sizeof(double));

@@ -22,12 +22,24 @@ static bool beyond_reach(const Reach *reach, Medium medium, double voxel_mm) {
            (scatters && (medium.g > reach->largest_g || medium.g < reach->smallest_g));
 }
 
+/* Judged by the table and by the extremes of the voxels' own values, so it reads no voxel. */
+static bool may_be_beyond_reach(const Reach *reach, const Scene *scene) {
+    float *const *own = scene->volume.property;
+    const VolumeSurvey *survey = &scene->volume.survey;
+    for (uint32_t label = 1; label < scene->media_count; label++) {
+        Medium worst = scene->media[label];
+        worst.mus = own[PROPERTY_MUS] ? survey->most[PROPERTY_MUS] : worst.mus;
+        worst.g = own[PROPERTY_G] ? survey->least[PROPERTY_G] : worst.g;
+        if (beyond_reach(reach, worst, scene->voxel_mm))
+            return true;
+    }
+    return own[PROPERTY_G] && survey->most[PROPERTY_G] > reach->largest_g;
+}
+
 /* Describes the first medium in use that is beyond reach, if there is one. */
 static bool find_medium(const Problem *problem, const Reach *reach, char *text, size_t size) {
     const Volume *volume = &problem->scene->volume;
-    bool possible = volume->property[PROPERTY_MUS] || volume->property[PROPERTY_G];
-    for (uint32_t label = 1; label < problem->scene->media_count; label++)
-        possible |= beyond_reach(reach, problem->scene->media[label], problem->scene->voxel_mm);
+    bool possible = may_be_beyond_reach(reach, problem->scene);
     for (size_t voxel = 0; possible && voxel < volume_voxels(volume); voxel++) {
         uint32_t label = volume_label(volume, voxel);
         Medium medium = voxel_medium(problem->scene, voxel);
@@ -69,8 +81,7 @@ bool transport_check_precision(const Problem *problem, Log *log) {
     char text[320];
     if (find_medium(problem, &FP32, text, sizeof text))
         return fail(log, TURBID_BAD_INPUT, "%s; use smaller voxels", text);
-    if (problem->run->precision == PRECISION_FP16 &&
-        find_medium(problem, &FP16, text, sizeof text))
+    if (problem->run->precision == PRECISION_FP16 && find_medium(problem, &FP16, text, sizeof text))
         return fail(log, TURBID_BAD_INPUT, "%s; use --precision fp32", text);
     return true;
 }
