@@ -49,9 +49,10 @@ bool read_volume_tallies(Reader *reader) {
     read_letters(child(reader->session, "OutputType"), simulation->output.type_letters);
     read_region(child(reader->session, "Region"), reader->origin, &tallies->mesh);
     read_binning(binning, &tallies->mesh);
+    if (!tallies->save_volume) /* finding the bins' labels would be a pass over the voxels */
+        tallies->mesh = (Mesh){0};
     const uint32_t *bin = tallies->mesh.bin;
-    if (tallies->save_reflectance && tallies->save_volume &&
-        (bin[0] > 1 || bin[1] > 1 || bin[2] > 1))
+    if (tallies->save_reflectance && (bin[0] > 1 || bin[1] > 1 || bin[2] > 1))
         return refuse(binning, "1 with Session.DoSaveRef, since a bin at the surface would mix "
                                "reflectance with fluence");
     return all_well(reader->log) &&

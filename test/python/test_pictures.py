@@ -48,6 +48,40 @@ def test_plot_shows_slices_through_the_source_in_millimetres(cfg):
     assert_allclose(curve, result.readings["time_of_flight"][0, 1])
 
 
+def test_plot_draws_bins_where_they_lie_and_each_volume_with_its_own_errors(cfg):
+    mesh = {"region": [[1, 2, 1], [9, 11, 7]], "binning": [2, 3, 1]}
+    result = turbid.simulate(cfg, outputtype=["energy", "flux"], uncertainty=True, **mesh)
+    for name, errors in [("fluence", "fluence_relative_error"), ("absorption", "relative_error")]:
+        shown = images(result.plot(name, gate=1))
+        assert [tuple(image.get_extent()) for image in shown[:3]] == [
+            (0.5, 4.5, 0.5, 3.5),
+            (1, 5.5, 0.5, 3.5),
+            (0.5, 4.5, 1, 5.5),
+        ]
+        beam = {"y": 3.25, "source": 1}  # the centre of the bins that the source shines into
+        assert shown[0].axes.get_title() == "y = 3.25 mm"
+        assert_array_equal(shown[0].get_array(), result[name].sel(beam)[0])
+        assert_allclose(shown[3].get_array(), 100 * result[errors].sel(beam)[0], rtol=1e-6)
+    # The gates of a rate are averaged, and those of an energy are summed.
+    for name, join in [("fluence", np.mean), ("absorption", np.sum)]:
+        whole = join(result[name].sel(beam).values, axis=0)
+        assert_allclose(images(result.plot(name))[0].get_array(), whole, rtol=1e-6)
+
+
+def test_compare_takes_the_volume_that_both_runs_have_on_the_same_bins(cfg, capsys):
+    cfg |= {"nphoton": 20_000, "binning": 2, "region": [[0, 0, 0], [8, 10, 6]]}
+    both = saved(cfg, "both", outputtype=["flux", "energy"], seed=1)
+    assert main(["compare", both, saved(cfg, "e", outputtype="energy", seed=2), "-o", "a.png"]) == 0
+    assert "absorption: " in capsys.readouterr().out
+    for other, option, words in [
+        ("e.h5", "fluence", "both files have only: absorption"),
+        (saved(cfg, "f", outputtype="fluence"), "fluence", "output_type differs"),
+        (saved(cfg, "moved", region=[[2, 0, 0], [10, 10, 6]]), "fluence", "Region differs"),
+    ]:
+        assert main(["compare", both, other, "--array", option]) == 2
+        assert words in capsys.readouterr().err
+
+
 def test_without_a_volume_plot_shows_the_detectors(cfg):
     figure = turbid.load(saved(cfg, "out", issave2pt=0)).plot()
     assert [axes.get_title() for axes in figure.axes] == ["Time of flight"]

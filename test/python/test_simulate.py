@@ -41,6 +41,8 @@ def untimed(dataset):
         {"debuglevel": "M", "nphoton": 20, "seed": 9 * 10**15 - 1},
         {"issave2pt": 0, "tend": np.inf, "tstep": 1},
         {"omega": 1e9, "srcpos": [[3.5, 6.5, 1], [5, 5, 1]], "srcid": -1},
+        {"outputtype": ["energy", "flux"], "uncertainty": True, "binning": [2, 5, 1]},
+        {"Session": {"Region": [[1, 2, 0], [8, 9, 5]]}, "srcpos": [3.5, 6.5, 0]},
         {"outputtype": "adjoint", "detdir": [[0, 0, 1, 0]] * 2, "tend": 1e-9, "tstep": 5e-10},
     ],
 )
@@ -205,6 +207,23 @@ def test_a_change_that_the_geometry_does_not_allow_is_refused(cfg, change, words
     ball = {"Shapes": [{"Sphere": {"Tag": 2, "O": [5, 5, 3], "R": 1}}]}
     with pytest.raises(turbid.InputError, match=words):
         turbid.Simulation(cfg, shapes=ball).run(**change)
+
+
+def test_the_balance_has_the_light_that_never_entered(cfg):
+    """Half of the beam passes beside the grid, and Fresnel's share of the rest is reflected."""
+    beam = {"srctype": "planar", "srcparam1": [8, 0, 0], "srcparam2": [0, 2, 0]}
+    result = turbid.simulate(cfg, srcpos=[-4, 5, -1], **beam)
+    missed, specular = result.attrs["missed_fraction"], result.attrs["specular_fraction"]
+    assert missed == pytest.approx(0.5, abs=5 * 0.5 / np.sqrt(2 * cfg["nphoton"]))
+    assert specular / (1 - missed) == pytest.approx((0.37 / 2.37) ** 2, rel=1e-4)
+    incident = sum(result.energy[name] for name in ("launched", "specular", "missed"))
+    assert result.energy["missed"] == pytest.approx(missed * incident)
+
+
+def test_a_run_without_a_volume_makes_no_bins(cfg):
+    simulation = turbid.Simulation(cfg, binning=2)
+    assert simulation.run()["labels"].shape == (4, 6, 5)
+    assert np.shares_memory(simulation.run(issave2pt=0)["labels"], simulation.labels)
 
 
 def test_reweighting_takes_a_result_from_memory(cfg):
