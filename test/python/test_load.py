@@ -71,6 +71,21 @@ def test_reweighting_an_adjoint_run_gives_the_signal_of_the_real_source(cfg, adj
     assert_allclose(weights / result.attrs["launched_energy"], result.readings["weight"][0], 1e-4)
 
 
+def test_arrays_and_groups_of_a_later_release_are_read_and_drawn(cfg):
+    values = np.geomspace(1e-3, 1, 8 * 12 * 10).reshape(8, 12, 10)
+    saved(cfg)
+    with h5py.File("out.h5", "r+") as file:
+        file["dose"], file["camera/image"], file["camera/pixel"] = values, [3.0, 4.0], [0.5, 1.5]
+        file["dose"].attrs.update(quantity="dose", units="J/mm^3")
+        file["camera/pixel"].make_scale()
+        file["camera/image"].dims[0].attach_scale(file["camera/pixel"])
+        for axis, name in zip(file["dose"].dims, "zyx", strict=True):
+            axis.attach_scale(file[name])
+    result = turbid.load("out.h5")
+    assert result.camera["image"].sel(pixel=1.5) == result["camera/image"][1] == 4
+    assert_array_equal(result.plot("dose").axes[0].images[0].get_array(), values[:, 6])
+
+
 def test_other_files_are_refused(cfg, tmp_path):
     saved(cfg)
     (tmp_path / "cut.h5").write_bytes((tmp_path / "out.h5").read_bytes()[:3000])

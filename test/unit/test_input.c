@@ -237,6 +237,41 @@ static void the_schema_lists_what_the_reader_knows(void **state) {
     free(text);
 }
 
+static void a_shared_volume_lasts_until_its_last_holder_is_freed(void **state) {
+    (void)state;
+    static const char json[] =
+        "{\"Session\": {\"Photons\": 1}, \"Domain\": {\"Media\": [[0, 0, 1, 1], [1, 1, 0, 1]]},"
+        " \"Shapes\": [{\"Grid\": {\"Tag\": 1, \"Size\": [2, 3, 4]}}],"
+        " \"Optode\": {\"Source\": {\"Pos\": [1, 1, 1], \"Dir\": [0, 0, 1]}}}";
+    turbid_context *context = turbid_context_new();
+    uint64_t earlier_serial = 0;
+    for (int last = 0; last < 3; last++) {
+        turbid_input *input = turbid_input_from_json(context, json);
+        Simulation *family[3];
+        for (int i = 0; i < 3; i++) {
+            family[i] = turbid_simulation_new(context, input);
+            assert_string_equal(turbid_error_message(context), "");
+            assert_ptr_equal(family[i]->scene.volume.labels, family[0]->scene.volume.labels);
+            assert_int_equal(family[i]->scene.volume.serial, family[0]->scene.volume.serial);
+            turbid_input_free(input);
+            input = i < 2 ? turbid_input_from_simulation(context, family[i]) : NULL;
+        }
+        assert_true(family[0]->scene.volume.serial > earlier_serial);
+        earlier_serial = family[0]->scene.volume.serial;
+        turbid_simulation_free(family[(last + 1) % 3]);
+        turbid_simulation_free(family[(last + 2) % 3]);
+        input = turbid_input_from_simulation(context, family[last]);
+        turbid_simulation_free(family[last]);
+        assert_true(turbid_input_merge(context, input, "{\"Session\": {\"RNGSeed\": 9}}"));
+        Simulation *heir = turbid_simulation_new(context, input);
+        turbid_input_free(input);
+        assert_int_equal(heir->run.seed, 9);
+        assert_int_equal(volume_label(&heir->scene.volume, 23), 1);
+        turbid_simulation_free(heir);
+    }
+    turbid_context_free(context);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(formats_give_properties_per_mm),
@@ -246,6 +281,7 @@ int main(void) {
         cmocka_unit_test(an_adjoint_run_launches_from_the_detectors),
         cmocka_unit_test(sameness_follows_the_physics_alone),
         cmocka_unit_test(a_checksum_vouches_for_a_volume_that_is_not_stored),
+        cmocka_unit_test(a_shared_volume_lasts_until_its_last_holder_is_freed),
         cmocka_unit_test(the_schema_lists_what_the_reader_knows)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
