@@ -48,7 +48,8 @@ void turbid_fields_free(turbid_fields *fields) {
 
 typedef struct {
     turbid_fields *fields;
-    const char *owner; /* of the attributes that are being read */
+    const char *owner;  /* of the attributes that are being read */
+    const char *column; /* of the table that is being read, or NULL */
     Log *log;
 } Reading;
 
@@ -58,18 +59,27 @@ static turbid_type type_to_read(hid_t stored) {
         return bytes == 8 ? TURBID_FLOAT64 : TURBID_FLOAT32;
     if (H5Tget_sign(stored) != H5T_SGN_NONE)
         return bytes == 8 ? TURBID_FLOAT64 : TURBID_INT32;
-    return bytes == 1 ? TURBID_UINT8 : bytes == 2 ? TURBID_UINT16 : bytes == 4 ? TURBID_UINT32 : TURBID_UINT64;
+    return bytes == 1   ? TURBID_UINT8
+           : bytes == 2 ? TURBID_UINT16
+           : bytes == 4 ? TURBID_UINT32
+                        : TURBID_UINT64;
 }
 
-static bool read_values(hid_t object, hid_t type, void *data) {
+static bool read_values(const Reading *job, hid_t object, hid_t type, void *data) {
     if (H5Iget_type(object) == H5I_ATTR)
         return H5Aread(object, type, data) >= 0;
-    return H5Dread(object, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, data) >= 0;
+    hid_t row = job->column ? H5Tcreate(H5T_COMPOUND, H5Tget_size(type)) : H5Tcopy(type);
+    bool read = (!job->column || H5Tinsert(row, job->column, 0, type) >= 0) &&
+                H5Dread(object, row, H5S_ALL, H5S_ALL, H5P_DEFAULT, data) >= 0;
+    h5_close(row);
+    return read;
 }
 
-static bool read_numbers(const Reading *job, const char *name, hid_t object, hid_t stored, hid_t space) {
-    const hid_t native[] = {H5T_NATIVE_UINT8, H5T_NATIVE_UINT16, H5T_NATIVE_UINT32, H5T_NATIVE_UINT64,
-                            H5T_NATIVE_INT32, H5T_NATIVE_FLOAT,  H5T_NATIVE_DOUBLE};
+static bool read_numbers(const Reading *job, const char *name, hid_t object, hid_t stored,
+                         hid_t space) {
+    const hid_t native[] = {H5T_NATIVE_UINT8,  H5T_NATIVE_UINT16, H5T_NATIVE_UINT32,
+                            H5T_NATIVE_UINT64, H5T_NATIVE_INT32,  H5T_NATIVE_FLOAT,
+                            H5T_NATIVE_DOUBLE};
     hsize_t sizes[H5S_MAX_RANK];
     size_t shape[TURBID_MAX_RANK];
     int rank = H5Sget_simple_extent_dims(space, sizes, NULL);
@@ -80,20 +90,22 @@ static bool read_numbers(const Reading *job, const char *name, hid_t object, hid
     turbid_type type = type_to_read(stored);
     size_t count = (size_t)H5Sget_simple_extent_npoints(space);
     void *data = field_memory(job->fields, count, type_bytes(type), job->log);
-    return data && (!count || read_values(object, native[type], data)) &&
+    return data && (!count || read_values(job, object, native[type], data)) &&
            add_field(job->fields, name, type, rank, shape, data, job->log);
 }
 
 /* A text, or a list of them, as JSON. */
-static bool read_texts(const Reading *job, const char *name, hid_t object, hid_t stored, hid_t space) {
+static bool read_texts(const Reading *job, const char *name, hid_t object, hid_t stored,
+                       hid_t space) {
     bool variable = H5Tis_variable_str(stored) > 0;
     size_t count = (size_t)H5Sget_simple_extent_npoints(space);
     size_t bytes = variable ? sizeof(char *) : H5Tget_size(stored) + 1;
     hid_t type = H5Tcopy(stored);
     char *data = allocate(job->log, count, bytes, name);
     bool read = data &&
-                (variable || (H5Tset_size(type, bytes) >= 0 && H5Tset_strpad(type, H5T_STR_NULLTERM) >= 0)) &&
-                read_values(object, type, data);
+                (variable ||
+                 (H5Tset_size(type, bytes) >= 0 && H5Tset_strpad(type, H5T_STR_NULLTERM) >= 0)) &&
+                read_values(job, object, type, data);
     cJSON *list = cJSON_CreateArray();
     for (size_t i = 0; read && i < count; i++) {
         char *text = variable ? ((char **)(void *)data)[i] : data + i * bytes;
@@ -114,17 +126,40 @@ static bool read_texts(const Reading *job, const char *name, hid_t object, hid_t
     return field;
 }
 
-/* A dataset or an attribute, which it closes. References between datasets are passed over. */
+/* References between datasets are passed over. */
+static bool read_typed(const Reading *job, const char *name, hid_t object, hid_t stored,
+                       hid_t space) {
+    H5T_class_t kind = H5Tget_class(stored);
+    if (kind == H5T_STRING)
+        return read_texts(job, name, object, stored, space);
+    if (kind == H5T_INTEGER || kind == H5T_FLOAT)
+        return read_numbers(job, name, object, stored, space);
+    return kind != H5T_NO_CLASS;
+}
+
+/* Each column of a table becomes an array of its own. */
+static bool read_columns(Reading job, const char *name, hid_t dataset, hid_t row, hid_t space) {
+    bool ok = true;
+    for (int i = 0; ok && i < H5Tget_nmembers(row); i++) {
+        char path[FIELD_NAME_BYTES], *column = H5Tget_member_name(row, (unsigned)i);
+        hid_t stored = H5Tget_member_type(row, (unsigned)i);
+        job.column = column;
+        ok = column && snprintf(path, sizeof path, "%s/%s", name, column) > 0 &&
+             read_typed(&job, path, dataset, stored, space);
+        h5_close(stored);
+        (void)H5free_memory(column);
+    }
+    return ok;
+}
+
+/* A dataset or an attribute, which it closes. */
 static bool read_object(const Reading *job, const char *name, hid_t object) {
     bool attribute = H5Iget_type(object) == H5I_ATTR;
     hid_t stored = attribute ? H5Aget_type(object) : H5Dget_type(object);
     hid_t space = attribute ? H5Aget_space(object) : H5Dget_space(object);
-    H5T_class_t kind = H5Tget_class(stored);
-    bool ok = space >= 0 && kind != H5T_NO_CLASS;
-    if (ok && kind == H5T_STRING)
-        ok = read_texts(job, name, object, stored, space);
-    else if (ok && (kind == H5T_INTEGER || kind == H5T_FLOAT))
-        ok = read_numbers(job, name, object, stored, space);
+    bool table = !attribute && H5Tget_class(stored) == H5T_COMPOUND;
+    bool ok = space >= 0 && (table ? read_columns(*job, name, object, stored, space)
+                                   : read_typed(job, name, object, stored, space));
     h5_close(space);
     h5_close(stored);
     h5_close(object);
@@ -163,7 +198,7 @@ static herr_t read_link(hid_t file, const char *name, const H5L_info_t *link, vo
 
 turbid_fields *turbid_load_fields(turbid_context *context, const char *path) {
     Log *log = context_begin(context);
-    Reading job = {allocate(log, 1, sizeof(turbid_fields), path), NULL, log};
+    Reading job = {allocate(log, 1, sizeof(turbid_fields), path), NULL, NULL, log};
     if (!job.fields)
         return NULL;
     Hdf5Guard guard = hdf5_enter();

@@ -148,6 +148,7 @@ def test_turbid_reaches_every_key_and_turbid_load_reads_its_file(octave, cfg):
 def test_it_finds_out_whether_the_script_scaled_the_volume(octave, cfg, scaling):
     Path("mcxlab.m").write_text(f"function out = mcxlab(cfg)\n{scaling}\nout = mcx(cfg);\nend\n")
     cfg["vol"] = np.stack([0.1 * cfg["vol"], 2.0 + cfg["vol"]]).astype("f4")
+    del cfg["detpos"]
     out = octave(
         "out = mcxlab(cfg); try, mcx(cfg); catch failure, out.direct = failure.message; end"
     )

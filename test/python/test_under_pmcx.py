@@ -94,8 +94,13 @@ def test_shared_patterns(pmcx, cfg):
 
 
 def test_dcsg1(pmcx, cfg):
-    # pmcx 0.8.1's dcsg1 takes only one medium.
-    cfg |= {"ismomentum": 1, "vol": np.minimum(cfg["vol"], 1), "prop": cfg["prop"][:2]}
+    # pmcx 0.8.1's dcsg1 takes only one medium, and takes paths in voxels for mm.
+    cfg |= {
+        "unitinmm": 1,
+        "ismomentum": 1,
+        "vol": np.minimum(cfg["vol"], 1),
+        "prop": cfg["prop"][:2],
+    }
     photons, delays = stored(cfg).detected, np.array([1e-4, 1e-3, 1e-2])
     found = pmcx.dcsg1(pmcx.mcxlab(cfg)["detp"], delays, "brownian", 1e-7, 785)[1]
     first = photons.isel(photon=photons["detector"] == 1)
