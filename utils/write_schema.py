@@ -122,6 +122,7 @@ DETAILS: dict[str, Rule] = {
     "Optode.Detector": list_of(
         any_of(record(DETECTOR, "Pos", "R"), list_of(NUMBER, 4, 4)), 0, 65535
     ),
+    "Optode.SDMap": list_of(list_of(NUMBER, 2), 0),
     "Shapes": any_of(list_of(record(SHAPES), 0, 1000000), ARRAY),
 }
 MEDIA_CODES = [1, 2, 4, *range(96, 105)]

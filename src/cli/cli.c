@@ -19,7 +19,8 @@ typedef struct {
     Command command;
     Console console;
     bool follower;
-    bool warned; /* of something on the command line */
+    bool named_mcx; /* callers of that program look for its files */
+    bool warned;    /* of something on the command line */
     double start_ms;
     bool resuming;
     uint64_t earlier_photons; /* that a checkpoint holds already */
@@ -132,6 +133,9 @@ static int honour_strict_key(Job *job, const turbid_input *input) {
 
 static int modify_input(Job *job, turbid_input *input) {
     const Command *command = &job->command;
+    if (job->named_mcx &&
+        !turbid_input_merge(job->context, input, "{\"Session.Dialect\": \"mcx\"}"))
+        return failure(job);
     if (command->json && !command->dump_without_json &&
         !turbid_input_merge(job->context, input, command->json))
         return failure(job);
@@ -377,10 +381,18 @@ static int perform(Job *job) {
     return command->task == TASK_MERGE ? merge(job) : run(job);
 }
 
+static bool is_named_mcx(const char *path) {
+    const char *name = path + strlen(path);
+    while (name > path && name[-1] != '/' && name[-1] != '\\')
+        name--;
+    return strcmp(name, "mcx") == 0 || strcasecmp(name, "mcx.exe") == 0;
+}
+
 int cli_main(int argc, char **argv, turbid_context *context, bool follower) {
     Job job = {.context = context,
                .console = console_new(follower),
                .follower = follower,
+               .named_mcx = argc > 0 && is_named_mcx(argv[0]),
                .start_ms = console_clock_ms()};
     signals_install();
     turbid_on_message(context, console_message, &job.console);

@@ -1,4 +1,4 @@
-/* _detp.jdat and _traj.jdat: a JData array for each group of columns. */
+/* _detp.jdat and _traj.jdat, or .jdt and .jdb: a JData array for each group of columns. */
 #include "formats/tree.h"
 
 #include <stdlib.h>
@@ -66,6 +66,8 @@ static bool write_group(Tree *tree, const Records *records, Group group) {
 }
 
 static void open_document(Tree *tree, PhotonHeader header, const char *key) {
+    const OutputOptions *output = &tree->job->simulation->output;
+    tree->binary = output->dialect == DIALECT_MCX && output->format == FORMAT_BNII;
     tree_open(tree, NULL, '{');
     tree_open(tree, "MCXData", '{');
     write_info(tree, header);
@@ -78,6 +80,8 @@ static void close_document(Tree *tree) {
 }
 
 static uint32_t detector_word(const Result *result, const uint32_t *row) {
+    if (result->simulation->output.dialect == DIALECT_MCX)
+        return row[DETECTED_DETECTOR];
     return (uint32_t)legacy_detector(result->simulation, row);
 }
 

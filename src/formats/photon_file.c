@@ -137,7 +137,11 @@ static bool read_jdata_document(const cJSON *document, const char *path, PhotonF
 static bool read_jdata(FILE *stream, size_t size, const char *path, PhotonFile *file, Log *log) {
     char *text = allocate(log, size + 1, 1, "the replay file");
     bool ok = text && (fread(text, 1, size, stream) == size || damaged(path, "it ends early", log));
-    cJSON *document = ok ? json_parse(text, path, NULL, log) : NULL;
+    cJSON *document = NULL;
+    if (ok && text[0] == '{' && (text[1] == 'U' || text[1] == 'i')) /* the type of a key's length */
+        document = bjdata_parse((const uint8_t *)text, size, path, log);
+    else if (ok)
+        document = json_parse(text, path, NULL, log);
     free(text);
     ok = document && read_jdata_document(document, path, file, log);
     cJSON_Delete(document);
@@ -219,7 +223,7 @@ static bool read_any(FILE *stream, const char *path, PhotonFile *file, Log *log)
         return read_h5(path, file, log);
     if (strchr(start, '{'))
         return read_jdata(stream, status.st_size, path, file, log);
-    return damaged(path, "it is not an .h5, .mch or _detp.jdat file", log);
+    return damaged(path, "it is not an .h5, .mch, .jdat, .jdt or .jdb file", log);
 }
 
 bool photon_file_read(const char *path, PhotonFile *file, Log *log) {

@@ -45,6 +45,31 @@ bool read_detectors(Reader *reader) {
     return all_well(reader->log);
 }
 
+/* Optode.SDMap. Columns after the second, such as Redbird's marks, are passed over. */
+bool read_pairs(Reader *reader) {
+    Scene *scene = &reader->simulation->scene;
+    Field rows = child(reader->optode, "SDMap");
+    if (is_empty(rows.json) || !reader->simulation->tallies.derivative_count)
+        return true;
+    const uint32_t most[] = {scene->source_count - scene->adjoint_sources, scene->adjoint_sources};
+    bool alone = cJSON_IsArray(rows.json) && !cJSON_IsArray(rows.json->child);
+    size_t count = alone ? 1 : list_length(rows, 1, JSON_MAX_VALUES, "pairs");
+    scene->pairs = count ? allocate(reader->log, count, sizeof *scene->pairs, rows.path) : NULL;
+    const cJSON *item = alone ? rows.json : rows.json->child;
+    for (size_t i = 0; scene->pairs && i < count && all_well(reader->log); i++, item = item->next) {
+        Field row = alone ? rows : entry(rows, item, i);
+        if (!list_length(row, 2, JSON_MAX_VALUES, "numbers, a source and a detector first"))
+            break;
+        for (int k = 0; k < 2; k++)
+            scene->pairs[i][k] =
+                (uint32_t)number(entry(row, cJSON_GetArrayItem(item, k), (size_t)k),
+                                 WHOLE(1, most[k])) -
+                1;
+    }
+    scene->pair_count = count;
+    return all_well(reader->log);
+}
+
 /* A ball, and which outward normals of a surface can send light into its aperture. */
 typedef struct {
     const Detector *detector;

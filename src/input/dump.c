@@ -228,6 +228,10 @@ static void write_optodes(Writer *w) {
             put_xyzw(w, object, "Dir", one->direction, one->focal_length, one->focal_length != 0);
         put_unless(w, object, "NA", one->aperture, 0);
     }
+    cJSON *pairs = s->scene.pairs ? put(w, optode, "SDMap", cJSON_CreateArray()) : NULL;
+    for (size_t i = 0; pairs && i < s->scene.pair_count; i++)
+        put_vector(w, pairs, NULL, (double[]){s->scene.pairs[i][0] + 1, s->scene.pairs[i][1] + 1},
+                   2);
 }
 
 Tensor stored_grid(const Simulation *s) {

@@ -22,6 +22,7 @@ const char *const SHAPE_NAMES[] = {
     "ZLayers", "XSlabs", "YSlabs", "ZSlabs", "UpperSpace", NULL};
 const char *const OUTPUT_FORMAT_NAMES[] = {
     "h5", "mc2", "nii", "hdr", "ubj", "tx3", "jnii", "bnii", NULL};
+static const char *const DIALECT_NAMES[] = {"mcxcl", "mcx", NULL};
 static const char *const PRECISION_NAMES[] = {"fp32", "fp16", NULL};
 static const char *const RUNTIME_NAMES[] = {"auto", "cuda", "opencl", "hip", "cpu", NULL};
 
@@ -143,6 +144,8 @@ const Key KEYS[] = {
     {"Session.Compression", CHOICE(ZIP_NAMES), .range = {0, ZIP_LZ4HC, true}, AT(output.zip),
      FLAG(output, "-Z", "--zip", "METHOD"),
      .help = "For JData arrays: zlib, gzip, base64, lzip, lzma, lz4 or lz4hc"},
+    {"Session.Dialect", CHOICE(DIALECT_NAMES), AT(output.dialect),
+     .help = "Whose JData files of photons to write: mcxcl's .jdat, or mcx's .jdt and .jdb"},
     {"Session.TargetError", REAL(0, 1, 0), AT(run.target.error), RESULT,
      FLAG(batch, NULL, "--target-error", "X"), .pmcx = "targeterror",
      .help = "Stop at this relative standard error; without a volume, of every source and detector "
@@ -268,6 +271,8 @@ const Key KEYS[] = {
      .help = "The first source's weight, in place of the one in Pos"},
     {"Optode.Detector", COMPOUND, PHYSICS, .pmcx = "detpos",
      .help = "Balls that take the light which leaves within them"},
+    {"Optode.SDMap", COMPOUND, RESULT, .pmcx = "sdmap",
+     .help = "Rows of a source and a detector, from 1: the pairs that get an adjoint Jacobian"},
 
     {"Shapes", COMPOUND, PHYSICS, .pmcx = "vol",
      .help = "Shapes painted in order, or the volume itself"},

@@ -48,6 +48,7 @@ bool read_polarisation(Reader *reader);
 bool choose_sources(Reader *reader);
 bool read_volume_tallies(Reader *reader);
 bool settle_outputs(Reader *reader);
+bool read_pairs(Reader *reader);
 bool read_volume(Reader *reader);
 bool check_combinations(Reader *reader);
 bool check_geometry(Reader *reader);

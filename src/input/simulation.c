@@ -28,10 +28,10 @@ static bool open_sections(Reader *reader) {
 static Simulation *read_input(const Input *input, bool session_only, Log *log) {
     /* The volume comes late, so that a mistake or an impossible size is refused before it loads. */
     static bool (*const steps[])(Reader *) = {
-        open_sections,     read_session,        read_execution, read_time,
-        read_media,        read_detectors,      read_sources,   read_pattern,
-        read_polarisation, read_volume_tallies, settle_outputs, choose_sources,
-        read_volume,       check_combinations,  check_geometry, load_replay};
+        open_sections,  read_session,   read_execution, read_time,         read_media,
+        read_detectors, read_sources,   read_pattern,   read_polarisation, read_volume_tallies,
+        settle_outputs, choose_sources, read_pairs,     read_volume,       check_combinations,
+        check_geometry, load_replay};
     Simulation *simulation = allocate(log, 1, sizeof *simulation, "the simulation");
     if (!simulation)
         return NULL;
@@ -137,19 +137,11 @@ void simulation_free(Simulation *s) { // NOLINT(misc-no-recursion): a lender has
         return;
     if (!s->provenance->lender)
         volume_free(&s->scene.volume, s->provenance);
-    void *const owned[] = {s->scene.media,
-                           s->scene.phase_table.values,
-                           s->scene.sources,
-                           s->scene.pattern,
-                           s->scene.angle_table.values,
-                           s->scene.spheres,
-                           s->scene.mie,
-                           s->scene.detectors,
-                           s->run.replay_file,
-                           s->run.replay_seeds,
-                           s->output.path,
-                           s->run.workload.values,
-                           s->run.kernel_source};
+    void *const owned[] = {s->scene.media,         s->scene.phase_table.values, s->scene.sources,
+                           s->scene.pattern,       s->scene.angle_table.values, s->scene.spheres,
+                           s->scene.mie,           s->scene.detectors,          s->scene.pairs,
+                           s->run.replay_file,     s->run.replay_seeds,         s->output.path,
+                           s->run.workload.values, s->run.kernel_source};
     for (size_t i = 0; i < sizeof owned / sizeof *owned; i++)
         free(owned[i]);
     free_keys(s);

@@ -37,10 +37,13 @@ typedef enum {
     FORMAT_BNII
 } OutputFormat;
 
+typedef enum { DIALECT_MCXCL, DIALECT_MCX } Dialect;
+
 typedef struct {
     char *stem; /* Session.ID */
     char *path; /* the stem under RootPath: add a suffix to name a file */
     OutputFormat format;
+    Dialect dialect;
     Zip zip;
     char type_letters[MAX_SCORES + 1]; /* how files name the volume tallies */
     int normalize; /* 0 raw, 1 normalised, 2 normalised except for reflectance */

@@ -150,6 +150,9 @@ typedef struct {
     Detector *detectors;
     uint32_t detector_count;
     bool detecting_faces[FACES];
+    /* A source and a detector, from 0, for each adjoint Jacobian; NULL for all pairs. */
+    uint32_t (*pairs)[2];
+    size_t pair_count;
 } Scene;
 
 static inline size_t volume_voxels(const Volume *volume) {

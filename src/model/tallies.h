@@ -64,6 +64,8 @@ static inline bool tallies_replay(const Tallies *tallies) {
 }
 
 static inline size_t adjoint_pairs(const Scene *scene) {
+    if (scene->pairs)
+        return scene->pair_count;
     return (size_t)(scene->source_count - scene->adjoint_sources) * scene->adjoint_sources;
 }
 

@@ -128,7 +128,8 @@ bool may_write_result(const Simulation *simulation, const char *stem, const char
         {".h5", is_h5_result},       {".nii", is_nifti_result},   {".hdr", is_nifti_result},
         {".img", is_img_result},     {".mc2", is_raw_result},     {".ubj", is_raw_result},
         {".tx3", is_tx3_result},     {".mch", is_mch_result},     {".mct", is_mch_result},
-        {".jnii", is_jnifti_result}, {".bnii", is_jnifti_result}, {".jdat", is_jdat_result}};
+        {".jnii", is_jnifti_result}, {".bnii", is_jnifti_result}, {".jdat", is_jdat_result},
+        {".jdt", is_jdat_result},    {".jdb", is_jdat_result}};
     char *path = format_text(log, "%s%s", stem, suffix);
     bool allowed = path && spares_inputs(simulation, path, "", log);
     for (size_t i = 0; allowed && i < sizeof kinds / sizeof *kinds; i++)

@@ -20,6 +20,10 @@ typedef struct {
 static const PhotonFormat MCH = {".mch", ".mct", write_mch, write_mct, check_mch};
 static const PhotonFormat JDAT = {"_detp.jdat", "_traj.jdat", write_detected_jdat,
                                   write_trajectory_jdat, NULL};
+static const PhotonFormat JDT = {"_detp.jdt", "_traj.jdt", write_detected_jdat,
+                                 write_trajectory_jdat, NULL};
+static const PhotonFormat JDB = {"_detp.jdb", "_traj.jdb", write_detected_jdat,
+                                 write_trajectory_jdat, NULL};
 
 enum { VOLUME_FILES = 2 };
 
@@ -51,6 +55,13 @@ static const Format FORMATS[] = {
     [FORMAT_BNII] = {{{".bnii", write_bnii}}, NULL, &JDAT, "_vol.bnii", write_mask_bnii},
 };
 
+static const PhotonFormat *photon_format(const OutputOptions *output) {
+    const PhotonFormat *photons = FORMATS[output->format].photons;
+    if (photons != &JDAT || output->dialect != DIALECT_MCX)
+        return photons;
+    return output->format == FORMAT_BNII ? &JDB : &JDT;
+}
+
 static bool check_limits(const Simulation *simulation, const Format *format, Log *log) {
     if (simulation->tallies.detect && simulation->scene.source_count > 1 &&
         simulation->scene.detector_count >= SOURCE_STRIDE - 1)
@@ -76,14 +87,15 @@ static Suffixes files_of(const Simulation *simulation) {
     if (simulation->output.format == FORMAT_H5)
         return (Suffixes){{".h5"}, 1};
     const Format *format = &FORMATS[simulation->output.format];
+    const PhotonFormat *photons = photon_format(&simulation->output);
     Suffixes files = {0};
     for (int i = 0; simulation->tallies.save_volume && i < VOLUME_FILES && format->volume[i].suffix;
          i++)
         files.suffix[files.count++] = format->volume[i].suffix;
-    if (simulation->tallies.detect && !is_replay_file(simulation, format->photons->detected_suffix))
-        files.suffix[files.count++] = format->photons->detected_suffix;
+    if (simulation->tallies.detect && !is_replay_file(simulation, photons->detected_suffix))
+        files.suffix[files.count++] = photons->detected_suffix;
     if (simulation->tallies.trajectories)
-        files.suffix[files.count++] = format->photons->trajectory_suffix;
+        files.suffix[files.count++] = photons->trajectory_suffix;
     return files;
 }
 
@@ -163,7 +175,7 @@ static bool write_files(Result *result, FileSet *files, Log *log) {
     if (simulation->output.format == FORMAT_H5)
         return write_h5(result, files, simulation->output.path, ".h5", log);
     const Format *format = &FORMATS[simulation->output.format];
-    const PhotonFormat *photons = format->photons;
+    const PhotonFormat *photons = photon_format(&simulation->output);
     Writing job = {simulation, result, &result->saved, log};
     return check_limits(simulation, format, log) &&
            (!result->block_count || write_volume(&job, format, files)) &&

@@ -99,8 +99,9 @@ static void fill_layer(void *shared, size_t task) {
     size_t pair = task / volume->size[2];
     size_t first = task % volume->size[2] * layer;
     size_t detectors = scene->adjoint_sources;
-    size_t source = pair / detectors * voxels;
-    size_t detector = (scene->source_count - detectors + pair % detectors) * voxels;
+    size_t source = (scene->pairs ? scene->pairs[pair][0] : pair / detectors) * voxels;
+    size_t which = scene->pairs ? scene->pairs[pair][1] : pair % detectors;
+    size_t detector = (scene->source_count - detectors + which) * voxels;
     double voxel_volume = scene->voxel_mm * scene->voxel_mm * scene->voxel_mm;
 
     for (size_t voxel = first; voxel < first + layer; voxel++) {
