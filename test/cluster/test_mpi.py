@@ -6,7 +6,16 @@ import subprocess
 
 import pytest
 
-from cluster.jobs import STOPPED, assert_identical, attribute, devices, finish, scene, start
+from cluster.jobs import (
+    STOPPED,
+    assert_identical,
+    attribute,
+    devices,
+    finish,
+    scene,
+    start,
+    wait_until,
+)
 
 OPEN_MPI = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
@@ -69,6 +78,9 @@ def test_ranks_agree_on_a_clock_seed_and_a_stopping_rule(mcxcl, ranks, tmp_path,
 def signal_the_last_rank(command, folder):
     """The job's exit status and output, whether or not it was over before the signal came."""
     process = start(["mpirun", *command], folder)
+    # The last rank may hear of the first photons one poll after rank 0, and until then a signal
+    # ends it at once.
+    wait_until((folder / "job.checkpoint").exists)
     subprocess.run(["pkill", "-USR1", "--newest", "--parent", str(process.pid)])
     return finish(process)
 
