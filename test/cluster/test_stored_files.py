@@ -42,6 +42,15 @@ def add_checksum(path):
     path.write_bytes(data + b"\nturbid seal %016x %08x\n" % (len(data), zlib.crc32(data)))
 
 
+def test_a_stored_result_is_loaded_and_drawn(mcxcl, stored):
+    mcxcl("--merge", "old.shard0.h5", "old.shard1.h5", "-s", "merged")
+    result, merged = turbid.load(stored / "result.h5"), turbid.load(stored / "merged.h5")
+    for name in ("fluence", "detected/path", "readings/weight"):
+        assert result[name].dims == merged[name].dims
+        assert result[name].values == pytest.approx(merged[name].values, rel=1e-6)
+    assert result.plot().axes[0].images[0].get_array().any()
+
+
 def test_stored_shards_merge(mcxcl, stored):
     mcxcl("--merge", "old.shard0.h5", "old.shard1.h5", "-s", "merged")
     assert_same_light(stored / "merged.h5", stored / "old.checkpoint")
@@ -54,7 +63,8 @@ def test_a_stored_checkpoint_resumes(mcxcl, stored, instructions):
     resume("-f", "input.json", *CPU, "--resume")
     assert_same_light(stored / "old.h5", before)
     resume("-f", "input.json", *CPU, "--resume", "-n", 400)
-    assert attribute(stored / "old.h5", "launched_energy") == pytest.approx(400)
+    energy = turbid.load(stored / "old.h5").energy
+    assert energy["launched"] + energy["specular"] == pytest.approx(400)
     # New photons add to the old in the same units: the energy in the voxels is the energy absorbed.
     with h5py.File(stored / "old.h5") as file:
         absorbed = file["fluence"][()].sum(dtype=float) * file.attrs["gate_width"] * 0.1
