@@ -156,6 +156,12 @@ def test_it_finds_out_whether_the_script_scaled_the_volume(octave, cfg, scaling)
     assert "turbid(cfg)" in out["direct"]
 
 
+def test_the_manuals_example(octave, root):
+    example = (root / "doc/matlab.md").read_text().split("```matlab\n")[1].split("```")[0]
+    script = "cfg = struct('runtime', 'cpu');\n" + example.replace("1e6", "2e4")
+    assert octave(script + "out.weight = result.readings.weight")["weight"] > 0
+
+
 def test_errors_and_warnings_are_octaves(octave):
     Path("text.h5").write_text("no result")
     out = octave("""
