@@ -82,6 +82,15 @@ def test_compare_takes_the_volume_that_both_runs_have_on_the_same_bins(cfg, caps
         assert words in capsys.readouterr().err
 
 
+def test_a_chosen_pair_is_cut_through_its_own_source(cfg):
+    cfg |= {"srcpos": [[3.5, 6.5, 1], [3.5, 1.5, 1]], "detdir": [[0, 0, 1, 0]] * 2, "tend": 1e-9}
+    result = turbid.simulate(cfg, outputtype="adjoint", sdmap=[[2, 1], [1, 2]], tstep=1e-9)
+    assert [result.plot(source=pair).axes[0].get_title() for pair in (1, 2)] == [
+        "y = 0.75 mm",
+        "y = 3.25 mm",
+    ]
+
+
 def test_without_a_volume_plot_shows_the_detectors(cfg):
     figure = turbid.load(saved(cfg, "out", issave2pt=0)).plot()
     assert [axes.get_title() for axes in figure.axes] == ["Time of flight"]

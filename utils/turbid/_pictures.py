@@ -96,10 +96,12 @@ def log_curve(axes: Axes, result: Result, values: Array, **style: Any) -> None:
     axes.set_xlabel("time (ns)")
 
 
-def emitter(scene: Scene, array: DataArray, index: int) -> int:
+def emitter(result: Result, scene: Scene, array: DataArray, index: int) -> int:
     """The source whose light is in a volume. A source may have one for each detector."""
     if array.dims[0] == "source":
         return index
+    if "window" in array.dims and (pairs := result._settings["Optode"].get("SDMap")):
+        return int(pairs[index][0]) - 1
     return index * len(scene.sources) // len(five_axes(array))
 
 
@@ -158,7 +160,7 @@ def plot(
     else:
         values = five_axes(result[name])
         index = choose(len(values), source, "--source")
-        source = emitter(scene, result[name], index)
+        source = emitter(result, scene, result[name], index)
         gate = None if gate is None else choose(values.shape[1], gate, "--gate")
         volume, label = magnitude(result, name, index, gate)
         if not (peak := volume.max()) > 0:
