@@ -302,8 +302,7 @@ static void settle_rf(const Translation *job) {
 
 /* ---- Arrays ---- */
 
-/* The same values with four axes: axis i is the field's order[i], or has length 1 if it lacks it.
- */
+/* The array's axis i is the field's order[i], or has length 1 if the field lacks that one. */
 static bool set_array(const Translation *job, const char *key, const turbid_field *field, int rank,
                       const int *order) {
     size_t shape[4];
@@ -430,8 +429,9 @@ static bool set_array_field(const Translation *job, const turbid_field *field) {
         return set_volume(job, field);
     if (strcmp(field->name, "srcpattern") == 0)
         return set_pattern(job, key, field);
-    bool transposed = strcmp(field->name, "seed") == 0;
-    return set_array(job, key, field, field->rank, transposed ? (const int[]){1, 0} : AS_GIVEN);
+    if (strcmp(field->name, "seed") == 0) /* [byte, photon] */
+        return set_array(job, key, field, 2, (const int[]){1, 0});
+    return set_array(job, key, field, field->rank, AS_GIVEN);
 }
 
 /* A JSON text, or the structure that such a text stands for. */

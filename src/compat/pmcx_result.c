@@ -268,15 +268,15 @@ static bool find_entry_weights(const Layout *layout, float *weights) {
         return false;
     const float *exit_weight = result_find(layout->result, "detected/weight")->data;
     const float *path = paths->data;
+    double usual = layout->scene->sources[0].weight / layout->gain;
     bool differ = false;
     for (size_t i = 0; i < paths->shape[0]; i++) {
-        double depth = 0, mean = weights[i];
+        double depth = 0;
         for (size_t m = 0; m < paths->shape[1]; m++)
             depth += layout->scene->media[m + 1].mua * *path++;
-        if (depth > 10) /* too faint to matter, and the quotient would be inexact */
-            continue;
-        weights[i] = (float)(exit_weight[i] * exp(depth));
-        differ |= fabs(weights[i] / mean - 1) > 2e-3;
+        /* Deeper than this, the weight at the exit no longer has the digits. */
+        weights[i] = (float)(depth < 40 ? exit_weight[i] * exp(depth) : usual);
+        differ |= fabs(weights[i] / usual - 1) > 2e-3 && depth < 10;
     }
     return differ;
 }
@@ -333,7 +333,7 @@ static bool add_column_letters(const Layout *layout, bool has_weights) {
     char *json = field_memory(layout->fields, sizeof letters + 2, 1, layout->log), *end = json;
     turbid_field *field =
         add_field(layout->fields, "savedetflag", TURBID_UINT8, 0, NULL, json, layout->log);
-    if (!field)
+    if (!field || !json)
         return false;
     *end++ = '"';
     for (size_t bit = 0; letters[bit]; bit++)

@@ -107,7 +107,7 @@ def test_replay(pmcxcl, cfg, output):
 
 
 def test_mcxlab_results_suit_pmcxcls_helpers(pmcxcl, cfg):
-    cfg |= CASES["every column"]
+    cfg |= CASES["every column"] | {"isspecular": 0}
     ours, theirs = turbid.mcxlab(cfg, save=True, session="out"), pmcxcl.mcxlab(cfg)
     assert layout(ours) == layout(theirs)
     for key in ("detid", "nscat", "ppath", "mom", "p", "v", "w0"):

@@ -170,6 +170,8 @@ def test_replay_from_seeds_gives_mean_paths(cfg):
     first = turbid.mcxlab(cfg, issaveseed=1)
     replay = {"seed": first["seeds"], "detphotons": first["detp"]["data"], "replaydet": -1}
     jacobian = turbid.run(cfg, outputtype="jacobian", **replay)["flux"]
+    second = turbid.run(cfg | replay, outputtype="jacobian", replaydet=2)["detp"]
+    assert_array_equal(second, first["detp"]["data"][:, first["detp"]["detid"] == 2])
     assert jacobian.shape == (10, 12, 8, 3, 2)
     paths = 0.5 * first["detp"]["ppath"][first["detp"]["detid"] == 2]
     mean_path = np.average(paths.sum(axis=1), weights=np.exp(-paths @ [0.05, 0.1]))

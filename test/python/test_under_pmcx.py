@@ -94,7 +94,7 @@ def test_shared_patterns(pmcx, cfg):
 
 
 def test_dcsg1(pmcx, cfg):
-    # pmcx 0.8.1's dcsg1 takes only one medium, and takes paths in voxels for mm.
+    # pmcx 0.8.1's dcsg1 is right only for one medium and voxels of 1 mm.
     cfg |= {
         "unitinmm": 1,
         "ismomentum": 1,

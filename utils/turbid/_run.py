@@ -31,11 +31,16 @@ def value_of(field: Field) -> Any:
     values = copy_values(field, field.data)
     if field.imaginary:
         values = values + np.complex64(1j) * copy_values(field, field.imaginary)
+    if values.dtype == np.int32:  # the numbers of detectors and sources
+        values = values.astype(np.int64)
     return values.tolist() if field.name.startswith(b"stat.") or not field.rank else values
 
 
 def pmcx_result(
-    request: Request, progress: Progress | None, options: int, hidden: tuple[str, ...] = ("savedetflag",)
+    request: Request,
+    progress: Progress | None,
+    options: int,
+    hidden: tuple[str, ...] = ("savedetflag",),
 ) -> dict[str, Any]:
     mask = request.fields.get("dumpmask", b"0")
     if not np.any(json.loads(mask) if isinstance(mask, bytes) else mask):
