@@ -110,7 +110,8 @@ static void make_input(const char *text, const mxArray *cell) {
     size_t count = mxGetNumberOfElements(cell) / 2;
     turbid_field *fields = mxCalloc(count + 1, sizeof *fields);
     for (size_t i = 0; i < count; i++)
-        fields[i] = field_of(mxGetCell(cell, (mwIndex)(2 * i)), mxGetCell(cell, (mwIndex)(2 * i + 1)));
+        fields[i] =
+            field_of(mxGetCell(cell, (mwIndex)(2 * i)), mxGetCell(cell, (mwIndex)(2 * i + 1)));
     held.input = text[strspn(text, " \t\r\n")] == '{' ? turbid_input_from_json(context, text)
                                                       : turbid_input_from_file(context, text);
     bool made = held.input && turbid_input_set_fields(context, held.input, fields, count);
