@@ -84,6 +84,8 @@ DETAILS: dict[str, Rule] = {
     "Session.BCFlags": {"pattern": "^([_armcARMC]{0,6}|[_armcARMC]{6}[01_]{1,6})$"},
     "Session.DoPartialPath": {"not": {"const": 2}},
     "Session.Repeat": {"not": {"const": 0}},
+    "Session.Region": list_of(list_of(COUNT, 3, 3), 2, 2),
+    "Session.Binning": any_of(COUNT, list_of(COUNT, 3, 3)),
     "Session.Replay.Seeds": ARRAY,
     "Session.Devices": {"type": ["string", "integer"]},
     "Session.Shard": {"pattern": "^[0-9]+/[0-9]+$"},

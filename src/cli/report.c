@@ -118,17 +118,23 @@ static double relative_error(const cJSON *reading) {
     return isnan(error) ? INFINITY : error;
 }
 
-static void print_reading(FILE *out, const cJSON *reading) {
+static bool was_split(const cJSON *summary) {
+    return strcmp(text(summary, "importance"), "none") != 0;
+}
+
+static void print_reading(FILE *out, const cJSON *reading, bool is_split) {
     if (number(reading, "detector") < 0)
         fprintf(out, "  faces");
     else
         fprintf(out, "  %5.0f", number(reading, "detector"));
-    fprintf(out, " %12.0f photons  weight %.5e", number(reading, "count"),
-            number(reading, "weight"));
+    fprintf(out, " %12.0f %s  weight %.5e", number(reading, "count"),
+            is_split ? "branches" : "photons", number(reading, "weight"));
     if (!isnan(number(reading, "weight_error")))
         fprintf(out, " +- %.1e", number(reading, "weight_error"));
     if (isfinite(relative_error(reading)))
         fprintf(out, " (%.2g %%)", 100 * relative_error(reading));
+    if (is_split && isfinite(relative_error(reading)) && relative_error(reading) > 0)
+        fprintf(out, ", effectively %.0f photons", pow(relative_error(reading), -2));
     fputc('\n', out);
 }
 
@@ -145,7 +151,7 @@ static void report_detectors(FILE *out, const cJSON *summary) {
         photons += number(detector, "count");
         weight += number(detector, "weight");
         if (listed++ < LISTED_DETECTORS)
-            print_reading(out, detector);
+            print_reading(out, detector, was_split(summary));
     }
     if (count > LISTED_DETECTORS)
         fprintf(out, "  and %d more\n", count - LISTED_DETECTORS);
@@ -159,12 +165,12 @@ static bool is_less_certain(const cJSON *a, const cJSON *b) {
     return number(a, "count") < number(b, "count");
 }
 
-static void print_pair(FILE *out, const cJSON *pair) {
+static void print_pair(FILE *out, const cJSON *pair, bool is_split) {
     fprintf(out, "  %5.0f", member(pair, "source") ? number(pair, "source") : 1);
-    print_reading(out, pair);
+    print_reading(out, pair, is_split);
 }
 
-static void print_least_certain(FILE *out, const cJSON *pairs) {
+static void print_least_certain(FILE *out, const cJSON *pairs, bool is_split) {
     const cJSON *worst[WORST_PAIRS] = {0}, *pair;
     cJSON_ArrayForEach (pair, pairs) {
         const cJSON *held = pair;
@@ -176,7 +182,7 @@ static void print_least_certain(FILE *out, const cJSON *pairs) {
             }
     }
     for (int i = 0; i < WORST_PAIRS && worst[i]; i++)
-        print_pair(out, worst[i]);
+        print_pair(out, worst[i], is_split);
 }
 
 /* With one source each pair is a detector, and a short list of detectors has been printed already.
@@ -194,15 +200,34 @@ static void report_pairs(FILE *out, const cJSON *summary) {
             "Pairs of source and detector, with weights as a share of what the source launched");
     if (brief) {
         fprintf(out, "; the least certain %d of %d:\n", WORST_PAIRS, cJSON_GetArraySize(pairs));
-        print_least_certain(out, pairs);
+        print_least_certain(out, pairs, was_split(summary));
         return;
     }
     fputs(":\n", out);
     cJSON_ArrayForEach (pair, pairs)
-        print_pair(out, pair);
+        print_pair(out, pair, was_split(summary));
+}
+
+static void report_importance(FILE *out, const cJSON *summary) {
+    enum { FEW_PHOTONS = 100 };
+    if (was_split(summary))
+        fprintf(out, "Importance sampling served the %s; planning took %.0f ms\n",
+                text(summary, "importance"), number(summary, "planning_ms"));
+    if (member(summary, "planning_ms") || cJSON_IsTrue(member(summary, "saved_photons")))
+        return;
+    const cJSON *pairs = member(summary, "pairs"), *pair;
+    int starved = 0;
+    cJSON_ArrayForEach (pair, (pairs ? pairs : member(summary, "detectors")))
+        starved += number(pair, "count") < FEW_PHOTONS;
+    if (starved)
+        fprintf(out,
+                "%d of the readings %s on under %d photons; --importance detectors gives them far "
+                "more for the same time\n",
+                starved, starved == 1 ? "rests" : "rest", FEW_PHOTONS);
 }
 
 static void report_ending(FILE *out, const cJSON *summary) {
+    report_importance(out, summary);
     const char *end = text(summary, "end");
     if (number(summary, "specular_fraction") > 0)
         fprintf(out,

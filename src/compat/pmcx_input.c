@@ -474,6 +474,6 @@ void pmcx_state_defaults(Input *input) {
                              member_at(document, "Session.BCFlags") ||
                              member_at(document, "Session.DebugFlag");
     /* pmcx's helpers take every photon to have been launched as a whole one. */
-    if (importance && hands_out_photons && !member_at(document, importance->path))
+    if (hands_out_photons && !member_at(document, importance->path))
         set_member(document, importance->path, cJSON_CreateString("none"));
 }

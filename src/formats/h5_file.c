@@ -65,6 +65,7 @@ static bool add_run(cJSON *root, const Result *result) {
            add_real(root, "gate_width", simulation->tallies.gate_width) &&
            add_real(root, "frequency", simulation->scene.frequency) &&
            add_text(root, "output_type", simulation->output.type_letters) &&
+           add_text(root, "importance", IMPORTANCE_NAMES[simulation->tallies.importance.kind]) &&
            add_count(root, "normalized", result->normalized) &&
            (simulation->run.target.error <= 0 ||
             (add_real(root, "target_error", simulation->run.target.error) &&

@@ -23,7 +23,8 @@ static const struct {
               {"job_photons", offsetof(StateHeader, photons)},
               {"shard", offsetof(StateHeader, shard)},
               {"shards", offsetof(StateHeader, shards)},
-              {"stop_when_full", offsetof(StateHeader, stop_when_full)}};
+              {"stop_when_full", offsetof(StateHeader, stop_when_full)},
+              {"next_test", offsetof(StateHeader, next_test)}};
 
 static uint64_t *header_count(StateHeader *header, size_t index) {
     return (uint64_t *)((char *)header + COUNTS[index].offset);
@@ -127,7 +128,8 @@ static bool read_header(const StateFile *file, StateKind kind, StateHeader *head
                     "%s has format version %" PRIu64 ", and Turbid %s reads up to version %d: use "
                     "the newer Turbid that wrote it",
                     file->path, version, TURBID_VERSION, STATE_FORMAT_VERSION);
-    for (size_t i = 0; i < sizeof COUNTS / sizeof *COUNTS; i++)
+    header->next_test = 0; /* format 1 lacks this last one */
+    for (size_t i = 0; i < sizeof COUNTS / sizeof *COUNTS - (version == 1); i++)
         if (!read_attribute(file, COUNTS[i].name, H5T_NATIVE_UINT64, header_count(header, i), log))
             return false;
     if (header->kind != kind)

@@ -19,6 +19,7 @@ typedef struct {
     uint64_t photons;       /* of the whole job, as asked for */
     uint64_t shard, shards; /* 0 and 0 without shards */
     uint64_t stop_when_full;
+    uint64_t next_test; /* of the target error, with importance sampling */
     double transport_ms;
 } StateHeader;
 

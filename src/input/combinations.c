@@ -80,7 +80,7 @@ static bool check_features(const Simulation *s, Log *log) {
 
 static bool check_target(const Simulation *simulation, bool recorded, Log *log) {
     const Target *target = &simulation->run.target;
-    if (target->error == 0)
+    if (target->error == 0 && !simulation->tallies.importance.detector)
         return true;
     uint32_t detectors = simulation->tallies.detect ? simulation->scene.detector_count : 0;
     if (target->detector > detectors)

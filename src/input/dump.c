@@ -118,6 +118,7 @@ static void write_session(Writer *w) {
     put_text(w, session, "RootPath", s->provenance->root_path);
     put_number(w, session, "DebugFlag", s->tallies.random_volume + 2 * s->tallies.trajectories);
     write_volume_tallies(w, session);
+    put_text(w, session, "Importance", IMPORTANCE_NAMES[s->tallies.importance.kind]);
     put_unless(w, session, "GScatter", s->scene.isotropic_after, UINT32_MAX);
     put_text(w, session, "ReplayFile", s->run.replay_file);
     if (s->run.replay_seeds && !w->physics_only)
@@ -283,11 +284,19 @@ static cJSON *take_value(Writer *w, const Key *key, cJSON *worked_out) {
     return item;
 }
 
+/* What importance sampling serves steers the photons. */
+static bool is_physics(const Key *key, const ImportanceGoal *goal) {
+    return key->effect == EFFECT_PHYSICS ||
+           (goal->kind == IMPORTANCE_VOLUME && key == key_at("Session.TargetPeakShare")) ||
+           (goal->kind == IMPORTANCE_DETECTORS && key == key_at("Session.TargetDetector"));
+}
+
 static void write_keys(Writer *w) {
     cJSON *worked_out = w->document;
     w->document = cJSON_CreateObject();
     for (const Key *key = KEYS; key->path && !w->failed; key++) {
-        if (key->type == KEY_SECTION || (w->physics_only && key->effect != EFFECT_PHYSICS))
+        if (key->type == KEY_SECTION ||
+            (w->physics_only && !is_physics(key, &w->simulation->tallies.importance)))
             continue;
         cJSON *item = take_value(w, key, worked_out);
         if (!item || (!key->stated && is_default(key, item))) {

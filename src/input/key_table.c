@@ -86,6 +86,9 @@ const Key KEYS[] = {
     {"Session.DoSpecular", SWITCH(true), AT(scene.specular), PHYSICS, STATED,
      FLAG(physics, "-V", "--specular", "[0|1]"), .pmcx = "isspecular",
      .help = "Reflect and refract light that enters from outside"},
+    {"Session.SpecularOnSurface", SWITCH(NONE), AT(scene.specular_on_surface), PHYSICS, STATED,
+     .help = "Do so for a source exactly on a face such as z = 0 too (default: if DoSpecular is "
+             "given)"},
     {"Session.RootPath", TEXT, FLAG(input, NULL, "--root", "DIR"),
      .help = "The folder of the outputs; --root makes it that of the volume file too"},
     {"Session.DebugFlag", LETTERS("RMPT", 0), PHYSICS, STATED,
@@ -151,9 +154,17 @@ const Key KEYS[] = {
      .help = "Stop at this relative standard error; without a volume, of every source and detector "
              "pair"},
     {"Session.TargetPeakShare", REAL(0, 1, 0.01), AT(run.target.peak_share), RESULT,
-     .help = "Judge the error of the voxels above this share of the peak"},
+     FLAG(batch, NULL, "--target-share", "X"),
+     .help = "Judge the error of the voxels, or of the gates of a reading, above this share of the "
+             "peak"},
     {"Session.TargetDetector", INTEGER(0, MAX_DETECTORS, 0), AT(run.target.detector), RESULT,
      .help = "Judge this detector's pairs instead. Without a volume, 0 judges all pairs"},
+    {"Session.Importance", CHOICE(IMPORTANCE_CHOICES), PHYSICS, STATED,
+     FLAG(batch, NULL, "--importance", "GOAL"), .pmcx = "importance",
+     .help = "Split photons toward the detectors or the volume's faint parts, or none. Unless it "
+             "is given, --target-error chooses"},
+    {"Session.SaveImportance", SWITCH(false), AT(tallies.importance.save_map), RESULT,
+     FLAG(batch, NULL, "--save-importance", "[0|1]"), .help = "Save the importance map too"},
     {"Session.ReplayFile", TEXT, RESULT, .help = "Detected photons to replay"},
     {"Session.Replay", SECTION, RESULT, .help = "Photons to replay, in place of ReplayFile"},
     {"Session.Replay.Seeds", COMPOUND, RESULT, .help = "uint8 [photon, 16]"},

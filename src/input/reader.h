@@ -45,6 +45,7 @@ bool read_detectors(Reader *reader);
 bool read_sources(Reader *reader);
 bool read_pattern(Reader *reader);
 bool read_polarisation(Reader *reader);
+bool read_importance(Reader *reader);
 bool choose_sources(Reader *reader);
 bool read_volume_tallies(Reader *reader);
 bool settle_outputs(Reader *reader);
@@ -57,6 +58,8 @@ bool load_replay(Reader *reader);
 /* The path of a file that the document names: under `root` (or NULL) in the working directory,
  * then in the input's folder, and last in that folder itself. Release with free(). */
 char *find_file(const Reader *reader, Field name, const char *root);
+/* Settles what this kind of importance sampling implies, or refuses it. */
+bool use_importance(Reader *reader, ImportanceKind kind);
 /* Reads [x, y, z] or [x, y, z, focal length]. */
 void read_direction(Field field, double direction[3], double *focal_length);
 

@@ -104,11 +104,17 @@ static bool pick(const Simulation *simulation, const PhotonFile *file, Pick *pic
                     name, file->count, simulation->tallies.replay_detector,
                     simulation->tallies.time_start, time_end(&simulation->tallies));
     qsort(picks, *count, sizeof *picks, by_number);
+    size_t families = 1;
     for (size_t i = 1; i < *count; i++)
-        if (picks[i].number == picks[i - 1].number)
-            return fail(log, TURBID_BAD_INPUT,
-                        "cannot replay %s: it holds photon %" PRIu64 " twice", name,
-                        picks[i].number);
+        if (picks[i].number != picks[i - 1].number)
+            picks[families++] = picks[i];
+        else if (simulation->tallies.importance.kind == IMPORTANCE_NONE)
+            return fail(
+                log, TURBID_BAD_INPUT,
+                "cannot replay %s: it holds photon %" PRIu64 " twice; if that comes of "
+                "importance sampling, its baseline and this run need --importance detectors",
+                name, picks[i].number);
+    *count = families;
     return true;
 }
 
@@ -159,20 +165,27 @@ static bool check_stamp(const Simulation *simulation, uint32_t stamp, Log *log) 
     return true;
 }
 
-static bool adopt(Simulation *simulation, const PhotonFile *file, Log *log) {
+/* A baseline's branches are run again as whole families, which no single row describes. */
+static bool adopt(Reader *reader, const PhotonFile *file) {
+    Simulation *simulation = reader->simulation;
+    Log *log = reader->log;
+    uint32_t stamp;
+    simulation->run.seed = split_seed(file, &stamp);
+    if (stamp & STAMP_IMPORTANCE && !key_value(reader->document, "Session.Importance") &&
+        !use_importance(reader, IMPORTANCE_DETECTORS))
+        return false;
+    bool families = simulation->tallies.importance.kind != IMPORTANCE_NONE;
     SavedPhotons *saved = allocate(log, 1, sizeof *saved, "the photons to replay");
     simulation->run.saved_photons = saved;
     Pick *picks =
         saved ? allocate(log, file->count + 1, sizeof *picks, "the photons' order") : NULL;
     bool ok = picks && pick(simulation, file, picks, &saved->count, log) &&
-              copy_picks(file, picks, saved, log);
+              copy_picks(families ? &(PhotonFile){0} : file, picks, saved, log);
     free(picks);
     if (!ok)
         return false;
     simulation->run.photons = saved->count;
     simulation->run.repeat = 1;
-    uint32_t stamp;
-    simulation->run.seed = split_seed(file, &stamp);
     simulation->run.seed_from_clock = false;
     simulation->run.stop_when_full = false;
     return check_stamp(simulation, stamp, log);
@@ -196,13 +209,13 @@ bool load_replay(Reader *reader) {
     if (simulation->run.replay_seeds) {
         PhotonFile given = {.count = simulation->run.replay_seed_count,
                             .seeds = simulation->run.replay_seeds};
-        return adopt(simulation, &given, log);
+        return adopt(reader, &given);
     }
     if (!simulation->run.replay_file)
         return true;
     PhotonFile file;
     bool ok = photon_file_read(simulation->run.replay_file, &file, log) &&
-              check_columns(simulation, &file, log) && adopt(simulation, &file, log);
+              check_columns(simulation, &file, log) && adopt(reader, &file);
     photon_file_free(&file);
     return ok;
 }

@@ -90,6 +90,13 @@ static void read_detection(Field document, Simulation *simulation) {
         (void)refuse(most, "at least 1 with DoPartialPath 3");
 }
 
+/* A source on the surface stands for a fibre in contact, unless entry is asked for by name. */
+static void read_entry(Field document, Scene *scene) {
+    if (is_empty(key_field(document, "Session.SpecularOnSurface").json))
+        scene->specular_on_surface = !is_empty(key_field(document, "Session.DoSpecular").json);
+    scene->specular_on_surface &= scene->specular;
+}
+
 static void read_tallies(Field document, Simulation *simulation) {
     unsigned debug = (unsigned)key_value(document, "Session.DebugFlag");
     simulation->tallies.random_volume = debug & DEBUG_RANDOM;
@@ -152,6 +159,7 @@ bool read_session(Reader *reader) {
     read_transport(reader->document, simulation);
     read_detection(reader->document, simulation);
     read_tallies(reader->document, simulation);
+    read_entry(reader->document, &simulation->scene);
     read_photons(reader->document, simulation);
     read_output(reader->session, &simulation->output, simulation->provenance);
     return all_well(reader->log);

@@ -28,10 +28,10 @@ static bool open_sections(Reader *reader) {
 static Simulation *read_input(const Input *input, bool session_only, Log *log) {
     /* The volume comes late, so that a mistake or an impossible size is refused before it loads. */
     static bool (*const steps[])(Reader *) = {
-        open_sections,  read_session,   read_execution, read_time,         read_media,
-        read_detectors, read_sources,   read_pattern,   read_polarisation, read_volume_tallies,
-        settle_outputs, choose_sources, read_pairs,     read_volume,       check_combinations,
-        check_geometry, load_replay};
+        open_sections,      read_session,    read_execution, read_time,         read_media,
+        read_detectors,     read_sources,    read_pattern,   read_polarisation, read_volume_tallies,
+        settle_outputs,     read_importance, choose_sources, read_pairs,        read_volume,
+        check_combinations, check_geometry,  load_replay};
     Simulation *simulation = allocate(log, 1, sizeof *simulation, "the simulation");
     if (!simulation)
         return NULL;

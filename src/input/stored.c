@@ -15,7 +15,9 @@ static const struct {
     const char *before; /* what silence meant until then, as JSON */
 } CHANGED_DEFAULTS[] = {
     {2, "Session.DoSpecular", "false"},
+    {2, "Session.SpecularOnSurface", "false"},
     {2, "Session.MaxDetPhoton", "1000000"},
+    {2, "Session.Importance", "\"none\""},
     {2, "Forward", "{\"T0\": 0, \"T1\": 5e-9, \"Dt\": 5e-9}"},
 };
 enum { CHANGES = sizeof CHANGED_DEFAULTS / sizeof *CHANGED_DEFAULTS };

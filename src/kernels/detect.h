@@ -2,14 +2,19 @@
 
 enum { UNDETECTED = 0, AT_FACE = -1 };
 
-/* The host lists the balls that reach into each coarse bin of the grid, in their order. */
-FUNCTION int ball_that_takes(const World *world, Vector point, Vector direction, Vector normal) {
+/* The host lists the balls that come near each coarse bin of the grid, in their order. This gives
+ * the start and the end of a point's list. */
+FUNCTION GLOBAL const u32 *balls_near(const World *world, Vector point) {
     u32 shift = world->params->bin_shift;
     u32 x = (u32)greater(point.x, 0) >> shift;
     u32 y = (u32)greater(point.y, 0) >> shift;
     u32 z = (u32)greater(point.z, 0) >> shift;
-    GLOBAL const u32 *bin =
-        TABLE(world, u32, bin_starts) + (z * world->params->bins_y + y) * world->params->bins_x + x;
+    return TABLE(world, u32, bin_starts) + (z * world->params->bins_y + y) * world->params->bins_x +
+           x;
+}
+
+FUNCTION int ball_that_takes(const World *world, Vector point, Vector direction, Vector normal) {
+    GLOBAL const u32 *bin = balls_near(world, point);
     ROLLED
     for (u32 i = bin[0], end = bin[1]; i < end; i++) {
         u32 index = TABLE(world, u32, bin_members)[i];
@@ -30,8 +35,8 @@ FUNCTION void add_readings(const World *world, int lane, const Photon *p, int de
     int gate = gate_at(world, p->clock);
     for (u32 pattern = 0; pattern < pattern_count(world); pattern++) {
         u32 row = emitter_row(world, p, world->params->reading_copies) + pattern;
-        u32 first =
-            world->params->first_reading + (row * world->params->detectors + slot) * world->params->readings;
+        u32 first = world->params->first_reading +
+                    (row * world->params->detectors + slot) * world->params->readings;
         float weight = p->weight * (world->params->per_full_weight * UNIT_WEIGHT) *
                        pattern_share(world, p, pattern);
         /* One loop for the weight, its gate and each medium keeps the compiled code small. */
@@ -78,12 +83,15 @@ FUNCTION void record_detected(World *world, int lane, const Photon *p, int detec
         place = write_vector(place, unit(p->direction));
     /* With the gain in it, the exit weight is this times exp(-sum of mua x path). */
     float launch_weight = p->launch_weight * world->params->physical_weight;
-    if (HAS(world, ROULETTE))
+    if (HAS(world, ROULETTE) || HAS(world, IMPORTANCE))
         launch_weight *= p->gain;
     if (columns & COLUMN_LAUNCH_WEIGHT)
         *place++ = HAS(world, SHARED_PATTERNS) ? p->pixel : float_bits(launch_weight);
     if (columns & COLUMN_STOKES)
         write_stokes(world, place, p);
+    for (u32 i = 0; HAS(world, LINEAGE) && i < LINEAGE_WORDS; i++)
+        row[world->params->detected.width - LINEAGE_WORDS + i] =
+            (u32)((i < 2 ? p->lineage_low : p->lineage_high) >> i % 2 * 32);
 }
 
 /* `account` tells by which way the photon has escaped, and `normal` points out there. */

@@ -73,6 +73,8 @@
 
 #include "kernels/boundary.h"
 
+#include "kernels/importance.h"
+
 #include "kernels/life.h"
 
 #include "kernels/walk.h"

@@ -157,7 +157,8 @@ FUNCTION bool find_tissue(const World *world, Photon *p, Vector position) {
     if (!reach_grid(world, p, position, &approach))
         return false;
     p->label = label_here(world, p);
-    if (HAS(world, SPECULAR) && p->label && !approach.from_outside)
+    if (HAS(world, SPECULAR) && world->params->surface_is_outside && p->label &&
+        !approach.from_outside)
         leave_lower_surface(world, p, &approach);
     while (p->label == 0 && approach.path <= world->params->max_void_path)
         step_through_void(world, p, &approach);
@@ -176,7 +177,7 @@ FUNCTION void number_photon(const World *world, Photon *p, u64 number) {
     *p = fresh;
     p->number = number;
     p->events_left = world->params->max_events;
-    if (HAS(world, REPLAY))
+    if (HAS(world, REPLAY) && world->params->replays)
         recall_number(world, p);
     p->stream = stream_of(world->key, p->number);
     u64 of_its_source = HAS(world, SOURCES) ? p->number / world->params->sources : p->number;
@@ -185,11 +186,11 @@ FUNCTION void number_photon(const World *world, Photon *p, u64 number) {
     if (HAS(world, BATCHES))
         p->batch = (u32)of_its_source & (world->params->batches - 1);
     if (HAS(world, BLOCKS)) {
-        u32 channel = HAS(world, REPLAY)             ? replayed_row(world, p).channel
+        u32 channel = HAS(world, REPLAY)                ? replayed_row(world, p).channel
                       : world->params->separate_sources ? p->source
-                                                     : 0;
-        p->first_block =
-            (p->batch * world->params->channels + channel) * world->params->gates * world->params->parts;
+                                                        : 0;
+        p->first_block = (p->batch * world->params->channels + channel) * world->params->gates *
+                         world->params->parts;
     }
 }
 
@@ -210,7 +211,7 @@ FUNCTION bool try_to_launch(World *world, Photon *p) {
         return false;
     }
     p->launch_weight = p->base_weight = p->weight;
-    if (HAS(world, ROULETTE))
+    if (HAS(world, ROULETTE) || HAS(world, IMPORTANCE))
         p->gain = 1;
     if (HAS(world, COMPLEX))
         p->entry_cycles = cycles_at_leg_start(world, p);

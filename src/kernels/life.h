@@ -6,12 +6,6 @@
 #define ROULETTE_ODDS 10.0f
 #define LN_2 0.69314718f
 
-FUNCTION void rebase_weight(Photon *p) {
-    p->absorbed_before += p->absorbed;
-    p->absorbed = 0;
-    p->base_weight = p->weight;
-}
-
 /* Taking the losses of many faint visits from the weight one by one would round them away, so
  * they are summed apart until they amount to something. */
 FUNCTION void settle_weight(const World *world, Photon *p) {
@@ -127,7 +121,8 @@ FUNCTION Fate play_roulette(const World *world, Photon *p) {
 }
 
 FUNCTION void end_life(World *world, int lane, Photon *p, Fate fate) {
-    book_energy(world, p, ENERGY_LAUNCHED, p->launch_weight);
+    if (!(HAS(world, IMPORTANCE) && p->is_copy))
+        book_energy(world, p, ENERGY_LAUNCHED, p->launch_weight);
     book_energy(world, p, ENERGY_ABSORBED, p->absorbed_before + p->absorbed);
     book_energy(world, p, fate.account, p->weight);
     bool into_void = fate.account == ENERGY_ESCAPED_INSIDE;
@@ -156,8 +151,14 @@ FUNCTION void attend(World *world, int lane, Photon *p, bool leg_flown) {
     if (HAS(world, ROULETTE) && fate.account == LIVES)
         fate = play_roulette(world, p);
 
+    if (HAS(world, IMPORTANCE) && fate.account == LIVES) {
+        begin_leg(world, p);
+        if (!pass_window(world, lane, p))
+            fate = fate_of(ENERGY_ROULETTE_LOSS);
+    }
+
     if (fate.account != LIVES)
         end_life(world, lane, p, fate);
-    else if (at_face || leg_flown)
+    else if (!HAS(world, IMPORTANCE) && (at_face || leg_flown))
         begin_leg(world, p);
 }

@@ -47,6 +47,11 @@ FUNCTION GLOBAL u32 *history_word(const World *world, int lane, u32 kind, u32 me
     return world->history + (u64)(kind * world->params->media + medium) * world->params->lanes + own;
 }
 
+FUNCTION u32 history_rows(const World *world) {
+    u32 kinds = HAS(world, MOMENTUM) ? 3 : HAS(world, SCATTER_COUNT) ? 2 : 1;
+    return HAS(world, DETECT) ? kinds * world->params->media : 0;
+}
+
 FUNCTION void add_to_history(GLOBAL u32 *sum, float amount) {
     *sum = float_bits(bits_float(*sum) + amount);
 }
@@ -56,8 +61,7 @@ FUNCTION void add_to_history(GLOBAL u32 *sum, float amount) {
 FUNCTION void file_history(const World *world, int lane, Photon *p) {
     if (!HAS(world, DETECT) || !world->params->media)
         return;
-    u32 kinds = HAS(world, MOMENTUM) ? 3 : HAS(world, SCATTER_COUNT) ? 2 : 1;
-    u32 stale_rows = p->has_history ? 0 : kinds * world->params->media;
+    u32 stale_rows = p->has_history ? 0 : history_rows(world);
     ROLLED
     for (u32 row = 0; row < stale_rows; row++)
         *history_word(world, lane, 0, row) = 0;

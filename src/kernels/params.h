@@ -41,6 +41,8 @@ typedef long long i64;
     X(MOMENTUM, 0)                                                                                 \
     X(TRAJECTORIES, HEAVY)                                                                         \
     X(ROULETTE, 0)                                                                                 \
+    X(IMPORTANCE, 0)                                                                               \
+    X(LINEAGE, 0) /* a detected branch records the choices that led to it */                       \
     X(FLAT, 0)                                                                                     \
     X(PHASE_TABLE, 0)                                                                              \
     X(SIMILARITY, 0)            /* isotropic scattering after a number of events */                \
@@ -53,8 +55,8 @@ typedef long long i64;
     X(JACOBIAN, ATTENDS_SCORES | HEAVY) /* the volume holds a replay's sensitivities */            \
     X(GAPS, 0)                          /* some visits have no block on the device */              \
     X(CLEARANCE, PLAIN)                                                                            \
-    X(BRICKS, PLAIN)    /* each 2 x 2 x 2 voxels have their cells side by side */                  \
-    X(EMBEDDED_LABELS, 0) /* in the low bits of the voxels' own optics */                            \
+    X(BRICKS, PLAIN)      /* each 2 x 2 x 2 voxels have their cells side by side */                \
+    X(EMBEDDED_LABELS, 0) /* in the low bits of the voxels' own optics */                          \
     X(SCALAR_COLLISIONS, 0)                                                                        \
     X(SCALAR_FACES, 0)                                                                             \
     X(SCALAR_SCORES, 0)
@@ -118,7 +120,36 @@ typedef struct {
     u32 number_low, number_high;
     u32 gate, channel;
     float real, imaginary;
+    u32 lineage[LINEAGE_WORDS];
 } Replayed;
+
+enum { MAX_TERMS = 4 };
+/* The range of log2 of the importance. The lower end bounds the weight that roulette can give, and
+ * so the noise in whatever the map does not serve. */
+#define NEAR_CELLS 4.0f /* the reach of a detector's near field */
+#define LOWEST_LEVEL (-5.0f)
+#define HIGHEST_LEVEL 46.0f
+
+/* log2 of each term's importance at the nodes of a coarse grid: floats [z][y][x][term]. */
+typedef struct {
+    Vector origin, per_cell; /* the first node, and the nodes in a voxel length */
+    u32 size_x, size_y, size_z, terms;
+    u32 levels;             /* where they start in the tables, in words */
+    float decay[MAX_TERMS]; /* of a level, for each voxel length of optical path */
+    float cell;             /* the longest edge of one */
+    float longest_transport_path;
+} ImportanceMap;
+
+/* A branch with this many siblings of its own and of its ancestors waiting cannot split again. */
+enum { STACK_DEPTH = 64 };
+
+/* A ring of waiting branches that any lane may take. Its counters are in Control. */
+typedef struct {
+    u32 size;          /* a power of two */
+    u32 filled, limit; /* the ends of what may be taken, and of the room to give into */
+    u32 entry_words;
+    u32 shares; /* lanes give their branches at the end of this launch */
+} Bank;
 
 /* An embedded clearance takes these bits of a voxel's mua, and its label those of the free path. */
 enum { EMBEDDED_MASK = 0xf };
@@ -152,7 +183,7 @@ typedef struct {
 
 /* Where each table starts in the buffer of tables, in words. */
 typedef struct {
-    u32 media, sources, pattern, angles, phase, mie, replay, balls, bin_starts, bin_members;
+    u32 media, sources, pattern, angles, phase, mie, replay, balls, bin_starts, bin_members, maps;
 } Tables;
 
 /* A buffer of records. A work-item that writes past `room` ends its launch after that round; the
@@ -182,7 +213,7 @@ typedef struct {
     Tables tables;
     u32 face_rules;      /* two bits a face */
     u32 detecting_faces; /* one bit a face */
-    u32 fresnel, void_time;
+    u32 fresnel, void_time, surface_is_outside;
     float max_void_path;
     float outside_n;
     float longest_leg;
@@ -208,6 +239,11 @@ typedef struct {
     u32 cache_base, cache_span; /* the cells that the cache may hold */
     u32 account_copies;
 
+    Bank bank;
+    float importance_power; /* below 1 it flattens the maps */
+    float near_range; /* within which the bins list a ball; 0 unless the maps serve detectors */
+    u32 replays, follows_lineage;
+
     u32 balls, detectors, media, columns;
     u32 bin_shift, bins_x, bins_y;
     u32 first_reading, readings, reading_copies;
@@ -222,7 +258,9 @@ typedef struct {
     u32 rounds;     /* the most that any work-item ran */
     u32 gave_up;    /* a photon never found the volume */
     u32 gathered;
-    u32 more_padding[26];
+    u32 bank_taken, bank_given;
+    u32 branches; /* made in this launch */
+    u32 more_padding[23];
 } Control;
 
 /* An account's coarse word counts 2^-32 of a full weight, and its fine word, for shares under
@@ -245,7 +283,8 @@ typedef struct {
     u32 each; /* `gather`: cells for a work-item. `choose_cache`: the stride of its cells */
 } Span;
 
-enum { PARKED_BYTES = 256 };  /* room for one lane's photon between launches */
+enum { PARKED_BYTES = 320 }; /* room for one lane's photon between launches */
+enum { BRANCHES_BYTES = 272 };
 enum { MAX_DRAWS = 1 << 20 }; /* rays of one photon before its source counts as missing */
 enum { CACHE_MARGIN = 2048 }; /* bytes of group memory beside the cache */
 /* A deposit of each lane of a warp, and a spare place that spreads a column over the banks. */

@@ -67,7 +67,7 @@ typedef struct {
     u32 scatters, scatters_before;
 
     u32 roulettes, points;
-    float gain;         /* the factor by which roulette has changed its weight */
+    float gain;         /* the factor by which splits and roulette have changed its weight */
     float entry_cycles; /* of the modulation, before it met the tissue */
     u32 replayed;       /* its row in the table of a replay */
     float marks;        /* what the replay has counted in this visit */
@@ -76,7 +76,20 @@ typedef struct {
     u32 upper_side;
     Vector parallel; /* the reference direction of the Stokes vector (1, q, u, v) */
     float stokes_q, stokes_u, stokes_v;
+
+    u64 lineage_low, lineage_high;
+    u32 lineage_bits;
+    u32 depth;   /* its splits at which it was not the last branch */
+    u32 is_copy; /* another branch of its family answers for the launch */
+    u32 stacked; /* the entries on its lane's stack */
 } Photon;
+
+/* Branches `next` to `count` - 1 of a photon that has split. */
+typedef struct {
+    Photon parent;
+    u32 next, count;
+} Branches;
+typedef char BranchesFit[sizeof(Branches) <= BRANCHES_BYTES ? 1 : -1];
 
 #if LONG_CELLS
 typedef u64 MainWord;
@@ -94,10 +107,13 @@ typedef struct {
     GLOBAL Control *control;
     GLOBAL u32 *history; /* [path, scatters, momentum][medium][lane] */
     GLOBAL u32 *detected, *points;
+    GLOBAL u32 *branches;
     LOCAL u32 *cache;
     u64 key;
     u32 item;
     bool halt; /* this work-item should end its launch */
+    bool bank_is_empty;
+    u32 branches_made;
 } World;
 
 #define TABLE(world, Type, name)                                                                   \
@@ -161,6 +177,55 @@ FUNCTION void take_lane(const World *world, const Flights *f, int lane, Photon *
     p->marks = HAS(world, JACOBIAN) ? GET(f->marks, lane) : 0;
 }
 
+/* Zeroes the members that this kernel's features never read. A member that was loaded from memory
+ * only to be stored again would otherwise hold a register all the while. */
+FUNCTION void forget_unused(const World *world, Photon *p) {
+    (void)world;
+    if (!HAS(world, SOURCES))
+        p->source = 0;
+    if (!HAS(world, BATCHES))
+        p->batch = 0;
+    if (!HAS(world, SHARED_PATTERNS))
+        p->pixel = 0;
+    if (!HAS(world, BLOCKS))
+        p->first_block = p->offset = 0;
+    if (!HAS(world, GATES) && !HAS(world, JACOBIAN))
+        p->gate = 0;
+    if (!HAS(world, GATES))
+        p->gate_end = 0;
+    if (!HAS(world, DETECT)) {
+        p->has_history = 0;
+        p->medium_path = 0;
+    }
+    if (!HAS(world, DETECT) && !HAS(world, TRAJECTORIES))
+        p->number = 0;
+    if (!HAS(world, SCATTER_COUNT))
+        p->scatters_before = 0;
+    if (!HAS(world, ROULETTE))
+        p->roulettes = 0;
+    if (!HAS(world, ROULETTE) && !HAS(world, IMPORTANCE))
+        p->gain = 0;
+    if (!HAS(world, IMPORTANCE))
+        p->lineage_bits = p->depth = p->is_copy = p->stacked = 0;
+    if (!HAS(world, LINEAGE))
+        p->lineage_low = p->lineage_high = 0;
+    if (!HAS(world, TRAJECTORIES))
+        p->points = 0;
+    if (!HAS(world, COMPLEX))
+        p->entry_cycles = 0;
+    if (!HAS(world, REPLAY))
+        p->replayed = 0;
+
+    if (!HAS(world, SPLIT)) {
+        p->plane_distance = 0;
+        p->upper_side = 0;
+    }
+    if (!HAS(world, POLARISED)) {
+        p->parallel = vector_of(0, 0, 0);
+        p->stokes_q = p->stokes_u = p->stokes_v = 0;
+    }
+}
+
 FUNCTION void put_gate(const World *world, Flights *f, int lane, const Photon *p) {
     if (HAS(world, BLOCKS))
         SET(f->offset, lane, p->offset);
@@ -217,6 +282,12 @@ FUNCTION void start_flight(Flights *f, Mask mask, Wide path, Real turn) {
     f->end = reals_moved(f->end, narrow(flight), f->direction);
     f->visit = f->visit + flight;
     f->flown = f->flown + flight;
+}
+
+FUNCTION void rebase_weight(Photon *p) {
+    p->absorbed_before += p->absorbed;
+    p->absorbed = 0;
+    p->base_weight = p->weight;
 }
 
 FUNCTION i64 ticks_of(float optical_path) {

@@ -32,9 +32,11 @@ FUNCTION bool take_number(World *world, Tickets *tickets, bool *sold_out, u64 *n
 }
 
 /* A photon that keeps missing draws again in later rounds, so that a launch stays short. */
-FUNCTION void refill(World *world, Photon *p, Tickets *tickets, bool *sold_out) {
+FUNCTION void refill(World *world, int lane, Photon *p, Tickets *tickets, bool *sold_out) {
     u64 number;
     if (!p->draws) {
+        if (HAS(world, IMPORTANCE) && take_branch(world, lane, p))
+            return;
         if (!take_number(world, tickets, sold_out, &number))
             return;
         number_photon(world, p, number);
@@ -45,6 +47,8 @@ FUNCTION void refill(World *world, Photon *p, Tickets *tickets, bool *sold_out) 
     if (p->alive) {
         p->draws = 0;
         begin_leg(world, p);
+        if (HAS(world, IMPORTANCE)) /* so that it meets the window at once */
+            p->leg = 0;
     } else if (p->draws >= MAX_DRAWS) {
         raise_u32(&world->control->gave_up, 1);
         world->halt = true;
@@ -67,7 +71,7 @@ FUNCTION bool attend_lanes(World *world, Flights *f, Photon *photons, Tickets *t
         if (p->alive)
             attend(world, lane, p, GET(flown_lanes, lane) != 0);
         if (!p->alive)
-            refill(world, p, tickets, sold_out);
+            refill(world, lane, p, tickets, sold_out);
         put_lane(world, f, lane, p);
         occupied = occupied || p->alive || p->draws;
     }
@@ -91,60 +95,16 @@ FUNCTION void fly(World *world, Flights *f, Photon *photons, Deposits *deposits)
     end_round(world, deposits);
 }
 
-/* What no feature of this kernel reads must not hold a register from resuming to parking. */
-FUNCTION void forget_unused(const World *world, Photon *p) {
-    (void)world;
-    if (!HAS(world, SOURCES))
-        p->source = 0;
-    if (!HAS(world, BATCHES))
-        p->batch = 0;
-    if (!HAS(world, SHARED_PATTERNS))
-        p->pixel = 0;
-    if (!HAS(world, BLOCKS))
-        p->first_block = p->offset = 0;
-    if (!HAS(world, GATES) && !HAS(world, JACOBIAN))
-        p->gate = 0;
-    if (!HAS(world, GATES))
-        p->gate_end = 0;
-    if (!HAS(world, DETECT)) {
-        p->has_history = 0;
-        p->medium_path = 0;
-    }
-    if (!HAS(world, DETECT) && !HAS(world, TRAJECTORIES))
-        p->number = 0;
-    if (!HAS(world, SCATTER_COUNT))
-        p->scatters_before = 0;
-    if (!HAS(world, ROULETTE)) {
-        p->roulettes = 0;
-        p->gain = 0;
-    }
-    if (!HAS(world, TRAJECTORIES))
-        p->points = 0;
-    if (!HAS(world, COMPLEX))
-        p->entry_cycles = 0;
-    if (!HAS(world, REPLAY))
-        p->replayed = 0;
-
-    if (!HAS(world, SPLIT)) {
-        p->plane_distance = 0;
-        p->upper_side = 0;
-    }
-    if (!HAS(world, POLARISED)) {
-        p->parallel = vector_of(0, 0, 0);
-        p->stokes_q = p->stokes_u = p->stokes_v = 0;
-    }
-}
-
 KERNEL void WALK_BOUNDS walk(ITEM Params params, GLOBAL const u8 *labels, GLOBAL const u32 *voxel_data,
                              GLOBAL const u32 *tables, GLOBAL MainWord *main_words,
                              GLOBAL u64 *faint_words, GLOBAL u64 *high_words,
                              GLOBAL Control *control, GLOBAL u32 *history, GLOBAL u32 *detected,
                              GLOBAL u32 *points, GLOBAL const u32 *cache_choice,
-                             GLOBAL Parked *all_parked) {
+                             GLOBAL u32 *branches, GLOBAL Parked *all_parked) {
     GROUP_MEMORY(cache);
     World here = {PARAMS_ADDRESS(params),   labels,     voxel_data, tables,   main_words, faint_words,
-                  high_words,         control,    history,    detected, points,     cache,
-                  scramble(params.seed), ITEM_INDEX, false};
+                  high_words,         control,    history,    detected, points, branches, cache,
+                  scramble(params.seed), ITEM_INDEX, false, false, 0};
     World *world = &here;
     Deposits deposits;
     open_deposits(world, &deposits, cache_choice);
@@ -181,12 +141,16 @@ KERNEL void WALK_BOUNDS walk(ITEM Params params, GLOBAL const u8 *labels, GLOBAL
     FOR_LANES (lane, all_lanes(true)) {
         take_lane(world, &flights, lane, &photons[lane]);
         forget_unused(world, &photons[lane]);
+        if (HAS(world, IMPORTANCE) && params.bank.shares)
+            share_branches(world, lane, &photons[lane]);
         parked->photons[lane] = photons[lane];
     }
     if (TICKETS_AT_ONCE > 1)
         parked->tickets = tickets;
     if (occupied || (TICKETS_AT_ONCE > 1 && tickets.left))
         add_u32(&control->unfinished, 1);
+    if (HAS(world, IMPORTANCE) && world->branches_made)
+        add_u32(&control->branches, world->branches_made);
     raise_u32(&control->rounds, rounds);
     close_deposits(world, &deposits);
 }

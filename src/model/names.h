@@ -53,8 +53,11 @@ enum {
     COLUMN_POSITION = 16,
     COLUMN_DIRECTION = 32,
     COLUMN_LAUNCH_WEIGHT = 64,
-    COLUMN_STOKES = 128
+    COLUMN_STOKES = 128,
+    COLUMN_LINEAGE = 256 /* only within a replay */
 };
+/* Which branch a photon became at each of its splits, packed from the lowest bit. */
+enum { LINEAGE_WORDS = 4, LINEAGE_BITS = 32 * LINEAGE_WORDS };
 
 /* launched + roulette gain = the sum of the other energies up to the counts. */
 typedef enum {

@@ -15,6 +15,7 @@ typedef struct {
     float time;       /* s, from its partial paths */
     uint32_t gate;    /* of `time` */
     uint32_t channel; /* its source and its detector, as far as those are kept apart */
+    uint32_t lineage[LINEAGE_WORDS];
 } ReplayPhoton;
 
 /* The detected photons of an earlier run, read back for a replay. */

@@ -135,10 +135,11 @@ typedef struct {
     uint32_t adjoint_sources; /* how many of them, at the end, stand for detectors */
     float *pattern; /* pattern number fastest, then the source's first, second and third edge */
     uint32_t pattern_size[3];
-    uint32_t pattern_count; /* above 1: the patterns share the photons */
-    Table angle_table;      /* theta / pi */
-    bool specular;          /* light from outside is refracted and partly reflected */
-    bool void_time;         /* its flight to the tissue takes time */
+    uint32_t pattern_count;   /* above 1: the patterns share the photons */
+    Table angle_table;        /* theta / pi */
+    bool specular;            /* light from outside is refracted and partly reflected */
+    bool specular_on_surface; /* a source exactly on it is outside, whichever way it faces */
+    bool void_time;           /* its flight to the tissue takes time */
     uint32_t max_void_steps;
     double frequency; /* Hz */
 

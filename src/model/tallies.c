@@ -10,6 +10,9 @@ const ScoreTraits SCORES[SCORE_KINDS] = {
                                  .needs_replay = true},
 };
 
+const char *const IMPORTANCE_CHOICES[] = {"auto", "none", "detectors", "volume", NULL};
+const char *const *const IMPORTANCE_NAMES = IMPORTANCE_CHOICES + 1;
+
 Mesh mesh_on(Mesh wanted, const uint32_t size[3]) {
     for (int axis = 0; axis < 3; axis++) {
         if (!wanted.extent[axis])

@@ -32,6 +32,19 @@ typedef struct {
 typedef enum { BY_MUA, BY_DIFFUSION, BY_MUS, BY_REDUCED_MUS } Derivative;
 enum { MAX_DERIVATIVES = 2 };
 
+/* What importance sampling serves. It changes the histories, but no expected value. */
+typedef enum { IMPORTANCE_NONE, IMPORTANCE_DETECTORS, IMPORTANCE_VOLUME } ImportanceKind;
+extern const char *const *const IMPORTANCE_NAMES;
+/* "auto", then those names. */
+extern const char *const IMPORTANCE_CHOICES[];
+
+typedef struct {
+    ImportanceKind kind;
+    uint32_t detector; /* from 1; 0 for all */
+    double peak_share; /* the faintest part of the volume that is wanted */
+    bool save_map;
+} ImportanceGoal;
+
 typedef struct {
     double time_start, gate_width; /* s */
     uint32_t gates;
@@ -39,6 +52,7 @@ typedef struct {
     bool steady_state;
     bool separate_sources;
     bool uncertainty;
+    ImportanceGoal importance;
 
     bool save_volume;
     VolumeTally volumes[MAX_SCORES]; /* several only if all are real and need no replay */

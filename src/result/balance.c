@@ -98,13 +98,18 @@ static bool add_weights(Result *result, const Tally *tally, Log *log) {
     Array weight = real_array("readings/weight", "detected share of the launched energy", "1");
     Array curve = real_array("readings/time_of_flight", "detected share in each gate", "1");
     Array error = real_array("readings/weight_error", "standard error of the weight", "1");
+    Array curve_error =
+        real_array("readings/time_of_flight_error", "standard error of that share", "1");
     return fill_weights(add_reading(result, weight, NULL, 0, log), result, tally, READING_WEIGHT, 1,
                         ratio) &&
            fill_weights(add_reading(result, curve, "time", gates, log), result, tally,
                         READING_GATES, gates, ratio) &&
            (tally->shape.batches < 2 ||
             fill_weights(add_reading(result, error, NULL, 0, log), result, tally, READING_WEIGHT, 1,
-                         ratio_error));
+                         ratio_error)) &&
+           (tally->shape.batches < 2 ||
+            fill_weights(add_reading(result, curve_error, "time", gates, log), result, tally,
+                         READING_GATES, gates, ratio_error));
 }
 
 static bool add_mean_paths(Result *result, const Tally *tally, Log *log) {

@@ -9,6 +9,7 @@ bool add_readings(Result *result, const Tally *tally, Log *log);
 /* Release it by freeing `tissue`. */
 bool binned_grid_new(BinnedGrid *grid, const Scene *scene, const Mesh *mesh, Log *log);
 bool add_volumes(Result *result, const Tally *tally, Log *log);
+bool add_importance_map(Result *result, Log *log);
 bool add_detected(Result *result, const Tally *tally, Log *log);
 bool add_trajectories(Result *result, const Tally *tally, Log *log);
 

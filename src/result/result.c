@@ -111,7 +111,7 @@ Result *result_new(const Simulation *simulation, const Tally *tally, const RunFa
         copy_facts(result, facts, log) && add_balance(result, tally, log) &&
         add_readings(result, tally, log) && add_volumes(result, tally, log) &&
         add_detected(result, tally, log) && add_trajectories(result, tally, log) &&
-        add_domain(result, log))
+        add_importance_map(result, log) && add_domain(result, log))
         return result;
     result_free(result);
     return NULL;

@@ -21,6 +21,8 @@ typedef struct {
     const DeviceRow *devices;
     size_t device_count;
     double setup_ms, transport_ms;
+    double planning_ms; /* of the importance maps, which is part of the set-up */
+    bool went_plain;    /* they would not have paid */
     bool complete, reproducible;
     RunEnd end;
     double reached_error; /* the target's measure; NaN without a target */

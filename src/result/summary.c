@@ -70,6 +70,10 @@ static void put_run(Node root, const Result *result) {
         put_text(root, "target", targets_pairs(simulation) ? "pairs" : "volumes");
         put_real(root, "reached_error", facts->reached_error);
     }
+    ImportanceKind kind = facts->went_plain ? IMPORTANCE_NONE : simulation->tallies.importance.kind;
+    put_text(root, "importance", IMPORTANCE_NAMES[kind]);
+    if (simulation->tallies.importance.kind != IMPORTANCE_NONE)
+        put_real(root, "planning_ms", facts->planning_ms);
     put_real(root, "setup_ms", facts->setup_ms);
     put_real(root, "transport_ms", facts->transport_ms);
     put_real(root, "photons_per_ms", photons_per_ms(result->photons, facts->transport_ms));

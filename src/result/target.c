@@ -95,15 +95,32 @@ static bool can_have_signal(const Simulation *simulation, const Tally *tally, ui
            !excludes && sum_account(tally, emitter, ENERGY_LAUNCHED).total != 0;
 }
 
+static double reading_error(const Tally *tally, uint32_t emitter, uint32_t detector,
+                            uint32_t reading) {
+    Batched weight = sum_reading(tally, emitter, detector, reading);
+    Divisor launched = divisor_of(sum_account(tally, emitter, ENERGY_LAUNCHED));
+    return weight.total ? ratio_error(&weight, &launched) / fabs(ratio(&weight, &launched))
+                        : INFINITY;
+}
+
 /* Infinite if the pair has seen no light yet, and negative if it never can. */
 static double pair_error(const Simulation *simulation, const Tally *tally, uint32_t emitter,
                          uint32_t detector) {
     if (!can_have_signal(simulation, tally, emitter, detector))
         return -1;
-    Batched weight = sum_reading(tally, emitter, detector, READING_WEIGHT);
-    Divisor launched = divisor_of(sum_account(tally, emitter, ENERGY_LAUNCHED));
-    return weight.total ? ratio_error(&weight, &launched) / fabs(ratio(&weight, &launched))
-                        : INFINITY;
+    double worst = reading_error(tally, emitter, detector, READING_WEIGHT);
+    if (simulation->tallies.importance.kind != IMPORTANCE_DETECTORS || tally->shape.gates == 1)
+        return worst;
+    /* Importance sampling serves the gates too, so the bright ones are held to the target. */
+    double peak = 0;
+    for (int judging = 0; judging < 2; judging++)
+        for (uint32_t gate = READING_GATES; gate < READING_GATES + tally->shape.gates; gate++) {
+            double share = fabs(cell_value(sum_reading(tally, emitter, detector, gate).total));
+            peak = fmax(peak, share);
+            if (judging && share > 0 && share >= simulation->run.target.peak_share * peak)
+                worst = fmax(worst, reading_error(tally, emitter, detector, gate));
+        }
+    return worst;
 }
 
 /* `only` is a detector from 1, or 0 for all. */

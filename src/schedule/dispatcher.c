@@ -31,6 +31,7 @@ typedef struct {
 
 struct Dispatcher {
     const Simulation *simulation;
+    const ImportancePlan *plan;
     pthread_mutex_t lock;
     pthread_cond_t idle;
     atomic_bool halted;
@@ -170,7 +171,7 @@ static void load_member(void *shared, size_t index) {
     DeviceThread *own = &loading->dispatcher->threads[index];
     own->dispatcher = loading->dispatcher;
     worker_load(&own->worker, &loading->members[index], own->dispatcher->simulation,
-                loading->strict);
+                own->dispatcher->plan, loading->strict);
 }
 
 static bool try_next_runtimes(Dispatcher *dispatcher, Log *log) {
@@ -186,13 +187,13 @@ static bool try_next_runtimes(Dispatcher *dispatcher, Log *log) {
         worker_drop(worker);
         if (!allowed)
             return false;
-        worker_load(worker, &next, dispatcher->simulation, log->strict);
+        worker_load(worker, &next, dispatcher->simulation, dispatcher->plan, log->strict);
     }
     return true;
 }
 
 Dispatcher *dispatcher_new(const DeviceShare *members, size_t count, const Simulation *simulation,
-                           Log *log) {
+                           const ImportancePlan *plan, Log *log) {
     size_t host_devices = 0;
     for (size_t i = 0; i < count; i++)
         host_devices += !members[i].device->is_gpu;
@@ -203,6 +204,7 @@ Dispatcher *dispatcher_new(const DeviceShare *members, size_t count, const Simul
     if (!dispatcher)
         return NULL;
     dispatcher->simulation = simulation;
+    dispatcher->plan = plan;
     dispatcher->count = count;
     pthread_mutex_init(&dispatcher->lock, NULL);
     pthread_condattr_t attributes;

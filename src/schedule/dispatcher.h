@@ -25,7 +25,7 @@ typedef struct {
  * long as another is left; it is dropped, and its photons count as not run. Unless the runtime
  * was named, a card that cannot load the kernel first tries its next runtime. */
 Dispatcher *dispatcher_new(const DeviceShare *members, size_t count, const Simulation *simulation,
-                           Log *log);
+                           const ImportancePlan *plan, Log *log);
 /* Sets the devices to work and returns at once. dispatcher_finish must follow, also after a
  * failure. */
 bool dispatcher_start(Dispatcher *dispatcher, const RangeSet *photons, Log *log);

@@ -1,6 +1,7 @@
 #include "schedule/schedule.h"
 
 #include "base/system.h"
+#include "importance/plan.h"
 #include "schedule/checkpoint.h"
 #include "schedule/stage.h"
 #include "schedule/stopping.h"
@@ -23,7 +24,8 @@ typedef struct {
     const Simulation *simulation;
     Stage stage;
     Plan plan;
-    double setup_ms;
+    ImportancePlan importance;
+    double setup_ms, planning_ms;
     /* Rank 0 alone: */
     State *state;
     Saver saver;
@@ -89,7 +91,10 @@ static double measure_error(Schedule *schedule) {
 static bool target_is_reached(Schedule *schedule) {
     const RangeSet *done = &schedule->state->accumulator.photons;
     uint64_t count = ranges_total(done);
-    bool tested = count == target_test_count(count) || count == schedule->simulation->run.photons;
+    bool predicts = schedule->simulation->tallies.importance.kind != IMPORTANCE_NONE;
+    bool tested =
+        count == (predicts ? schedule->state->header.next_test : target_test_count(count)) ||
+        count == schedule->simulation->run.photons;
     return tested && ranges_unbroken(done) &&
            measure_error(schedule) <= schedule->simulation->run.target.error;
 }
@@ -107,13 +112,25 @@ static uint64_t buffer_stage_end(const Schedule *schedule) {
            (uint64_t)ceil(fmin(photons, schedule->speed > 0 ? schedule->speed * ms : 1 << 16));
 }
 
-/* The number of the first photon that the next stage must not run. */
-static uint64_t stage_end(const Schedule *schedule) {
+/* The state keeps a predicted count, so that a run which is resumed tests at the same ones. */
+static uint64_t next_test(Schedule *schedule) {
     const RangeSet *done = &schedule->state->accumulator.photons;
+    uint64_t *predicted = &schedule->state->header.next_test;
+    if (schedule->simulation->tallies.importance.kind == IMPORTANCE_NONE)
+        return target_test_count(ranges_end(done) + ranges_unbroken(done));
+    if (ranges_end(done) + ranges_unbroken(done) > *predicted || !*predicted) {
+        *predicted =
+            predicted_test_count(schedule->simulation, ranges_end(done), measure_error(schedule));
+    }
+    return *predicted;
+}
+
+/* The number of the first photon that the next stage must not run. */
+static uint64_t stage_end(Schedule *schedule) {
     uint64_t end =
         schedule->simulation->run.stop_when_full ? buffer_stage_end(schedule) : UINT64_MAX;
     if (schedule->simulation->run.target.error > 0) {
-        uint64_t test = target_test_count(ranges_end(done) + ranges_unbroken(done));
+        uint64_t test = next_test(schedule);
         end = test < end ? test : end;
     }
     return end;
@@ -147,6 +164,17 @@ static bool plan_stage(Schedule *schedule, RangeSet *photons, Log *log) {
 
 /* ---- Running ---- */
 
+static bool plan_importance(Schedule *schedule, Log *log) {
+    double start = now_ms();
+    Problem problem = problem_of(schedule->simulation);
+    if (!importance_plan(&schedule->importance, &problem, log))
+        return false;
+    schedule->planning_ms = now_ms() - start;
+    if (schedule->importance.map_count && !schedule->importance.pays)
+        notice(log, "importance sampling would not pay here, so the photons run plainly");
+    return true;
+}
+
 static bool start_devices(Schedule *schedule, Log *log) {
     double start = now_ms();
     const Ranks *ranks = schedule->resources.ranks;
@@ -160,7 +188,9 @@ static bool start_devices(Schedule *schedule, Log *log) {
     size_t count =
         open_devices_choose(schedule->resources.open_devices, options, ranks, members, log);
     schedule->stage.dispatcher =
-        count ? dispatcher_new(members, count, schedule->simulation, log) : NULL;
+        count && plan_importance(schedule, log)
+            ? dispatcher_new(members, count, schedule->simulation, &schedule->importance, log)
+            : NULL;
     schedule->setup_ms = now_ms() - start;
     set_next_checkpoint(schedule);
     /* Only a run that can start moves an earlier one's checkpoint out of its way. */
@@ -237,11 +267,15 @@ bool schedule_run(Resources resources, const Simulation *simulation, State *stat
         good = next_stage(&schedule, log);
     saver_wait(&schedule.saver, &(Log){0}); /* one is still at work only after another error */
     dispatcher_free(schedule.stage.dispatcher);
+    bool split = schedule.importance.pays;
+    importance_plan_free(&schedule.importance);
     free(schedule.stage.speeds);
     if (!good)
         return false;
     *facts = run_facts(state, schedule.plan.end);
     facts->setup_ms = schedule.setup_ms;
+    facts->planning_ms = schedule.planning_ms;
+    facts->went_plain = schedule.planning_ms > 0 && !split;
     if (schedule.plan.end != END_STOPPED) {
         facts->reached_error = measure_error(&schedule);
         report_progress(&schedule, schedule.plan.done, schedule.plan.done);

@@ -17,6 +17,23 @@ uint64_t target_test_count(uint64_t photons) {
     return count < photons ? UINT64_MAX : count;
 }
 
+/* The first test comes at about a quarter of what a good map needs: a reading's relative variance
+ * is at least 30 for each photon that is meant for it. */
+uint64_t predicted_test_count(const Simulation *simulation, uint64_t photons, double error) {
+    const Scene *scene = &simulation->scene;
+    double target = simulation->run.target.error, sources = scene->source_count;
+    double pairs = simulation->tallies.separate_sources ? sources : 1;
+    if (!simulation->tallies.importance.detector)
+        pairs *= fmax(scene->detector_count, 1);
+    double count = 4096 * sources;
+    if (photons)
+        count = (double)photons *
+                (isfinite(error) ? fmin(fmax(1.15 * pow(error / target, 2), 1.2), 32) : 8);
+    else if (simulation->tallies.importance.kind == IMPORTANCE_DETECTORS)
+        count = fmax(count, fmin(8 * pairs / (target * target), 1 << 22));
+    return (uint64_t)fmin(ceil(count), 0x1p62);
+}
+
 static uint64_t detected(const Accumulator *accumulator) {
     return accumulator->tally ? accumulator->tally->detected.count : 0;
 }

@@ -7,6 +7,8 @@
 
 /* The lowest count from `photons` on at which a target error is tested. */
 uint64_t target_test_count(uint64_t photons);
+/* With importance sampling a run is short, so its few tests are placed by the error so far. */
+uint64_t predicted_test_count(const Simulation *simulation, uint64_t photons, double error);
 
 /* For -d 3, with `so_far` running from photon 0 without a gap: */
 

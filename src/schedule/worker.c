@@ -44,7 +44,7 @@ static bool settle(Worker *worker, bool succeeded) {
 }
 
 void worker_load(Worker *worker, const DeviceShare *member, const Simulation *simulation,
-                 bool strict) {
+                 const ImportancePlan *plan, bool strict) {
     *worker = (Worker){.member = *member,
                        .log = {.strict = strict, .on_message = hold_message, .user = worker}};
     if (!*member->transport)
@@ -52,6 +52,7 @@ void worker_load(Worker *worker, const DeviceShare *member, const Simulation *si
     Transport *transport = *member->transport;
     Problem problem = problem_of(simulation);
     problem.threads = member->threads;
+    problem.importance = plan->pays ? plan : NULL;
     if (transport && replay_wanted(simulation)) {
         worker->replay = replay_load(transport, simulation, &problem, &worker->log);
         settle(worker, worker->replay != NULL);

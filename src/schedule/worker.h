@@ -19,7 +19,7 @@ typedef struct {
 
 /* The worker must stay where it is afterwards. */
 void worker_load(Worker *worker, const DeviceShare *member, const Simulation *simulation,
-                 bool strict);
+                 const ImportancePlan *plan, bool strict);
 /* Returns how many photons from the start of the range were run. */
 uint64_t worker_run(Worker *worker, PhotonRange range, TransportProgress *progress, void *user);
 /* False only if the accumulator cannot take them: a device's failure is left in the worker's log.

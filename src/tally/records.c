@@ -13,7 +13,7 @@ uint32_t column_width(const Scene *scene, const Tallies *tallies, unsigned colum
         return scene->volume.labelled ? scene->media_count - 1 : 0;
     if (column & (COLUMN_POSITION | COLUMN_DIRECTION))
         return 3;
-    return column == COLUMN_STOKES ? 4 : 1;
+    return column == COLUMN_STOKES ? 4 : column == COLUMN_LINEAGE ? LINEAGE_WORDS : 1;
 }
 
 uint32_t column_offset(const Scene *scene, const Tallies *tallies, unsigned column) {
@@ -29,7 +29,7 @@ Records records_for_detected(const Scene *scene, const Tallies *tallies) {
     /* Sorting, the result and a binding each copy the rows, so the peak is several times this. */
     enum { MEMORY_SHARE = 16 };
     uint32_t width =
-        column_offset(scene, tallies, COLUMN_STOKES) + column_width(scene, tallies, COLUMN_STOKES);
+        column_offset(scene, tallies, COLUMN_LINEAGE) + column_width(scene, tallies, COLUMN_LINEAGE);
     uint64_t limit = tallies->detect ? tallies->max_detected : 0;
     if (limit == (uint64_t)ALL_DETECTED)
         limit = physical_memory() / MEMORY_SHARE / (width * sizeof(uint32_t));
@@ -65,16 +65,32 @@ bool records_append(Records *records, const uint32_t *rows, size_t count, Log *l
     return true;
 }
 
-static int compare_rows(const uint32_t *a, const uint32_t *b) {
+/* The branches of one photon have the same key, and are ordered by their contents. */
+static int compare_rows(const Records *records, const uint32_t *a, const uint32_t *b) {
     if (record_number(a) != record_number(b))
         return record_number(a) < record_number(b) ? -1 : 1;
-    return (a[RECORD_ORDER] > b[RECORD_ORDER]) - (a[RECORD_ORDER] < b[RECORD_ORDER]);
+    if (a[RECORD_ORDER] != b[RECORD_ORDER])
+        return a[RECORD_ORDER] < b[RECORD_ORDER] ? -1 : 1;
+    return memcmp(a, b, row_bytes(records));
 }
 
 typedef struct {
     uint32_t words[RECORD_KEY_WORDS];
     size_t row;
 } Key;
+
+/* Shell's sort of the keys that are equal. */
+static void break_ties(const Records *records, size_t first, Key *keys, size_t count) {
+    for (size_t gap = count / 2; gap; gap = gap == 2 ? 1 : gap * 5 / 11)
+        for (size_t i = gap; i < count; i++) {
+            Key key = keys[i];
+            size_t place = i;
+            for (; place >= gap && compare_rows(records, row_at(records, first + keys[place - gap].row),
+                                                row_at(records, first + key.row)) > 0; place -= gap)
+                keys[place] = keys[place - gap];
+            keys[place] = key;
+        }
+}
 
 enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
 
@@ -110,6 +126,11 @@ static void copy_sorted(const Records *records, size_t first, size_t count, Key 
             spare = keys;
             keys = sorted;
         }
+    for (size_t start = 0, end = 1; end <= count; end++)
+        if (end == count || memcmp(keys[start].words, keys[end].words, sizeof keys->words) != 0) {
+            break_ties(records, first, keys + start, end - start);
+            start = end;
+        }
     for (size_t i = 0; i < count; i++)
         memcpy(rows + i * records->width, row_at(records, first + keys[i].row), row_bytes(records));
 }
@@ -132,7 +153,7 @@ bool records_settle(Records *records, Log *log) {
     while (fresh) {
         const uint32_t *next = rows + (fresh - 1) * records->width;
         uint32_t *place = row_at(records, old + fresh - 1);
-        if (old && compare_rows(row_at(records, old - 1), next) > 0)
+        if (old && compare_rows(records, row_at(records, old - 1), next) > 0)
             next = row_at(records, --old);
         else
             fresh--;

@@ -53,6 +53,9 @@ static double boost(const Scene *scene, const Tallies *tallies, Score score) {
     double typical = fmin(fmin(1, gate), 1 / fmax(mua, 1));
     if (score == SCORE_ABSORPTION && mua > 0)
         typical *= mua;
+    /* Most branches are then about as faint as the faintest part that is wanted. */
+    if (tallies->importance.kind == IMPORTANCE_VOLUME)
+        typical *= fmin(1, 0x1p10 * tallies->importance.peak_share);
     return fmin(exp2(floor(-log2(typical))), LARGEST_BOOST);
 }
 

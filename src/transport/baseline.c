@@ -39,12 +39,12 @@ static VoxelHash hash_voxels(const Volume *volume, bool with_mua) {
     return sum;
 }
 
-/* Absorption moves no photon, but it decides who survives roulette. */
+/* Absorption moves no photon, but it decides who splits and who survives roulette. */
 static void add_domain(uLong *hash, const Simulation *s) {
     /* Kept, so that further runs on the same volume do not read its voxels again. */
     static _Thread_local VoxelHash last;
     const Volume *volume = &s->scene.volume;
-    bool roulette = s->scene.min_weight > 0;
+    bool roulette = s->scene.min_weight > 0 || s->tallies.importance.kind != IMPORTANCE_NONE;
     ADD_NUMBERS(hash, volume->size[0], volume->size[1], volume->size[2], s->scene.voxel_mm);
     if (!volume->serial || last.serial != volume->serial || last.with_mua != roulette)
         last = hash_voxels(volume, roulette);
@@ -75,10 +75,16 @@ uint32_t baseline_stamp(const Simulation *simulation) {
     uLong hash = 0;
     ADD_NUMBERS(&hash, KERNEL_VERSION, s->run.precision, end, s->scene.min_weight,
                 (double)s->scene.max_events, s->scene.isotropic_after, s->scene.fresnel,
-                s->scene.specular, s->scene.void_time, s->scene.max_void_steps);
+                s->scene.specular, s->scene.specular_on_surface, s->scene.void_time,
+                s->scene.max_void_steps);
     add_domain(&hash, s);
     add_optodes(&hash, s);
-    return ((uint32_t)hash | STAMP_PRESENT) & ~STAMP_TRUNCATED;
+    const Tallies *t = &s->tallies;
+    if (t->importance.kind != IMPORTANCE_NONE)
+        ADD_NUMBERS(&hash, t->importance.kind, t->importance.detector, t->time_start, t->gates,
+                    t->separate_sources);
+    return ((uint32_t)hash & ~(STAMP_TRUNCATED | STAMP_IMPORTANCE)) | STAMP_PRESENT |
+           (t->importance.kind == IMPORTANCE_DETECTORS ? STAMP_IMPORTANCE : 0);
 }
 
 bool paths_give_time(const Simulation *simulation) {

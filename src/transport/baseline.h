@@ -6,9 +6,10 @@
 
 #include "model/simulation.h"
 
-/* The hash lies between these two bits. */
+/* The hash lies between these bits. */
 #define STAMP_PRESENT 0x80000000u
-#define STAMP_TRUNCATED 1u /* more photons were detected than saved */
+#define STAMP_TRUNCATED 1u  /* more photons were detected than saved */
+#define STAMP_IMPORTANCE 2u /* they were split toward the detectors */
 
 /* Without STAMP_TRUNCATED. */
 uint32_t baseline_stamp(const Simulation *simulation);

@@ -8,6 +8,7 @@ enum { MOST_BINS = 1 << 13, MOST_MEMBERS = 1 << 22 };
 
 typedef struct {
     const Problem *problem;
+    double margin;
     u32 shift;
     size_t count[3];
 } DetectorBins;
@@ -16,9 +17,17 @@ typedef struct {
     size_t first[3], end[3];
 } Box;
 
+static double near_range(const Problem *problem) {
+    const ImportancePlan *plan = problem->importance;
+    double cell = 0;
+    for (uint32_t i = 0; plan && i < plan->map_count; i++)
+        cell = fmax(cell, plan->maps[i].cell);
+    return problem->tallies->importance.kind == IMPORTANCE_DETECTORS ? NEAR_CELLS * cell : 0;
+}
+
 /* An exit point can lie on the grid's far face. */
 static DetectorBins bins_of(const Problem *problem, u32 shift) {
-    DetectorBins bins = {.problem = problem, .shift = shift};
+    DetectorBins bins = {.problem = problem, .margin = near_range(problem), .shift = shift};
     for (int axis = 0; axis < 3; axis++)
         bins.count[axis] = (((size_t)problem->scene->volume.size[axis] + 1) >> shift) + 1;
     return bins;
@@ -32,8 +41,8 @@ static Box box_of(const DetectorBins *bins, const Detector *detector) {
     Box box;
     for (int axis = 0; axis < 3; axis++) {
         double centre = detector->position[axis];
-        double reach =
-            fabs(detector->radius) * (1 + 1e-5) + 1e-5 * fabs(centre); /* fp32 tests it */
+        double reach = bins->margin + fabs(detector->radius) * (1 + 1e-5) +
+                       1e-5 * fabs(centre); /* fp32 tests it */
         double first = floor(ldexp(centre - reach, -(int)bins->shift));
         double end = floor(ldexp(centre + reach, -(int)bins->shift)) + 1;
         box.first[axis] = (size_t)fmin(fmax(first, 0), (double)bins->count[axis]);
@@ -93,6 +102,7 @@ bool pack_detectors(PackedScene *packed, const Problem *problem, Log *log) {
     while (bin_count(&bins) > 1 &&
            (bin_count(&bins) > MOST_BINS || member_count(&bins) > MOST_MEMBERS))
         bins = bins_of(problem, bins.shift + 1);
+    params->near_range = (float)bins.margin;
     params->bin_shift = bins.shift;
     params->bins_x = (u32)bins.count[0];
     params->bins_y = (u32)bins.count[1];

@@ -14,6 +14,9 @@
 #define LAUNCH_MS 100.0
 #define LOT_MS 500.0 /* bounds the wait for a stop */
 #define FASTEST_GROWTH 32.0
+/* A sound map makes from ten to a few hundred branches of a photon. */
+#define MOST_BRANCHES 2048ULL
+#define MOST_STRAY_BRANCHES (1ULL << 26)
 
 typedef struct {
     Transport *transport;
@@ -31,7 +34,8 @@ typedef struct {
 } Series;
 
 static bool choose_cache(Transport *transport, Log *log) {
-    if (transport->device.runtime == &cpu_runtime || !(transport->params.features & FEATURE(VOLUME)))
+    if (transport->device.runtime == &cpu_runtime ||
+        !(transport->params.features & FEATURE(VOLUME)))
         return true;
     const Tuning *tuning = &transport->tuning;
     uint32_t size = tuning->group_size < 128 ? tuning->group_size : 128;
@@ -74,7 +78,7 @@ static void learn_pace(Pace *pace, const Control *control, uint32_t taken, doubl
  * of L passes the two balance at a round of sqrt(3 L). */
 static void learn_round(Transport *transport, uint32_t taken) {
     Params *params = &transport->params;
-    if (params->drain || taken < 2 * params->lanes)
+    if (params->drain || params->features & FEATURE(IMPORTANCE) || taken < 2 * params->lanes)
         return;
     double life =
         ((double)transport->control.rounds * params->lanes / taken - 0.5) * params->passes;
@@ -110,6 +114,42 @@ static bool tidy_up(Transport *transport, Log *log) {
     return transport->unbooked < PHOTONS_PER_ACCOUNT / 2 || fetch_accounts(transport, log);
 }
 
+/* Once no new photons are left, short launches spread the waiting branches over the lanes. */
+static void plan_sharing(Transport *transport) {
+    Params *params = &transport->params;
+    Pace *pace = &transport->pace;
+    params->drain &= params->tickets == 0;
+    params->bank.shares = params->drain;
+    params->bank.limit = transport->control.bank_taken + params->bank.size;
+    if (!params->drain) {
+        pace->sharing_rounds = 0;
+        return;
+    }
+    u32 least = transport->device.is_gpu ? 8 : 2048;
+    bool few = transport->control.branches < params->lanes / 256;
+    pace->sharing_rounds = few && pace->sharing_rounds ? 2 * pace->sharing_rounds : least;
+    pace->sharing_rounds = pace->sharing_rounds < 8 * least ? pace->sharing_rounds : 8 * least;
+    params->rounds = pace->sharing_rounds;
+}
+
+/* Lanes count on past the ends of the bank, so its counters are set back to those. */
+static bool review_branches(Transport *transport, uint32_t taken, Log *log) {
+    Bank *bank = &transport->params.bank;
+    Control *control = &transport->control;
+    u32 first = control->bank_taken < bank->filled ? control->bank_taken : bank->filled;
+    u32 end = control->bank_given < bank->limit ? control->bank_given : bank->limit;
+    control->bank_taken = first % bank->size;
+    control->bank_given = bank->filled = control->bank_taken + (end - first);
+    control->unfinished += end - first;
+    transport->families += taken;
+    transport->branches += control->branches;
+    transport->unbooked += control->branches;
+    return transport->branches < MOST_STRAY_BRANCHES + 32 * MOST_BRANCHES * transport->families ||
+           fail(log, TURBID_BAD_INPUT,
+                "importance sampling does not suit this input, as a few photons split without "
+                "end: give --importance none (Session.Importance)");
+}
+
 /* Starts some of the series, and takes them off it. */
 static bool launch_once(Run *run, Series *series, bool drain_at_end) {
     Transport *transport = run->transport;
@@ -124,10 +164,12 @@ static bool launch_once(Run *run, Series *series, bool drain_at_end) {
     params->tickets = (u32)fmin(most, (double)series->count);
     params->drain = drain_at_end && params->tickets == series->count;
     params->rounds = (u32)fmin(fmax(pace->rounds, 1), 1e9);
+    if (params->features & FEATURE(IMPORTANCE))
+        plan_sharing(transport);
 
     Control *control = &transport->control;
     Buffer *counters = transport->buffers[BUFFER_CONTROL];
-    control->next_ticket = control->unfinished = control->rounds = 0;
+    control->next_ticket = control->unfinished = control->rounds = control->branches = 0;
     transport->cells_used = true;
     Launch launch = walk_launch(transport);
     double start = now_ms();
@@ -138,6 +180,8 @@ static bool launch_once(Run *run, Series *series, bool drain_at_end) {
 
     uint32_t taken =
         control->next_ticket < params->tickets ? control->next_ticket : params->tickets;
+    if (params->features & FEATURE(IMPORTANCE) && !review_branches(transport, taken, run->log))
+        return false;
     learn_pace(pace, control, taken, now_ms() - start);
     learn_round(transport, taken);
     series->first += (uint64_t)taken * series->step;
@@ -270,14 +314,56 @@ static bool run_range(Run *run, PhotonRange range) {
     return true;
 }
 
+static Pace first_pace(const Transport *transport, Caching caching) {
+    return (Pace){.tickets = pilot_tickets(transport), .rounds = 256, .caching = caching};
+}
+
+/* Runs the first photons without tallying them. Whether their branches ever pass the limit does not
+ * depend on the order in which they run. */
+static bool splits_too_much(Transport *transport, bool *too_much, Log *log) {
+    Params *params = &transport->params;
+    Series series = {0, 1024 + (uint64_t)8 * params->sources, 1};
+    uint64_t limit = MOST_BRANCHES * series.count;
+    Run run = {.transport = transport, .log = log};
+    transport->pace = first_pace(transport, CACHE_CHOSEN);
+    while ((series.count || transport->control.unfinished) && transport->branches <= limit) {
+        transport->families = MOST_STRAY_BRANCHES; /* this trial has its own limit */
+        transport->unbooked = 0;
+        if (!launch_once(&run, &series, true))
+            return false;
+    }
+    *too_much = transport->branches > limit;
+    return clear_lanes(transport, log);
+}
+
+/* Where the diffusion equation is far from the truth, a map may split photons faster than they are
+ * lost. It is flattened until it does not, at worst to nothing. */
+bool try_importance(Transport *transport, Log *log) {
+    Params *params = &transport->params;
+    if (transport->problem.maps_are_tried) {
+        params->importance_power = transport->importance_power;
+        return true;
+    }
+    u32 replays = params->replays;
+    params->replays = params->first_pass = params->blocks = 0;
+    bool ok = need_tally(transport, log), too_much = true;
+    for (int quarters = 4; ok && too_much && quarters >= 0; quarters--) {
+        params->importance_power = transport->importance_power = 0.25f * (float)quarters;
+        ok = splits_too_much(transport, &too_much, log);
+    }
+    params->replays = replays;
+    transport->cells_used = false;
+    return ok && transport->device.runtime->zero(
+                     transport->queue, transport->buffers[BUFFER_CONTROL], 0, sizeof(Control), log);
+}
+
 bool transport_run(Transport *transport, PhotonRange range, TransportProgress *progress, void *user,
                    uint64_t *done, Log *log) {
     *done = 0;
     if (!need_tally(transport, log))
         return false;
     if (transport->pace.tickets == 0)
-        transport->pace = (Pace){
-            .tickets = pilot_tickets(transport), .rounds = 256, .caching = CACHE_NEEDS_PILOT};
+        transport->pace = first_pace(transport, CACHE_NEEDS_PILOT);
     Run run = {.transport = transport, .progress = progress, .user = user, .log = log};
     double start = now_ms();
     if (!run_range(&run, range))

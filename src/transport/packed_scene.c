@@ -29,7 +29,9 @@ static u64 transport_features(const Problem *problem) {
     /* A photon is cut short long before it could scatter as often as MCX's default asks. */
     bool similarity = problem->scene->isotropic_after != UINT32_MAX &&
                       problem->scene->isotropic_after / 2 < problem->scene->max_events;
-    return when(problem->scene->min_weight > 0, FEATURE(ROULETTE)) |
+    return when(problem->scene->min_weight > 0 && !problem->importance, FEATURE(ROULETTE)) |
+           when(problem->importance, FEATURE(IMPORTANCE)) |
+           when(problem->tallies->columns & COLUMN_LINEAGE, FEATURE(LINEAGE)) |
            when(volume_is_flat(&problem->scene->volume), FEATURE(FLAT)) |
            when(problem->scene->phase_table.count, FEATURE(PHASE_TABLE)) |
            when(similarity, FEATURE(SIMILARITY) | FEATURE(SCATTER_COUNT)) |
@@ -46,7 +48,9 @@ static u64 volume_features(const Problem *problem, const TallyShape *shape) {
     bool jacobian = tallies_replay(tallies);
     bool modulated = !jacobian && tallies->volumes[0].weighting == WEIGHT_BY_PHASE;
     bool gates = !jacobian && (tallies->gates > 1 || tallies->time_start > 0);
-    return FEATURE(VOLUME) | (u64)tallies->volumes[0].score << SCORE_SHIFT |
+    /* The trial of the importance maps tallies nothing. */
+    return FEATURE(VOLUME) | when(problem->importance, FEATURE(BLOCKS) | FEATURE(GAPS)) |
+           (u64)tallies->volumes[0].score << SCORE_SHIFT |
            when(gates || shape->first_account > shape->bins, FEATURE(BLOCKS)) |
            when(gates, FEATURE(GATES)) | when(gates && tallies->time_start > 0, FEATURE(GAPS)) |
            when(jacobian, FEATURE(JACOBIAN)) | when(modulated, FEATURE(COMPLEX)) |
@@ -83,6 +87,7 @@ static void set_boundaries(Params *params, const Problem *problem) {
         params->detecting_faces |= (u32)problem->scene->detecting_faces[face] << face;
     }
     params->fresnel = problem->scene->fresnel;
+    params->surface_is_outside = problem->scene->specular_on_surface;
     params->void_time = problem->scene->void_time;
     params->max_void_path = (float)problem->scene->max_void_steps;
     params->outside_n = (float)problem->scene->media[0].n;
@@ -140,6 +145,8 @@ bool pack_scene(PackedScene *packed, const Problem *problem, const TallyShape *s
                                 .separate_sources = problem->tallies->separate_sources &&
                                                     problem->scene->pattern_count <= 1,
                                 .patterns = problem->scene->pattern_count,
+                                .replays = problem->replay != NULL,
+                                .follows_lineage = problem->follows_lineage,
                                 .batches = shape->batches,
                                 .emitters = shape->emitters,
                                 .channels = shape->channels,

@@ -45,16 +45,20 @@ bool replay_wanted(const Simulation *simulation) {
 }
 
 /* Only the detected photons, with their paths. */
-static Tallies tallies_for_tracing(const Scene *scene, const Tallies *wanted) {
+static Tallies tallies_for_tracing(const Problem *problem) {
+    const Tallies *wanted = problem->tallies;
     return (Tallies){.time_start = wanted->time_start,
                      .gate_width = wanted->gate_width,
                      .gates = wanted->gates,
                      .steady_state = wanted->steady_state,
                      .separate_sources = wanted->separate_sources,
                      .uncertainty = wanted->uncertainty,
+                     .importance = wanted->importance,
                      .detect = true,
-                     .columns = COLUMN_DETECTOR | (scene->volume.labelled ? COLUMN_PATH : 0),
-                     .max_detected = TRACED_AT_ONCE};
+                     .columns = COLUMN_DETECTOR |
+                                (problem->scene->volume.labelled ? COLUMN_PATH : 0) |
+                                (problem->importance ? COLUMN_LINEAGE : 0),
+                     .max_detected = UINT64_MAX};
 }
 
 Replay *replay_load(Transport *transport, const Simulation *simulation, const Problem *problem,
@@ -67,7 +71,7 @@ Replay *replay_load(Transport *transport, const Simulation *simulation, const Pr
                        .shape = tally_shape(problem->scene, problem->tallies),
                        .tracer = *problem,
                        .depositor = *problem,
-                       .traced_tallies = tallies_for_tracing(problem->scene, problem->tallies)};
+                       .traced_tallies = tallies_for_tracing(problem)};
     replay->tracer.tallies = &replay->traced_tallies;
     const SavedPhotons *saved = simulation->run.saved_photons;
     if (saved) {
@@ -75,8 +79,11 @@ Replay *replay_load(Transport *transport, const Simulation *simulation, const Pr
         replay->tracer.replay_count = saved->count;
     }
     replay->traced = tally_new(problem->scene, &replay->traced_tallies, log);
-    if (replay->traced && transport_load(transport, &replay->tracer, log))
+    if (replay->traced && transport_load(transport, &replay->tracer, log)) {
+        replay->tracer.maps_are_tried = replay->depositor.maps_are_tried = true;
+        replay->depositor.follows_lineage = true;
         return replay;
+    }
     replay_free(replay);
     return NULL;
 }
@@ -121,8 +128,12 @@ static bool retraced(const Replay *replay, size_t index, const uint32_t *row, ch
 
 static bool verify(const Replay *replay, PhotonRange range, const Records *records, Log *log) {
     const Simulation *simulation = replay->simulation;
-    for (size_t i = 0; i < range.count; i++) {
-        const uint32_t *row = i < records->count ? records->words + i * records->width : NULL;
+    for (size_t i = 0, next = 0; i < range.count; i++) {
+        const uint32_t *row = next < records->count ? records->words + next * records->width : NULL;
+        /* The other branches of its family follow. */
+        while (next < records->count &&
+               record_number(records->words + next * records->width) == record_number(row))
+            next++;
         char how[128];
         if (!retraced(replay, range.first + i, row, how, sizeof how))
             return fail(log, TURBID_BAD_INPUT,
@@ -155,6 +166,9 @@ static bool describe(const Replay *replay, const uint32_t *row, ReplayPhoton *ph
     photon->number = record_number(row);
     photon->weight = (float)(row_float(row, DETECTED_WEIGHT) / replay->shape.largest_weight);
     photon->time = (float)time;
+    size_t lineage = column_offset(replay->tracer.scene, replay->tracer.tallies, COLUMN_LINEAGE);
+    for (size_t i = 0; i < LINEAGE_WORDS; i++)
+        photon->lineage[i] = replay->tracer.importance ? row[lineage + i] : 0;
     photon->channel = simulation->tallies.separate_sources ? row[DETECTED_SOURCE] : 0;
     if (simulation->tallies.replay_detector == -1) {
         uint32_t detectors = replay->shape.detectors;
@@ -211,7 +225,7 @@ static Tally *run_aside(Replay *replay, const Problem *pass, PhotonRange range, 
 
 /* A photon that is missing may only have outlived a shorter window than the baseline's. */
 static bool verify_arrivals(Replay *replay, PhotonRange range, const Records *records, Log *log) {
-    if (records->count == range.count)
+    if (records->count == range.count && !replay->tracer.importance)
         return verify(replay, range, records, log);
     Tallies forever = replay->traced_tallies;
     forever.time_start = 0;

@@ -18,6 +18,7 @@ typedef enum {
     BUFFER_DETECTED,
     BUFFER_POINTS,
     BUFFER_CACHE_CHOICE,
+    BUFFER_BRANCHES,
     BUFFER_PARKED,
     BUFFER_GATHERED,
     BUFFERS
@@ -37,6 +38,7 @@ typedef enum { CACHE_CHOSEN, CACHE_PROVISIONAL, CACHE_NEEDS_PILOT } Caching;
 typedef struct {
     double tickets, rounds;
     double photons_per_ms;
+    u32 sharing_rounds; /* of a launch in which only waiting branches are left */
     Caching caching;
 } Pace;
 
@@ -77,6 +79,8 @@ struct Transport {
     bool long_cells;
     Control control;
     Pace pace;
+    float importance_power; /* what the last trial of the maps allowed */
+    uint64_t branches, families; /* since the load */
     uint64_t photons_end; /* above the numbers of all photons started since the load */
     uint64_t unbooked;    /* photons since the accounts were emptied */
     Tally *tally;         /* NULL until something is fetched */
@@ -90,7 +94,11 @@ void free_programs(Transport *transport);
 /* engine.c */
 bool reserve_buffer(Transport *transport, BufferName name, size_t bytes, Log *log);
 Launch walk_launch(const Transport *transport);
+bool clear_lanes(Transport *transport, Log *log);
 size_t account_bytes(const Params *params);
+
+/* launches.c */
+bool try_importance(Transport *transport, Log *log);
 
 /* fetch.c: each moves something from the device into the engine's tally. */
 bool need_tally(Transport *transport, Log *log);

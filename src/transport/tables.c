@@ -107,8 +107,10 @@ static Replayed replayed_of(const Problem *problem, ReplayPhoton photon) {
     /* This one is the derivative by mua itself, and so has its sign. */
     if (volume.weighting == WEIGHT_BY_PHASE && volume.score == SCORE_DETECTED_PATH)
         size = -size;
-    return (Replayed){(u32)photon.number, (u32)(photon.number >> 32), photon.gate,
-                      photon.channel,     (float)(size * cos(phase)), (float)(size * sin(phase))};
+    Replayed row = {(u32)photon.number, (u32)(photon.number >> 32), photon.gate,
+                      photon.channel,     (float)(size * cos(phase)), (float)(size * sin(phase)), {0}};
+    memcpy(row.lineage, photon.lineage, sizeof row.lineage);
+    return row;
 }
 
 static bool pack_replay(PackedScene *packed, const Problem *problem, Log *log) {
@@ -121,10 +123,26 @@ static bool pack_replay(PackedScene *packed, const Problem *problem, Log *log) {
     return rows != NULL;
 }
 
+static bool pack_importance(PackedScene *packed, const ImportancePlan *plan, Log *log) {
+    if (!plan)
+        return true;
+    u32 start = 0;
+    float *levels = add_table(packed, &start, plan->level_count, sizeof *levels, log);
+    if (!levels)
+        return false;
+    memcpy(levels, plan->levels, plan->level_count * sizeof *levels);
+    ImportanceMap *maps = add_table(packed, &packed->params.tables.maps, plan->map_count, sizeof *maps, log);
+    for (uint32_t i = 0; maps && i < plan->map_count; i++) {
+        maps[i] = plan->maps[i];
+        maps[i].levels += start;
+    }
+    return maps != NULL;
+}
+
 bool pack_tables(PackedScene *packed, const Problem *problem, Log *log) {
     return pack_media(packed, problem, log) && pack_sources(packed, problem, log) &&
            pack_pattern(packed, problem, log) &&
            pack_angles(packed, &problem->scene->angle_table, log) &&
            pack_phase_function(packed, &problem->scene->phase_table, log) &&
-           pack_mie(packed, problem, log) && pack_replay(packed, problem, log);
+           pack_mie(packed, problem, log) && pack_replay(packed, problem, log) && pack_importance(packed, problem->importance, log);
 }

@@ -84,6 +84,12 @@ static size_t history_words(const Params *params) {
     return (size_t)kinds * params->media;
 }
 
+/* Of one entry of waiting branches, with their history. */
+static size_t branch_words(const Params *params) {
+    size_t words = BRANCHES_BYTES / sizeof(u32) + history_words(params);
+    return params->features & FEATURE(IMPORTANCE) ? (words + 3) / 4 * 4 : 0;
+}
+
 static size_t main_word_bytes(const Transport *transport) {
     return transport->long_cells ? sizeof(u64) : sizeof(u32);
 }
@@ -154,6 +160,23 @@ static bool reserve_record_buffer(Transport *transport, BufferName name,
     return reserve_buffer(transport, name, rows * record_buffer->width * sizeof(u32), log);
 }
 
+bool clear_lanes(Transport *transport, Log *log) {
+    transport->control = (Control){0};
+    transport->pace = (Pace){0};
+    transport->params.bank.filled = 0;
+    transport->unbooked = transport->photons_end = transport->branches = transport->families = 0;
+    return reserve_zeros(transport, BUFFER_PARKED, (size_t)transport->params.lanes * PARKED_BYTES, log);
+}
+
+static bool reserve_branches(Transport *transport, Log *log) {
+    Params *params = &transport->params;
+    params->bank = (Bank){.size = 64, .entry_words = (u32)branch_words(params)};
+    while (params->bank.size < 2 * params->lanes)
+        params->bank.size *= 2;
+    size_t entries = params->bank.size + (params->follows_lineage ? 0 : (size_t)STACK_DEPTH * params->lanes);
+    return reserve_buffer(transport, BUFFER_BRANCHES, entries * branch_words(params) * sizeof(u32), log);
+}
+
 static bool reserve_lanes(Transport *transport, Log *log) {
     Params *params = &transport->params;
     size_t lanes = params->lanes;
@@ -161,7 +184,7 @@ static bool reserve_lanes(Transport *transport, Log *log) {
     size_t points = params->features & FEATURE(TRAJECTORIES)
                         ? lanes * (params->passes * params->scatters + 4)
                         : 0;
-    return reserve_zeros(transport, BUFFER_PARKED, lanes * PARKED_BYTES, log) &&
+    return clear_lanes(transport, log) && reserve_branches(transport, log) &&
            reserve_zeros(transport, BUFFER_CONTROL, sizeof(Control) + account_bytes(params), log) &&
            reserve_zeros(transport, BUFFER_CACHE_CHOICE,
                          sizeof(u32) << transport->tuning.cache_bits, log) &&
@@ -194,8 +217,7 @@ Launch walk_launch(const Transport *transport) {
 
 static bool tune_and_build(Transport *transport, const PackedScene *packed, Log *log) {
     Params *params = &transport->params;
-    size_t lane_words =
-        history_words(params) +
+    size_t lane_words = history_words(params) + (STACK_DEPTH + 4) * branch_words(params) +
         records_for_detected(transport->problem.scene, transport->problem.tallies).width;
     transport->tuning = tuning_for(&transport->device, &transport->problem, packed,
                                    params->first_reading, lane_words * sizeof(u32) + PARKED_BYTES);
@@ -278,9 +300,6 @@ static bool load(Transport *transport, const Problem *problem, Log *log) {
     transport->problem = *problem;
     transport->shape = tally_shape(problem->scene, problem->tallies);
     transport->report = (TransportReport){0};
-    transport->control = (Control){0};
-    transport->pace = (Pace){0};
-    transport->unbooked = transport->photons_end = 0;
 
     PackedScene packed;
     if (!pack_scene(&packed, problem, &transport->shape, log))
@@ -292,6 +311,7 @@ static bool load(Transport *transport, const Problem *problem, Log *log) {
          tune_and_build(transport, &packed, log) && reserve_lanes(transport, log) &&
          reserve_cells(transport, log);
     release_packed(&packed);
+    ok = ok && (!problem->importance || try_importance(transport, log));
     /* Reading waits for the clearing, which is not part of the transport's time. */
     return ok &&
            transport->device.runtime->read(transport->queue, transport->buffers[BUFFER_CONTROL], 0,

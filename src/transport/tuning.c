@@ -85,7 +85,7 @@ static uint32_t choose_group(Tuning *tuning, const Device *device, const RunOpti
                              u64 features) {
     /* The 64 K registers of an NVIDIA unit are shared among one group. */
     uint32_t on_nvidia = features & features_with(HEAVY)              ? 512
-                         : options->precision == PRECISION_FP16 ? 768
+                         : options->precision == PRECISION_FP16 || features & FEATURE(IMPORTANCE) ? 768
                                                                 : 1024;
     uint32_t warp = !device->is_gpu ? 1 : device->vendor == VENDOR_NVIDIA ? 32 : 64;
     uint32_t usual = !device->is_gpu ? 4 : device->vendor != VENDOR_NVIDIA ? 256 : on_nvidia;
