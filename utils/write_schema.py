@@ -150,7 +150,8 @@ def rule_of(key: Rule) -> Rule:
             if key["path"] == "Domain.MediaFormat"
             else range(key.get("maximum", -1) + 1)
         )
-        return {"enum": [*key["choices"], *codes]}
+        choice = {"enum": [*key["choices"], *codes]}
+        return one_or_many(choice) if key["path"] == "Session.OutputType" else choice
     plain = {
         "integer": INTEGER | bounds,
         "real": NUMBER | bounds,
@@ -180,7 +181,9 @@ def schema() -> Rule:
     rules: dict[str, Rule] = {"": whole}
     for path, key in keys.items():
         home, _, name = path.rpartition(".")
-        default = {"default": key["default"]} if "default" in key else {}
+        # Stating DoSpecular also sets SpecularOnSurface, so an editor must not fill it in.
+        has_default = "default" in key and path != "Session.DoSpecular"
+        default = {"default": key["default"]} if has_default else {}
         rule = {"description": key["help"] + "."} | rule_of(key) | default | DETAILS.get(path, {})
         rules[path] = rules[home]["properties"][name] = rule
     array = {
