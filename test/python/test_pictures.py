@@ -197,3 +197,12 @@ def test_a_plot_replaces_only_another_plot(tmp_path, picture):
     with pytest.raises(turbid.InputError, match="would replace"):
         save(Figure(), path)
     assert path.read_bytes() == b"a photograph"
+
+
+def test_an_importance_map_shows_one_gate_at_its_detector(cfg):
+    cfg |= {"detpos": [[8.5, 1.5, 1, 1]], "tend": 3e-10, "tstep": 1e-10, "nphoton": 100}
+    result = turbid.simulate(cfg, importance="detectors", saveimportance=True)
+    for gate in (None, 3):
+        image = result.plot("importance", gate=gate).axes[0].images[0]
+        assert image.get_array().max() == result["importance"][0, (gate or 1) - 1].max()
+        assert image.norm(1) == pytest.approx(0.5)

@@ -14,7 +14,7 @@ from xarray import DataArray
 
 from ._comparison import Comparison
 from ._errors import InputError
-from ._results import Result, error_name, volume_names
+from ._results import Result, error_name, tallied_volumes, volume_names
 from ._scene import DETECTOR_COLOUR, SOURCE_COLOUR, Array, Scene
 
 PANEL_INCHES = 3.6
@@ -88,6 +88,27 @@ def magnitude(result: Result, name: str, source: int, gate: int | None) -> tuple
     return volume, axis_label(quantity, units)
 
 
+def peak_voxel(volume: Array) -> Array:
+    return np.array(np.unravel_index(volume.argmax(), volume.shape)[::-1])
+
+
+def importance_slices(
+    row: SubFigure, result: Result, scene: Scene, source: int, gate: int | None
+) -> None:
+    """A map has no sum over gates. Photons split as it reddens, and play roulette as it pales."""
+    array = result["importance"]
+    volume = array.values[source, gate or 0]
+    label = axis_label(array.attrs["quantity"], array.attrs["units"])
+    if array.sizes["time"] > 1:
+        label += f", in gate {(gate or 0) + 1}"
+    voxel = peak_voxel(volume)  # at the faintest detector
+    if result.attrs["importance"] == "volume":
+        voxel = scene.entry_voxel(scene.sources[min(source, len(scene.sources) - 1)])
+    reach = max(volume.max(), 10)
+    colours = colormaps["RdBu_r"].with_extremes(bad="0.85")
+    slices(row, scene, voxel, volume, label, norm=LogNorm(1 / reach, reach), cmap=colours)
+
+
 def log_curve(axes: Axes, result: Result, values: Array, **style: Any) -> None:
     edges = result.attrs["time_start"] + result.attrs["gate_width"] * np.arange(len(values) + 1)
     if np.any(values > 0):
@@ -144,7 +165,7 @@ def plot(
     name = name or next(iter(names), None)
     timed = result.arrays if result.readings is None else result.readings
     gated = timed.sizes.get("time", 1) > 1
-    gated_name = name if gated and name is not None and "time" in result[name].dims else None
+    gated_name = name if gated and name in [*tallied_volumes(result), "reflectance"] else None
     curves = gated and (gated_name is not None or result.readings is not None)
     errors = None if name is None else error_name(result, name)
     if name is None and not curves:
@@ -154,7 +175,12 @@ def plot(
     title += f": {result.attrs['photons']:,} photons"
     title += f", {result.attrs['absorbed_fraction']:.2%} absorbed"
     figure, rows = new_figure(title, scene, (name is not None) + bool(errors) + curves)
-    if name is None:
+    if name == "importance":
+        maps, gates = result[name].shape[:2]
+        index = source = choose(maps, source, "--source")
+        gate = None if gate is None else choose(gates, gate, "--gate")
+        importance_slices(rows.pop(0), result, scene, source, gate)
+    elif name is None:
         assert result.readings is not None
         index = source = choose(len(result.readings["weight"]), source, "--source")
     else:
@@ -167,7 +193,7 @@ def plot(
             raise InputError(f"{name} is zero everywhere")
         voxel = scene.entry_voxel(scene.sources[min(source, len(scene.sources) - 1)])
         if name == "reflectance":  # it lies in the empty voxels beside the tissue
-            voxel = np.array(np.unravel_index(volume.argmax(), volume.shape)[::-1])
+            voxel = peak_voxel(volume)
         scale = LogNorm(max(peak * 10**-decades, min(volume[volume > 0].min(), peak / 10)), peak)
         colours = colormaps["inferno"].with_extremes(bad="black")
         slices(rows.pop(0), scene, voxel, volume, label, norm=scale, cmap=colours)
