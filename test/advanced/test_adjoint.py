@@ -114,7 +114,7 @@ def test_the_scattering_jacobians_match_finite_differences(simulate, effort):
 
 
 def test_a_detectors_own_light_is_not_its_signal(launch, load):
-    document = two_layers(OutputType="a", TargetError=0.01, TargetDetector=1)
+    document = two_layers(OutputType="a", TargetError=0.01, TargetDetector=1, Importance="none")
     report = launch(document, "adjoint").stdout
     result = load("adjoint")
     count, weight, error = (result["readings/" + n] for n in ("count", "weight", "weight_error"))

@@ -92,8 +92,7 @@ def test_atlasviewer(mcxcl, tmp_path):
     words = ["-n", "2e+03", "-U", 0, "-S", 1, "-f", "fw1.s1.inp", *QUICK]
     done = mcxcl(*words, env=default_format("mc2"))
     raw = np.fromfile(tmp_path / "fw1.s1.inp.mc2", np.float32).reshape(SHAPE[::-1])
-    entered = 2000 * (1 - (0.4 / 2.4) ** 2)  # Fresnel's share, near normal incidence, is lost
-    assert 100 * raw.sum() * 0.02 / entered == pytest.approx(absorbed(done), rel=1e-4)
+    assert 100 * raw.sum() * 0.02 / 2000 == pytest.approx(absorbed(done), rel=1e-4)
 
 
 def test_long_flags_only(mcxcl, tmp_path):

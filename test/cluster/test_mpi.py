@@ -67,6 +67,15 @@ def test_ranks_give_the_bits_of_one_run(mcxcl, ranks, tmp_path, count):
     assert table["photons"].min() > 0 and table["photons"].sum() == 20011
 
 
+def test_ranks_split_photons_as_one_run_does(mcxcl, ranks, tmp_path):
+    words = scene(1501, "--importance", "detectors", "-H", 200)
+    status, output = mpirun(tmp_path, *ranks(3, *words, "-s", "job"))
+    assert status == 0, output
+    assert "served the detectors" in output
+    mcxcl(*words, "-s", "one")
+    assert_identical(tmp_path / "job.h5", tmp_path / "one.h5")
+
+
 @pytest.mark.parametrize("rule", [("-d", 3, "-H", 500), ("--target-error", 0.2)])
 def test_ranks_agree_on_a_clock_seed_and_a_stopping_rule(mcxcl, ranks, tmp_path, rule):
     status, output = mpirun(tmp_path, *ranks(3, *scene(40000, *rule, "-E", -1, "-s", "job")))

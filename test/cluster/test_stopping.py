@@ -11,6 +11,7 @@ import pytest
 from cluster.jobs import CPU, SCENE, assert_identical, attribute, scene
 
 TARGET = ["@end", "@target_error", "@reached_error"]
+PLAIN = ("--importance", "none")
 
 
 def detected(path):
@@ -41,7 +42,7 @@ def worst_error(path, share):
 
 
 def test_a_target_ends_the_run_at_the_first_test_that_it_passes(mcxcl, tmp_path):
-    share = ("-j", '{"Session": {"TargetPeakShare": 0.3}}')
+    share = ("--target-share", 0.3, *PLAIN)
     errors = {}
     for photons in (2**14, 2**15, 2**16):
         mcxcl(*scene(photons, "--uncertainty", "-s", photons))
@@ -65,7 +66,7 @@ def test_a_target_ends_the_run_at_the_first_test_that_it_passes(mcxcl, tmp_path)
 
 def test_a_target_can_name_a_detector(mcxcl, tmp_path):
     detector = ("-j", '{"Session": {"TargetDetector": 2}}')
-    mcxcl(*scene("1e12", *detector, "--target-error", 0.07, "-s", "job"))
+    mcxcl(*scene("1e12", *detector, *PLAIN, "--target-error", 0.07, "-s", "job"))
     with h5py.File(tmp_path / "job.h5") as file:
         error = np.ravel(file["readings/weight_error"][()] / file["readings/weight"][()])[1]
         assert file.attrs["reached_error"] == pytest.approx(error, rel=1e-5)
@@ -87,14 +88,16 @@ def pair_errors(path):
 
 
 @pytest.mark.parametrize("detector", [0, 1])
-def test_a_target_holds_for_each_pair(mcxcl, tmp_path, detector):
-    chosen = ("-j", json.dumps({"Session": {"TargetDetector": detector}}))
-    done = mcxcl(*two_sources(SCENE["Optode"]["Detector"]), *chosen, "--target-error", 0.05)
+@pytest.mark.parametrize("goal", ["none", "detectors"])
+def test_a_target_holds_for_each_pair(mcxcl, tmp_path, detector, goal):
+    one_gate = ("-j", json.dumps({"Session.TargetDetector": detector, "Forward.Dt": 3e-10}))
+    words = (*one_gate, "--importance", goal, "--target-error", 0.05)
+    done = mcxcl(*two_sources(SCENE["Optode"]["Detector"]), *words)
     errors = pair_errors(tmp_path / "job.h5")
     worst = errors[:, : detector or None].max()
     assert attribute(tmp_path / "job.h5", "reached_error") == pytest.approx(worst)
     assert worst <= 0.05
-    shown = re.findall(r"^ +\d +\d +\d+ photons .*\((.*) %\)$", done.stdout, re.MULTILINE)
+    shown = re.findall(r"^ +\d +\d +\d+ \w+ .*\((.*) %\)", done.stdout, re.MULTILINE)
     assert np.array(shown, float) == pytest.approx(100 * errors.ravel(), rel=0.05)
 
 

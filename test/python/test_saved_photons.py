@@ -13,17 +13,16 @@ import turbid
 
 MUA = np.array([0.05, 0.1]) * 0.5  # per voxel
 SIGMAS = 4.5
-ENTERING = 1 - (0.37 / 2.37) ** 2  # pmcx's weights are per unit of the light that enters
 
 
 def from_mcxlab(cfg):
     photons = turbid.mcxlab(cfg)["detp"]
-    return photons["ppath"], photons["w0"] * ENTERING
+    return photons["ppath"], photons["w0"]
 
 
 def from_run(cfg):
     table = turbid.run(cfg)["detp"].T
-    return table[:, 1:3], table[:, 3] * ENTERING
+    return table[:, 1:3], table[:, 3]
 
 
 def from_mch(cfg):
@@ -81,6 +80,49 @@ def test_the_saved_photons_make_up_for_the_others(cfg, reader, columns):
         found = exit_weights(reader, cfg | {"maxdetphoton": 300})
     assert_allclose(found, right[:300] * len(right) / 300, rtol=1e-4)
     assert abs(found.sum() - right.sum()) < SIGMAS * len(right) * right.std() / 300**0.5
+
+
+@pytest.mark.parametrize("reader", [from_mcxlab, from_run])
+def test_pmcx_weights_are_for_the_light_that_enters(cfg, reader):
+    cfg |= {"srcpos": [3.5, 6.5, -1], "savedetflag": "dpw"}
+    entering = 1 - (0.37 / 2.37) ** 2
+    assert_allclose(exit_weights(reader, cfg), detected(cfg)["weight"] / entering, rtol=1e-4)
+    cfg |= {"srcpos": [3.5, 6.5, 1]}
+    assert_allclose(reader(cfg)[1], 1, rtol=1e-6)
+    assert_allclose(reader(cfg | {"isspecular": 1})[1], entering, rtol=1e-6)
+
+
+FAR = {"importance": "detectors", "detpos": [[8.5, 1.5, 1, 1]], "tend": 2e-10, "tstep": 2e-10}
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_branches_carry_their_share_unasked(cfg, reader):
+    cfg |= FAR
+    result = turbid.simulate(cfg)
+    assert result["detected/launch_weight"].median() < 0.2
+    found = exit_weights(reader, cfg)
+    assert_allclose(found, result["detected/weight"], rtol=1e-4)
+    assert_allclose(found.sum() / cfg["nphoton"], result["readings/weight"].item(), rtol=1e-4)
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_the_saved_branches_make_up_for_the_others(cfg, reader):
+    cfg |= FAR
+    right = detected(cfg)["weight"].values
+    with pytest.warns(turbid.TurbidWarning, match="only the first 40"):
+        found = exit_weights(reader, cfg | {"maxdetphoton": 40})
+    assert_allclose(found, right[:40] * len(right) / 40, rtol=1e-4)
+
+
+def test_reweighted_branches_give_the_reading_of_another_absorption(cfg):
+    cfg |= FAR | {"nphoton": 10000, "issave2pt": 0}
+    result = turbid.simulate(cfg)
+    families = np.bincount(result["detected/photon"], turbid.reweight(result, [0.1, 0.02]), 10000)
+    cfg["prop"][1][0], cfg["prop"][2][0] = 0.1, 0.02
+    plain = turbid.simulate(cfg, nphoton=2e5, seed=5, importance="none", uncertainty=True).readings
+    error = np.hypot(families.std() / 100, plain["weight_error"].item())
+    assert error < 0.08 * families.mean()
+    assert abs(families.mean() - plain["weight"].item()) < SIGMAS * error
 
 
 def test_more_than_a_million_are_kept(cfg):

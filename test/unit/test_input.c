@@ -14,7 +14,7 @@
 
 #include <cmocka.h>
 
-static const char PLAIN[] =
+static const char SIMPLEST[] =
     "{\"Session\": {\"Photons\": 10, \"RNGSeed\": 1, \"SaveDataMask\": \"DPX\"},"
     " \"Domain\": {\"OriginType\": 1, \"LengthUnit\": 0.5,"
     "  \"Media\": [[0, 0, 1, 1.125], [0.25, 1, 0.5, 1.25], [0.75, 3, 1, 1.5]]},"
@@ -24,7 +24,7 @@ static const char PLAIN[] =
 
 static Simulation *plain_with(const char *changes) {
     Log log = {0};
-    Simulation *simulation = simulation_from_json(PLAIN, changes, &log);
+    Simulation *simulation = simulation_from_json(SIMPLEST, changes, &log);
     assert_string_equal(log.error, "");
     return simulation;
 }
@@ -37,7 +37,7 @@ static Simulation *decode(const char *format, const char *type, int channels, co
                     "{\"Domain\": {\"MediaFormat\": \"%s\"}, \"Shapes\": {\"_ArrayType_\": "
                     "\"%s\", \"_ArraySize_\": [1, 1, 2, %d], \"_ArrayData_\": [%s]}}",
                     format, type, channels, values);
-    Simulation *simulation = simulation_from_json(PLAIN, changes, log);
+    Simulation *simulation = simulation_from_json(SIMPLEST, changes, log);
     free(changes);
     return simulation;
 }
@@ -107,7 +107,7 @@ static void arrays_from_memory_follow_their_strides(void **state) {
     const int32_t labels[2][2][3] = {{{0, 1, 2}, {1, 1, 1}}, {{2, 2, 2}, {2, 0, 0}}};
     const double pixels[3][2] = {{1, 2}, {3, 4}, {5, 6}}; /* [first edge][pattern] */
     turbid_context context = {0};
-    turbid_input *input = turbid_input_from_json(&context, PLAIN);
+    turbid_input *input = turbid_input_from_json(&context, SIMPLEST);
     assert_true(turbid_input_set_array(&context, input, "Shapes", TURBID_INT32, 3,
                                        (size_t[]){2, 2, 3}, (ptrdiff_t[]){24, 12, -4},
                                        &labels[0][0][2]));
