@@ -83,6 +83,7 @@ def test_the_mua_jacobian_matches_replay(simulate, effort, n):
     assert found.sum() == pytest.approx(expected.sum(), rel=0.1)
 
 
+@pytest.mark.slow
 def test_the_scattering_jacobians_match_finite_differences(simulate, effort):
     """In a column with cyclic sides, whose fluence is smooth and takes few photons."""
     runtime, times = effort

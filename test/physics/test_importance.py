@@ -101,7 +101,7 @@ def test_curves_paths_photons_and_jacobians_are_unbiased(lab):
     assert_means_agree(lab, split, lab.replicas(inputs, lab.photons(4e5), measure, *flags), 0.1)
 
 
-@pytest.mark.parametrize("frequency", [0, 4e8])
+@pytest.mark.parametrize("frequency", [0, pytest.param(4e8, marks=pytest.mark.slow)])
 def test_a_volume_is_unbiased(lab, frequency):
     inputs = block(source([6.5, 12.5, 0], Frequency=frequency), TargetPeakShare=1e-6)
 
@@ -121,6 +121,7 @@ def test_beer_lambert_holds_to_ten_decades(lab):
     assert fluence == pytest.approx(exact, rel=lab.exact * (5 if lab.half else 1))
 
 
+@pytest.mark.slow
 @pytest.mark.emulated("slow")
 def test_an_infinite_medium_holds_to_ten_decades(lab):
     """Far from a plane source, the fluence is its asymptotic mode (Case and Zweifel, 1967)."""
@@ -134,7 +135,7 @@ def test_an_infinite_medium_holds_to_ten_decades(lab):
     def measure(output):
         return output.volume[0, 0].sum(axis=(1, 2))[20 + depths]
 
-    rows = lab.replicas(inputs, lab.photons(2e5), measure, "--importance", "volume")
+    rows = lab.replicas(inputs, 4e5, measure, "--importance", "volume")
     exact = amplitude * np.exp(-kappa * depths) * -np.expm1(-kappa) / kappa
     assert exact[-1] < 1e-10 * amplitude
     error = stats.sem(rows)
@@ -144,6 +145,7 @@ def test_an_infinite_medium_holds_to_ten_decades(lab):
     assert (abs(rows.mean(axis=0) - exact) < LIMIT * error + slack).all()
 
 
+@pytest.mark.slow
 @pytest.mark.fp32
 def test_error_bars_cover_as_they_should(lab):
     runs = [lab.run(block(), 8000, *READINGS, "-E", seed) for seed in range(1, 61)]
