@@ -14,8 +14,14 @@ include(cmake/dependencies.cmake)
 
 # ---- The library ----
 
+if(WIN32)
+    set(other_system posix)
+else()
+    set(other_system windows)
+endif()
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
-file(GLOB_RECURSE other_sources CONFIGURE_DEPENDS src/cli/*.c src/kernels/*.c src/mpi/*.c)
+file(GLOB_RECURSE other_sources CONFIGURE_DEPENDS src/cli/*.c src/kernels/*.c src/mpi/*.c
+     src/base/os/${other_system}/*.c)
 list(REMOVE_ITEM library_sources ${other_sources})
 turbid_choose_instruction_sets(library_sources)
 

@@ -1,108 +1,63 @@
 #include "base/file.h"
 
+#include "base/os/machine.h"
+
 #include <assert.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/statvfs.h>
-#include <time.h>
-#include <unistd.h>
 
-enum { NAME_ATTEMPTS = 100, MOST_LINKS = 40 };
+enum { NAME_ATTEMPTS = 100 };
 
 static bool cannot_write(const NewFile *file, int error, Log *log) {
     char buffer[128];
     return fail(log, TURBID_FILE_ERROR, "cannot write %s: %s", file->path,
-                strerror_r(error, buffer, sizeof buffer));
+                error_words(error, buffer));
 }
 
 static char *in_same_folder(const char *path, const char *name) {
-    const char *slash = strrchr(path, '/');
     char *joined = NULL;
-    int folder_length = slash ? (int)(slash - path) + 1 : 0;
+    int folder_length = (int)(base_name(path) - path);
     return asprintf(&joined, "%.*s%s", folder_length, path, name) < 0 ? NULL : joined;
 }
 
-static int open_folder_of(const char *path, int flags) {
-    char *folder = in_same_folder(path, ".");
-    int descriptor = folder ? open(folder, flags | O_CLOEXEC, 0666) : -1;
-    free(folder);
-    return descriptor;
+static const char *folder_of(const char *path, char folder[LONGEST_PATH]) {
+    int length = (int)(base_name(path) - path);
+    (void)snprintf(folder, LONGEST_PATH, "%.*s", length, path);
+    return length ? folder : ".";
 }
 
-/* Gives the nameless file `descriptor` a hidden name, or creates a hidden file if that is -1.
- * Returns the descriptor, or -1 with errno set. */
-static int take_hidden_name(NewFile *file, int descriptor) {
-    char nameless[64];
-    (void)snprintf(nameless, sizeof nameless, "/proc/self/fd/%d", descriptor);
+/* Gives the file's nameless stream a hidden name, or creates a hidden file if it has no stream. */
+static bool take_hidden_name(NewFile *file) {
     for (int attempt = 0; attempt < NAME_ATTEMPTS; attempt++) {
-        struct timespec now;
-        clock_gettime(CLOCK_REALTIME, &now);
-        char name[64];
-        (void)snprintf(name, sizeof name, ".turbid-%ld-%ld-%d.part", (long)getpid(), now.tv_nsec,
-                       attempt);
+        char name[80];
+        (void)snprintf(name, sizeof name, ".turbid-%" PRIu64 "-%" PRIu64 "-%d.part", process_id(),
+                       (uint64_t)(now_ms() * 1e6) % 1000000000, attempt);
         char *path = in_same_folder(file->target, name);
         if (!path)
-            return -1;
-        int named = descriptor;
-        if (descriptor < 0)
-            named = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        else if (linkat(AT_FDCWD, nameless, AT_FDCWD, path, AT_SYMLINK_FOLLOW) != 0)
-            named = -1;
-        if (named >= 0) {
+            return false;
+        if (file->stream ? give_name(file->stream, path)
+                         : (file->stream = create_file(path)) != NULL) {
             file->temporary = path;
-            return named;
+            return true;
         }
         free(path);
         if (errno != EEXIST)
             break;
     }
-    return -1;
-}
-
-/* A file without a name leaves nothing behind even after kill -9. Not every file system has
- * them. */
-static int open_out_of_sight(NewFile *file) {
-    int descriptor = -1;
-    if (access("/proc/self/fd", X_OK) == 0)
-        descriptor = open_folder_of(file->target, O_RDWR | O_TMPFILE);
-    return descriptor >= 0 ? descriptor : take_hidden_name(file, -1);
-}
-
-/* Where a chain of links ends, for a file that does not exist yet. */
-static char *end_of_links(const char *path) {
-    char *end = strdup(path);
-    char link[PATH_MAX];
-    ssize_t length;
-    for (int hops = 0;
-         end && hops < MOST_LINKS && (length = readlink(end, link, sizeof link - 1)) > 0; hops++) {
-        link[length] = '\0';
-        char *next = *link == '/' ? strdup(link) : in_same_folder(end, link);
-        free(end);
-        end = next;
-    }
-    return end;
+    return false;
 }
 
 /* A rename would replace anything at all, so refuse here what a plain write could not replace. */
 static bool find_target(NewFile *file, Log *log) {
-    struct stat existing;
-    if (stat(file->path, &existing) != 0) {
-        if (errno != ENOENT)
-            return cannot_write(file, errno, log);
-        file->target = end_of_links(file->path);
-    } else if (!S_ISREG(existing.st_mode)) {
+    FileFacts existing;
+    bool exists = path_facts(file->path, &existing);
+    if (exists && existing.kind != KIND_PLAIN)
         return fail(log, TURBID_FILE_ERROR, "cannot write %s: it exists and is not a plain file",
                     file->path);
-    } else if (access(file->path, W_OK) == 0) {
-        file->target = realpath(file->path, NULL);
-    }
+    if (exists ? may_overwrite(file->path) : errno == ENOENT)
+        file->target = final_path(file->path);
     return file->target || cannot_write(file, errno, log);
 }
 
@@ -117,29 +72,25 @@ NewFile *file_set_add(FileSet *set, const char *stem, const char *suffix, Log *l
     *file = (NewFile){.path = path};
     if (!find_target(file, log))
         return NULL;
-    int descriptor = open_out_of_sight(file);
-    struct stat replaced;
-    if (descriptor >= 0 && stat(file->target, &replaced) == 0)
-        (void)fchmod(descriptor, replaced.st_mode & ACCESSPERMS); /* not every file system can */
-    file->stream = descriptor < 0 ? NULL : fdopen(descriptor, "wb");
-    if (file->stream)
-        return file;
-    cannot_write(file, errno, log);
-    if (descriptor >= 0)
-        close(descriptor);
-    return NULL;
+    char folder[LONGEST_PATH];
+    file->stream = create_nameless_file(folder_of(file->target, folder));
+    if (!file->stream && !take_hidden_name(file)) {
+        cannot_write(file, errno, log);
+        return NULL;
+    }
+    copy_permissions(file->target, file->stream);
+    return file;
 }
 
 void file_write(NewFile *file, const void *data, size_t bytes) {
-    if (!file->error && bytes && fwrite_unlocked(data, 1, bytes, file->stream) != bytes)
+    if (!file->error && bytes && !write_bytes(file->stream, data, bytes))
         file->error = errno ? errno : EIO;
 }
 
 /* Network file systems may report a full disk as late as the close. */
 static bool finish(NewFile *file, bool durable, Log *log) {
-    int descriptor = fileno(file->stream);
-    if (!file->error && (fflush(file->stream) != 0 || (durable && fsync(descriptor) != 0) ||
-                         (!file->temporary && take_hidden_name(file, descriptor) < 0)))
+    if (!file->error && (fflush(file->stream) != 0 || (durable && !sync_file(file->stream)) ||
+                         (!file->temporary && !take_hidden_name(file))))
         file->error = errno;
     if (fclose(file->stream) != 0 && !file->error)
         file->error = errno;
@@ -147,44 +98,14 @@ static bool finish(NewFile *file, bool durable, Log *log) {
     return !file->error || cannot_write(file, file->error, log);
 }
 
-static void sync_folder_of(const char *path) {
-    int folder = open_folder_of(path, O_RDONLY | O_DIRECTORY);
-    if (folder >= 0) {
-        (void)fsync(folder); /* some file systems cannot, and the file is in place regardless */
-        close(folder);
-    }
-}
-
-/* The lock is a file, because NFS cannot lock a folder. Its holder removes it, so a waiter checks
- * that the file it has locked still has that name. Returns -1 where the file system has no locks;
- * the result is then saved without one. */
-static int take_lock(const char *path) {
-    for (;;) {
-        int lock = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
-        if (lock < 0)
-            return -1;
-        struct stat held;
-        struct stat named;
-        bool locked = flock(lock, LOCK_EX) == 0 && fstat(lock, &held) == 0;
-        bool impossible = !locked && errno != EINTR && errno != ESTALE;
-        if (locked && stat(path, &named) == 0 && named.st_ino == held.st_ino)
-            return lock;
-        close(lock);
-        if (impossible) {
-            unlink(path);
-            return -1;
-        }
-    }
-}
-
 static bool move_older_aside(NewFile *file) {
-    struct stat facts;
-    if (stat(file->target, &facts) != 0 || !S_ISREG(facts.st_mode))
+    FileFacts facts;
+    if (!path_facts(file->target, &facts) || facts.kind != KIND_PLAIN)
         return true;
     char *older = NULL;
     if (asprintf(&older, "%s.older", file->temporary) < 0)
         return false;
-    if (rename(file->target, older) == 0)
+    if (move_file(file->target, older))
         file->older = older;
     else
         free(older);
@@ -192,7 +113,7 @@ static bool move_older_aside(NewFile *file) {
 }
 
 static bool move_into_place(NewFile *file) {
-    if (rename(file->temporary, file->target) != 0)
+    if (!move_file(file->temporary, file->target))
         return false;
     free(file->temporary);
     file->temporary = NULL;
@@ -201,11 +122,11 @@ static bool move_into_place(NewFile *file) {
 
 static void take_back(NewFile *file, Log *log) {
     if (!file->temporary)
-        unlink(file->target);
-    if (!file->older || rename(file->older, file->target) == 0)
+        remove_file(file->target);
+    if (!file->older || move_file(file->older, file->target))
         return;
-    if (link(file->older, file->target) == 0)
-        unlink(file->older);
+    if (link_file(file->older, file->target))
+        remove_file(file->older);
     else
         log_error(log, TURBID_FILE_ERROR,
                   "cannot write %s, nor put the older one back: it is now %s", file->path,
@@ -227,9 +148,9 @@ static bool exchange(FileSet *set, Log *log) {
         if (failed)
             take_back(file, log);
         else if (file->older)
-            unlink(file->older);
+            remove_file(file->older);
         if (set->durable)
-            sync_folder_of(file->target);
+            sync_folder(folder_of(file->target, (char[LONGEST_PATH]){0}));
     }
     return !failed;
 }
@@ -239,12 +160,11 @@ bool file_set_publish(FileSet *set, Log *log) {
         if (!finish(&set->files[i], set->durable, log))
             return false;
     char *path = set->count > 1 ? in_same_folder(set->files[0].path, ".turbid.lock") : NULL;
-    int lock = path ? take_lock(path) : -1;
+    /* Where the file system has no locks, the result is saved without one. */
+    intptr_t lock = path ? take_lock(path) : -1;
     bool published = exchange(set, log);
-    if (lock >= 0) {
-        unlink(path);
-        close(lock);
-    }
+    if (lock != -1)
+        release_lock(lock, path);
     free(path);
     return published;
 }
@@ -255,7 +175,7 @@ void file_set_free(FileSet *set) {
         if (file->stream)
             (void)fclose(file->stream);
         if (file->temporary)
-            unlink(file->temporary);
+            remove_file(file->temporary);
         free(file->temporary);
         free(file->older);
         free(file->target);
@@ -289,15 +209,11 @@ bool file_check_writable(const char *stem, const char *suffix, Log *log) {
 bool file_check_room(const char *stem, const char *suffix, uint64_t bytes, Log *log) {
     FileSet set = {0};
     NewFile *file = file_set_add(&set, stem, suffix, log);
-    uint64_t room = UINT64_MAX;
+    char folder[LONGEST_PATH];
+    uint64_t room = file ? free_space(folder_of(file->target, folder)) : 0;
     const char *bound = "its file system has";
-    struct statvfs disk;
-    /* Some file systems give no size. Root may use the reserved blocks. */
-    if (file && fstatvfs(fileno(file->stream), &disk) == 0 && disk.f_blocks > 0)
-        room = (uint64_t)(geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize;
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < room) {
-        room = limit.rlim_cur;
+    if (file_size_limit() < room) {
+        room = file_size_limit();
         bound = "ulimit -f leaves";
     }
     bool fits = file && (bytes <= room || fail(log, TURBID_FILE_ERROR,
@@ -309,26 +225,35 @@ bool file_check_room(const char *stem, const char *suffix, uint64_t bytes, Log *
 }
 
 bool file_is_same(const char *stem, const char *suffix, const char *other) {
-    char path[PATH_MAX];
+    char path[LONGEST_PATH];
     (void)snprintf(path, sizeof path, "%s%s", stem, suffix);
-    struct stat first;
-    struct stat second;
-    return other && stat(path, &first) == 0 && stat(other, &second) == 0 &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+    FileFacts first, second;
+    return other && path_facts(path, &first) && path_facts(other, &second) &&
+           same_file(&first, &second);
+}
+
+/* The folder that the first `length` characters name, after those above it. */
+static bool make_folders(const char *path, size_t length, bool is_private, Log *log) {
+    char *folder = allocate(log, length + 1, 1, "a folder's name");
+    if (!folder)
+        return false;
+    memcpy(folder, path, length);
+    size_t above = (size_t)(base_name(folder) - folder);
+    bool made = length == 0 || path_exists(folder);
+    if (!made && (above == 0 || make_folders(path, above - 1, is_private, log))) {
+        char buffer[128];
+        made = make_folder(folder, is_private) || errno == EEXIST ||
+               fail(log, TURBID_FILE_ERROR, "cannot create the folder %s: %s", folder,
+                    error_words(errno, buffer));
+    }
+    free(folder);
+    return made;
 }
 
 bool file_make_folder(const char *path, size_t length, Log *log) {
-    char *folder = allocate(log, length + 1, 1, "a folder's name");
-    bool ok = folder != NULL;
-    for (size_t i = 0; ok && i < length; i++) {
-        folder[i] = path[i];
-        if (path[i] != '/' && i + 1 < length)
-            continue;
-        char buffer[128];
-        if (access(folder, F_OK) != 0 && mkdir(folder, 0777) != 0 && errno != EEXIST)
-            ok = fail(log, TURBID_FILE_ERROR, "cannot create the folder %s: %s", folder,
-                      strerror_r(errno, buffer, sizeof buffer));
-    }
-    free(folder);
-    return ok;
+    return make_folders(path, length, false, log);
+}
+
+bool file_make_private_folder(const char *path, Log *log) {
+    return make_folders(path, strlen(path), true, log);
 }

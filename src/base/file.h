@@ -4,8 +4,7 @@
 #define TURBID_BASE_FILE_H
 
 #include "base/log.h"
-
-#include <stdio.h>
+#include "base/os/files.h"
 
 typedef struct {
     char *path;      /* as the user knows it */
@@ -43,6 +42,8 @@ bool file_check_writable(const char *stem, const char *suffix, Log *log);
 bool file_check_room(const char *stem, const char *suffix, uint64_t bytes, Log *log);
 /* Creates the folder that the first `length` characters name, and those above it. */
 bool file_make_folder(const char *path, size_t length, Log *log);
+/* The same, for this user alone. */
+bool file_make_private_folder(const char *path, Log *log);
 /* Whether stem + suffix exists and is the file `other` (which may be NULL), by whatever name. */
 bool file_is_same(const char *stem, const char *suffix, const char *other);
 

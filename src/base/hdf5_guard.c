@@ -3,17 +3,22 @@
 #include <pthread.h>
 
 /* Global because the state that it protects, HDF5's own, is. */
-static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static _Thread_local int depth;
 
-static void take_lock(void) { pthread_mutex_lock(&lock); }
-static void release_lock(void) { pthread_mutex_unlock(&lock); }
+static void take_lock(void) {
+    if (depth++ == 0)
+        pthread_mutex_lock(&lock);
+}
 
-/* The child's thread is not the lock's owner, so it could not unlock it. */
-static void renew_lock(void) { lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP; }
+static void release_lock(void) {
+    if (--depth == 0)
+        pthread_mutex_unlock(&lock);
+}
 
 /* A fork waits until no thread is inside HDF5, whose state the child would inherit half changed. */
 __attribute__((constructor)) static void guard_forks(void) {
-    pthread_atfork(take_lock, release_lock, renew_lock);
+    (void)pthread_atfork(take_lock, release_lock, release_lock);
 }
 
 Hdf5Guard hdf5_enter(void) {

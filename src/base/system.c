@@ -1,46 +1,7 @@
 #include "base/system.h"
 
-#include <math.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <time.h>
-#include <unistd.h>
-
-double now_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec * 1e-6;
-}
-
-/* Read once, since every parallel loop asks. */
-static CgroupLimits limits;
-static pthread_once_t limits_once = PTHREAD_ONCE_INIT;
-
-static void read_limits(void) { limits = cgroup_limits(); }
-
-int usable_cores(void) {
-    pthread_once(&limits_once, read_limits);
-    cpu_set_t allowed;
-    long cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                     ? CPU_COUNT(&allowed)
-                     : sysconf(_SC_NPROCESSORS_ONLN);
-    return (int)fmax(1, fmin((double)cores, ceil(limits.cores)));
-}
-
-uint64_t physical_memory(void) {
-    pthread_once(&limits_once, read_limits);
-    return (uint64_t)fmin((double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE),
-                          limits.memory);
-}
-
-void prefer_huge_pages(void *data, size_t bytes) {
-    const size_t huge = 2 << 20;
-    size_t skip = (huge - (uintptr_t)data % huge) % huge;
-    if (bytes >= skip + huge)
-        (void)madvise((char *)data + skip, (bytes - skip) / huge * huge, MADV_HUGEPAGE);
-}
 
 static _Thread_local int thread_limit;
 
@@ -66,10 +27,15 @@ bool start_thread(pthread_t *thread, void *(*run)(void *), void *argument) {
     if (!start)
         return false;
     *start = (ThreadStart){run, argument, thread_limit};
-    if (pthread_create(thread, NULL, inherit_and_run, start) == 0)
-        return true;
-    free(start);
-    return false;
+    /* Linux's usual stack, which drivers' compilers count on. macOS would give 512 kB. */
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 8 << 20);
+    bool started = pthread_create(thread, &attributes, inherit_and_run, start) == 0;
+    pthread_attr_destroy(&attributes);
+    if (!started)
+        free(start);
+    return started;
 }
 
 typedef struct {

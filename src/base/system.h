@@ -1,22 +1,10 @@
-/* The clock, the cores and the memory of this machine. */
+/* Threads, and what they share. */
 #ifndef TURBID_BASE_SYSTEM_H
 #define TURBID_BASE_SYSTEM_H
 
-#include <pthread.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "base/os/machine.h"
+
 #include <string.h>
-
-/* Milliseconds on a monotonic clock. */
-double now_ms(void);
-/* The cores that this process may use, by its affinity mask and its control groups. */
-int usable_cores(void);
-/* The bytes that it may use: the machine's, or its control groups' limit if that is lower. */
-uint64_t physical_memory(void);
-
-/* Asks for huge pages under an array that is read or written all over. Only a hint. */
-void prefer_huge_pages(void *data, size_t bytes);
 
 /* For one byte or more. Comparing the memory with itself, one byte on, has memcmp's speed. */
 static inline bool all_zeros(const void *data, size_t bytes) {
@@ -35,14 +23,5 @@ typedef void ParallelTask(void *shared, size_t index);
 /* Calls task(shared, i) for every i < count on up to `threads` threads (0: allowed_threads).
  * The caller is one of them, so this succeeds even when no thread can be started. */
 void parallel_for(size_t count, int threads, ParallelTask *task, void *shared);
-
-/* INFINITY where there is no limit. */
-typedef struct {
-    double memory; /* bytes */
-    double cores;  /* processor time for each unit of real time */
-} CgroupLimits;
-
-/* The tightest limits of this process's groups and of their ancestors. */
-CgroupLimits cgroup_limits(void);
 
 #endif

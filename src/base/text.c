@@ -1,21 +1,21 @@
 #include "base/text.h"
 
+#include "base/os/files.h"
+
 #include <ctype.h>
 #include <errno.h>
-#include <iconv.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
 
 FILE *open_file(const char *path, uint64_t *size, Log *log) {
-    FILE *file = fopen(path, "rbe");
-    struct stat status;
-    if (file && fstat(fileno(file), &status) == 0) {
+    FILE *file = open_path(path, "r");
+    FileFacts facts;
+    if (file && stream_facts(file, &facts)) {
         if (size)
-            *size = (uint64_t)status.st_size;
-        if (!S_ISDIR(status.st_mode))
+            *size = facts.size;
+        if (facts.kind != KIND_FOLDER)
             return file;
         errno = EISDIR;
     }
@@ -60,38 +60,66 @@ char *read_text(const char *path, Log *log) {
     return NULL;
 }
 
-/* What the byte-order mark names; iconv takes the order from it. NULL for UTF-8. */
-static const char *marked_encoding(Bytes bytes) {
-    if (bytes.size < 4)
-        return NULL;
-    if (memcmp(bytes.data, "\xff\xfe\0\0", 4) == 0 || memcmp(bytes.data, "\0\0\xfe\xff", 4) == 0)
-        return "UTF-32";
-    bool marked = memcmp(bytes.data, "\xff\xfe", 2) == 0 || memcmp(bytes.data, "\xfe\xff", 2) == 0;
-    return marked ? "UTF-16" : NULL;
+/* ---- Unicode. Windows has no iconv. ---- */
+
+static bool is_character(uint32_t code) { return code <= 0x10ffff && code >> 11 != 0xd800 >> 11; }
+static int utf8_length(uint32_t code) { return 1 + (code > 0x7f) + (code > 0x7ff) + (code > 0xffff); }
+
+static char *put_utf8(char *out, uint32_t code) {
+    static const uint8_t first[] = {0, 0xc0, 0xe0, 0xf0};
+    int more = utf8_length(code) - 1;
+    *out++ = (char)(first[more] | code >> 6 * more);
+    while (more-- > 0)
+        *out++ = (char)(0x80 | (code >> 6 * more & 0x3f));
+    return out;
 }
 
-static bool convert_to_utf8(Bytes *bytes, const char *encoding, const char *name, Log *log) {
-    size_t left = bytes->size;
-    size_t room = 2 * left;
-    char *text = allocate(log, room + 1, 1, name);
+typedef struct {
+    size_t width; /* of a code unit, in bytes; 1 for UTF-8 */
+    bool big_endian;
+} Encoding;
+
+static uint32_t code_unit(const uint8_t *data, Encoding encoding) {
+    uint32_t unit = 0;
+    for (size_t i = 0; i < encoding.width; i++)
+        unit = unit << 8 | data[encoding.big_endian ? i : encoding.width - 1 - i];
+    return unit;
+}
+
+/* What the byte-order mark names. */
+static Encoding marked_encoding(Bytes bytes) {
+    static const Encoding marked[] = {{4, false}, {4, true}, {2, false}, {2, true}};
+    for (size_t i = 0; bytes.size >= 4 && i < sizeof marked / sizeof *marked; i++)
+        if (code_unit(bytes.data, marked[i]) == 0xfeff)
+            return marked[i];
+    return (Encoding){.width = 1};
+}
+
+static bool convert_to_utf8(Bytes *bytes, Encoding encoding, const char *name, Log *log) {
+    char *text = allocate(log, 2 * bytes->size + 1, 1, name);
     if (!text)
         return false;
-    char *in = (char *)bytes->data;
     char *out = text;
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    bool opened = (intptr_t)converter != -1;
-    bool converted = opened && iconv(converter, &in, &left, &out, &room) != (size_t)-1;
-    if (opened)
-        (void)iconv_close(converter);
+    bool valid = bytes->size % encoding.width == 0;
+    for (size_t at = encoding.width; valid && at < bytes->size; at += encoding.width) {
+        uint32_t code = code_unit(bytes->data + at, encoding);
+        if (encoding.width == 2 && code >> 10 == 0xd800 >> 10 && at + 2 < bytes->size) {
+            uint32_t low = code_unit(bytes->data + (at += 2), encoding);
+            if (low >> 10 == 0xdc00 >> 10)
+                code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
+        }
+        valid = is_character(code);
+        out = valid ? put_utf8(out, code) : out;
+    }
     free(bytes->data);
     *bytes = (Bytes){.data = (uint8_t *)text, .size = (size_t)(out - text)};
-    return converted ||
-           fail(log, TURBID_BAD_SYNTAX, "%s is not valid %s: save it as UTF-8", name, encoding);
+    return valid || fail(log, TURBID_BAD_SYNTAX, "%s is not valid UTF-%zu: save it as UTF-8", name,
+                         8 * encoding.width);
 }
 
 char *decode_text(Bytes bytes, const char *name, Log *log) {
-    const char *encoding = marked_encoding(bytes);
-    bool decoded = !encoding || convert_to_utf8(&bytes, encoding, name, log);
+    Encoding encoding = marked_encoding(bytes);
+    bool decoded = encoding.width == 1 || convert_to_utf8(&bytes, encoding, name, log);
     char *text = (char *)bytes.data;
     if (decoded && strlen(text) < bytes.size)
         decoded = fail(log, TURBID_BAD_SYNTAX,
@@ -108,24 +136,26 @@ char *decode_text(Bytes bytes, const char *name, Log *log) {
 }
 
 bool is_utf8(const char *text) {
-    while (*text && isascii(*text))
-        text++;
-    if (!*text)
-        return true;
-    iconv_t converter = iconv_open("UTF-32", "UTF-8");
-    if ((intptr_t)converter == -1)
-        return true;
-    char *in = (char *)text;
-    size_t left = strlen(text);
-    for (bool more = true; more;) {
-        char scratch[1024];
-        char *out = scratch;
-        size_t room = sizeof scratch;
-        more = iconv(converter, &in, &left, &out, &room) == (size_t)-1 && errno == E2BIG;
+    for (const uint8_t *in = (const uint8_t *)text; *in;) {
+        uint32_t code = *in++;
+        if (code < 0x80)
+            continue;
+        if (code < 0xc0 || code >= 0xf8)
+            return false;
+        int length = 2 + (code >= 0xe0) + (code >= 0xf0);
+        code &= 0x7fU >> length;
+        for (int i = 1; i < length; i++) {
+            if (*in >> 6 != 2)
+                return false;
+            code = code << 6 | (*in++ & 0x3fU);
+        }
+        if (!is_character(code) || utf8_length(code) != length)
+            return false;
     }
-    (void)iconv_close(converter);
-    return left == 0;
+    return true;
 }
+
+/* ---- Words ---- */
 
 bool ends_with(const char *text, const char *ending) {
     return strlen(text) >= strlen(ending) &&

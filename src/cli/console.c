@@ -1,24 +1,18 @@
 #include "cli/console.h"
 
+#include "base/os/machine.h"
+#include "base/os/files.h"
+
 #include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <time.h>
-#include <unistd.h>
 
 enum { BAR_WIDTH = 40 };
 
-double console_clock_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return 1e3 * (double)now.tv_sec + 1e-6 * (double)now.tv_nsec;
-}
-
 static bool is_terminal(FILE *stream) {
     const char *kind = getenv("TERM");
-    return isatty(fileno(stream)) && !(kind && strcmp(kind, "dumb") == 0);
+    return stream_is_terminal(stream) && !(kind && strcmp(kind, "dumb") == 0);
 }
 
 static bool has_log(const Console *console) {
@@ -34,7 +28,7 @@ Console console_new(bool errors_only) {
 }
 
 bool console_open_log(Console *console, const char *path) {
-    FILE *log = fopen(path, "w");
+    FILE *log = open_path(path, "w");
     if (!log) {
         console_error(console, TURBID_FILE_ERROR, "cannot write the log %s: %s", path,
                       strerror(errno));
@@ -47,9 +41,9 @@ bool console_open_log(Console *console, const char *path) {
 
 /* The reader of a pipe may leave early on purpose. */
 static bool lost_text(FILE *stream) {
-    struct stat facts;
-    return (fflush(stream) != 0 || ferror(stream)) && fstat(fileno(stream), &facts) == 0 &&
-           !S_ISFIFO(facts.st_mode);
+    FileFacts facts;
+    return (fflush(stream) != 0 || ferror(stream)) && stream_facts(stream, &facts) &&
+           facts.kind != KIND_PIPE;
 }
 
 void console_close(Console *console) {
@@ -118,7 +112,7 @@ void console_error(Console *console, int status, const char *format, ...) {
 /* ---- The progress bar ---- */
 
 static void print_time_left(const Console *console, uint64_t done, uint64_t total) {
-    double elapsed = 1e-3 * (console_clock_ms() - console->first_ms);
+    double elapsed = 1e-3 * (now_ms() - console->first_ms);
     if (done <= console->first_done || done >= total || elapsed < 0.3)
         return;
     double seconds = elapsed * (double)(total - done) / (double)(done - console->first_done);
@@ -152,7 +146,7 @@ void console_progress(Console *console, uint64_t done, uint64_t total) {
         return;
     if (!console->first_done) {
         console->first_done = done;
-        console->first_ms = console_clock_ms();
+        console->first_ms = now_ms();
     }
     draw_bar(console, done, total);
 }

@@ -1,8 +1,11 @@
 #include "cli/cli.h"
 
+#include "base/os/machine.h"
+
 #include <stdio.h>
 
 int main(int argc, char **argv) {
+    prepare_command(&argc, &argv);
     turbid_context *context = turbid_context_new();
     if (!context) {
         fputs("mcxcl: not enough memory\n", stderr);

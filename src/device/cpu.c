@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 typedef struct {
     const char *name;
@@ -61,21 +60,6 @@ struct Buffer {
     size_t bytes;
 };
 
-static void read_model_name(char *name, size_t size) {
-    (void)snprintf(name, size, "CPU");
-    FILE *file = fopen("/proc/cpuinfo", "re");
-    char line[256];
-    while (file && fgets(line, sizeof line, file)) {
-        const char *colon = strstr(line, ": ");
-        if (strncmp(line, "model name", 10) == 0 && colon) {
-            (void)snprintf(name, size, "%.*s", (int)strcspn(colon + 2, "\n"), colon + 2);
-            break;
-        }
-    }
-    if (file)
-        (void)fclose(file);
-}
-
 static int list(Device *devices, int capacity, Log *log) {
     const char *wanted = getenv("TURBID_CPU_ISA");
     const InstructionSet *set = find_set(wanted);
@@ -87,12 +71,13 @@ static int list(Device *devices, int capacity, Log *log) {
         return 0;
     }
     *devices = (Device){.runtime = &cpu_runtime,
-                        .has_fp16 = true,
+                        .name = "CPU",
+ .has_fp16 = true,
                         .units = (uint32_t)usable_cores(),
                         .max_group_size = 1,
                         .memory = physical_memory(),
                         .max_buffer = physical_memory()};
-    read_model_name(devices->name, sizeof devices->name);
+    read_processor_name(devices->name, sizeof devices->name);
     (void)snprintf(devices->architecture, sizeof devices->architecture, "%s", set->name);
     (void)snprintf(devices->toolchain, sizeof devices->toolchain, "cc %s", __VERSION__);
     return 1;
@@ -141,12 +126,6 @@ static bool count_registers(Queue *queue, Program *program, const Launch *launch
     return true;
 }
 
-/* Mapped pages are aligned, zero, and take no memory until they are written. */
-static char *map_zeros(size_t bytes) {
-    void *data = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return data == MAP_FAILED ? NULL : data;
-}
-
 static Buffer *allocate_buffer(Queue *queue, size_t bytes, Log *log) {
     (void)queue;
     Buffer *buffer = malloc(sizeof *buffer);
@@ -164,7 +143,7 @@ static Buffer *allocate_buffer(Queue *queue, size_t bytes, Log *log) {
 
 static void free_buffer(Queue *queue, Buffer *buffer) {
     (void)queue;
-    munmap(buffer->data, buffer->bytes);
+    unmap(buffer->data, buffer->bytes);
     free(buffer);
 }
 

@@ -14,8 +14,8 @@ static const char *error_text(const Driver *driver, int error) {
 
 static bool load_driver(Driver *table, Log *log) {
     Library library = {0};
-    if (!library_open(&library, "libcuda.so.1", TOOLKIT_CUDA, SEARCH_EVERYWHERE))
-        return fail(log, TURBID_NO_DEVICE, "no NVIDIA driver (cannot load libcuda.so.1%s)",
+    if (!library_open(&library, CUDA_DRIVER, TOOLKIT_CUDA, SEARCH_EVERYWHERE))
+        return fail(log, TURBID_NO_DEVICE, "no NVIDIA driver (cannot load " CUDA_DRIVER "%s)",
                     library.error);
     MODULE_FUNCTIONS(BIND_SHARED)
     CUDA_FUNCTIONS(BIND_OWN)
@@ -67,7 +67,7 @@ static bool load_nvrtc(Compiler *table, const char *name, Search search, int cap
     if (!target || table->version(&major, &minor))
         return false;
     char builtins[64];
-    (void)snprintf(builtins, sizeof builtins, "libnvrtc-builtins.so.%d.%d", major, minor);
+    (void)snprintf(builtins, sizeof builtins, NVRTC_BUILTINS, major, minor);
     library_open_beside(&library, builtins);
     /* For a card newer than NVRTC, the driver finishes the work from PTX. */
     if (target != capability) {
@@ -105,7 +105,7 @@ static bool load_compiler(const Driver *driver, int handle, Compiler *compiler, 
     static const struct {
         int release;
         const char *name;
-    } releases[] = {{13, "libnvrtc.so.13"}, {12, "libnvrtc.so.12"}, {11, "libnvrtc.so.11.2"}};
+    } releases[] = {{13, NVRTC_13}, {12, NVRTC_12}, {11, NVRTC_11}};
     int version = 0;
     (void)driver->driver_version(&version);
     int capability = capability_of(driver, handle);

@@ -1,7 +1,8 @@
 #include "device/devices.h"
 
+#include "base/os/machine.h"
+
 #include <ctype.h>
-#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,12 +30,7 @@ static RuntimeDevices *ask(DeviceCatalog *catalog, int which) {
 /* Some systems' ROCm keeps their OpenCL from starting, so it must not start for another maker's
  * card. */
 static bool kernel_shows_a_gpu_for(int runtime) {
-    const char *names =
-        runtime == HIP ? "/dev/{kfd,dxg}" : "/dev/{nvidiactl,kfd,dxg,dri/renderD*,mali*,kgsl*}";
-    glob_t nodes = {0};
-    bool shown = glob(names, GLOB_BRACE | GLOB_NOSORT, NULL, &nodes) == 0;
-    globfree(&nodes);
-    return shown;
+    return runtime == HIP ? may_have_amd_gpu() : may_have_gpu();
 }
 
 /* The number that another runtime has given to this card, or 0. */

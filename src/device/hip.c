@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "base/os/machine.h"
 #include "device/host.h"
 #include "device/module.h"
 
@@ -13,9 +13,7 @@
 /* Early releases of ROCm 5 have the compiler inside the runtime. */
 static const struct Release {
     const char *runtime, *compiler;
-} releases[] = {{"libamdhip64.so.7", "libhiprtc.so.7"},
-                {"libamdhip64.so.6", "libhiprtc.so.6"},
-                {"libamdhip64.so.5", "libhiprtc.so.5"}};
+} releases[] = {{HIP_7, HIPRTC(7)}, {HIP_6, HIPRTC(6)}, {HIP_5, HIPRTC(5)}};
 
 static const char *error_text(const Driver *driver, int error) {
     const char *text = driver->hipGetErrorString(error);
@@ -46,7 +44,7 @@ static bool load(Driver *table, Compiler *compiler, Log *log) {
     const struct Release *release = open_release(&library);
     if (!release)
         return fail(log, TURBID_NO_DEVICE,
-                    "no ROCm 5 to 7 (cannot load libamdhip64.so.7, .6 or .5%s): install it, or "
+                    "no ROCm 5 to 7 (cannot load " HIP_7 ", " HIP_6 " or " HIP_5 "%s): install it, or "
                     "name its folder in ROCM_PATH",
                     library.error);
     if (hip_would_clash())
@@ -107,7 +105,7 @@ static int list_cards(Device *devices, int capacity, Log *log) {
     int error = driver.count_devices(&present);
     if (error == MODULE_NO_DEVICE || (!error && present == 0))
         log_error(log, TURBID_NO_DEVICE,
-                  "ROCm sees no card (it needs access to /dev/kfd, and HIP_VISIBLE_DEVICES or "
+                  "ROCm sees no card (on Linux it needs access to /dev/kfd, and HIP_VISIBLE_DEVICES or "
                   "ROCR_VISIBLE_DEVICES can hide them)");
     else if (error)
         log_error(log, TURBID_NO_DEVICE, "ROCm does not start: %s (error %d)",
@@ -121,7 +119,6 @@ static int list_cards(Device *devices, int capacity, Log *log) {
     return count;
 }
 
-/* The amdgpu driver makes /dev/kfd when it has a card that can compute. */
 static bool card_is_offered(void) {
     static const char *const variables[] = {"HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"};
     for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
@@ -129,7 +126,7 @@ static bool card_is_offered(void) {
         if (visible && (!visible[0] || visible[0] == '-'))
             return false;
     }
-    return access("/dev/kfd", F_OK) == 0;
+    return surely_has_amd_gpu();
 }
 
 static int list_devices(Device *devices, int capacity, Log *log) {

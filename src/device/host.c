@@ -3,25 +3,6 @@
 #include "base/system.h"
 #include "device/library.h"
 
-static const int kept_signals[KEPT_SIGNALS] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGXCPU};
-
-SignalHandlers signals_keep(void) {
-    SignalHandlers kept = {0};
-    for (int i = 0; i < KEPT_SIGNALS; i++)
-        (void)sigaction(kept_signals[i], NULL, &kept.actions[i]);
-    return kept;
-}
-
-void signals_restore(const SignalHandlers *kept) {
-    for (int i = 0; i < KEPT_SIGNALS; i++) {
-        /* LLVM's handlers ask for the alternate stack. One that does not is left alone: the
-         * program itself may have set it meanwhile. */
-        struct sigaction now;
-        if (sigaction(kept_signals[i], NULL, &now) == 0 && (now.sa_flags & SA_ONSTACK))
-            (void)sigaction(kept_signals[i], &kept->actions[i], NULL);
-    }
-}
-
 static bool has_debians_comgr(void) { return library_is_loaded("*-linux-gnu/libamd_comgr.so.2"); }
 static bool has_shared_clang(void) { return library_is_loaded("*/libclang-cpp.so.15"); }
 

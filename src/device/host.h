@@ -2,19 +2,10 @@
 #ifndef TURBID_DEVICE_HOST_H
 #define TURBID_DEVICE_HOST_H
 
-#include <signal.h>
+#include "base/os/signals.h"
+
 #include <stdbool.h>
 #include <stddef.h>
-
-/* A compiler built on LLVM takes over these signals when it first runs, and swallows SIGUSR1,
- * with which a scheduler asks for a checkpoint. */
-enum { KEPT_SIGNALS = 5 };
-typedef struct {
-    struct sigaction actions[KEPT_SIGNALS];
-} SignalHandlers;
-
-SignalHandlers signals_keep(void);
-void signals_restore(const SignalHandlers *kept);
 
 /* Debian 12 builds ROCm 5's compiler and PoCL's on one LLVM, and the second to load aborts the
  * process. These say whether that would happen; `hip` is asked once HIP's library is open. */

@@ -4,9 +4,11 @@
 #define TURBID_DEVICE_LIBRARY_H
 
 #include "base/log.h"
+#include "base/os/loader.h"
 
 typedef struct {
     void *handle;
+    const void *entry;   /* any that was found, which tells the library's file */
     const char *missing; /* the first entry point that was not found */
     char error[256];     /* why a file that exists could not be loaded */
 } Library;
@@ -21,14 +23,12 @@ typedef enum { SEARCH_NAMED, SEARCH_EVERYWHERE, SEARCHES } Search;
 /* Everywhere is the dynamic loader's own path, the named folders, conda's and pip's, and last the
  * toolkit's usual ones. */
 bool library_open(Library *library, const char *name, Toolkit toolkit, Search search);
-/* Loads `name` from the folder of `library`, for a dependency that it opens by bare name. */
+/* Loads `name` from the folder of `library`, for a dependency that it opens by bare name. This and
+ * library_file_size need a bound entry point. */
 void library_open_beside(const Library *library, const char *name);
 /* Stores the entry point in the function pointer at `slot`, or notes that it is missing. */
 void library_bind(Library *library, void *slot, const char *name);
 /* Tells builds apart that report the same version. */
 uint64_t library_file_size(const Library *library);
-
-/* Whether this process holds a library whose path matches the pattern. */
-bool library_is_loaded(const char *pattern);
 
 #endif

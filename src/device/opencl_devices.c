@@ -1,6 +1,5 @@
 #include "device/opencl_devices.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,11 +19,11 @@ static bool load(OpenCL *cl, bool started_before, Log *log) {
                     "this system's OpenCL cannot start after its ROCm in one process: name "
                     "--runtime opencl in a run of its own");
     /* Tools such as Oclgrind preload their own OpenCL. */
-    Library library = {.handle = dlopen(NULL, RTLD_LAZY)};
-    if (!dlsym(library.handle, "clGetPlatformIDs") &&
-        !library_open(&library, "libOpenCL.so.1", TOOLKIT_CUDA, SEARCH_EVERYWHERE) &&
-        !library_open(&library, "libOpenCL.so.1", TOOLKIT_ROCM, SEARCH_EVERYWHERE))
-        return fail(log, TURBID_NO_DEVICE, "no OpenCL loader (cannot load libOpenCL.so.1%s)",
+    Library library = {0};
+    if (!find_symbol(NULL, "clGetPlatformIDs") &&
+        !library_open(&library, OPENCL_LOADER, TOOLKIT_CUDA, SEARCH_EVERYWHERE) &&
+        !library_open(&library, OPENCL_LOADER, TOOLKIT_ROCM, SEARCH_EVERYWHERE))
+        return fail(log, TURBID_NO_DEVICE, "no OpenCL loader (cannot load " OPENCL_LOADER "%s)",
                     library.error);
     OPENCL_FUNCTIONS(BIND)
     return !library.missing ||
@@ -45,7 +44,7 @@ static unsigned ask_platforms(const OpenCL *cl, void **handles, Log *log) {
     void *platforms[MAX_PLATFORMS];
     unsigned present = 0;
     if (cl->clGetPlatformIDs(MAX_PLATFORMS, platforms, &present) || present == 0) {
-        log_error(log, TURBID_NO_DEVICE, "no OpenCL driver is registered in /etc/OpenCL/vendors");
+        log_error(log, TURBID_NO_DEVICE, "no OpenCL driver is registered " OPENCL_REGISTRY);
         return 0;
     }
     unsigned count = 0;

@@ -1,5 +1,4 @@
-/* The limits that Slurm, Docker or systemd set through Linux's control groups, v1 or v2. */
-#include "base/system.h"
+#include "base/os/posix/cgroup.h"
 
 #include <limits.h>
 #include <math.h>
