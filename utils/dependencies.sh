@@ -47,7 +47,8 @@ fetch() {
 
 # Compression takes the time of a save, so only HDF5 itself is built with less than -O2.
 with_cmake() {
-    cmake -S "$source" -B . -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_FLAGS_RELEASE="-O2 -DNDEBUG -w" \
+    cmake -S "$source" -B . -DCMAKE_BUILD_TYPE=Release \
+        -DCMAKE_C_FLAGS_RELEASE="-O${level:-2} -DNDEBUG -w -I$prefix/include" \
         -DCMAKE_INSTALL_PREFIX="$prefix" -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_PREFIX_PATH="$prefix" \
         -DBUILD_SHARED_LIBS=OFF -DBUILD_TESTING=OFF "$@"
     cmake --build . -j "${JOBS:-1}" --target install
@@ -69,9 +70,13 @@ build() {
         -DENABLE_HIDDEN_SYMBOLS=ON ;;
     nifticlib) with_cmake -DNIFTI_BUILD_{APPLICATIONS,TESTING}=OFF -DUSE_NIFTICDF_CODE=OFF \
         -DNIFTI_INSTALL_NO_DOCS=ON ;;
-    libmatio) with_cmake -DMATIO_{SHARED,MAT73,WITH_HDF5,BUILD_TESTING}=OFF ;;
+    libmatio) # It asks for a C++ compiler, and has no C++.
+        with_cmake -DMATIO_{SHARED,MAT73,WITH_HDF5,BUILD_TESTING}=OFF -DCMAKE_CXX_COMPILER_FORCED=ON
+        ;;
     hdf5)
-        with_cmake -DCMAKE_C_FLAGS_RELEASE="-O1 -DNDEBUG -w" -DHDF5_NO_PACKAGES=ON \
+        # HDF5 1.10.8 includes this header wherever there is a unistd.h, and uses nothing of it.
+        [ "$system" != windows ] || install -D /dev/null "$prefix/include/sys/wait.h"
+        level=1 with_cmake -DHDF5_NO_PACKAGES=ON \
             -DHDF5_BUILD_{TOOLS,UTILS,EXAMPLES,CPP_LIB,FORTRAN,JAVA}=OFF \
             -DHDF5_ENABLE_{SZIP_SUPPORT,EMBEDDED_LIBINFO}=OFF -DHDF5_ENABLE_Z_LIB_SUPPORT=ON
         ;;
