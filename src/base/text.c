@@ -63,7 +63,9 @@ char *read_text(const char *path, Log *log) {
 /* ---- Unicode. Windows has no iconv. ---- */
 
 static bool is_character(uint32_t code) { return code <= 0x10ffff && code >> 11 != 0xd800 >> 11; }
-static int utf8_length(uint32_t code) { return 1 + (code > 0x7f) + (code > 0x7ff) + (code > 0xffff); }
+static int utf8_length(uint32_t code) {
+    return 1 + (code > 0x7f) + (code > 0x7ff) + (code > 0xffff);
+}
 
 static char *put_utf8(char *out, uint32_t code) {
     static const uint8_t first[] = {0, 0xc0, 0xe0, 0xf0};

@@ -1,5 +1,7 @@
 #include "cli/cli.h"
 
+#include "base/os/files.h"
+#include "base/os/machine.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/flags.h"
@@ -11,8 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 typedef struct {
     turbid_context *context;
@@ -85,7 +85,7 @@ static turbid_input *read_input(const Job *job) {
     if (command->benchmark)
         return turbid_input_from_benchmark(job->context, command->benchmark);
     const char *input = command->input ? command->input : "-";
-    if (input[strspn(input, " \t\r\n")] == '{' && access(input, F_OK) != 0)
+    if (input[strspn(input, " \t\r\n")] == '{' && !path_exists(input))
         return turbid_input_from_json(job->context, input);
     return turbid_input_from_file(job->context, input);
 }
@@ -161,23 +161,18 @@ static int prepare(Job *job, turbid_simulation **simulation) {
 
 /* ---- --dumpjson ---- */
 
-static bool is_file(const struct stat *file, const char *path) {
-    struct stat other;
-    return path && stat(path, &other) == 0 && other.st_dev == file->st_dev &&
-           other.st_ino == file->st_ino;
-}
-
 /* The library knows the files that the input names, but not where the input itself came from. */
 static bool is_the_input(const Command *command, const char *path) {
     const char *input = command->input ? command->input : "-";
-    struct stat file;
-    return !command->benchmark && stat(path, &file) == 0 && S_ISREG(file.st_mode) &&
-           is_file(&file, strcmp(input, "-") == 0 ? "/dev/stdin" : input);
+    FileFacts file, source;
+    return !command->benchmark && path_facts(path, &file) && file.kind == KIND_PLAIN &&
+           (strcmp(input, "-") == 0 ? stream_facts(stdin, &source) : path_facts(input, &source)) &&
+           same_file(&file, &source);
 }
 
 /* A pipe or a device must stay one. */
 static bool write_to_stream(const char *path, const char *text) {
-    FILE *stream = fopen(path, "we");
+    FILE *stream = open_path(path, "w");
     if (!stream)
         return false;
     bool written = fputs(text, stream) >= 0 && fputc('\n', stream) >= 0;
@@ -192,10 +187,11 @@ static int dump_json(Job *job, const turbid_simulation *simulation) {
                       path);
         return TURBID_BAD_INPUT;
     }
-    struct stat file;
-    bool exists = stat(path, &file) == 0;
-    bool printed = strcmp(path, "-") == 0 || (exists && is_file(&file, "/dev/stdout"));
-    if (!printed && (!exists || S_ISREG(file.st_mode)))
+    FileFacts file, output;
+    bool exists = path_facts(path, &file);
+    bool printed = strcmp(path, "-") == 0 ||
+                   (exists && stream_facts(stdout, &output) && same_file(&file, &output));
+    if (!printed && (!exists || file.kind == KIND_PLAIN))
         return turbid_simulation_save_json(job->context, simulation, path) ? 0 : failure(job);
     char *text = turbid_simulation_json(job->context, simulation);
     if (!text)
@@ -256,8 +252,7 @@ static int simulate(Job *job, const turbid_simulation *simulation) {
             return failure(job);
         if (!command->log_to_file)
             fprintf(job->console.report, "Turbid %s\n", turbid_version());
-        fprintf(job->console.report, "init complete : %.0f ms\n",
-                console_clock_ms() - job->start_ms);
+        fprintf(job->console.report, "init complete : %.0f ms\n", now_ms() - job->start_ms);
         fflush(job->console.report);
     }
     turbid_checkpoint_on_stop(job->context, true);
@@ -270,7 +265,7 @@ static int run(Job *job) {
     const Command *command = &job->command;
     bool unnamed = !command->input && !command->benchmark;
     /* MCX reads standard input here, but a user at a terminal has more likely forgotten -f. */
-    if (unnamed && isatty(STDIN_FILENO)) {
+    if (unnamed && stream_is_terminal(stdin)) {
         console_error(&job->console, TURBID_BAD_SYNTAX,
                       "no input: give -f FILE, or try --bench cube60");
         return TURBID_BAD_SYNTAX;
@@ -330,11 +325,11 @@ static int inform(Job *job) {
 static bool holds_no_log(const char *path) {
     static const char *const marks[] = {"Turbid ", "MCXCL ERROR", "kernel complete",
                                         "Monte Carlo eXtreme"};
-    struct stat facts;
-    if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode) || facts.st_size == 0)
+    FileFacts facts;
+    if (!path_facts(path, &facts) || facts.kind != KIND_PLAIN || facts.size == 0)
         return false;
     char head[1 << 14] = "";
-    FILE *file = fopen(path, "re");
+    FILE *file = open_path(path, "r");
     if (file) {
         head[fread(head, 1, sizeof head - 1, file)] = '\0';
         fclose(file);
@@ -349,7 +344,7 @@ static bool holds_no_log(const char *path) {
 static bool open_log(Job *job) {
     const char *stem = cJSON_GetStringValue(command_override(&job->command, "Session.ID"));
     const char *shard = cJSON_GetStringValue(command_override(&job->command, "Session.Shard"));
-    char part[32] = "", path[PATH_MAX + 64];
+    char part[32] = "", path[LONGEST_PATH + 64];
     if (shard)
         snprintf(part, sizeof part, ".shard%ld", strtol(shard, NULL, 10));
     snprintf(path, sizeof path, "%s%s.log", stem ? stem : "unnamed", part);
@@ -382,9 +377,7 @@ static int perform(Job *job) {
 }
 
 static bool is_named_mcx(const char *path) {
-    const char *name = path + strlen(path);
-    while (name > path && name[-1] != '/' && name[-1] != '\\')
-        name--;
+    const char *name = base_name(path);
     return strcmp(name, "mcx") == 0 || strcasecmp(name, "mcx.exe") == 0;
 }
 
@@ -393,7 +386,7 @@ int cli_main(int argc, char **argv, turbid_context *context, bool follower) {
                .console = console_new(follower),
                .follower = follower,
                .named_mcx = argc > 0 && is_named_mcx(argv[0]),
-               .start_ms = console_clock_ms()};
+               .start_ms = now_ms()};
     signals_install();
     turbid_on_message(context, console_message, &job.console);
     int status = TURBID_BAD_SYNTAX;

@@ -1,7 +1,7 @@
 #include "cli/console.h"
 
-#include "base/os/machine.h"
 #include "base/os/files.h"
+#include "base/os/machine.h"
 
 #include <errno.h>
 #include <stdarg.h>

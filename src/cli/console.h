@@ -19,8 +19,6 @@ typedef struct {
     uint64_t first_done;
 } Console;
 
-double console_clock_ms(void);
-
 Console console_new(bool errors_only);
 /* Sends the report to that file. */
 bool console_open_log(Console *console, const char *path);

@@ -114,5 +114,6 @@ void cache_store(const CacheKey *key, const void *data, size_t size) {
     }
     file_set_free(&set);
     /* Old entries, and drafts that a killed job left. */
-    (void)any_match(folder, "/{turbid-????????????????.kernel*,.turbid-*.part}", remove_if_unused, NULL);
+    (void)any_match(folder, "/{turbid-????????????????.kernel*,.turbid-*.part}", remove_if_unused,
+                    NULL);
 }

@@ -72,7 +72,7 @@ static int list(Device *devices, int capacity, Log *log) {
     }
     *devices = (Device){.runtime = &cpu_runtime,
                         .name = "CPU",
- .has_fp16 = true,
+                        .has_fp16 = true,
                         .units = (uint32_t)usable_cores(),
                         .max_group_size = 1,
                         .memory = physical_memory(),

@@ -44,7 +44,8 @@ static bool load(Driver *table, Compiler *compiler, Log *log) {
     const struct Release *release = open_release(&library);
     if (!release)
         return fail(log, TURBID_NO_DEVICE,
-                    "no ROCm 5 to 7 (cannot load " HIP_7 ", " HIP_6 " or " HIP_5 "%s): install it, or "
+                    "no ROCm 5 to 7 (cannot load " HIP_7 ", " HIP_6 " or " HIP_5
+                    "%s): install it, or "
                     "name its folder in ROCM_PATH",
                     library.error);
     if (hip_would_clash())
@@ -104,9 +105,10 @@ static int list_cards(Device *devices, int capacity, Log *log) {
     int present = 0;
     int error = driver.count_devices(&present);
     if (error == MODULE_NO_DEVICE || (!error && present == 0))
-        log_error(log, TURBID_NO_DEVICE,
-                  "ROCm sees no card (on Linux it needs access to /dev/kfd, and HIP_VISIBLE_DEVICES or "
-                  "ROCR_VISIBLE_DEVICES can hide them)");
+        log_error(
+            log, TURBID_NO_DEVICE,
+            "ROCm sees no card (on Linux it needs access to /dev/kfd, and HIP_VISIBLE_DEVICES or "
+            "ROCR_VISIBLE_DEVICES can hide them)");
     else if (error)
         log_error(log, TURBID_NO_DEVICE, "ROCm does not start: %s (error %d)",
                   error_text(&driver, error), error);

@@ -6,8 +6,7 @@ static const struct {
     const char *variables[4];
     const char *folders; /* a pattern */
 } toolkits[] = {
-    [TOOLKIT_CUDA] = {{"CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"},
-                      CUDA_FOLDERS},
+    [TOOLKIT_CUDA] = {{"CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"}, CUDA_FOLDERS},
     [TOOLKIT_ROCM] = {{"ROCM_PATH", "HIP_PATH"}, ROCM_FOLDERS},
 };
 

@@ -1,11 +1,8 @@
 #include "formats/checksum.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 #include <zlib.h>
 
 #define CHECKSUM_START "\nturbid seal "
@@ -15,24 +12,19 @@ typedef struct {
     char text[CHECKSUM_BYTES + 1];
 } Checksum;
 
-static bool read_at(int descriptor, void *data, size_t bytes, off_t offset) {
-    for (size_t done = 0; done < bytes;) {
-        ssize_t got = pread(descriptor, (char *)data + done, bytes - done, offset + (off_t)done);
-        if (got == 0)
-            errno = EIO;
-        if (got <= 0 && errno != EINTR)
-            return false;
-        done += got > 0 ? (size_t)got : 0;
-    }
-    return true;
+static bool read_exactly(FILE *stream, void *data, size_t bytes) {
+    errno = EIO; /* for a file that ends early */
+    return fread(data, 1, bytes, stream) == bytes;
 }
 
-static bool compute_checksum(int descriptor, off_t length, Checksum *checksum) {
+static bool compute_checksum(FILE *stream, off_t length, Checksum *checksum) {
     unsigned char block[READ_BYTES];
     uLong crc = crc32(0, NULL, 0);
+    if (fseeko(stream, 0, SEEK_SET) != 0)
+        return false;
     for (off_t offset = 0; offset < length; offset += READ_BYTES) {
         size_t bytes = length - offset < READ_BYTES ? (size_t)(length - offset) : READ_BYTES;
-        if (!read_at(descriptor, block, bytes, offset))
+        if (!read_exactly(stream, block, bytes))
             return false;
         crc = crc32(crc, block, (uInt)bytes);
     }
@@ -47,7 +39,8 @@ void checksum_file(NewFile *file) {
         return;
     Checksum checksum;
     if (fflush(file->stream) == 0 && fseeko(file->stream, 0, SEEK_END) == 0 &&
-        compute_checksum(fileno(file->stream), ftello(file->stream), &checksum))
+        compute_checksum(file->stream, ftello(file->stream), &checksum) &&
+        fseeko(file->stream, 0, SEEK_END) == 0)
         file_write(file, checksum.text, CHECKSUM_BYTES);
     else
         file->error = errno;
@@ -55,34 +48,35 @@ void checksum_file(NewFile *file) {
 
 static bool cannot_read(const char *path, Log *log) {
     char buffer[128];
-    return fail(log, TURBID_FILE_ERROR, "cannot read %s: %s", path,
-                strerror_r(errno, buffer, sizeof buffer));
+    return fail(log, TURBID_FILE_ERROR, "cannot read %s: %s", path, error_words(errno, buffer));
 }
 
-static bool check_open_file(int descriptor, const char *path, const char *what, Log *log) {
-    struct stat facts;
-    if (fstat(descriptor, &facts) != 0)
-        return cannot_read(path, log);
-    off_t length = facts.st_size - CHECKSUM_BYTES;
+static bool check_open_file(FILE *stream, off_t length, const char *path, const char *what,
+                            Log *log) {
     Checksum stored = {0}, computed;
-    if (S_ISREG(facts.st_mode) && length > 0 &&
-        !read_at(descriptor, stored.text, CHECKSUM_BYTES, length))
+    if (length > 0 && (fseeko(stream, length, SEEK_SET) != 0 ||
+                       !read_exactly(stream, stored.text, CHECKSUM_BYTES)))
         return cannot_read(path, log);
     if (strncmp(stored.text, CHECKSUM_START, strlen(CHECKSUM_START)) != 0)
         return fail(log, TURBID_BAD_SYNTAX,
                     "%s is not a %s, or it is damaged: it does not end with its checksum", path,
                     what);
-    if (!compute_checksum(descriptor, length, &computed))
+    if (!compute_checksum(stream, length, &computed))
         return cannot_read(path, log);
     return strcmp(stored.text, computed.text) == 0 ||
            fail(log, TURBID_BAD_SYNTAX, "%s is damaged: its checksum does not match", path);
 }
 
 bool checksum_check(const char *path, const char *what, Log *log) {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0)
+    FileFacts facts;
+    if (!path_facts(path, &facts))
         return cannot_read(path, log);
-    bool whole = check_open_file(descriptor, path, what, log);
-    close(descriptor);
+    if (facts.kind != KIND_PLAIN) /* opening a pipe would wait for a writer */
+        return fail(log, TURBID_BAD_SYNTAX, "%s is not a %s, nor a plain file", path, what);
+    FILE *stream = open_path(path, "r");
+    if (!stream)
+        return cannot_read(path, log);
+    bool whole = check_open_file(stream, (off_t)facts.size - CHECKSUM_BYTES, path, what, log);
+    (void)fclose(stream);
     return whole;
 }

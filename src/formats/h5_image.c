@@ -4,6 +4,8 @@
 
 #include "formats/h5_objects.h"
 
+#include "base/os/files.h"
+
 #include <stdlib.h>
 
 enum { GROWTH_BYTES = 1 << 20 };
@@ -44,7 +46,7 @@ static hid_t create_in_memory(void **image) {
     /* HDF5 first tries to read a file of the given name, so it gets one that cannot exist. */
     if (H5Pset_fapl_core(access, GROWTH_BYTES, false) >= 0 &&
         H5Pset_file_image_callbacks(access, &callbacks) >= 0)
-        file = H5Fcreate("/dev/null/turbid", H5F_ACC_TRUNC, H5P_DEFAULT, access);
+        file = H5Fcreate(IMPOSSIBLE_PATH, H5F_ACC_TRUNC, H5P_DEFAULT, access);
     h5_close(access);
     return file;
 }

@@ -6,6 +6,7 @@
  */
 #include "formats/volume_reader.h"
 
+#include "base/os/files.h"
 #include "base/text.h"
 #include "compat/layouts.h"
 
@@ -131,7 +132,7 @@ static bool read_values(gzFile stream, double offset, const char *path, Tensor *
 }
 
 static gzFile open_stream(const char *path, Log *log) {
-    gzFile stream = gzopen(path, "rbe");
+    gzFile stream = gzdopen(open_descriptor(path), "rb");
     if (!stream)
         log_error(log, TURBID_FILE_ERROR, "cannot read %s", path);
     return stream;

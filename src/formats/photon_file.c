@@ -1,5 +1,6 @@
 #include "formats/photon_file.h"
 
+#include "base/os/files.h"
 #include "base/system.h"
 #include "compat/layouts.h"
 #include "formats/h5_objects.h"
@@ -13,7 +14,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static bool damaged(const char *path, const char *why, Log *log) {
     return fail(log, TURBID_BAD_SYNTAX, "cannot replay %s: %s", path, why);
@@ -212,23 +212,23 @@ static bool read_h5(const char *path, PhotonFile *file, Log *log) {
 }
 
 static bool read_any(FILE *stream, const char *path, PhotonFile *file, Log *log) {
-    struct stat status;
+    FileFacts facts;
     char start[65] = {0};
-    if (fstat(fileno(stream), &status) != 0 || !S_ISREG(status.st_mode) ||
+    if (!stream_facts(stream, &facts) || facts.kind != KIND_PLAIN ||
         fread(start, 1, sizeof start - 1, stream) < 4 || fseek(stream, 0, SEEK_SET) != 0)
         return damaged(path, "it is empty, or not a plain file", log);
     if (memcmp(start, "MCXH", 4) == 0)
-        return read_mch(stream, status.st_size, path, file, log);
+        return read_mch(stream, facts.size, path, file, log);
     if (memcmp(start, "\x89HDF", 4) == 0)
         return read_h5(path, file, log);
     if (strchr(start, '{'))
-        return read_jdata(stream, status.st_size, path, file, log);
+        return read_jdata(stream, facts.size, path, file, log);
     return damaged(path, "it is not an .h5, .mch, .jdat, .jdt or .jdb file", log);
 }
 
 bool photon_file_read(const char *path, PhotonFile *file, Log *log) {
     *file = (PhotonFile){0};
-    FILE *stream = fopen(path, "rbe");
+    FILE *stream = open_path(path, "r");
     if (!stream)
         return fail(log, TURBID_FILE_ERROR, "cannot open Session.ReplayFile %s: %s", path,
                     strerror(errno));

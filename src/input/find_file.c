@@ -6,15 +6,14 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static char *existing(const char *folder, const char *root, const char *name, Log *log) {
     char *path = format_text(log, "%s%s%s%s", folder, root, *root ? "/" : "", name);
-    if (!path || access(path, F_OK) == 0)
+    if (!path || path_exists(path))
         return path;
     for (char *slash = strchr(path, '\\'); slash; slash = strchr(slash, '\\'))
         *slash = '/'; /* it may have been written on Windows */
-    if (access(path, F_OK) == 0)
+    if (path_exists(path))
         return path;
     free(path);
     return NULL;
@@ -25,7 +24,7 @@ static bool interchangeable(const char *first, const char *second, Log *log) {
     if (file_is_same(first, "", second))
         return true;
     char *twin = nifti_twin(first, log);
-    FILE *a = fopen(first, "rbe"), *b = fopen(second, "rbe");
+    FILE *a = open_path(first, "r"), *b = open_path(second, "r");
     bool same = !twin && a && b;
     while (same && !feof(a)) {
         char blocks[2][1 << 14];
@@ -47,11 +46,11 @@ char *find_file(const Reader *reader, Field name, const char *root) {
         (void)refuse(name, "the name of a file");
         return NULL;
     }
-    if (!root || *text == '/')
+    if (!root || is_absolute(text))
         root = "";
-    const char *folder = *text == '/' ? NULL : reader->input->folder;
+    const char *folder = is_absolute(text) ? NULL : reader->input->folder;
     char *path = existing("", root, text, reader->log);
-    char *beside = folder && *root != '/' ? existing(folder, root, text, reader->log) : NULL;
+    char *beside = folder && !is_absolute(root) ? existing(folder, root, text, reader->log) : NULL;
     if (path && beside && !interchangeable(path, beside, reader->log)) {
         (void)complain(reader->log,
                        "%s could be %s, beside the input, or %s, in the working directory: give "
@@ -69,7 +68,7 @@ char *find_file(const Reader *reader, Field name, const char *root) {
     /* --root also names the folder of the outputs, which need not hold the volume. */
     if (!path && folder && *root && (path = existing(folder, "", text, reader->log)))
         notice(reader->log, "%s is not in %s, so %s is used", text, root, path);
-    if (!path && *text == '/')
+    if (!path && is_absolute(text))
         log_error(reader->log, TURBID_FILE_ERROR, "%s: there is no file \"%s\"", name.path, text);
     else if (!path)
         log_error(reader->log, TURBID_FILE_ERROR, "%s: there is no file \"%s\" in %s%s%s",

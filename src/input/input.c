@@ -1,5 +1,6 @@
 #include "input/input.h"
 
+#include "base/os/files.h"
 #include "base/text.h"
 #include "compat/inp.h"
 #include "input/keys.h"
@@ -89,8 +90,8 @@ static bool read_document(Input *input, const char *text, const char *path, bool
         set_member(document, "Session.RNGSeed", cJSON_CreateNumber(STANDARD_SEED));
     if (path && (!has_session || !json))
         set_member(document, "Session.ID", cJSON_CreateString(path));
-    const char *slash = path ? strrchr(path, '/') : NULL;
-    return !slash || (input->folder = format_text(log, "%.*s", (int)(slash + 1 - path), path));
+    int length = path ? (int)(base_name(path) - path) : 0;
+    return !length || (input->folder = format_text(log, "%.*s", length, path));
 }
 
 static Input *new_input(const char *text, const char *path, bool json, Log *log) {

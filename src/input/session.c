@@ -2,6 +2,8 @@
  * one another. The table of keys has read the rest. */
 #include "input/reader.h"
 
+#include "base/os/files.h"
+#include "base/os/machine.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -9,16 +11,15 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 enum { DEBUG_RANDOM = 1, DEBUG_TRAJECTORIES = 2, DEBUG_TRAJECTORIES_ONLY = 8 };
 
 /* Jobs that start together must differ, and the seed must fit where MCX's scripts keep it. */
 static uint64_t clock_seed(void) {
     struct timespec now = {0};
-    (void)timespec_get(&now, TIME_UTC);
+    (void)clock_gettime(CLOCK_REALTIME, &now);
     uint64_t mixed = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-    return (mixed ^ (uint64_t)getpid() << 40) % INT32_MAX + 1;
+    return (mixed ^ process_id() << 40) % INT32_MAX + 1;
 }
 
 static void read_photons(Field document, Simulation *simulation) {
@@ -117,11 +118,11 @@ static void read_output(Field session, OutputOptions *output, Provenance *given)
         output->stem = format_text(session.log, "default");
     if (!output->stem)
         return;
-    if (ends_with(output->stem, "/"))
+    if (*output->stem && !*base_name(output->stem))
         (void)refuse(child(session, "ID"), "the start of a file name, not a folder");
-    const char *root = given->root_path && *output->stem != '/' ? given->root_path : "";
-    output->path = format_text(session.log, "%s%s%s", root,
-                               *root && !ends_with(root, "/") ? "/" : "", output->stem);
+    const char *root = given->root_path && !is_absolute(output->stem) ? given->root_path : "";
+    output->path =
+        format_text(session.log, "%s%s%s", root, *base_name(root) ? "/" : "", output->stem);
 }
 
 static void read_replay(const Reader *reader) {

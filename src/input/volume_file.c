@@ -1,12 +1,12 @@
 /* Tells a volume file's format by its name, reads the raw one, and settles the voxel size. */
 #include "input/reader.h"
 
+#include "base/os/files.h"
 #include "base/text.h"
 
 #include <inttypes.h>
 #include <nifti1.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 /* Writers that append a line end or pad a block leave a few bytes. More may be a header. */
 enum { MOST_SPARE_BYTES = 64 };
@@ -186,7 +186,7 @@ static bool refuse_format(const VolumeRequest *request, VolumeFile *file) {
 /* Without a header beside it, an .img file is raw. */
 static bool read_img(const VolumeRequest *request, VolumeFile *file) {
     char *header = nifti_twin(request->path, request->log);
-    bool paired = header && access(header, F_OK) == 0;
+    bool paired = header && path_exists(header);
     free(header);
     return paired ? read_nifti(request, file) : read_raw(request, file);
 }

@@ -2,12 +2,11 @@
 #include "api/context.h"
 #include "base/system.h"
 #include "cli/cli.h"
+#include "cli/flags.h"
 
 #include <mpi.h>
-#include <sched.h>
 #include <stdio.h>
 #include <string.h>
-#include <sysexits.h>
 
 typedef struct {
     turbid_context *context;
@@ -49,14 +48,12 @@ static int count_runners(Link *link, int running) {
 
 /* Ranks that were not bound to cores of their own divide the ones they share. */
 static int share_of_cores(MPI_Comm node, const Ranks *ranks) {
-    cpu_set_t own, other;
-    if (sched_getaffinity(0, sizeof own, &own) != 0)
-        CPU_ZERO(&own);
+    uint64_t own = affinity_hash();
     int sharers = 0;
     for (int rank = 0; rank < ranks->node_size; rank++) {
-        other = own;
-        MPI_Bcast(&other, sizeof other, MPI_BYTE, rank, node);
-        sharers += CPU_EQUAL(&own, &other) != 0;
+        uint64_t other = own;
+        MPI_Bcast(&other, 1, MPI_UINT64_T, rank, node);
+        sharers += own == other;
     }
     if (sharers < 2)
         return 0;
@@ -116,7 +113,7 @@ int main(int argc, char **argv) {
     int status = run_command(argc, argv, &link);
     /* The others may be waiting for this rank, so an error ends them all. A stop by a signal is no
      * error: they all take part in it. */
-    if (status != 0 && status != EX_TEMPFAIL && link.size > 1) {
+    if (status != 0 && status != EXIT_STOPPED && link.size > 1) {
         say(&link, "failed, which ends the job");
         MPI_Abort(MPI_COMM_WORLD, status);
     }

@@ -1,14 +1,13 @@
 #include "output/replaceable.h"
 
 #include "base/file.h"
+#include "base/os/files.h"
 #include "base/text.h"
 #include "formats/h5_objects.h"
 #include "input/reader.h"
 
 #include <ctype.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 bool spares_inputs(const Simulation *simulation, const char *stem, const char *suffix, Log *log) {
     const struct {
@@ -78,7 +77,7 @@ static bool is_raw_result(const Head *head) {
 static bool is_img_result(const Head *head) {
     char *header =
         format_text(&(Log){0}, "%.*s.hdr", (int)(strlen(head->path) - strlen(".img")), head->path);
-    bool paired = header && access(header, F_OK) == 0;
+    bool paired = header && path_exists(header);
     free(header);
     return paired;
 }
@@ -103,10 +102,10 @@ typedef bool Recogniser(const Head *head);
 
 /* What is absent, or no plain file, is left to the writer to create or to refuse. */
 static bool check_contents(const char *path, Recogniser *recognise, const char *what, Log *log) {
-    struct stat facts;
-    if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode) || facts.st_size == 0)
+    FileFacts facts;
+    if (!path_facts(path, &facts) || facts.kind != KIND_PLAIN || facts.size == 0)
         return true;
-    Head head = {.path = path, .file_bytes = facts.st_size};
+    Head head = {.path = path, .file_bytes = facts.size};
     FILE *file = open_file(path, NULL, log);
     if (!file)
         return false;

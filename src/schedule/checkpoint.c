@@ -1,6 +1,7 @@
 #include "schedule/checkpoint.h"
 
 #include "base/file.h"
+#include "base/os/files.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "input/stored.h"
@@ -10,7 +11,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 /* ---- Beginning ---- */
 
@@ -94,7 +94,7 @@ static Work work_in(const char *path) {
 
 /* Another input may need far more time for fewer photons. The margin is for noise in the times. */
 static bool may_replace(const char *path, const char *old) {
-    if (access(old, F_OK) != 0)
+    if (!path_exists(old))
         return true;
     Work newer = work_in(path), older = work_in(old);
     return older.photons > 0 && older.photons <= newer.photons &&
@@ -117,10 +117,10 @@ static char *place_aside(const Simulation *simulation, const char *path, Log *lo
 }
 
 static bool rename_aside(const Simulation *simulation, const char *path, Log *log) {
-    if (access(path, F_OK) != 0)
+    if (!path_exists(path))
         return true;
     char *old = place_aside(simulation, path, log);
-    bool moved = old && rename(path, old) == 0;
+    bool moved = old && move_file(path, old);
     if (moved)
         notice(log, "this run was not given --resume, so the earlier %s is now %s", path, old);
     else if (old)
@@ -142,7 +142,7 @@ static void mention_longer_runs(const char *path, uint64_t photons, Log *log) {
     bool exists = true;
     for (int number = 1; exists; number++) {
         char *old = aside_path(path, number, &(Log){0});
-        exists = old && access(old, F_OK) == 0;
+        exists = old && path_exists(old);
         uint64_t held = exists ? work_in(old).photons : 0;
         if (held > photons)
             notice(log, "%s holds %" PRIu64 " photons; to carry on from those, rename it to %s",
@@ -156,7 +156,7 @@ static bool begin_at(const Simulation *simulation, State *state, const char *pat
         return false;
     if (!simulation->run.resume)
         return true;
-    if (access(path, F_OK) != 0 && errno == ENOENT)
+    if (!path_exists(path) && errno == ENOENT)
         notice(log, "there is no %s to resume from: starting afresh", path);
     else if (!resume(simulation, state, path, log))
         return false;

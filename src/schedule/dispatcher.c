@@ -9,7 +9,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <time.h>
 
 /* The photons in a device's first range, per compute unit, and the largest factor from one range to
  * the next. */
@@ -207,11 +206,7 @@ Dispatcher *dispatcher_new(const DeviceShare *members, size_t count, const Simul
     dispatcher->plan = plan;
     dispatcher->count = count;
     pthread_mutex_init(&dispatcher->lock, NULL);
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&dispatcher->idle, &attributes);
-    pthread_condattr_destroy(&attributes);
+    init_timed_condition(&dispatcher->idle);
     parallel_for(count, (int)count, load_member, &(Loading){dispatcher, members, log->strict});
     if (try_next_runtimes(dispatcher, log) && review(dispatcher, log))
         return dispatcher;
@@ -263,14 +258,9 @@ bool dispatcher_start(Dispatcher *dispatcher, const RangeSet *photons, Log *log)
 }
 
 DispatcherProgress dispatcher_wait(Dispatcher *dispatcher, double ms) {
-    struct timespec until;
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    int64_t nanoseconds = until.tv_nsec + (int64_t)(ms * 1e6);
-    until.tv_sec += nanoseconds / 1000000000;
-    until.tv_nsec = nanoseconds % 1000000000;
+    double deadline_ms = now_ms() + ms;
     pthread_mutex_lock(&dispatcher->lock);
-    while (dispatcher->running > 0 &&
-           pthread_cond_timedwait(&dispatcher->idle, &dispatcher->lock, &until) == 0)
+    while (dispatcher->running > 0 && wait_until(&dispatcher->idle, &dispatcher->lock, deadline_ms))
         continue;
     DispatcherProgress progress = {dispatcher->finished, dispatcher->running > 0,
                                    dispatcher->hopeless};

@@ -1,9 +1,10 @@
 #include "schedule/worker.h"
 
+#include "base/os/machine.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 struct HeldMessage {
     HeldMessage *next;
@@ -81,7 +82,7 @@ static DeviceRow take_row(Worker *worker, const Simulation *simulation) {
                      .groups = report.groups,
                      .group_size = report.group_size,
                      .registers = report.registers};
-    (void)gethostname(row.host, sizeof row.host - 1);
+    read_host_name(row.host, sizeof row.host);
     (void)snprintf(row.name, sizeof row.name, "%s", device->name);
     (void)snprintf(row.runtime, sizeof row.runtime, "%s", device->runtime->name);
     (void)snprintf(row.precision, sizeof row.precision, "%s",

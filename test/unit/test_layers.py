@@ -10,6 +10,7 @@ FILES = {path.relative_to(SRC).as_posix(): path.read_text() for path in SRC.rglo
 # that layer and earlier ones.
 LAYERS = [
     "turbid.h",
+    "base/os/",
     "base/",
     "model/",
     "kernels/",
@@ -32,9 +33,9 @@ LAYERS = [
 # These may include fewer of the layers below them.
 NARROWER = {
     "kernels/": {"model/"},
-    "importance/": {"turbid.h", "base/", "model/", "kernels/", "tally/"},
-    "formats/jdata/": {"turbid.h", "base/"},
-    "cli/": {"turbid.h"},
+    "importance/": {"turbid.h", "base/os/", "base/", "model/", "kernels/", "tally/"},
+    "formats/jdata/": {"turbid.h", "base/os/", "base/"},
+    "cli/": {"turbid.h", "base/os/"},
 }
 BEFORE_VALIDATION = ("input/",)
 
@@ -64,6 +65,16 @@ def test_includes_point_one_way():
             if layer_of(header) not in allowed:
                 backward.append(f"{name} includes {header}")
     assert backward == []
+
+
+def test_only_base_os_knows_the_operating_system():
+    headers = "sys/.*|mach.*|windows|io|unistd|fcntl|dirent|glob|dlfcn|link|sched|signal|x?locale"
+    # These C functions differ on Windows: in the encoding of names, or over an existing file.
+    calls = "fopen|freopen|gzopen|znzopen|rename|remove|tmpfile|strerror_r"
+    macros = "_WIN32|__MINGW32__|__APPLE__|__linux__|__GLIBC__|PATH_MAX"
+    pattern = rf'<({headers})\.h>|\b({calls})\(|\b({macros})\b|"/(dev|proc|sys|etc|opt|usr)/'
+    assert found(pattern, ("base/os/",)) == []
+    assert found(pattern, ("kernels/",)), "the pattern finds nothing even in base/os"
 
 
 def test_the_public_functions_are_defined_in_api_alone():

@@ -8,6 +8,8 @@
 #include <stdio.h>
 
 enum { LONGEST_PATH = 4096 };
+/* Under POSIX it passes through a device, and Windows allows no such character. */
+#define IMPOSSIBLE_PATH "/dev/null/turbid?"
 
 /* Whether the path does not start from the working directory. */
 bool is_absolute(const char *path);
@@ -17,7 +19,8 @@ const char *base_name(const char *path);
 const char *path_variable(const char *name, char path[LONGEST_PATH]);
 /* Where this user's programs keep what they can make again, written into `folder`; or NULL. */
 const char *cache_home(char folder[LONGEST_PATH]);
-/* The path with its links followed, even if the file at their end is yet to be made. To be freed. */
+/* The path with its links followed, even if the file at their end is yet to be made. To be freed.
+ */
 char *final_path(const char *path);
 
 /* Calls `visit` until it is true, for each path that is `prefix`, taken literally, followed by

@@ -221,7 +221,8 @@ char *jdata_print_with(cJSON *document, const char *key, const Tensor *array, Zi
         text = allocate(log, strlen(frame) + base64_length(packed.size) + 1, 1, key);
     if (text) {
         const char *tail = strrchr(frame, '"'); /* it closes the empty data */
-        char *data = mempcpy(text, frame, (size_t)(tail - frame));
+        char *data = text + (tail - frame);
+        memcpy(text, frame, (size_t)(tail - frame));
         base64_write(packed.data, packed.size, data);
         memcpy(data + base64_length(packed.size), tail, strlen(tail) + 1);
     }

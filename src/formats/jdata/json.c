@@ -1,9 +1,9 @@
 #include "formats/jdata/json.h"
 
+#include "base/os/machine.h"
 #include "base/system.h"
 
 #include <ctype.h>
-#include <locale.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -208,12 +208,8 @@ bool parse_number(const char *text, double *value) {
             *value = words[i].value;
             return true;
         }
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain)
-        return false;
     char *end = NULL;
-    *value = strtod_l(text, &end, plain);
-    freelocale(plain);
+    *value = strtod_plain(text, &end);
     return end != text && !end[strspn(end, " \t\r\n")] && !strpbrk(text, "xX(");
 }
 

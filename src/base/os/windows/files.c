@@ -100,7 +100,8 @@ static bool match_wildcards(const char *prefix, const char *pattern, Visit *visi
     char path[LONGEST_PATH];
     size_t plain = strcspn(pattern, "*?");
     const char *rest = pattern + plain + strcspn(pattern + plain, "/");
-    if (snprintf(path, sizeof path, "%s%.*s", prefix, (int)(rest - pattern), pattern) >= LONGEST_PATH)
+    if (snprintf(path, sizeof path, "%s%.*s", prefix, (int)(rest - pattern), pattern) >=
+        LONGEST_PATH)
         return false;
     if (!pattern[plain])
         return path_exists(path) && visit(user, path);
@@ -148,12 +149,12 @@ static bool take_facts(HANDLE handle, FileFacts *facts) {
     /* Windows counts in steps of 100 ns from 1601. */
     int64_t steps =
         (int64_t)file.ftLastWriteTime.dwHighDateTime << 32 | file.ftLastWriteTime.dwLowDateTime;
-    *facts = (FileFacts){
-        .kind = file.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY ? KIND_FOLDER : KIND_PLAIN,
-        .size = (uint64_t)file.nFileSizeHigh << 32 | file.nFileSizeLow,
-        .volume = file.dwVolumeSerialNumber,
-        .number = (uint64_t)file.nFileIndexHigh << 32 | file.nFileIndexLow,
-        .modified = steps / 10000000 - 11644473600};
+    *facts = (FileFacts){.kind = file.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY ? KIND_FOLDER
+                                                                                  : KIND_PLAIN,
+                         .size = (uint64_t)file.nFileSizeHigh << 32 | file.nFileSizeLow,
+                         .volume = file.dwVolumeSerialNumber,
+                         .number = (uint64_t)file.nFileIndexHigh << 32 | file.nFileIndexLow,
+                         .modified = steps / 10000000 - 11644473600};
     return true;
 }
 
@@ -212,7 +213,8 @@ bool give_name(FILE *nameless, const char *path) {
 bool write_bytes(FILE *stream, const void *data, size_t bytes) {
     const size_t most = 1 << 26;
     for (size_t done = 0; done < bytes; done += most)
-        if (!fwrite((const char *)data + done, bytes - done < most ? bytes - done : most, 1, stream))
+        if (!fwrite((const char *)data + done, bytes - done < most ? bytes - done : most, 1,
+                    stream))
             return false;
     return true;
 }

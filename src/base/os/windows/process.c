@@ -139,8 +139,9 @@ void *load_library(const char *path, char *error, size_t size) {
     wchar_t full[LONGEST_PATH];
     if (bare ? !*widen(path, full) : !_wfullpath(full, WIDE(path), LONGEST_PATH))
         return NULL;
-    HMODULE library = LoadLibraryExW(
-        full, NULL, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS | (bare ? 0 : LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR));
+    HMODULE library = LoadLibraryExW(full, NULL,
+                                     LOAD_LIBRARY_SEARCH_DEFAULT_DIRS |
+                                         (bare ? 0 : LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR));
     DWORD reason = GetLastError();
     if (!library && (bare ? reason != ERROR_MOD_NOT_FOUND : path_exists(path)))
         (void)snprintf(error, size, ": Windows error %lu for %s", reason, path);
