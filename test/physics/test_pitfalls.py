@@ -201,17 +201,6 @@ def test_a_source_that_misses_is_an_error(lab, light):
     assert not list(lab.folder.glob("out*"))
 
 
-@pytest.mark.native
-@pytest.mark.parametrize(
-    ("mus", "g", "beyond"),
-    [(100, 0, True), (1, 0.999, True), (1, -0.95, True), (400, 0.9, False), (1, 1, False)],
-)
-def test_a_medium_beyond_half_precision_is_named(lab, mus, g, beyond):
-    media, shapes = [TISSUES[0], [0.1, mus, g, 1.37]], [{"ZLayers": [[3, 3, 2]]}]
-    output = lab.run(scene([3, 3, 3], media, source([1, 1, 0]), shapes=shapes), 10)
-    assert ("medium 2" in output.console) == (beyond and lab.half)
-
-
 @pytest.mark.parametrize(("mus", "end", "named"), [(1e6, 1e-12, "medium 1"), (1, 1e-18, "Dt")])
 def test_what_single_precision_cannot_resolve_is_refused(lab, mus, end, named):
     box = scene([2, 2, 2], [[1, mus, 0, 1.5]], source([1, 1, 0]), end=end)

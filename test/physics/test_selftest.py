@@ -3,6 +3,9 @@
 import pytest
 
 
+@pytest.mark.parametrize(
+    "runtime", ["cpu", pytest.param("opencl", marks=pytest.mark.slow), "cuda", "hip"], indirect=True
+)
 def test_every_runtime_passes(runtime, mcxcl):
     """This also shows which runtimes are absent: the other physics tests leave them out."""
     report = mcxcl("--selftest", "--runtime", runtime).stdout

@@ -140,7 +140,7 @@ def test_a_ray_from_outside_finds_a_clipped_corner(lab):
 
 
 def test_a_launch_just_short_of_a_face_starts_in_its_own_voxel(lab):
-    keys = {"shapes": [{"ZLayers": [[1, 20, 0]]}], "DoSpecular": True}
+    keys = {"shapes": [{"ZLayers": [[1, 20, 0]]}], "DoSpecular": True, "SpecularOnSurface": False}
     for depth, entered in (19.9999, 0.96), (20, 1):
         beam = scene([2, 2, 24], [[1, 0, 1, 1.5]], source([1, 1, depth]), **keys)
         assert lab.run(beam, 100).energy["launched"] == pytest.approx(100 * entered, rel=1e-6)

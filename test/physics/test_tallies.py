@@ -26,7 +26,7 @@ def bin_sums(values):
     return values
 
 
-@pytest.mark.emulated("quick")
+@pytest.mark.emulated("slow")
 @pytest.mark.parametrize("flags", ["", "-g 1 --uncertainty"])
 def test_each_score_of_a_list_has_the_bits_that_it_has_alone(lab, flags):
     names = {"energy": "absorption", "flux": "fluence", "length": "pathlength"}
