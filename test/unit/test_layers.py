@@ -33,14 +33,8 @@ LAYERS = [
 # These may include fewer of the layers below them.
 NARROWER = {
     "kernels/": {"model/"},
-<<<<<<< Updated upstream
-    "importance/": {"turbid.h", "base/os/", "base/", "model/", "kernels/", "tally/"},
     "formats/jdata/": {"turbid.h", "base/os/", "base/"},
     "cli/": {"turbid.h", "base/os/"},
-=======
-    "formats/jdata/": {"turbid.h", "base/"},
-    "cli/": {"turbid.h"},
->>>>>>> Stashed changes
 }
 BEFORE_VALIDATION = ("input/",)
 
