@@ -123,7 +123,7 @@ def faintest_decade(bench: Bench, decades: int) -> Outcome:
 
     seeds, photons = max(bench.options.seeds // 4, 4), 5 * bench.options.plain_photons
     split_seconds, split = bench.runs(
-        seeds, fluence, Importance="volume", TargetPeakShare=10.0**-decades, Photons=photons / 25
+        seeds, fluence, Importance="volume", TargetPeakShare=10.0**-decades, Photons=photons / 12
     )
     plain_seconds, plain = bench.runs(seeds, fluence, Photons=photons)
     mean = split.mean(axis=0, dtype=float)

@@ -249,7 +249,7 @@ bool diffusion_new(Diffusion *diffusion, const CoarseGrid *grid, double decay, L
 
 void diffusion_free(Diffusion *diffusion) { free(diffusion->per_diagonal); }
 
-/* Updates the cells of one colour of the chequerboard, and counts those that change by over 2 %. */
+/* Updates the cells of one colour of the chequerboard, and counts those that change by over 4 %. */
 static size_t relax(const Diffusion *diffusion, const double *power, double *fluence, size_t colour,
                     double relaxation) {
     const CoarseGrid *grid = diffusion->grid;
@@ -264,7 +264,7 @@ static size_t relax(const Diffusion *diffusion, const double *power, double *flu
                                 (cy[i] * fluence[i + sy] + cy[i - sy] * fluence[i - sy]) +
                                 (cz[i] * fluence[i + sz] + cz[i - sz] * fluence[i - sz]);
                 double change = inflow * diffusion->per_diagonal[i] - fluence[i];
-                unsettled += fabs(change) > 0.02 * fluence[i] + NEGLIGIBLE_FLUENCE;
+                unsettled += fabs(change) > 0.04 * fluence[i] + NEGLIGIBLE_FLUENCE;
                 fluence[i] += relaxation * change;
             }
         }
@@ -275,14 +275,15 @@ static size_t relax(const Diffusion *diffusion, const double *power, double *flu
 void diffusion_solve(const Diffusion *diffusion, const double *power, double *fluence) {
     const CoarseGrid *grid = diffusion->grid;
     memset(fluence, 0, grid->count * sizeof *fluence);
-    size_t calm = 0;
-    for (size_t sweep = 0; sweep < MOST_SWEEPS && calm < 4 + sweep / 4; sweep++) {
+    /* A few cells may stay restless, once the light has had the sweeps to cross the grid. */
+    size_t calm = 0, crossing = (grid->size[0] + grid->size[1] + grid->size[2]) / 3;
+    for (size_t sweep = 0; sweep < MOST_SWEEPS && calm < 2 + sweep / 6; sweep++) {
         size_t unsettled = 0;
         for (size_t colour = 0; colour < 2; colour++) {
             unsettled += relax(diffusion, power, fluence, colour, diffusion->relaxation);
             wrap_border(grid, fluence, sizeof *fluence);
         }
-        calm = unsettled ? 0 : calm + 1;
+        calm = unsettled > (sweep < crossing ? 0 : grid->count / 500) ? 0 : calm + 1;
     }
     for (size_t cell = 0; cell < grid->count; cell++)
         fluence[cell] = grid->escape[cell] < 0 ? 0 : fmax(fluence[cell], 0);

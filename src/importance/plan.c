@@ -9,7 +9,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { SEARCH_CELLS = 3000, MAP_CELLS = 24000, ALL_MAPS_CELLS = 1 << 21, MOST_ZOOMS = 6 };
+enum { SEARCH_CELLS = 2000, MAP_CELLS = 14000, ALL_MAPS_CELLS = 1 << 21, MOST_ZOOMS = 6 };
 enum { RAYS = 512 };
 /* Less than this many doublings of the importance leave nothing to gain. */
 #define LEAST_USEFUL_LEVEL 2.0f
@@ -359,7 +359,11 @@ static void plan_source(void *shared, size_t index) {
     if (planner.rays)
         planner.ray_count = sample_rays(planning->packed, problem->scene, (uint32_t)index, sources,
                                         planner.rays, rays);
-    double cells = fmax(fmin(MAP_CELLS, (double)ALL_MAPS_CELLS / maps), 512);
+    /* A volume takes longer to run, and so is worth a finer map. */
+    double cells = fmax(
+        fmin(problem->tallies->importance.kind == IMPORTANCE_VOLUME ? 3 * MAP_CELLS : MAP_CELLS,
+             (double)ALL_MAPS_CELLS / maps),
+        512);
     if (!planner.rays || (planner.ray_count && !make_map(&planner, &planning->plan->maps[index],
                                                          cells, &planning->levels[index])))
         planning->short_of_memory = true;

@@ -109,7 +109,7 @@ void mark_wanted_cells(const CoarseGrid *grid, const Tallies *tallies, const dou
         peak = fmax(peak, wanted[cell]);
     }
     double share = fmax(tallies->importance.peak_share, 1e-14);
-    double edge = fmin(share * fmax(peak, absorbed ? 0 : ballistic_peak), peak) / 2;
+    double edge = fmin(share * fmax(peak, absorbed ? 0 : ballistic_peak), peak) / 4;
     for (size_t cell = 0; peak > 0 && cell < grid->count; cell++)
         wanted[cell] = fmin(wanted[cell] / edge * (wanted[cell] / edge), 1);
 }

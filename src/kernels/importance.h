@@ -79,7 +79,7 @@ FUNCTION void add_near_field(const World *world, GLOBAL const ImportanceMap *map
         if (ball->radius > 0)
             nearest2 = lesser(nearest2, fused(core, core / 2, inner(offset, offset)));
     }
-    float rise = 3 * map->cell * map->cell * (fast_rcp(nearest2) - fast_rcp(range * range));
+    float rise = 1.5f * map->cell * map->cell * (fast_rcp(nearest2) - fast_rcp(range * range));
     if (!(rise > 0))
         return;
     importance->level += fast_log2(1 + rise);

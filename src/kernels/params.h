@@ -203,6 +203,7 @@ typedef struct {
     u32 source_types;
     u32 photon_step, tickets;
     u32 drain;  /* finish the photons in flight when the tickets run out */
+    u32 takers; /* the work-items of a group that take tickets */
     u32 rounds; /* at most this many in one launch */
     u32 passes; /* in a round; a pass is `scatters` scatter steps, then `crossings` crossings */
     u32 scatters, crossings;

@@ -95,16 +95,32 @@ FUNCTION void fly(World *world, Flights *f, Photon *photons, Deposits *deposits)
     end_round(world, deposits);
 }
 
-KERNEL void WALK_BOUNDS walk(ITEM Params params, GLOBAL const u8 *labels, GLOBAL const u32 *voxel_data,
-                             GLOBAL const u32 *tables, GLOBAL MainWord *main_words,
-                             GLOBAL u64 *faint_words, GLOBAL u64 *high_words,
-                             GLOBAL Control *control, GLOBAL u32 *history, GLOBAL u32 *detected,
-                             GLOBAL u32 *points, GLOBAL const u32 *cache_choice,
-                             GLOBAL u32 *branches, GLOBAL Parked *all_parked) {
+KERNEL void WALK_BOUNDS walk(ITEM Params params, GLOBAL const u8 *labels,
+                             GLOBAL const u32 *voxel_data, GLOBAL const u32 *tables,
+                             GLOBAL MainWord *main_words, GLOBAL u64 *faint_words,
+                             GLOBAL u64 *high_words, GLOBAL Control *control, GLOBAL u32 *history,
+                             GLOBAL u32 *detected, GLOBAL u32 *points,
+                             GLOBAL const u32 *cache_choice, GLOBAL u32 *branches,
+                             GLOBAL Parked *all_parked) {
     GROUP_MEMORY(cache);
-    World here = {PARAMS_ADDRESS(params),   labels,     voxel_data, tables,   main_words, faint_words,
-                  high_words,         control,    history,    detected, points, branches, cache,
-                  scramble(params.seed), ITEM_INDEX, false, false, 0};
+    World here = {PARAMS_ADDRESS(params),
+                  labels,
+                  voxel_data,
+                  tables,
+                  main_words,
+                  faint_words,
+                  high_words,
+                  control,
+                  history,
+                  detected,
+                  points,
+                  branches,
+                  cache,
+                  scramble(params.seed),
+                  ITEM_INDEX,
+                  false,
+                  false,
+                  0};
     World *world = &here;
     Deposits deposits;
     open_deposits(world, &deposits, cache_choice);
@@ -124,7 +140,7 @@ KERNEL void WALK_BOUNDS walk(ITEM Params params, GLOBAL const u8 *labels, GLOBAL
         put_lane(world, &flights, lane, &photons[lane]);
     }
 
-    bool sold_out = false;
+    bool sold_out = INDEX_IN_GROUP >= params.takers;
     bool occupied;
     u32 rounds = 0;
     for (;;) {

@@ -41,6 +41,7 @@ static bool warn_of_lost_records(const Result *result, Log *log) {
     const Simulation *simulation = result->simulation;
     bool all = simulation->tallies.max_detected == (uint64_t)ALL_DETECTED;
     if (result->detected_count > result->detected_saved && !simulation->run.stop_when_full &&
+        simulation->tallies.max_detected &&
         !warn(log,
               "%" PRIu64 " photons were detected and only the first %" PRIu64
               " are saved%s; raise -H (Session.MaxDetPhoton) to keep all. The detector readings "

@@ -17,8 +17,8 @@ uint64_t target_test_count(uint64_t photons) {
     return count < photons ? UINT64_MAX : count;
 }
 
-/* The first test comes at about a quarter of what a good map needs: a reading's relative variance
- * is at least 30 for each photon that is meant for it. */
+/* The first test comes a little before a good map reaches the target: a deep reading's relative
+ * variance is about 25 for each photon that is meant for it. */
 uint64_t predicted_test_count(const Simulation *simulation, uint64_t photons, double error) {
     const Scene *scene = &simulation->scene;
     double target = simulation->run.target.error, sources = scene->source_count;
@@ -30,7 +30,7 @@ uint64_t predicted_test_count(const Simulation *simulation, uint64_t photons, do
         count = (double)photons *
                 (isfinite(error) ? fmin(fmax(1.15 * pow(error / target, 2), 1.2), 32) : 8);
     else if (simulation->tallies.importance.kind == IMPORTANCE_DETECTORS)
-        count = fmax(count, fmin(8 * pairs / (target * target), 1 << 22));
+        count = fmax(count, fmin(20 * pairs / (target * target), 1 << 22));
     return (uint64_t)fmin(ceil(count), 0x1p62);
 }
 

@@ -114,6 +114,17 @@ static bool tidy_up(Transport *transport, Log *log) {
     return transport->unbooked < PHOTONS_PER_ACCOUNT / 2 || fetch_accounts(transport, log);
 }
 
+/* A warp runs as long as its longest history, at a speed that falls with the other warps on its
+ * unit. So a few photons end sooner in a few warps, which take several each. */
+static u32 count_takers(const Transport *transport) {
+    const Params *params = &transport->params;
+    const Tuning *tuning = &transport->tuning;
+    if (!params->drain || transport->photons_end || params->features & FEATURE(IMPORTANCE))
+        return tuning->group_size;
+    u32 warps = params->tickets / (tuning->least_photons * tuning->groups * 64) + 1;
+    return 64 * warps < tuning->group_size ? 64 * warps : tuning->group_size;
+}
+
 /* Once no new photons are left, short launches spread the waiting branches over the lanes. */
 static void plan_sharing(Transport *transport) {
     Params *params = &transport->params;
@@ -164,6 +175,7 @@ static bool launch_once(Run *run, Series *series, bool drain_at_end) {
     params->tickets = (u32)fmin(most, (double)series->count);
     params->drain = drain_at_end && params->tickets == series->count;
     params->rounds = (u32)fmin(fmax(pace->rounds, 1), 1e9);
+    params->takers = count_takers(transport);
     if (params->features & FEATURE(IMPORTANCE))
         plan_sharing(transport);
 

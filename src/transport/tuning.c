@@ -23,9 +23,7 @@ static void override(const char *key, uint32_t *value, uint32_t least, uint32_t 
 }
 
 /* The on-chip cache then holds a small share of the deposits, and L1 few of the labels. */
-static bool is_large(const PackedScene *packed) {
-    return packed->params.grid.voxels > 1 << 20;
-}
+static bool is_large(const PackedScene *packed) { return packed->params.grid.voxels > 1 << 20; }
 
 /* Staging pays where atomic adds are the limit: a large tally, and little scattering. */
 static bool queues_deposits(const Device *device, const RunOptions *options,
@@ -52,7 +50,7 @@ static uint32_t queue_rows(const Device *device, const RunOptions *options,
     if (!queues_deposits(device, options, packed))
         return 0;
     return packed->params.features & FEATURE(VOXEL_MEDIA) || device->group_memory < 192 << 10 ? 8
-                                                                                             : 16;
+                                                                                              : 16;
 }
 
 /* A pass leans toward the step that photons need more often; isotropic light crosses 1.5 faces in
@@ -75,6 +73,8 @@ static void choose_schedule(Tuning *tuning, const Device *device, const PackedSc
         tuning->crossings = 1;
     if (features & FEATURE(TRAJECTORIES)) /* the buffer's margin grows with the round */
         tuning->passes = tuning->scatters = 1;
+    tuning->least_photons = 3;
+    override("least=", &tuning->least_photons, 1, 64);
     override("passes=", &tuning->passes, 1, 64);
     override("scatters=", &tuning->scatters, 1, 8);
     override("crossings=", &tuning->crossings, 1, 8);
@@ -84,9 +84,10 @@ static void choose_schedule(Tuning *tuning, const Device *device, const PackedSc
 static uint32_t choose_group(Tuning *tuning, const Device *device, const RunOptions *options,
                              u64 features) {
     /* The 64 K registers of an NVIDIA unit are shared among one group. */
-    uint32_t on_nvidia = features & features_with(HEAVY)              ? 512
-                         : options->precision == PRECISION_FP16 || features & FEATURE(IMPORTANCE) ? 768
-                                                                : 1024;
+    uint32_t on_nvidia = features & features_with(HEAVY) ? 512
+                         : options->precision == PRECISION_FP16 || features & FEATURE(IMPORTANCE)
+                             ? 768
+                             : 1024;
     uint32_t warp = !device->is_gpu ? 1 : device->vendor == VENDOR_NVIDIA ? 32 : 64;
     uint32_t usual = !device->is_gpu ? 4 : device->vendor != VENDOR_NVIDIA ? 256 : on_nvidia;
     uint32_t resident = !device->is_gpu ? 0 : device->vendor == VENDOR_NVIDIA ? usual : 1024;

@@ -18,6 +18,7 @@
 #define ITEM u32 item_index, void *item_memory __attribute__((unused)),
 #define PARAMS_ADDRESS(params) (&(params))
 #define ITEM_INDEX item_index
+#define INDEX_IN_GROUP 0U
 #define GROUP_MEMORY(name) u32 *name = item_memory
 
 /* Compiled ahead of time, so features are tested as it runs: once for all lanes. A kernel may leave
@@ -25,7 +26,8 @@
 #ifndef POSSIBLE_FEATURES
 #define POSSIBLE_FEATURES (~0ULL)
 #endif
-#define HAS(world, feature) (((world)->params->features & (POSSIBLE_FEATURES & FEATURE(feature))) != 0)
+#define HAS(world, feature)                                                                        \
+    (((world)->params->features & (POSSIBLE_FEATURES & FEATURE(feature))) != 0)
 #define SCORE_OF(world) ((u32)(((world)->params->features & POSSIBLE_FEATURES) >> SCORE_SHIFT))
 #define SOURCE_TYPES_OF(world) ((world)->params->source_types)
 #define LABEL_BITS_OF(world) ((world)->params->grid.label_bits)
