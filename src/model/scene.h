@@ -53,6 +53,29 @@ typedef struct {
     float least[PROPERTIES], most[PROPERTIES]; /* of each array in Volume.property */
 } VolumeSurvey;
 
+/* A label-0 region that is closed on all sides: clear space with the index of the outside. */
+#define CAVITY_LABEL UINT32_MAX
+
+/* A voxel that a surface passes through. The surface is where the trilinear interpolant of `field`
+ * is 0, so it is continuous from one such voxel to the next if they agree on their corners. */
+typedef struct {
+    uint32_t voxel;
+    uint32_t label[2]; /* where the field is at most 0, and above 0; one may be 0 or CAVITY_LABEL */
+    uint32_t donor[2]; /* the voxel whose own properties each side has, if voxels have any */
+    int16_t field[8];  /* at the corner (x, y, z) = (i & 1, i >> 1 & 1, i >> 2), in any scale */
+    float lit_share;   /* of its volume that is not the outside */
+} Cut;
+
+typedef enum { VOXEL_WHOLE, VOXEL_CUT, VOXEL_CAVITY } VoxelKind;
+
+/* How the body differs from its staircase of voxels. Volume.labels stay as they were given. */
+typedef struct {
+    uint8_t *kinds; /* a VoxelKind for each voxel; NULL if all are whole */
+    Cut *cuts;      /* by rising voxel */
+    size_t cut_count;
+    bool has_cavity;
+} Surface;
+
 /* Every array has one entry a voxel, x fastest. At most one of property, mixed and split is used.
  */
 typedef struct {
@@ -64,6 +87,7 @@ typedef struct {
     MixedVoxel *mixed;
     SplitVoxel *split;
     bool labelled; /* false for formats without labels, which have no per-medium columns */
+    Surface surface;
     Placement placement;
     /* Unique in the process, so that a device can tell the volume that it holds. 0: unknown. */
     uint64_t serial;
@@ -119,8 +143,20 @@ typedef struct {
 } Spheres;
 
 typedef struct {
+    double thickness; /* the last may be infinite */
+    uint32_t label;   /* not 0 */
+} Layer;
+
+/* Positions and the edges of sources are in grid coordinates. Directions are true ones, and every
+ * other length counts in units of `voxel_mm`. */
+typedef struct {
     Volume volume;
-    double voxel_mm;
+    double voxel_mm;  /* a voxel's shortest edge */
+    double aspect[3]; /* each edge over that; zeros are read as 1 by edge_of() */
+    /* If there are any, they are the body: from z = 0 on, and endless sideways. The volume then
+     * only sizes the tally, in which an axis of one voxel collects the light from all along it. */
+    Layer *layers;
+    uint32_t layer_count;
     Medium *media; /* row 0 is the outside */
     uint32_t media_count;
     Table phase_table;        /* the inverse distribution of cos(theta), without the end knots */
@@ -183,6 +219,10 @@ static inline uint32_t volume_label_at(const Volume *volume, const int64_t at[3]
 /* No part of it is tissue, so what is tallied there is light that has escaped. */
 static inline bool voxel_is_outside(const Volume *volume, size_t voxel) {
     return volume_label(volume, voxel) == 0 && !(volume->split && volume->split[voxel].upper);
+}
+
+static inline double edge_of(const Scene *scene, int axis) {
+    return scene->aspect[axis] > 0 ? scene->aspect[axis] : 1;
 }
 
 static inline bool can_detect(const Scene *scene) {
