@@ -2,8 +2,9 @@
 
 const ScoreTraits SCORES[SCORE_KINDS] = {
     [SCORE_FLUENCE] = {"fluence", "fluence", "1/mm^2", "voxel", -2, .is_density = true},
-    [SCORE_ABSORPTION] = {"absorption", "absorbed fraction", "1", "1", 0},
-    [SCORE_PATH_LENGTH] = {"pathlength", "weighted path length", "voxel", "voxel", 0},
+    [SCORE_ABSORPTION] = {"absorption", "absorbed fraction", "1", "1", 0, .is_density = false},
+    [SCORE_PATH_LENGTH] = {"pathlength", "weighted path length", "voxel", "voxel", 0,
+                           .is_density = false},
     [SCORE_DETECTED_PATH] = {"jacobian", "path", "mm", "voxel", 1, .needs_replay = true},
     [SCORE_DETECTED_SCATTERS] = {"jacobian", "scatterings", "1", "1", 0, .needs_replay = true},
     [SCORE_DETECTED_MOMENTUM] = {"jacobian", "momentum transfer", "1", "1", 0,
