@@ -50,6 +50,7 @@ def describe(
         },
         "Forward": {"T0": 0, "T1": end, "Dt": end / gates},
         "Domain": {
+            "Surfaces": "voxel",
             "OriginType": 1,
             "LengthUnit": voxel_mm,
             "Media": [dict(zip(("mua", "mus", "g", "n"), row, strict=True)) for row in media],

@@ -10,7 +10,7 @@
 const char BENCHMARK_COMMON[] =
     "{\"Session\": {\"Photons\": 1e6, \"RNGSeed\": 1648335518, \"DoSpecular\": false},"
     " \"Forward\": {\"T0\": 0, \"T1\": 5e-9, \"Dt\": 5e-9},"
-    " \"Domain\": {\"OriginType\": 1, " CUBE_MEDIA "},"
+    " \"Domain\": {\"OriginType\": 1, \"Surfaces\": \"voxel\", " CUBE_MEDIA "},"
     " \"Optode\": {\"Source\": {\"Pos\": [29, 29, 0], \"Dir\": [0, 0, 1]},"
     "  \"Detector\": [[29, 19, 0, 1], [29, 39, 0, 1], [19, 29, 0, 1], [39, 29, 0, 1]]},"
     " \"Shapes\": [{\"Name\": \"cubic60\"}, {\"Origin\": [0, 0, 0]}, " CUBE_GRID "]}";

@@ -23,6 +23,7 @@ const char *const SHAPE_NAMES[] = {
 const char *const OUTPUT_FORMAT_NAMES[] = {
     "h5", "mc2", "nii", "hdr", "ubj", "tx3", "jnii", "bnii", NULL};
 static const char *const DIALECT_NAMES[] = {"mcxcl", "mcx", NULL};
+static const char *const SURFACE_NAMES[] = {"smooth", "voxel", NULL};
 static const char *const PRECISION_NAMES[] = {"fp32", "fp16", NULL};
 static const char *const RUNTIME_NAMES[] = {"auto", "cuda", "opencl", "hip", "cpu", NULL};
 
@@ -229,6 +230,9 @@ const Key KEYS[] = {
     {"Domain.OriginType", SWITCH(false), PHYSICS, STATED, FLAG(input, "-z", "--srcfrom0", "[0|1]"),
      .pmcx = "issrcfrom0",
      .help = "The grid's corner is (0,0,0), not (1,1,1); -z 0 leaves it to the input"},
+    {"Domain.Surfaces", CHOICE(SURFACE_NAMES), AT(scene.staircase), PHYSICS, STATED,
+     FLAG(physics, NULL, "--surfaces", "KIND"), .pmcx = "surfaces",
+     .help = "smooth: true surfaces and clear cavities (default); voxel: the staircase, as in MCX"},
     {"Domain.Affine", COMPOUND, RESULT,
      .help = "From voxel numbers, counted from 0, to the world in mm. It only places the results"},
     {"Domain.NIfTI", COMPOUND, .help = "What else a NIfTI header says beside Affine"},

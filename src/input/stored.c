@@ -18,6 +18,7 @@ static const struct {
     {2, "Session.SpecularOnSurface", "false"},
     {2, "Session.MaxDetPhoton", "1000000"},
     {2, "Session.Importance", "\"none\""},
+    {2, "Domain.Surfaces", "\"voxel\""},
     {2, "Forward", "{\"T0\": 0, \"T1\": 5e-9, \"Dt\": 5e-9}"},
 };
 enum { CHANGES = sizeof CHANGED_DEFAULTS / sizeof *CHANGED_DEFAULTS };

@@ -162,6 +162,7 @@ typedef struct {
     Table phase_table;        /* the inverse distribution of cos(theta), without the end knots */
     uint32_t isotropic_after; /* scatterings before the similarity relation; UINT32_MAX: never */
     bool fresnel;             /* at interfaces inside the grid */
+    bool staircase;           /* surfaces follow the voxels, and every label 0 ends a photon */
     FaceRule faces[FACES];
     double min_weight;   /* roulette threshold; 0: off */
     uint64_t max_events; /* a photon is cut short after this many */

@@ -11,7 +11,12 @@ def scene(size, media, source, *, shapes=(), detectors=(), voxel=1, end=5e-9, ga
     return {
         "Session": {"Photons": 20000, "RNGSeed": 20260101, **session},
         "Forward": {"T0": 0, "T1": end, "Dt": end / gates},
-        "Domain": {"OriginType": 1, "LengthUnit": voxel, "Media": [[0, 0, 1, 1], *media]},
+        "Domain": {
+            "OriginType": 1,
+            "Surfaces": "voxel",
+            "LengthUnit": voxel,
+            "Media": [[0, 0, 1, 1], *media],
+        },
         "Shapes": [{"Grid": {"Size": list(size), "Tag": 1}}, *shapes],
         "Optode": {"Source": {"Dir": [0, 0, 1], **source}, "Detector": list(detectors)},
     }

@@ -20,6 +20,7 @@ def scene(size, media, light, *, end=5e-9, gates=1, voxel=1, shapes=(), detector
         "Domain": {
             "Dim": list(size),
             "OriginType": 1,
+            "Surfaces": "voxel",
             "LengthUnit": voxel,
             "Media": [[0, 0, 1, 1], *media],
         },

@@ -63,7 +63,7 @@ def digest(output):
 def hash_of(lab, name):
     """The hash of an input's result, the kernel's version and the rest of its arithmetic."""
     given = SCENES.get(name, {}).get("Session", {})
-    stated = json.dumps({"Session": STATED | given})
+    stated = json.dumps({"Session": STATED | given, "Domain": {"Surfaces": "voxel"}})
     lab.start(SCENES.get(name) or CASES / f"{name}.json", PHOTONS, "-j", stated)
     with h5py.File(lab.folder / "out.h5") as file:
         arithmetic = file["devices"]["arithmetic"][0].decode()
