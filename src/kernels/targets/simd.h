@@ -1,4 +1,4 @@
-/* Lanes whose masks are vectors: eight with AVX2, or four in portable code. */
+/* Lanes whose masks are vectors: eight with AVX2, or four in portable code or with NEON. */
 #ifndef TURBID_KERNELS_TARGETS_SIMD_H
 #define TURBID_KERNELS_TARGETS_SIMD_H
 
@@ -40,19 +40,25 @@ FUNCTION Word load_words(const void *base, Word offset) {
     return (Word)_mm256_i32gather_epi32(base, (__m256i)offset, 1);
 }
 #else
+#ifdef __aarch64__
+#include <arm_neon.h>
+
+/* These give the portable code's bits. */
+FUNCTION u32 mask_bits(Mask mask) { return vaddvq_u32((uint32x4_t)(mask & (Signed){1, 2, 4, 8})); }
+FUNCTION Wide wide_pick(Mask mask, Wide a, Wide b) { return vbslq_f32((uint32x4_t)mask, a, b); }
+FUNCTION Wide wide_sqrt(Wide a) { return vsqrtq_f32(a); }
+FUNCTION Word to_word(Wide a) { return (Word)vcvtnq_s32_f32(a); }
+FUNCTION Long even_products(Word a, Word b) {
+    return (Long)vmull_u32(vmovn_u64((uint64x2_t)a), vmovn_u64((uint64x2_t)b));
+}
+#else
 FUNCTION u32 mask_bits(Mask mask) {
     Signed bits = mask & (Signed){1, 2, 4, 8};
     return (u32)(bits[0] | bits[1] | bits[2] | bits[3]);
 }
-FUNCTION Mask lane_mask(int lane) { return (Signed){0, 1, 2, 3} == lane; }
 FUNCTION Wide wide_pick(Mask mask, Wide a, Wide b) {
     return (Wide)(((Mask)a & mask) | ((Mask)b & ~mask));
 }
-/* Unfused, so that every processor gives the same bits and none needs a library call. */
-FUNCTION float fused(float a, float b, float c) { return a * b + c; }
-FUNCTION Wide wide_fma(Wide a, Wide b, Wide c) { return a * b + c; }
-FUNCTION Wide wide_min(Wide a, Wide b) { return wide_pick(a < b, a, b); }
-FUNCTION Wide wide_max(Wide a, Wide b) { return wide_pick(b < a, a, b); }
 FUNCTION Wide wide_sqrt(Wide a) {
     return (Wide){sqrtf(a[0]), sqrtf(a[1]), sqrtf(a[2]), sqrtf(a[3])};
 }
@@ -65,6 +71,14 @@ FUNCTION Word to_word(Wide a) {
 FUNCTION Long even_products(Word a, Word b) {
     return ((Long)a & 0xffffffffU) * ((Long)b & 0xffffffffU);
 }
+#endif
+
+FUNCTION Mask lane_mask(int lane) { return (Signed){0, 1, 2, 3} == lane; }
+/* Unfused, so that every processor gives the same bits and none needs a library call. */
+FUNCTION float fused(float a, float b, float c) { return a * b + c; }
+FUNCTION Wide wide_fma(Wide a, Wide b, Wide c) { return a * b + c; }
+FUNCTION Wide wide_min(Wide a, Wide b) { return wide_pick(a < b, a, b); }
+FUNCTION Wide wide_max(Wide a, Wide b) { return wide_pick(b < a, a, b); }
 FUNCTION Word load_words(const void *base, Word offset) {
     u32 words[LANES];
     for (int lane = 0; lane < LANES; lane++)
