@@ -9,15 +9,15 @@ enum { LEAST_FOR_BRICKS = 33 };
 #define MOST_CELLS 0x7fffffffULL
 
 /* The squared distance between the nearest two voxels that share a slot, up to `reach`. */
-static long nearest_rivals(const uint32_t *size, long stride_y, long stride_z) {
-    const long reach = 32;
-    long nearest = reach * reach;
-    long rows = size[1] < reach ? (long)size[1] - 1 : reach;
-    for (long dz = 0; dz < reach && dz < size[2]; dz++)
-        for (long dy = dz ? -rows : 1; dy <= rows; dy++) {
-            long apart = dy * stride_y + dz * stride_z + CACHE_PERIOD / 2;
-            long dx = (long)((unsigned long)apart % CACHE_PERIOD) - CACHE_PERIOD / 2;
-            if (labs(dx) < size[0] && dx * dx + dy * dy + dz * dz < nearest)
+static int64_t nearest_rivals(const uint32_t *size, int64_t stride_y, int64_t stride_z) {
+    const int64_t reach = 32;
+    int64_t nearest = reach * reach;
+    int64_t rows = size[1] < reach ? (int64_t)size[1] - 1 : reach;
+    for (int64_t dz = 0; dz < reach && dz < size[2]; dz++)
+        for (int64_t dy = dz ? -rows : 1; dy <= rows; dy++) {
+            int64_t apart = dy * stride_y + dz * stride_z + CACHE_PERIOD / 2;
+            int64_t dx = (int64_t)((uint64_t)apart % CACHE_PERIOD) - CACHE_PERIOD / 2;
+            if (llabs(dx) < size[0] && dx * dx + dy * dy + dz * dz < nearest)
                 nearest = dx * dx + dy * dy + dz * dz;
         }
     return nearest;
@@ -32,12 +32,12 @@ static uint64_t walled(uint32_t size) {
 static uint64_t plane_stride(const uint32_t *size, uint64_t stride_y) {
     uint64_t tight = stride_y * walled(size[1]);
     uint64_t best = tight;
-    long farthest = 0;
+    int64_t farthest = 0;
     for (uint64_t i = 0; i < 24; i++) {
         uint64_t stride = tight + i * (tight / 1024 + 1) * 4;
         if (stride - tight > tight / 8 || stride * walled(size[2]) > MOST_CELLS / 2)
             break;
-        long distance = nearest_rivals(size, (long)stride_y, (long)stride);
+        int64_t distance = nearest_rivals(size, (int64_t)stride_y, (int64_t)stride);
         if (distance > farthest) {
             farthest = distance;
             best = stride;
