@@ -52,7 +52,7 @@ set_target_properties(turbid PROPERTIES VERSION ${PROJECT_VERSION}
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 list(FILTER cli_sources EXCLUDE REGEX "/main\\.c$")
 add_library(mcxcl_objects OBJECT ${cli_sources})
-target_link_libraries(mcxcl_objects PUBLIC PkgConfig::CODECS)
+target_link_libraries(mcxcl_objects PUBLIC turbid_dependencies)
 
 add_executable(mcxcl src/cli/main.c)
 target_link_libraries(mcxcl PRIVATE mcxcl_objects turbid_internal)

@@ -5,8 +5,11 @@
 #   make test       install what is missing, build, and run the tests
 #   make install    into PREFIX
 #   make octave     build/octave, the folder for Octave's path; `make matlab` likewise
+#   make wheel      dist/*.whl, for any Linux with glibc 2.28
+#   make windows    mcxcl.exe and libturbid.dll in build-windows; `make aarch64` likewise
 #
-# For developers: test-slow, sanitize, fuzz, lint and format, which .ci/run does, and hashes.
+# For developers: test-slow, sanitize, fuzz, lint, ports and format, which .ci/run does;
+# and hashes, test-wheel, test-windows and test-aarch64.
 
 BUILD ?= build
 PREFIX ?= /usr/local
@@ -14,6 +17,8 @@ JOBS ?= $(shell nproc)
 CMAKE_OPTIONS ?=
 CTEST_OPTIONS ?=
 FUZZ_SECONDS ?= 10
+# Compilers' headers and third-party libraries, which are fetched and built once.
+export TURBID_PORTS_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/turbid-ports
 # Name a Python that has test/requirements.txt already, and no .venv is made.
 PYTHON ?= $(CURDIR)/.venv/bin/python
 VENV = $(if $(filter file,$(origin PYTHON)),.venv/requirements.txt)
@@ -21,6 +26,7 @@ VENV = $(if $(filter file,$(origin PYTHON)),.venv/requirements.txt)
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all run install octave matlab test-build test test-slow hashes sanitize fuzz lint format clean
+.PHONY: ports wheel windows aarch64 test-wheel test-windows test-aarch64
 
 # $(call build,folder,CMake options,target)
 build = cmake -S . -B $(1) --log-level=WARNING $(2) $(CMAKE_OPTIONS) && \
@@ -51,6 +57,11 @@ octave:
 matlab:
 	@$(call build,$(BUILD),$(IN_BIN) -DTURBID_MATLAB=ON,matlab)
 
+# `ports` only compiles, for Windows, macOS and ARM Linux.
+ports wheel windows aarch64:
+	@utils/setup.sh build $@
+	@BUILD="$(BUILD)" JOBS=$(JOBS) CMAKE_OPTIONS="$(CMAKE_OPTIONS)" utils/ports.sh $@
+
 .venv/requirements.txt: test/requirements.txt
 	@utils/setup.sh build test
 	@echo "Installing the packages of $< into .venv"
@@ -67,6 +78,24 @@ test: test-build
 
 test-slow: test-build
 	@$(call ctest,$(BUILD),-L slow)
+
+test-wheel: wheel $(VENV)
+	"$(PYTHON)" -m pytest -q -m optional test/ports/test_wheel.py
+
+# $(call emulated,system,more tests): the self-test, and the bits that Linux on x86-64 gives.
+emulated = $(BUILD)-$(1)/emulated --selftest --runtime cpu && \
+	TURBID_BUILD=$(BUILD)-$(1) TURBID_BINARY=$(BUILD)-$(1)/emulated "$(PYTHON)" -m pytest -q -m "" \
+	test/physics/test_hashes.py::test_the_cpu_keeps_its_bits $(2)
+
+test-windows: export WINEPREFIX = $(TURBID_PORTS_CACHE)/wine
+test-windows: export WINEDEBUG = -all
+test-windows: export LC_ALL = C.UTF-8
+test-windows: windows $(VENV)
+	@utils/setup.sh opencl
+	$(call emulated,windows,test/ports/test_windows.py)
+
+test-aarch64: aarch64 $(VENV)
+	$(call emulated,aarch64)
 
 # Records the fixed-seed results of a new KERNEL_VERSION, or of a new device.
 hashes: test-build
@@ -98,4 +127,4 @@ format: $(VENV)
 	"$(PYTHON)" -m ruff format
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-fuzz bin
+	rm -rf $(BUILD) $(addprefix $(BUILD)-,sanitize fuzz ports wheel windows aarch64) bin

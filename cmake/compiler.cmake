@@ -23,6 +23,13 @@ include_directories(src)
 add_compile_definitions(_GNU_SOURCE "TURBID_VERSION=\"${PROJECT_VERSION}\"")
 # Without contraction, a photon's history does not depend on which products are also stored.
 add_compile_options(-ffp-contract=off -Wall -Wextra -Wpedantic)
+if(WIN32)
+    add_compile_definitions(_FILE_OFFSET_BITS=64 __USE_MINGW_ANSI_STDIO=1)
+    # gcc would check formats as Microsoft's printf reads them, and MinGW's own is used. It also
+    # takes the stack to be aligned for AVX, which on Windows it is not.
+    add_compile_options(-include base/os/windows/libc.h -Wno-format -Wa,-muse-unaligned-vector-move)
+    add_link_options(-static -Wl,--stack,8388608)
+endif()
 if(TURBID_WERROR)
     add_compile_options(-Werror)
 endif()

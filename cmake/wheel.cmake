@@ -5,3 +5,4 @@ get_filename_component(CMAKE_SYSROOT "${CMAKE_PREFIX_PATH}/../glibc/x86_64-conda
                        ABSOLUTE)
 # Without -B, Debian's gcc finds its own C library first.
 set(CMAKE_C_FLAGS_INIT "-fPIC -B${CMAKE_SYSROOT}/usr/lib64")
+set(TURBID_STATIC ON)

@@ -70,7 +70,8 @@ build() {
         -DENABLE_HIDDEN_SYMBOLS=ON ;;
     nifticlib) with_cmake -DNIFTI_BUILD_{APPLICATIONS,TESTING}=OFF -DUSE_NIFTICDF_CODE=OFF \
         -DNIFTI_INSTALL_NO_DOCS=ON ;;
-    libmatio) # It asks for a C++ compiler, and has no C++.
+    libmatio) # It asks for a C++ compiler, and has no C++. MinGW spells one header otherwise.
+        [ "$system" != windows ] || echo '#include <windows.h>' >"$prefix/include/Windows.h"
         with_cmake -DMATIO_{SHARED,MAT73,WITH_HDF5,BUILD_TESTING}=OFF -DCMAKE_CXX_COMPILER_FORCED=ON
         ;;
     hdf5)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# setup.sh [build] [test] [opencl] [octave] [lint] [ci]
+# setup.sh [build] [test] [opencl] [octave] [lint] [ci] [ports] [wheel] [windows] [aarch64]
 # Installs the Debian or Ubuntu packages that are missing for those purposes (default: build).
 set -euo pipefail
 
@@ -19,8 +19,12 @@ for purpose in "${@:-build}"; do
         wanted+=(ocl-icd-opencl-dev oclgrind)
         wanted+=(hipcc libamdhip64-dev rocm-device-libs clang-15 lld-15 llvm-15)
         ;;
+    ports) wanted+=(python3-venv gcc-mingw-w64-x86-64-posix gcc-aarch64-linux-gnu libc6-dev-arm64-cross) ;;
+    wheel) wanted+=(python3-venv dpkg-dev mmdebstrap) ;;
+    windows) wanted+=(dpkg-dev gcc-mingw-w64-x86-64-posix wine wine64) ;;
+    aarch64) wanted+=(mmdebstrap gcc-aarch64-linux-gnu qemu-user) ;;
     *)
-        echo "usage: $0 [build] [test] [opencl] [octave] [lint] [ci]" >&2
+        echo "usage: $0 [build] [test] [opencl] [octave] [lint] [ci] [ports] [wheel] [windows] [aarch64]" >&2
         exit 2
         ;;
     esac

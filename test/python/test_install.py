@@ -7,18 +7,6 @@ import sysconfig
 
 import pytest
 
-CHECK = """
-import sys, h5py, turbid
-assert turbid.__file__.startswith(sys.prefix)
-with h5py.File("other.h5", "w") as other:  # h5py's own HDF5 is at work while ours writes
-    flux = turbid.run(sys.argv[1], nphoton=2e4, runtime="cpu", save=True, session="python")["flux"]
-    other["flux"] = flux
-by_command = turbid.load("benchmark1.h5")
-assert (by_command["fluence"].values[0].T == flux).all()
-assert turbid.load("python.h5")["fluence"].equals(by_command["fluence"])
-assert abs(by_command.attrs["absorbed_fraction"] - 0.2724) < 4 * (0.2724 * 0.7276 / 2e4) ** 0.5
-"""
-
 
 @pytest.mark.parametrize(
     "way",
@@ -52,6 +40,6 @@ def test_pip_install(way, root, tmp_path):
 
     example = root / "examples/benchmark1.json"
     run(home / "bin/mcxcl", "-f", example, "-n", "2e4", "--runtime", "cpu")
-    run("python", "-c", CHECK, example)
+    run("python", root / "test/python/installed.py", example)
     run(home / "bin/turbid", "plot", "benchmark1.h5")
     assert (tmp_path / "benchmark1.png").stat().st_size > 10_000

@@ -26,7 +26,7 @@ int NAME(nvrtcCompileProgram, hiprtcCompileProgram)(void) {
         return FAILED;
     (void)fputs("compiling\n", stderr);
     for (;;)
-        pause();
+        sleep(1);
 }
 int NAME(nvrtcGetProgramLogSize, hiprtcGetProgramLogSize)(void *unit, size_t *size) {
     (void)unit;

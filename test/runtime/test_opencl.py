@@ -112,6 +112,24 @@ def test_oclgrind_finds_nothing(mode, mcxcl, binary, tmp_path):
 
 
 @pytest.mark.slow
+def test_the_limits_of_apples_gpus_are_kept(mcxcl, binary, tmp_path):
+    """They have groups of 256, 32 kB of local memory, no doubles and no 64-bit atomics."""
+    vendors.need("oclgrind")
+    source, wide = mcxcl("--showkernel").stdout, "#ifdef cl_khr_int64_base_atomics"
+    assert wide in source
+    narrow = "#define double no_such_type\n" + source.replace(wide, "#if 0")
+    (tmp_path / "narrow.cl").write_text(narrow)
+    (tmp_path / "box.json").write_text(BOX)
+    limits = ["--max-wgsize", "256", "--local-mem-size", "32768", "--check-api", "--log", "log"]
+    run = ["oclgrind", *limits, binary, "-f", "box.json", "--runtime", "opencl", "-t", "256"]
+    vendors.output_of(*run, "-s", "wide", cwd=tmp_path)
+    vendors.output_of(*run, "-s", "narrow", "-k", "narrow.cl", cwd=tmp_path)
+    assert (tmp_path / "log").read_text() == ""
+    with h5py.File(tmp_path / "wide.h5") as one, h5py.File(tmp_path / "narrow.h5") as other:
+        assert one["fluence"][()].any() and (one["fluence"][()] == other["fluence"][()]).all()
+
+
+@pytest.mark.slow
 def test_oclgrind_would_find_a_race(mcxcl, binary, tmp_path):
     source = mcxcl("--showkernel").stdout
     assert "barrier(CLK_LOCAL_MEM_FENCE);" in source
