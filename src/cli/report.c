@@ -226,7 +226,20 @@ static void report_importance(FILE *out, const cJSON *summary) {
                 starved, starved == 1 ? "rests" : "rest", FEW_PHOTONS);
 }
 
+static void report_surfaces(FILE *out, const cJSON *summary) {
+    double cuts = number(summary, "cut_voxels");
+    bool cavity = cJSON_IsTrue(member(summary, "has_cavity"));
+    if (strcmp(text(summary, "surfaces"), "smooth") != 0 || !(cuts > 0 || cavity))
+        return;
+    if (cuts > 0)
+        fprintf(out, "Smooth surfaces cut %.0f voxels%s", cuts, cavity ? ", and light" : "");
+    if (cavity)
+        fprintf(out, "%s crosses closed cavities of label 0", cuts > 0 ? "" : "Light");
+    fprintf(out, "; --surfaces voxel gives MCX's staircase\n");
+}
+
 static void report_ending(FILE *out, const cJSON *summary) {
+    report_surfaces(out, summary);
     report_importance(out, summary);
     const char *end = text(summary, "end");
     if (number(summary, "specular_fraction") > 0)

@@ -123,11 +123,12 @@ static bool check_split_surface(const Simulation *simulation, Log *log) {
 }
 
 static bool check_reflectance(const Simulation *simulation, Log *log) {
-    if (!simulation->tallies.save_reflectance || simulation->scene.volume.survey.has_outside)
+    if (!simulation->tallies.save_reflectance || simulation->scene.volume.survey.has_open_outside)
         return check_split_surface(simulation, log);
-    return complain(
-        log, "Session.DoSaveRef (-X) records reflectance in voxels of label 0 (or NaN), and "
-             "the volume has none, so it would be all zeros: add such a layer at the surface");
+    return complain(log,
+                    "Session.DoSaveRef (-X) records reflectance in voxels of label 0 (or NaN), and "
+                    "the volume has none but in cavities, so it would be all zeros: add such a "
+                    "layer at the surface");
 }
 
 /* Light that can neither leave nor be absorbed piles up without end. */
@@ -139,7 +140,7 @@ static bool check_steady_state(const Simulation *simulation, Log *log) {
                 simulation->scene.faces[face] == FACE_FRESNEL;
     for (uint32_t label = 1; label < simulation->scene.media_count; label++)
         lost |= simulation->scene.media[label].mua > 0;
-    return lost || simulation->scene.volume.survey.has_outside ||
+    return lost || simulation->scene.volume.survey.has_open_outside ||
            complain(log, "there is no steady state, as nothing absorbs and Session.BCFlags lets no "
                          "light out: give Forward.T1");
 }

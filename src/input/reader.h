@@ -24,8 +24,9 @@ typedef struct Provenance {
     /* The paths that these were read from, or NULL: */
     char *volume_file, *pattern_file, *kernel_file;
 
-    Input *settings;     /* the input without its volume */
-    Simulation *lender;  /* held, if the volume, `records` and `shapes` are that one's */
+    Input *settings;    /* the input without its volume */
+    Simulation *lender; /* held, if the volume, `records` and `shapes` are that one's */
+    bool borrows_surface;
     atomic_uint holders; /* the caller, and the inputs and simulations that share the volume */
 } Provenance;
 
@@ -82,7 +83,13 @@ bool paint_shapes(const Reader *reader, Field list, const size_t size[3]);
 
 /* decode_grid, after which the Provenance holds any records other than plain labels. */
 bool decode_volume(Simulation *simulation, Tensor *grid, MediaFormat format, Log *log);
-/* Surveys the voxels, narrows the labels and gives the serial number. Nothing changes it after. */
+/* Surveys the voxels and narrows the labels. */
 bool finish_volume(Volume *volume, Log *log);
+/* Whether the input gives the surface itself, and not only voxels. */
+bool has_exact_surface(const Provenance *given);
+/* Settles the surface and gives the serial number. Nothing changes the volume after. */
+bool finish_surface(Simulation *simulation, Log *log);
+/* Keeps the lender's surface, unless the new media or walls call for another. */
+bool share_surface(Reader *reader);
 
 #endif

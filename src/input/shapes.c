@@ -2,6 +2,7 @@
  * depend on them. */
 #include "input/reader.h"
 
+#include "geometry/surface.h"
 #include "input/solids.h"
 #include "result/capacity.h"
 
@@ -209,6 +210,7 @@ static bool prepare_volume(Simulation *simulation, const Painting *painting) {
     if (!grid_fits(simulation, painting->size, painting->log))
         return false;
     free(volume->labels);
+    surface_free(&volume->surface);
     *volume = (Volume){.label_bytes = bytes, .labelled = true};
     for (int axis = 0; axis < 3; axis++)
         volume->size[axis] = (uint32_t)painting->size[axis];
@@ -248,10 +250,12 @@ bool paint_shapes(const Reader *reader, Field list, const size_t size[3]) {
     } else if (!is_empty(list.json)) {
         read_item(&painting, list);
     }
-    bool painted =
-        all_well(painting.log) && prepare_volume(simulation, &painting) &&
-        check_reach(&simulation->scene.volume, &painting, list) &&
-        paint_solids(&simulation->scene.volume, painting.solids, painting.count, painting.log);
+    /* Shapes over a file are stored as labels, so their surface must follow from those. */
+    bool cutting = simulation->provenance->shapes && is_smoothed(&simulation->scene);
+    bool painted = all_well(painting.log) && prepare_volume(simulation, &painting) &&
+                   check_reach(&simulation->scene.volume, &painting, list) &&
+                   paint_solids(&simulation->scene.volume, painting.solids, painting.count, cutting,
+                                painting.log);
     free(painting.solids);
     return painted;
 }

@@ -1,6 +1,7 @@
 #include "input/load.h"
 
 #include "base/text.h"
+#include "geometry/surface.h"
 #include "input/reader.h"
 #include "input/stored.h"
 #include "input/variation.h"
@@ -137,6 +138,8 @@ void simulation_free(Simulation *s) { // NOLINT(misc-no-recursion): a lender has
         return;
     if (!s->provenance->lender)
         volume_free(&s->scene.volume, s->provenance);
+    if (!s->provenance->borrows_surface)
+        surface_free(&s->scene.volume.surface);
     void *const owned[] = {s->scene.media,         s->scene.phase_table.values, s->scene.sources,
                            s->scene.pattern,       s->scene.angle_table.values, s->scene.spheres,
                            s->scene.mie,           s->scene.detectors,          s->scene.pairs,

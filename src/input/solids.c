@@ -6,20 +6,6 @@
 #include <math.h>
 #include <string.h>
 
-typedef struct {
-    size_t first, end;
-} Span;
-
-/* The voxels along an axis whose centres lie in [low, high]. */
-static Span span_of(double low, double high, uint32_t size) {
-    double first = fmin(fmax(ceil(low - 0.5), 0), size);
-    return (Span){(size_t)first, (size_t)fmax(fmin(floor(high - 0.5) + 1, size), first)};
-}
-
-static double dot(const double a[3], const double b[3]) {
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
-}
-
 /* No test divides or takes a root, so centres that lie exactly on a surface are decided exactly. */
 static bool holds(const Solid *solid, const double centre[3]) {
     const double *axis = solid->vector;
@@ -75,10 +61,23 @@ typedef struct {
     Volume *volume;
     const Solid *solids;
     size_t count;
-    size_t slab; /* the layers of z in one task */
+    size_t slab;    /* the layers of z in one task */
+    CutList *lists; /* one for each task; NULL for a staircase */
 } Painting;
 
-static void paint_layer(const Volume *volume, const Solid *solid, size_t z) {
+void fill_labels(const Volume *volume, size_t first, size_t count, uint32_t label) {
+    if (volume->label_bytes == 1)
+        memset((uint8_t *)volume->labels + first, (int)label, count);
+    else
+        for (size_t i = first; i < first + count; i++)
+            ((uint16_t *)volume->labels)[i] = (uint16_t)label;
+}
+
+static void paint_layer(Cutter *cutter, const Solid *solid, size_t z) {
+    const Volume *volume = cutter->volume;
+    Span layers = span_of(solid->low[2], solid->high[2], volume->size[2]);
+    if (z < layers.first || z >= layers.end)
+        return;
     Span columns = span_of(solid->low[0], solid->high[0], volume->size[0]);
     Span rows = span_of(solid->low[1], solid->high[1], volume->size[1]);
     for (size_t y = rows.first; y < rows.end; y++) {
@@ -88,25 +87,34 @@ static void paint_layer(const Volume *volume, const Solid *solid, size_t z) {
         if (solid->kind != SOLID_BOX)
             row = trim_row(solid, row, centre);
         size_t start = (z * volume->size[1] + y) * volume->size[0];
-        if (volume->label_bytes == 1)
-            memset((uint8_t *)volume->labels + start + row.first, solid->label,
-                   row.end - row.first);
-        else
-            for (size_t x = row.first; x < row.end; x++)
-                ((uint16_t *)volume->labels)[start + x] = solid->label;
+        fill_labels(volume, start + row.first, row.end - row.first, solid->label);
+        drop_cuts(cutter, start + row.first, row.end - row.first);
     }
 }
 
 static void paint_slab(void *shared, size_t index) {
     const Painting *job = shared;
+    const Volume *volume = job->volume;
+    size_t area = (size_t)volume->size[0] * volume->size[1];
+    Cutter cutter = {
+        .volume = volume, .first = index * job->slab * area, .voxels = job->slab * area};
+    for (size_t i = 0; job->lists && i < volume->surface.cut_count; i++)
+        if (volume->surface.cuts[i].voxel / cutter.voxels == index)
+            keep_cut(&cutter, volume->surface.cuts[i]);
     double bottom = (double)(index * job->slab);
     for (const Solid *solid = job->solids; solid < job->solids + job->count; solid++) {
         Span layers =
-            span_of(fmax(solid->low[2], bottom), fmin(solid->high[2], bottom + (double)job->slab),
-                    job->volume->size[2]);
-        for (size_t z = layers.first; z < layers.end; z++)
-            paint_layer(job->volume, solid, z);
+            span_of(fmax(solid->low[2] - 1, bottom),
+                    fmin(solid->high[2] + 1, bottom + (double)job->slab), volume->size[2]);
+        for (size_t z = layers.first; z < layers.end; z++) {
+            if (job->lists && makes_cuts(volume, solid))
+                find_cuts(&cutter, solid, z);
+            paint_layer(&cutter, solid, z);
+            keep_fresh_cuts(&cutter);
+        }
     }
+    if (job->lists)
+        job->lists[index] = finish_cuts(&cutter);
 }
 
 bool misses_every_voxel(const Volume *volume, const Solid *solid) {
@@ -118,7 +126,7 @@ bool misses_every_voxel(const Volume *volume, const Solid *solid) {
     return false;
 }
 
-bool paint_solids(Volume *volume, const Solid *solids, size_t count, Log *log) {
+bool paint_solids(Volume *volume, const Solid *solids, size_t count, bool cutting, Log *log) {
     enum { SLABS = 64, WORTH_THREADS = 1 << 22 };
     double work = 0;
     for (size_t i = 0; i < count; i++) {
@@ -135,8 +143,10 @@ bool paint_solids(Volume *volume, const Solid *solids, size_t count, Log *log) {
         return fail(log, TURBID_BAD_INPUT,
                     "the shapes' bounds hold %.3g voxels in all; the limit is %g", work,
                     MAX_PAINTED_VOXELS);
-    Painting job = {volume, solids, count, (volume->size[2] + SLABS - 1) / SLABS};
+    CutList lists[SLABS] = {0};
+    Painting job = {volume, solids, count, (volume->size[2] + SLABS - 1) / SLABS,
+                    cutting ? lists : NULL};
     parallel_for((volume->size[2] + job.slab - 1) / job.slab, work < WORTH_THREADS ? 1 : 0,
                  paint_slab, &job);
-    return true;
+    return !cutting || gather_cuts(&volume->surface, lists, SLABS, log);
 }

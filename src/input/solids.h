@@ -2,7 +2,7 @@
 #ifndef TURBID_INPUT_SOLIDS_H
 #define TURBID_INPUT_SOLIDS_H
 
-#include "model/simulation.h"
+#include "geometry/cuts.h"
 
 typedef enum { SOLID_BOX, SOLID_SPHERE, SOLID_CYLINDER, SOLID_HALF_SPACE } SolidKind;
 
@@ -17,9 +17,49 @@ typedef struct {
     size_t item;            /* its place in the list of shapes, for messages */
 } Solid;
 
-/* Later solids cover earlier ones. The labels must fit the volume's. */
-bool paint_solids(Volume *volume, const Solid *solids, size_t count, Log *log);
+/* Later solids cover earlier ones. The labels must fit the volume's. If `cutting`, they also
+ * change the cuts of its surface. */
+bool paint_solids(Volume *volume, const Solid *solids, size_t count, bool cutting, Log *log);
 /* True if even its bounds hold no voxel's centre. */
 bool misses_every_voxel(const Volume *volume, const Solid *solid);
+
+/* ---- Between solids.c and solid_cuts.c ---- */
+
+typedef struct {
+    size_t first, end;
+} Span;
+
+/* The voxels along an axis whose centres lie in [low, high]. */
+static inline Span span_of(double low, double high, uint32_t size) {
+    double first = fmin(fmax(ceil(low - 0.5), 0), size);
+    return (Span){(size_t)first, (size_t)fmax(fmin(floor(high - 0.5) + 1, size), first)};
+}
+
+static inline double dot(const double a[3], const double b[3]) {
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+}
+
+void fill_labels(const Volume *volume, size_t first, size_t count, uint32_t label);
+
+/* The cuts among a stretch of voxels, while it is painted. */
+typedef struct {
+    const Volume *volume;
+    size_t first, voxels;
+    uint32_t *places; /* of each voxel's cut in `kept`, from 1; NULL until there is one */
+    CutList kept, fresh;
+} Cutter;
+
+bool makes_cuts(const Volume *volume, const Solid *solid);
+/* For one solid in one layer: find its cuts, paint it and drop those that it covers, then keep the
+ * ones that were found. */
+void find_cuts(Cutter *cutter, const Solid *solid, size_t z);
+static inline void drop_cuts(Cutter *cutter, size_t first, size_t count) {
+    if (cutter->places)
+        memset(cutter->places + (first - cutter->first), 0, count * sizeof *cutter->places);
+}
+void keep_fresh_cuts(Cutter *cutter);
+void keep_cut(Cutter *cutter, Cut cut);
+/* Frees all but the list that it returns. */
+CutList finish_cuts(Cutter *cutter);
 
 #endif

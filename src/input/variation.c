@@ -1,6 +1,7 @@
 #include "input/variation.h"
 
 #include "base/text.h"
+#include "geometry/surface.h"
 #include "input/load.h"
 #include "result/capacity.h"
 
@@ -77,6 +78,8 @@ static const char *changed_geometry(const Reader *reader) {
         if ((now || before) && !cJSON_Compare(now, before, false))
             return keys[i];
     }
+    if (reader->simulation->scene.staircase != input->base->scene.staircase)
+        return "Domain.Surfaces";
     Field before = {.json = base->settings->document, .log = reader->log};
     bool from_zero = key_value(before, "Domain.OriginType") != 0;
     return base->painted && from_zero != (reader->origin == 0) ? "Domain.OriginType" : NULL;
@@ -123,9 +126,21 @@ bool share_volume(Reader *reader) {
         return decode_again(base, simulation, log);
     Provenance *given = simulation->provenance;
     given->lender = hold(base);
+    given->borrows_surface = true;
     given->format = base->provenance->format;
     given->records = base->provenance->records;
     given->shapes = base->provenance->shapes;
     simulation->scene.volume = base->scene.volume;
     return settle_media_rows(&simulation->scene, given->format, log);
+}
+
+bool share_surface(Reader *reader) {
+    Simulation *simulation = reader->simulation;
+    Provenance *given = simulation->provenance;
+    bool exact = has_exact_surface(given);
+    if (surface_suits(&given->lender->scene, &simulation->scene, exact))
+        return true;
+    given->borrows_surface = false;
+    return detach_surface(&simulation->scene.volume, exact, reader->log) &&
+           finish_surface(simulation, reader->log);
 }

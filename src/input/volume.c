@@ -2,6 +2,7 @@
 #include "input/reader.h"
 
 #include "base/text.h"
+#include "geometry/surface.h"
 #include "input/variation.h"
 #include "result/capacity.h"
 
@@ -162,6 +163,10 @@ static uint32_t largest_label(const Volume *volume) {
         most = volume->mixed[i].other > most ? volume->mixed[i].other : most;
     for (size_t i = 0; volume->split && i < voxels; i++)
         most = volume->split[i].upper > most ? volume->split[i].upper : most;
+    for (size_t i = 0; i < 2 * volume->surface.cut_count; i++) {
+        uint16_t label = (uint16_t)volume->surface.cuts[i / 2].label[i % 2];
+        most = label > most ? label : most;
+    }
     return most;
 }
 
@@ -192,9 +197,17 @@ static void find_extremes(const float *values, size_t count, float *least, float
     *most = high;
 }
 
-bool finish_volume(Volume *volume, Log *log) {
+bool has_exact_surface(const Provenance *given) {
+    return given->shapes || given->format == MEDIA_SVMC;
+}
+
+bool finish_surface(Simulation *simulation, Log *log) {
     static atomic_uint_least64_t volumes_made;
-    volume->serial = atomic_fetch_add(&volumes_made, 1) + 1;
+    simulation->scene.volume.serial = atomic_fetch_add(&volumes_made, 1) + 1;
+    return settle_surface(&simulation->scene, has_exact_surface(simulation->provenance), log);
+}
+
+bool finish_volume(Volume *volume, Log *log) {
     VolumeSurvey survey = {.largest_label = largest_label(volume)};
     if (!set_label_bytes(volume, survey.largest_label > UINT8_MAX ? 2 : 1, log))
         return false;
@@ -243,6 +256,9 @@ static bool make_volume(Reader *reader) {
 }
 
 bool read_volume(Reader *reader) {
+    Simulation *simulation = reader->simulation;
     return (reader->input->base ? share_volume(reader) : make_volume(reader)) &&
-           check_labels(&reader->simulation->scene, reader->log);
+           check_labels(&simulation->scene, reader->log) &&
+           (simulation->provenance->lender ? share_surface(reader)
+                                           : finish_surface(simulation, reader->log));
 }

@@ -48,8 +48,9 @@ typedef struct {
 /* What one pass over the voxels found, so that a run need not look at them again. */
 typedef struct {
     uint32_t largest_label;
-    bool has_outside;   /* some voxel has label 0 */
-    bool split_surface; /* the outside meets tissue within some split voxel */
+    bool has_open_outside; /* some voxel is wholly the outside, and no cavity */
+    bool has_outside;      /* some voxel has label 0 */
+    bool split_surface;    /* the outside meets tissue within some split voxel */
     float least[PROPERTIES], most[PROPERTIES]; /* of each array in Volume.property */
 } VolumeSurvey;
 
@@ -217,9 +218,11 @@ static inline uint32_t volume_label_at(const Volume *volume, const int64_t at[3]
     return volume_label(volume, (size_t)((at[2] * size[1] + at[1]) * size[0] + at[0]));
 }
 
-/* No part of it is tissue, so what is tallied there is light that has escaped. */
+/* No part of it is tissue or a cavity, so what is tallied there is light that has escaped. */
 static inline bool voxel_is_outside(const Volume *volume, size_t voxel) {
-    return volume_label(volume, voxel) == 0 && !(volume->split && volume->split[voxel].upper);
+    const uint8_t *kinds = volume->surface.kinds;
+    return volume_label(volume, voxel) == 0 && !(kinds && kinds[voxel] != VOXEL_WHOLE) &&
+           !(volume->split && volume->split[voxel].upper);
 }
 
 static inline double edge_of(const Scene *scene, int axis) {

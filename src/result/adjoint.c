@@ -4,6 +4,7 @@
 #include "result/adjoint.h"
 
 #include "base/system.h"
+#include "geometry/cuts.h"
 
 #include <complex.h>
 
@@ -84,9 +85,9 @@ static double complex overlap(const Job *job, size_t source, size_t detector, si
         sum += derivative(job, &along, source + voxel) * derivative(job, &along, detector + voxel) /
                (job->grid->bin_mm[axis] * job->grid->bin_mm[axis]);
     }
-    return sum * diffusion_slope(job->by, voxel_medium(job->scene, job->grid->typical
-                                                                       ? job->grid->typical[voxel]
-                                                                       : voxel));
+    return sum * diffusion_slope(job->by, tissue_medium(job->scene, job->grid->typical
+                                                                        ? job->grid->typical[voxel]
+                                                                        : voxel));
 }
 
 /* One z layer of one pair. */
@@ -107,8 +108,8 @@ static void fill_layer(void *shared, size_t task) {
     for (size_t voxel = first; voxel < first + layer; voxel++) {
         double complex value = 0;
         if (!voxel_is_outside(volume, voxel))
-            value -= voxel_volume * (job->grid->tissue ? job->grid->tissue[voxel] : 1) *
-                     overlap(job, source, detector, voxel);
+            value -=
+                voxel_volume * lit_voxels(job->grid, voxel) * overlap(job, source, detector, voxel);
         job->jacobian[pair * voxels + voxel] = (float)creal(value);
         if (job->jacobian_imaginary)
             job->jacobian_imaginary[pair * voxels + voxel] = (float)cimag(value);

@@ -1,5 +1,6 @@
 /* The grid on which a result's volumes lie. */
 #include "base/system.h"
+#include "geometry/cuts.h"
 #include "result/parts.h"
 
 #include <stdlib.h>
@@ -10,34 +11,49 @@ typedef struct {
     BinnedGrid *grid;
 } Binning;
 
-/* A split voxel whose lower side is the outside counts as its upper side's tissue. */
-static uint32_t tissue_label(const Volume *volume, size_t voxel) {
-    uint32_t label = volume_label(volume, voxel);
-    return label || !volume->split ? label : volume->split[voxel].upper;
+/* The last bin along an axis may be short. */
+static void bin_span(const Mesh *mesh, size_t bin, size_t span[3]) {
+    for (int axis = 0; axis < 3; axis++) {
+        size_t left = mesh->extent[axis] - bin % bins_along(mesh, axis) * mesh->bin[axis];
+        span[axis] = left < mesh->bin[axis] ? left : mesh->bin[axis];
+        bin /= bins_along(mesh, axis);
+    }
+}
+
+static double bin_tissue_share(const Volume *volume, const Mesh *mesh, size_t bin) {
+    const uint32_t *size = volume->size;
+    size_t span[3], first = first_voxel_of_bin(mesh, size, bin);
+    bin_span(mesh, bin, span);
+    double sum = 0;
+    for (size_t row = 0; row < span[1] * span[2]; row++)
+        for (size_t x = 0; x < span[0]; x++)
+            sum += tissue_share(volume,
+                                first + (row / span[1] * size[1] + row % span[1]) * size[0] + x);
+    return sum / (double)(span[0] * span[1] * span[2]);
 }
 
 /* Boyer and Moore's vote finds the label of most of the tissue, if there is one. */
-static void survey_bin(const Binning *binning, size_t bin, const uint32_t index[3]) {
+static void survey_bin(const Binning *binning, size_t bin) {
     const Mesh *mesh = binning->mesh;
     const uint32_t *size = binning->volume->size;
     size_t span[3], first = first_voxel_of_bin(mesh, size, bin), chosen = first, lead = 0;
-    for (int axis = 0; axis < 3; axis++) {
-        uint32_t left = mesh->extent[axis] - index[axis] * mesh->bin[axis];
-        span[axis] = left < mesh->bin[axis] ? left : mesh->bin[axis];
-    }
+    bin_span(mesh, bin, span);
+    double lit = 0;
     for (size_t row = 0; row < span[1] * span[2]; row++)
         for (size_t x = 0; x < span[0]; x++) {
             size_t voxel = first + (row / span[1] * size[1] + row % span[1]) * size[0] + x;
             uint32_t label = tissue_label(binning->volume, voxel);
+            lit += lit_share(binning->volume, voxel);
             if (!label)
                 continue;
-            binning->grid->tissue[bin]++;
             chosen = lead ? chosen : voxel;
             lead = label == tissue_label(binning->volume, chosen) ? lead + 1 : lead - 1;
         }
     binning->grid->typical[bin] = (uint32_t)chosen;
     Volume *bins = &binning->grid->volume;
     uint32_t label = tissue_label(binning->volume, chosen);
+    binning->grid->lit[bin] = (float)lit;
+    bins->surface.kinds[bin] = !label && lit > 0 ? VOXEL_CAVITY : VOXEL_WHOLE;
     memcpy((char *)bins->labels + bin * (size_t)bins->label_bytes, &label,
            (size_t)bins->label_bytes);
 }
@@ -45,10 +61,9 @@ static void survey_bin(const Binning *binning, size_t bin, const uint32_t index[
 static void survey_layer(void *shared, size_t z) {
     const Binning *binning = shared;
     const uint32_t *size = binning->grid->volume.size;
-    size_t bin = z * size[0] * size[1];
-    for (uint32_t y = 0; y < size[1]; y++)
-        for (uint32_t x = 0; x < size[0]; x++)
-            survey_bin(binning, bin++, (uint32_t[]){x, y, (uint32_t)z});
+    size_t area = (size_t)size[0] * size[1];
+    for (size_t bin = z * area; bin < (z + 1) * area; bin++)
+        survey_bin(binning, bin);
 }
 
 bool binned_grid_new(BinnedGrid *grid, const Scene *scene, const Mesh *mesh, Log *log) {
@@ -64,13 +79,38 @@ bool binned_grid_new(BinnedGrid *grid, const Scene *scene, const Mesh *mesh, Log
     grid->volume = (Volume){.size = {bins_along(mesh, 0), bins_along(mesh, 1), bins_along(mesh, 2)},
                             .label_bytes = volume->label_bytes,
                             .labelled = volume->labelled};
-    /* One block, so that `tissue` alone says whether the grid owns anything. */
-    grid->tissue =
-        allocate(log, bins, 2 * sizeof(uint32_t) + (size_t)volume->label_bytes, "the bins");
-    if (!grid->tissue)
+    /* One block, so that `lit` alone says whether the grid owns anything. */
+    size_t label_bytes = (size_t)volume->label_bytes;
+    grid->lit = allocate(log, bins, sizeof(float) + sizeof(uint32_t) + label_bytes + 1, "the bins");
+    if (!grid->lit)
         return false;
-    grid->typical = grid->tissue + bins;
+    grid->typical = (void *)(grid->lit + bins);
     grid->volume.labels = grid->typical + bins;
+    grid->volume.surface.kinds = (uint8_t *)grid->volume.labels + bins * label_bytes;
     parallel_for(grid->volume.size[2], 0, survey_layer, &(Binning){volume, mesh, grid});
     return true;
+}
+
+double lit_voxels(const BinnedGrid *grid, size_t bin) {
+    return grid->lit ? grid->lit[bin] : lit_share(&grid->volume, bin);
+}
+
+bool add_tissue_share(Result *result, Log *log) {
+    const Volume *volume = &result->simulation->scene.volume;
+    const Mesh *mesh = &result->shape.mesh;
+    const uint32_t *size = result->grid.volume.size;
+    if (!volume->surface.cut_count || !result->shape.channels)
+        return true;
+    Array array = {.name = "tissue_share",
+                   .type = TURBID_FLOAT32,
+                   .rank = 3,
+                   .shape = {size[2], size[1], size[0]},
+                   .axes = {"z", "y", "x"},
+                   .quantity = "share of the volume that is tissue",
+                   .units = "1"};
+    float *shares = result_add(result, array, log);
+    for (size_t bin = 0, bins = volume_voxels(&result->grid.volume); shares && bin < bins; bin++)
+        shares[bin] = (float)(result->grid.lit ? bin_tissue_share(volume, mesh, bin)
+                                               : tissue_share(volume, bin));
+    return shares != NULL;
 }

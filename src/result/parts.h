@@ -8,6 +8,8 @@ bool add_balance(Result *result, const Tally *tally, Log *log);
 bool add_readings(Result *result, const Tally *tally, Log *log);
 /* Release it by freeing `tissue`. */
 bool binned_grid_new(BinnedGrid *grid, const Scene *scene, const Mesh *mesh, Log *log);
+/* Only where a surface cuts voxels and a volume is saved. */
+bool add_tissue_share(Result *result, Log *log);
 bool add_volumes(Result *result, const Tally *tally, Log *log);
 bool add_importance_map(Result *result, Log *log);
 bool add_detected(Result *result, const Tally *tally, Log *log);

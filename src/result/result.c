@@ -87,7 +87,8 @@ static bool add_domain(Result *result, Log *log) {
                    .quantity = "mua (1/mm), mus (1/mm), g and n of each label",
                    .data = simulation->scene.media,
                    .borrowed = true};
-    return result_add(result, labels_array(volume), log) && result_add(result, media, log);
+    return result_add(result, labels_array(volume), log) && result_add(result, media, log) &&
+           add_tissue_share(result, log);
 }
 
 static bool copy_facts(Result *result, const RunFacts *facts, Log *log) {
@@ -126,7 +127,7 @@ void result_free(Result *result) {
     result_forget_saved(result);
     free(result->detected.words);
     free(result->points.words);
-    free(result->grid.tissue);
+    free(result->grid.lit);
     free(result->detectors);
     free(result->normalizers);
     free(result->emitters);

@@ -71,10 +71,13 @@ typedef struct {
  * are the scene's. */
 typedef struct {
     Volume volume;     /* each bin has the label of most of its tissue */
-    uint32_t *tissue;  /* the voxels of tissue in each bin, */
+    float *lit;        /* how many voxels of each bin are not the outside, */
     uint32_t *typical; /* and one that has the bin's label */
     double start_mm[3], bin_mm[3];
 } BinnedGrid;
+
+/* The volume, in voxels, over which a bin's fluence is a mean. */
+double lit_voxels(const BinnedGrid *grid, size_t bin);
 
 typedef struct turbid_result Result;
 

@@ -78,6 +78,9 @@ static void put_run(Node root, const Result *result) {
     put_real(root, "transport_ms", facts->transport_ms);
     put_real(root, "photons_per_ms", photons_per_ms(result->photons, facts->transport_ms));
     put_real(root, "voxel_mm", simulation->scene.voxel_mm);
+    put_text(root, "surfaces", simulation->scene.staircase ? "voxel" : "smooth");
+    put_count(root, "cut_voxels", simulation->scene.volume.surface.cut_count);
+    put(root, "has_cavity", cJSON_CreateBool(simulation->scene.volume.surface.has_cavity));
     put_text(root, "output_type", simulation->output.type_letters);
     put(root, "saved_photons", cJSON_CreateBool(simulation->run.saved_photons != NULL));
     put_count(root, "source_count", simulation->scene.source_count);

@@ -70,17 +70,22 @@ typedef struct {
     Channel *channels;
     double unit, *normalizers;
     int normalize;
-    const uint32_t *tissue; /* what a density is divided by, or NULL */
+    bool is_mean; /* over the lit part of a bin, and not a sum */
     size_t tasks_per_gate;
     float *part[2], *reflectance, *error; /* the last three may be NULL */
 } Conversion;
 
 /* The usual case, one real cell a voxel, is a good part of a short run's time. */
-static void convert_plainly(const Volume *volume, const Cell *cells, double scale, size_t first,
+static void convert_plainly(const Conversion *job, const Cell *cells, double scale, size_t first,
                             size_t end, float *values) {
+    const BinnedGrid *grid = &job->result->grid;
+    const uint8_t *kinds = job->is_mean ? grid->volume.surface.kinds : NULL;
     for (size_t voxel = first; voxel < end; voxel++)
-        if (cells[voxel] && !voxel_is_outside(volume, voxel))
-            values[voxel] = (float)(cell_value(cells[voxel]) * scale);
+        if (cells[voxel] && !voxel_is_outside(&grid->volume, voxel)) {
+            double value = cell_value(cells[voxel]) * scale;
+            values[voxel] =
+                (float)(kinds && kinds[voxel] ? value / lit_voxels(grid, voxel) : value);
+        }
 }
 
 /* Zeros are not stored, so that pages which no light reached take no memory here either. */
@@ -97,8 +102,8 @@ static void convert_voxels(void *shared, size_t task) {
     size_t end = first + TASK_VOXELS < shape->bins ? first + TASK_VOXELS : shape->bins;
     if (stretch_is_dark(&channel, gate, first, end))
         return;
-    if (channel.batches == 1 && channel.parts == 1 && !job->reflectance && !job->tissue) {
-        convert_plainly(volume, channel.cells + gate * channel.gate_stride, scale, first, end,
+    if (channel.batches == 1 && channel.parts == 1 && !job->reflectance && !job->result->grid.lit) {
+        convert_plainly(job, channel.cells + gate * channel.gate_stride, scale, first, end,
                         job->part[0] + frame * shape->bins);
         return;
     }
@@ -109,8 +114,9 @@ static void convert_voxels(void *shared, size_t task) {
         size_t at = frame * shape->bins + voxel;
         if (!voxel_is_outside(volume, voxel)) {
             for (uint32_t part = 0; part < channel.parts; part++)
-                job->part[part][at] = (float)(cell_value(sum.part[part].total) * scale /
-                                              (job->tissue ? job->tissue[voxel] : 1));
+                job->part[part][at] =
+                    (float)(cell_value(sum.part[part].total) * scale /
+                            (job->is_mean ? lit_voxels(&job->result->grid, voxel) : 1));
         } else if (job->reflectance) {
             job->reflectance[at] = (float)(cell_value(sum.part[0].total) * reflectance_scale);
         } else {
@@ -191,7 +197,7 @@ static bool convert(Result *result, const Tally *tally, uint32_t index, Log *log
         .normalizers = result->normalizers + index * result->volume_count,
         .normalize = simulation->tallies.derivative_count ? 1 : simulation->output.normalize,
         .tasks_per_gate = (shape->bins + TASK_VOXELS - 1) / TASK_VOXELS};
-    job.tissue = quantity.is_density && job.normalize ? result->grid.tissue : NULL;
+    job.is_mean = quantity.is_density && job.normalize;
     result->normalized = job.normalize;
     bool ok = job.channels && add_targets(result, index, &quantity, &job, log);
     for (size_t i = 0; ok && i < result->volume_count; i++) {

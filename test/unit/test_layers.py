@@ -13,6 +13,7 @@ LAYERS = [
     "base/os/",
     "base/",
     "model/",
+    "geometry/",
     "kernels/",
     "device/",
     "tally/",
