@@ -10,8 +10,58 @@ enum { MOST_SWEEPS = 400 };
 /* For a power of about 1. The tally cannot hold anything nearly as faint. */
 #define NEGLIGIBLE_FLUENCE 1e-22
 
+static double stack_depth(const Scene *scene) {
+    double depth = 0;
+    for (uint32_t i = 0; i < scene->layer_count; i++)
+        depth += scene->layers[i].thickness;
+    return depth;
+}
+
+Box body_bounds(const Scene *scene) {
+    const double margin_mm = 100;
+    Box box = {0};
+    for (int axis = 0; axis < 3; axis++) {
+        double low = 0, high = scene->volume.size[axis];
+        for (uint32_t i = 0; scene->layers && i < scene->source_count + scene->detector_count;
+             i++) {
+            double at = i < scene->source_count
+                            ? scene->sources[i].position[axis]
+                            : scene->detectors[i - scene->source_count].position[axis];
+            low = fmin(low, at);
+            high = fmax(high, at);
+        }
+        double margin = scene->layers ? margin_mm / scene->voxel_mm : 0;
+        box.low[axis] = axis == 2 ? 0 : low * edge_of(scene, axis) - margin;
+        box.high[axis] = high * edge_of(scene, axis) + margin;
+    }
+    if (scene->layers)
+        box.high[2] = fmin(box.high[2], stack_depth(scene));
+    return box;
+}
+
+bool medium_at(const Scene *scene, const double place[3], Medium *medium) {
+    double depth = place[2];
+    for (uint32_t i = 0; i < scene->layer_count && depth >= 0; i++) {
+        *medium = scene->media[scene->layers[i].label];
+        if ((depth -= scene->layers[i].thickness) < 0)
+            return true;
+    }
+    const Volume *volume = &scene->volume;
+    size_t voxel = 0;
+    for (int axis = 2; axis >= 0; axis--) {
+        double index = place[axis] / edge_of(scene, axis);
+        if (scene->layers || !(index >= 0 && index < volume->size[axis]))
+            return false;
+        voxel = voxel * volume->size[axis] + (size_t)index;
+    }
+    bool in_cavity = volume->surface.kinds && volume->surface.kinds[voxel] == VOXEL_CAVITY;
+    *medium = in_cavity ? cavity_medium(scene) : voxel_medium(scene, voxel);
+    return in_cavity || volume_label(volume, voxel);
+}
+
 static bool is_cyclic(const Scene *scene, int axis) {
-    return scene->faces[axis] == FACE_CYCLIC && scene->faces[axis + 3] == FACE_CYCLIC;
+    return !scene->layers && scene->faces[axis] == FACE_CYCLIC &&
+           scene->faces[axis + 3] == FACE_CYCLIC;
 }
 
 /* The kernel interpolates between nodes, so an axis has two cells at least. A cyclic one has an
@@ -67,15 +117,14 @@ static Material sample_cell(const CoarseGrid *grid, const size_t index[3]) {
     double points = 0, mua = 0, mus = 0, free_path = 0, n = 0;
     bool diffuses = false;
     for (int corner = 0; corner < 8; corner++) {
-        size_t voxel = 0;
-        for (int axis = 2; axis >= 0; axis--) {
+        double place[3];
+        for (int axis = 0; axis < 3; axis++) {
             double within = corner >> axis & 1 ? 0.75 : 0.25;
-            double place = grid->box.low[axis] + ((double)index[axis] + within) * grid->cell[axis];
-            voxel = voxel * scene->volume.size[axis] + (size_t)place;
+            place[axis] = grid->box.low[axis] + ((double)index[axis] + within) * grid->cell[axis];
         }
-        if (!volume_label(&scene->volume, voxel))
+        Medium medium;
+        if (!medium_at(scene, place, &medium))
             continue;
-        Medium medium = voxel_medium(scene, voxel);
         double reduced = medium.mus * (1 - medium.g) * scene->voxel_mm;
         diffuses |= reduced >= floor_mus / 5;
         if (reduced < floor_mus / 5)
@@ -115,9 +164,12 @@ static Beside beside(const CoarseGrid *grid, size_t index, int face) {
     int axis = face % 3;
     if (index != (face < 3 ? 1 : grid->size[axis]) || is_cyclic(scene, axis))
         return BESIDE_CELL;
-    if (face < 3 ? grid->box.low[axis] > 0 : grid->box.high[axis] < scene->volume.size[axis])
+    bool endless =
+        scene->layers && (axis < 2 || (face == 5 && grid->bounds.high[2] < stack_depth(scene)));
+    if (endless || (face < 3 ? grid->box.low[axis] > grid->bounds.low[axis]
+                             : grid->box.high[axis] < grid->bounds.high[axis]))
         return BESIDE_MORE_TISSUE;
-    bool flat = scene->volume.size[axis] == 1 && volume_is_flat(&scene->volume);
+    bool flat = !scene->layers && scene->volume.size[axis] == 1 && volume_is_flat(&scene->volume);
     if (flat || scene->faces[face] == FACE_MIRROR || scene->faces[face] == FACE_CYCLIC)
         return BESIDE_MIRROR;
     return scene->faces[face] == FACE_FRESNEL ? BESIDE_AIR : BESIDE_ABSORBER;
@@ -158,12 +210,13 @@ static void wrap_border(const CoarseGrid *grid, void *values, size_t bytes) {
 }
 
 bool coarse_grid_new(CoarseGrid *grid, const Scene *scene, Box box, double cells, Log *log) {
+    Box bounds = body_bounds(scene);
     for (int axis = 0; axis < 3; axis++) {
         bool whole = is_cyclic(scene, axis);
-        box.low[axis] = whole ? 0 : fmax(box.low[axis], 0);
-        box.high[axis] = fmin(whole ? INFINITY : box.high[axis], scene->volume.size[axis]);
+        box.low[axis] = fmax(whole ? -INFINITY : box.low[axis], bounds.low[axis]);
+        box.high[axis] = fmin(whole ? INFINITY : box.high[axis], bounds.high[axis]);
     }
-    *grid = (CoarseGrid){.scene = scene, .box = box};
+    *grid = (CoarseGrid){.scene = scene, .box = box, .bounds = bounds};
     choose_cells(grid, cells);
     grid->materials = allocate(log, grid->count, sizeof(Material), "the importance map");
     grid->escape = allocate(log, grid->count, sizeof(float), "the importance map");

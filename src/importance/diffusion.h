@@ -1,6 +1,6 @@
 /* The steady diffusion equation on a coarse grid of cells, which is all that a plan needs: a map
  * that is wrong by a factor of two costs little time, and never changes an expected value.
- * Lengths are in voxels. */
+ * Places are in voxel lengths from the grid's corner, along every axis. */
 #ifndef TURBID_IMPORTANCE_DIFFUSION_H
 #define TURBID_IMPORTANCE_DIFFUSION_H
 
@@ -9,6 +9,11 @@
 typedef struct {
     double low[3], high[3];
 } Box;
+
+/* The grid, or as much of endless layers as can matter. */
+Box body_bounds(const Scene *scene);
+/* False outside the body. */
+bool medium_at(const Scene *scene, const double place[3], Medium *medium);
 
 /* The mean optics of a cell's tissue. */
 typedef struct {
@@ -20,7 +25,7 @@ typedef struct {
 /* A box cut into cells. Arrays over it have a border of one cell on every face. */
 typedef struct {
     const Scene *scene;
-    Box box;
+    Box box, bounds;
     size_t size[3], stride[3], count;
     double cell[3];
     Material *materials;

@@ -132,7 +132,7 @@ static Box useful_box(const CoarseGrid *grid, const Term *term) {
     const double *factors[][2] = {{term->power, term->importance},
                                   {term->fluence, term->importance},
                                   {term->fluence, term->response}};
-    Box box = {{INFINITY, INFINITY, INFINITY}, {0, 0, 0}};
+    Box box = {{INFINITY, INFINITY, INFINITY}, {-INFINITY, -INFINITY, -INFINITY}};
     for (int face = 0; face < FACES; face++)
         for (size_t i = 0; i < sizeof factors / sizeof *factors; i++) {
             int axis = face % 3;
@@ -194,9 +194,8 @@ static void choose_terms(Planner *planner) {
 
 /* Leaves `box` empty if no light is useful. */
 static bool find_box(Planner *planner, Box *box) {
-    const uint32_t *size = planner->scene->volume.size;
     Term *steady = &planner->terms[0];
-    *box = (Box){{0, 0, 0}, {size[0], size[1], size[2]}};
+    *box = body_bounds(planner->scene);
     for (int zoom = 0; zoom < MOST_ZOOMS; zoom++) {
         if (!use_grid(planner, *box, SEARCH_CELLS) || !solve_term(planner, steady, true))
             return false;
@@ -308,12 +307,16 @@ static double ballistic_peak(const Planner *planner) {
         bool near = true;
         for (int axis = 0; axis < 3; axis++)
             near &= fabs(rays[i].entry[axis] - rays[0].entry[axis]) < 0.5 &&
-                    rays[i].entry[axis] >= mesh.first[axis] &&
-                    rays[i].entry[axis] < mesh.first[axis] + mesh.extent[axis];
+                    is_in_region(planner->scene, &mesh, axis, rays[i].entry[axis], 0);
         in_bin += near && i > 0 ? rays[i].weight : 0;
         all += rays[i].weight;
     }
-    return 0.5 * in_bin / all / ((double)mesh.bin[0] * mesh.bin[1] * mesh.bin[2]);
+    double volume = 1;
+    for (int axis = 0; axis < 3; axis++)
+        volume *= planner->scene->layers && planner->scene->volume.size[axis] == 1
+                      ? INFINITY
+                      : mesh.bin[axis] * edge_of(planner->scene, axis);
+    return 0.5 * in_bin / all / volume;
 }
 
 typedef struct {

@@ -4,6 +4,7 @@ typedef struct {
     const CoarseGrid *grid;
     const Detector *ball; /* NULL for the detecting faces */
     size_t first[3], end[3];
+    double centre[3];
     double blur;
 } Patch;
 
@@ -12,7 +13,8 @@ static Patch patch_of(const CoarseGrid *grid, const Detector *ball) {
     Patch patch = {grid, ball,
                    .blur = 1.3 * fmax(grid->cell[0], fmax(grid->cell[1], grid->cell[2]))};
     for (int axis = 0; axis < 3; axis++) {
-        double centre = ball ? ball->position[axis] - grid->box.low[axis] : 0;
+        patch.centre[axis] = ball ? ball->position[axis] * edge_of(grid->scene, axis) : 0;
+        double centre = patch.centre[axis] - grid->box.low[axis];
         double reach = ball ? ball->radius + patch.blur : INFINITY,
                cells = (double)grid->size[axis];
         patch.first[axis] = 1 + (size_t)fmin(fmax((centre - reach) / grid->cell[axis], 0), cells);
@@ -28,11 +30,11 @@ static double share_of_cell(const Patch *patch, size_t cell) {
     coarse_cell_centre(grid, cell, centre);
     for (int axis = 0; axis < 3; axis++) {
         if (patch->ball)
-            squares += (centre[axis] - patch->ball->position[axis]) *
-                       (centre[axis] - patch->ball->position[axis]);
-        else if ((scene->detecting_faces[axis] && centre[axis] < grid->cell[axis]) ||
+            squares += (centre[axis] - patch->centre[axis]) * (centre[axis] - patch->centre[axis]);
+        else if ((scene->detecting_faces[axis] &&
+                  centre[axis] < grid->bounds.low[axis] + grid->cell[axis]) ||
                  (scene->detecting_faces[axis + 3] &&
-                  centre[axis] > scene->volume.size[axis] - grid->cell[axis]))
+                  centre[axis] > grid->bounds.high[axis] - grid->cell[axis]))
             return 1;
     }
     return patch->ball ? fmin(fmax(1 - (sqrt(squares) - patch->ball->radius) / patch->blur, 0), 1)
@@ -87,12 +89,18 @@ void add_detector_responses(const CoarseGrid *grid, const Tallies *tallies, cons
     }
 }
 
+bool is_in_region(const Scene *scene, const Mesh *mesh, int axis, double place, double margin) {
+    double edge = edge_of(scene, axis);
+    return (scene->layers && scene->volume.size[axis] == 1) ||
+           (place + margin > mesh->first[axis] * edge &&
+            place - margin < (mesh->first[axis] + mesh->extent[axis]) * edge);
+}
+
 static bool touches_region(const CoarseGrid *grid, const Mesh *mesh, size_t cell) {
     double centre[3];
     coarse_cell_centre(grid, cell, centre);
     for (int axis = 0; axis < 3; axis++)
-        if (fabs(centre[axis] - mesh->first[axis] - mesh->extent[axis] / 2.0) >=
-            (mesh->extent[axis] + grid->cell[axis]) / 2)
+        if (!is_in_region(grid->scene, mesh, axis, centre[axis], grid->cell[axis] / 2))
             return false;
     return true;
 }

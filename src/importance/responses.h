@@ -11,6 +11,9 @@
 void add_detector_responses(const CoarseGrid *grid, const Tallies *tallies, const double *fluence,
                             double *response);
 
+/* Whether a place along an axis is within `margin` of the tally's region. */
+bool is_in_region(const Scene *scene, const Mesh *mesh, int axis, double place, double margin);
+
 /* How far each cell belongs to the wanted volume, from 0 to 1. The steady fluence peaks at
  * `ballistic_peak` at least, in a bin that may be much smaller than a cell. */
 void mark_wanted_cells(const CoarseGrid *grid, const Tallies *tallies, const double *fluence,

@@ -17,8 +17,9 @@ FUNCTION Real within_voxel(Real x) {
 }
 
 /* Cuts the flights of the mask back to the face that they have just crossed. */
-FUNCTION void stop_at_face(Flights *f, Mask mask) {
-    Reals point = reals_moved(f->end, real_neg(narrow(f->visit)), f->direction);
+FUNCTION void stop_at_face(const World *world, Flights *f, Mask mask) {
+    Reals point =
+        reals_moved(f->end, real_neg(narrow(f->visit)), reals_per_edges(world, f->direction));
     Reals inside = {within_voxel(point.x), within_voxel(point.y), within_voxel(point.z)};
     f->end = reals_pick(mask, inside, f->end);
     f->flown = wide_pick(mask, wide_max(wide_min(f->flown - f->visit, f->leg), wide(0)), f->flown);
@@ -38,7 +39,7 @@ FUNCTION void read_voxel(const World *world, Flights *f, int lane, u32 voxel, u3
     u32 free_path = (u32)(pair >> 32);
     SET(f->seen, lane,
         HAS(world, EMBEDDED_LABELS) ? (mua & EMBEDDED_MASK) << 4 | (free_path & EMBEDDED_MASK)
-                                  : entry_at(world, voxel));
+                                    : entry_at(world, voxel));
     SET(own->mua, lane, without_label(mua));
     SET(own->free_path, lane, without_label(free_path));
 }
@@ -89,16 +90,16 @@ FUNCTION Mask look_around(const World *world, Flights *f, Mask mask, Word voxel,
 }
 
 /* The rest of the flight keeps its optical depth in the new voxel. */
-FUNCTION void adopt_voxel_optics(Flights *f, Mask mask, VoxelOptics own) {
+FUNCTION void adopt_voxel_optics(const World *world, Flights *f, Mask mask, VoxelOptics own) {
     f->mua = wide_pick(mask, own.mua, f->mua);
     Mask changed = unless(mask, wide_equal(own.free_path, f->free_path));
     if (!any_lane(changed))
         return;
     Wide rest = f->visit * wide_rcp(f->free_path) * own.free_path;
     Real turn = f->turn;
-    stop_at_face(f, changed);
+    stop_at_face(world, f, changed);
     f->free_path = wide_pick(changed, own.free_path, f->free_path);
-    start_flight(f, changed, rest, turn);
+    start_flight(world, f, changed, rest, turn);
 }
 
 /* False if no lane has a face to cross. */
@@ -118,9 +119,9 @@ FUNCTION bool cross_face(const World *world, Flights *f, Photon *photons, Deposi
     Mask across_y = both(unless(mask, across_x), real_equal(past_y, past));
     Mask across_z = unless(unless(mask, across_x), across_y);
     Real outside = real_pick(across_x, f->end.x, real_pick(across_y, f->end.y, f->end.z));
-    Word stride = word_pick(
-        across_x, word(1),
-        word_pick(across_y, word(world->params->grid.stride_y), word(world->params->grid.stride_z)));
+    Word stride = word_pick(across_x, word(1),
+                            word_pick(across_y, word(world->params->grid.stride_y),
+                                      word(world->params->grid.stride_z)));
     Word voxel_step = word_pick(real_less(outside, real(0)), word(0) - stride, stride);
     Word next = word_pick(mask, f->voxel + voxel_step, f->voxel);
     Real forward = real_copysign(real(1), outside);
@@ -129,13 +130,20 @@ FUNCTION bool cross_face(const World *world, Flights *f, Photon *photons, Deposi
     f->end.z = real_pick(across_z, real_sub(f->end.z, forward), f->end.z);
     f->last_step = word_pick(mask, voxel_step, f->last_step);
     VoxelOptics own = {f->mua, f->free_path};
-    Mask looked = look_around(world, f, mask, next, &own);
+    if (HAS(world, LAYERS)) {
+        Word step = word_pick(real_less(outside, real(0)), word(~0U), word(1));
+        f->index_x = word_pick(across_x, f->index_x + step, f->index_x);
+        f->index_y = word_pick(across_y, f->index_y + step, f->index_y);
+        f->index_z = word_pick(across_z, f->index_z + step, f->index_z);
+        next = bin_cells(world, f->index_x, f->index_y, f->index_z);
+    }
+    Mask looked = HAS(world, LAYERS) ? mask : look_around(world, f, mask, next, &own);
 
     Wide visit = f->visit;
     f->visit = wide_pick(mask, wide_min(widen(past), visit), visit);
     close_visits(world, f, photons, deposits, mask, f->flown - visit, visit - f->visit);
     f->voxel = next;
     if (HAS(world, VOXEL_MEDIA))
-        adopt_voxel_optics(f, both(looked, in_medium(world, f)), own);
+        adopt_voxel_optics(world, f, both(looked, in_medium(world, f)), own);
     return true;
 }

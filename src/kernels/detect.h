@@ -5,6 +5,8 @@ enum { UNDETECTED = 0, AT_FACE = -1 };
 /* The host lists the balls that come near each coarse bin of the grid, in their order. This gives
  * the start and the end of a point's list. */
 FUNCTION GLOBAL const u32 *balls_near(const World *world, Vector point) {
+    if (HAS(world, LAYERS)) /* they are endless, and have one bin */
+        return TABLE(world, u32, bin_starts);
     u32 shift = world->params->bin_shift;
     u32 x = (u32)greater(point.x, 0) >> shift;
     u32 y = (u32)greater(point.y, 0) >> shift;
@@ -96,7 +98,7 @@ FUNCTION void record_detected(World *world, int lane, const Photon *p, int detec
 
 /* `account` tells by which way the photon has escaped, and `normal` points out there. */
 FUNCTION void detect(World *world, int lane, Photon *p, int account, Vector normal) {
-    Vector point = grid_point(world, p->voxel, p->end);
+    Vector point = place_of(world, p, 0);
     int detector = world->params->detecting_faces >> (account - ENERGY_ESCAPED) & 1
                        ? AT_FACE
                        : ball_that_takes(world, point, unit(p->direction), normal);

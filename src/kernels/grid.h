@@ -15,11 +15,6 @@ FUNCTION u32 label_at(const World *world, u32 voxel) {
 
 FUNCTION u32 divided(u32 n, Divisor by) { return high_product(n, by.multiplier) >> by.shift; }
 
-/* Counted from the wall. */
-typedef struct {
-    u32 x, y, z;
-} Indices;
-
 FUNCTION Indices indices_of(const World *world, u32 voxel) {
     u32 z = divided(voxel, world->params->grid.by_stride_z);
     u32 in_plane = voxel - z * world->params->grid.stride_z;
@@ -68,20 +63,25 @@ FUNCTION Word axis_bins(const Bins *bins, int axis, Word index, Mask *within) {
     return quotients(index + index, bins->by_twice_the_bin[axis]);
 }
 
-/* The voxels' cells in a block of the tally; NOWHERE outside its region. */
-FUNCTION Word cells_of(const World *world, Word voxel) {
-    if (!HAS(world, MESH))
-        return in_bricks(world, voxel);
-    const Grid *grid = &world->params->grid;
+/* The cells of the voxels with these indices; NOWHERE outside the tally's region. */
+FUNCTION Word bin_cells(const World *world, Word x, Word y, Word z) {
     const Bins *bins = &world->params->bins;
-    Word z = quotients(voxel, grid->by_stride_z);
-    Word in_plane = voxel + z * grid->back_z;
-    Word y = quotients(in_plane, grid->by_stride_y);
     Mask within = all_lanes(true);
-    Word cell = axis_bins(bins, 0, in_plane - y * grid->stride_y, &within) + 1U;
+    Word cell = axis_bins(bins, 0, x, &within) + 1U;
     cell = cell + axis_bins(bins, 1, y, &within) * bins->stride_y;
     cell = cell + axis_bins(bins, 2, z, &within) * bins->stride_z;
     return word_pick(within, cell, word(NOWHERE));
+}
+
+/* The voxels' cells in a block of the tally. */
+FUNCTION Word cells_of(const World *world, Word voxel) {
+    if (!HAS(world, MESH) || HAS(world, LAYERS))
+        return in_bricks(world, voxel);
+    const Grid *grid = &world->params->grid;
+    Word z = quotients(voxel, grid->by_stride_z);
+    Word in_plane = voxel + z * grid->back_z;
+    Word y = quotients(in_plane, grid->by_stride_y);
+    return bin_cells(world, in_plane - y * grid->stride_y, y, z);
 }
 
 FUNCTION u32 cell_of(const World *world, u32 voxel) { return GET(cells_of(world, word(voxel)), 0); }
@@ -109,9 +109,9 @@ typedef struct {
 FUNCTION Face face_of_step(const World *world, u32 voxel_step) {
     bool backward = (int)voxel_step < 0;
     u32 stride = backward ? 0 - voxel_step : voxel_step;
-    Face face = {stride == 1                           ? 0
+    Face face = {stride == 1                              ? 0
                  : stride == world->params->grid.stride_y ? 1
-                                                       : 2,
+                                                          : 2,
                  backward ? -1.0f : 1.0f};
     return face;
 }

@@ -215,7 +215,7 @@ FUNCTION bool pass_window(World *world, int lane, Photon *p) {
         p->optics.free_path * LOG2_E * fast_rcp(greater(p->optics.spread, 1e-6f));
     if (!(transport_path < map->longest_transport_path))
         return true;
-    Vector point = grid_point(world, p->voxel, p->end);
+    Vector point = place_of(world, p, 0);
     Importance importance =
         importance_at(map, world->tables, point, (float)p->clock * (1 / TICKS_PER_VOXEL));
     if (HAS(world, DETECT) && world->params->near_range > 0)

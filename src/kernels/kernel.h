@@ -55,7 +55,9 @@
 
 #include "kernels/polarised.h"
 
-#include "kernels/split_voxels.h"
+#include "kernels/surfaces.h"
+
+#include "kernels/layers.h"
 
 #include "kernels/media.h"
 

@@ -41,12 +41,13 @@ FUNCTION bool reach_grid(const World *world, Photon *p, Vector point, Approach *
                                point.y < size.y && point.z >= 0 && point.z < size.z);
     if (approach->from_outside) {
         float exit_path = FAR_AWAY;
-        clip_axis(0, point.x, p->direction.x, size.x, approach, &exit_path);
-        clip_axis(1, point.y, p->direction.y, size.y, approach, &exit_path);
-        clip_axis(2, point.z, p->direction.z, size.z, approach, &exit_path);
+        Vector v = per_edges(world, p->direction);
+        clip_axis(0, point.x, v.x, size.x, approach, &exit_path);
+        clip_axis(1, point.y, v.y, size.y, approach, &exit_path);
+        clip_axis(2, point.z, v.z, size.z, approach, &exit_path);
         if (!(approach->path < exit_path))
             return false;
-        point = moved(point, approach->path, p->direction);
+        point = moved(point, approach->path, v);
     }
     Vector index = vector_of(voxel_index(point.x, size.x), voxel_index(point.y, size.y),
                              voxel_index(point.z, size.z));
@@ -57,35 +58,27 @@ FUNCTION bool reach_grid(const World *world, Photon *p, Vector point, Approach *
     return true;
 }
 
-FUNCTION float path_to_far_plane(float point, float v) {
-    return v == 0 ? FAR_AWAY : (copysignf(0.5f, v) - point) * fast_rcp(v);
-}
-
 FUNCTION Vector clamped_to_voxel(Vector point) {
     return vector_of(lesser(greater(point.x, -0.5f), 0.5f), lesser(greater(point.y, -0.5f), 0.5f),
                      lesser(greater(point.z, -0.5f), 0.5f));
 }
 
-/* Takes a photon in label 0 to the next face, or to the tissue side of a split voxel. */
+/* Takes a photon in label 0 to the next face, or through the surface in a cut voxel. */
 FUNCTION void step_through_void(const World *world, Photon *p, Approach *approach) {
-    Vector v = p->direction;
-    Vector paths = vector_of(path_to_far_plane(p->end.x, v.x), path_to_far_plane(p->end.y, v.y),
-                             path_to_far_plane(p->end.z, v.z));
+    Vector v = per_edges(world, p->direction);
+    Vector paths = paths_to_far_planes(p->end, v);
     float path = lesser(paths.x, lesser(paths.y, paths.z));
     approach->from_outside = true;
     if (HAS(world, VOXEL_G_N))
-        approach->n = optics_at(world, p->voxel, 0).n;
-    if (HAS(world, SPLIT)) {
-        Plane plane = plane_at(world, p->voxel);
-        float to_plane = path_to_plane(plane, false, p->end, v);
-        if (to_plane < path) {
-            approach->path += to_plane;
-            approach->normal = plane.normal;
-            p->end = clamped_to_voxel(moved(p->end, to_plane, v));
-            p->upper_side = true;
-            p->label = plane.upper;
-            return;
-        }
+        approach->n = optics_on_side(world, p, p->side, 0).n;
+    float to_surface = is_in_cut(world, p) ? path_to_surface(world, p) : FAR_AWAY;
+    if (HAS(world, SURFACES) && to_surface < FAR_AWAY) {
+        approach->path += to_surface;
+        p->end = clamped_to_voxel(moved(p->end, to_surface, v));
+        approach->normal = surface_normal(world, p);
+        p->side = !p->side;
+        p->label = cut_number(world, p->cut)->label[p->side];
+        return;
     }
     int axis = path == paths.x ? 0 : path == paths.y ? 1 : 2;
     float forward = copysignf(1, component(v, axis));
@@ -100,7 +93,7 @@ FUNCTION void step_through_void(const World *world, Photon *p, Approach *approac
  * to be inside. This treats it like one on an upper face: a ray toward the tissue comes from
  * outside, and a ray away from it never touches it. */
 FUNCTION void leave_lower_surface(const World *world, Photon *p, Approach *approach) {
-    float n = optics_at(world, p->voxel, p->label).n;
+    float n = optics_on_side(world, p, p->side, p->label).n;
     float steepest = 0;
     u32 voxel = p->voxel;
     ROLLED
@@ -112,7 +105,7 @@ FUNCTION void leave_lower_surface(const World *world, Photon *p, Approach *appro
         u32 label = label_at(world, behind);
         bool open = label == wall_label(world)
                         ? (world->params->face_rules >> 2 * axis & 3) <= FACE_FRESNEL
-                        : label == 0 && !(HAS(world, SPLIT) && plane_at(world, behind).upper);
+                        : label == 0;
         float n_behind = optics_at(world, behind, 0).n;
         if (!open || n_behind == n)
             continue;
@@ -152,19 +145,48 @@ FUNCTION bool enter_specularly(const World *world, Photon *p, Vector normal, flo
     return true;
 }
 
-FUNCTION bool find_tissue(const World *world, Photon *p, Vector position) {
-    Approach approach = {0, false, {0, 0, 1}, world->params->outside_n};
-    if (!reach_grid(world, p, position, &approach))
+FUNCTION bool reach_tissue(const World *world, Photon *p, Vector point, Approach *approach) {
+    if (!reach_grid(world, p, point, approach))
         return false;
     p->label = label_here(world, p);
     if (HAS(world, SPECULAR) && world->params->surface_is_outside && p->label &&
-        !approach.from_outside)
-        leave_lower_surface(world, p, &approach);
-    while (p->label == 0 && approach.path <= world->params->max_void_path)
-        step_through_void(world, p, &approach);
-    if (p->label == wall_label(world) || approach.path > world->params->max_void_path)
+        !approach->from_outside)
+        leave_lower_surface(world, p, approach);
+    while (p->label == 0 && approach->path <= world->params->max_void_path)
+        step_through_void(world, p, approach);
+    return !(p->label == wall_label(world) || approach->path > world->params->max_void_path);
+}
+
+FUNCTION bool reach_layers(const World *world, Photon *p, Vector place, Approach *approach) {
+    GLOBAL const Slab *last = TABLE(world, Slab, layers) + (world->params->layers - 1);
+    float bottom = last->top + last->thickness;
+    bool above = place.z < 0 || (place.z == 0 && world->params->surface_is_outside);
+    approach->from_outside = above || place.z >= bottom;
+    if (approach->from_outside) {
+        if (!(above ? p->direction.z > 0 : p->direction.z < 0))
+            return false;
+        approach->normal.z = above ? 1.0f : -1.0f;
+        approach->path = ((above ? 0 : bottom) - place.z) / p->direction.z;
+        place = with_component(moved(place, approach->path, p->direction), 2, above ? 0 : bottom);
+    }
+    put_in_layers(world, p, place);
+    return approach->path < 0x1p30f; /* within the clock's range */
+}
+
+/* A source draws its rays at true distances from its position, which is in grid coordinates. */
+FUNCTION Vector place_of_ray(const World *world, Vector source, Vector drawn) {
+    return moved(product(source, world->params->edge), 1, moved(drawn, -1, source));
+}
+
+FUNCTION bool find_tissue(const World *world, Photon *p, Vector source, Vector drawn) {
+    Approach approach = {0, false, {0, 0, 1}, world->params->outside_n};
+    Vector point = HAS(world, STRETCHED)
+                       ? moved(source, 1, per_edges(world, moved(drawn, -1, source)))
+                       : drawn;
+    if (!(HAS(world, LAYERS) ? reach_layers(world, p, place_of_ray(world, source, drawn), &approach)
+                             : reach_tissue(world, p, point, &approach)))
         return false;
-    p->optics = optics_at(world, p->voxel, p->label);
+    p->optics = optics_on_side(world, p, p->side, p->label);
     p->clock = world->params->void_time ? ticks_of(approach.path) : 0;
     if (HAS(world, SPECULAR) && approach.from_outside && p->optics.n != approach.n)
         return enter_specularly(world, p, approach.normal, approach.n);
@@ -205,7 +227,7 @@ FUNCTION bool try_to_launch(World *world, Photon *p) {
         p->pixel = ray.pixel;
     if (HAS(world, POLARISED))
         start_polarised(world, p);
-    if (!find_tissue(world, p, ray.position)) {
+    if (!find_tissue(world, p, TABLE(world, Emitter, sources)[p->source].position, ray.position)) {
         book_count(world, p, COUNT_MISSED_RAYS, 1);
         book_energy(world, p, ENERGY_MISSED, p->weight);
         return false;
@@ -220,6 +242,6 @@ FUNCTION bool try_to_launch(World *world, Photon *p) {
     else if (HAS(world, GATES) && (p->clock || world->params->gate_start))
         p->gate = gate_at(world, p->clock);
     if (HAS(world, TRAJECTORIES))
-        record_point(world, p, p->voxel, p->end, p->weight);
+        record_point(world, p, 0, p->weight);
     return true;
 }

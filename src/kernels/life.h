@@ -3,6 +3,7 @@
 #define LONGEST_LEG 256.0f       /* voxels */
 #define FREE_PATHS_A_LEG 2048.0f /* keeps a free path well above the rounding of `flown` */
 #define NEGLIGIBLE 0x1p-100f     /* of a full weight: 2^-46 of the tally's last place */
+#define SAFE_FREE_PATHS 2.0f     /* a shorter leg would gain nothing over a single flight */
 #define ROULETTE_ODDS 10.0f
 #define LN_2 0.69314718f
 
@@ -36,11 +37,8 @@ FUNCTION void begin_leg(const World *world, Photon *p) {
                         ? world->params->longest_leg
                         : lesser(LONGEST_LEG, FREE_PATHS_A_LEG * p->optics.free_path);
     p->leg = lesser(longest, path_until(p, world->params->end_time));
-    if (HAS(world, SPLIT)) {
-        p->plane_distance =
-            path_to_plane(plane_at(world, p->voxel), p->upper_side, p->end, p->direction);
-        p->leg = lesser(p->leg, p->plane_distance);
-    }
+    if (HAS(world, SURFACES))
+        p->surface_distance = FAR_AWAY;
     p->seen = p->label;
     aim_at_gate(world, p);
 }
@@ -56,14 +54,14 @@ FUNCTION int reason_to_end(const World *world, const Photon *p) {
 
 /* A collision in the modes that the frequent step does not know. */
 FUNCTION void collide(World *world, int lane, Photon *p) {
-    float one_minus_cos = HAS(world, POLARISED) ? scatter_polarised(world, p) : deflect_photon(world, p);
+    float one_minus_cos =
+        HAS(world, POLARISED) ? scatter_polarised(world, p) : deflect_photon(world, p);
     p->turn = 0;
     p->scatters++;
     p->momentum += one_minus_cos;
     p->marks += SCORE_OF(world) == SCORE_DETECTED_MOMENTUM ? one_minus_cos : 1;
     if (HAS(world, TRAJECTORIES))
-        record_point(world, p, p->voxel, p->end,
-                     p->weight * fast_exp2(-LOG2_E * p->optics.mua * p->visit));
+        record_point(world, p, 0, p->weight * fast_exp2(-LOG2_E * p->optics.mua * p->visit));
 
     u32 label = HAS(world, MIXED) ? label_here(world, p) : 0;
     if (label)
@@ -75,15 +73,16 @@ FUNCTION void record_turn(World *world, Photon *p, Vector before, Fate fate) {
     Vector after = p->direction;
     if (HAS(world, TRAJECTORIES) && fate.account == LIVES &&
         (after.x != before.x || after.y != before.y || after.z != before.z))
-        record_point(world, p, p->voxel, p->end, p->weight);
+        record_point(world, p, 0, p->weight);
 }
 
 /* The photon has flown its whole leg without meeting another medium. */
 FUNCTION Fate finish_leg(World *world, int lane, Photon *p) {
-    bool at_plane = HAS(world, SPLIT) && p->flown >= p->plane_distance;
+    bool at_surface = is_in_cut(world, p) && p->flown >= p->surface_distance;
+    bool at_interface = p->turn == 0 && is_at_interface(world, p);
     bool collides = HAS(world, SCALAR_COLLISIONS) && p->turn != 0;
     /* The visit goes on into the next leg, unless it has grown long or its medium may change. */
-    bool visit_ends = at_plane || HAS(world, MIXED) || p->visit >= LONGEST_LEG ||
+    bool visit_ends = at_surface || at_interface || HAS(world, MIXED) || p->visit >= LONGEST_LEG ||
                       p->visit >= FREE_PATHS_A_LEG * p->optics.free_path;
     end_leg(world, p);
     Fate fate = fate_of(reason_to_end(world, p));
@@ -91,9 +90,9 @@ FUNCTION Fate finish_leg(World *world, int lane, Photon *p) {
         close_visit(world, p);
     if (fate.account == LIVES && collides) {
         collide(world, lane, p);
-    } else if (fate.account == LIVES && at_plane) {
+    } else if (fate.account == LIVES && (at_surface || at_interface)) {
         Vector before = p->direction;
-        fate = meet_plane(world, lane, p);
+        fate = at_surface ? meet_surface(world, lane, p) : meet_interface(world, lane, p);
         record_turn(world, p, before, fate);
     }
     return fate;
@@ -120,21 +119,30 @@ FUNCTION Fate play_roulette(const World *world, Photon *p) {
     return fate_of(LIVES);
 }
 
+/* The voxel that holds the reflectance of a photon that has escaped; 0 if none can. */
+FUNCTION u32 outlet_of(const World *world, const Photon *p) {
+    if (is_in_cut(world, p))
+        return cut_number(world, p->cut)->outlet;
+    return HAS(world, SURFACES) && label_at(world, p->voxel) ? 0 : p->voxel;
+}
+
 FUNCTION void end_life(World *world, int lane, Photon *p, Fate fate) {
     if (!(HAS(world, IMPORTANCE) && p->is_copy))
         book_energy(world, p, ENERGY_LAUNCHED, p->launch_weight);
     book_energy(world, p, ENERGY_ABSORBED, p->absorbed_before + p->absorbed);
     book_energy(world, p, fate.account, p->weight);
     bool into_void = fate.account == ENERGY_ESCAPED_INSIDE;
-    if (HAS(world, REFLECTANCE) && into_void && p->weight > 0 &&
-        !(HAS(world, SPLIT) && plane_at(world, p->voxel).upper))
-        score_part(world, p, gate_at(world, p->clock), 0, p->voxel, p->weight, p->stream.x);
+    if (HAS(world, REFLECTANCE) && into_void && p->weight > 0) {
+        u32 outlet = outlet_of(world, p);
+        if (!HAS(world, SURFACES) || outlet)
+            score_part(world, p, gate_at(world, p->clock), 0, outlet, p->weight, p->stream.x);
+    }
     if (HAS(world, DETECT) && fate.account >= ENERGY_ESCAPED &&
         fate.account <= ENERGY_ESCAPED_INSIDE)
         detect(world, lane, p, fate.account, fate.normal);
     if (HAS(world, TRAJECTORIES)) {
         /* Roulette can end a photon in mid-flight, where it entered the voxel. */
-        record_point(world, p, p->voxel, moved(p->end, -p->visit, p->direction), p->weight);
+        record_point(world, p, p->visit, p->weight);
         book_count(world, p, COUNT_TRAJECTORY_POINTS, p->points);
     }
     p->alive = false;
@@ -161,4 +169,23 @@ FUNCTION void attend(World *world, int lane, Photon *p, bool leg_flown) {
         end_life(world, lane, p, fate);
     else if (!HAS(world, IMPORTANCE) && (at_face || leg_flown))
         begin_leg(world, p);
+}
+
+/* Keeps a new leg in a cut voxel short of the surface. Far from it, any path shorter than the
+ * distance is safe. Near it, the leg is a single flight, whose direction is known. True if that
+ * flight has ended in the voxel, so that the photon can be attended to again at once. */
+FUNCTION bool keep_to_side(World *world, int lane, Photon *p) {
+    if (!is_in_cut(world, p) || p->flown != 0 || !(p->leg > 0))
+        return false;
+    float distance = sign_of_side(p) * field_at(cut_number(world, p->cut), p->end);
+    if (distance > SAFE_FREE_PATHS * p->optics.free_path) {
+        p->leg = lesser(p->leg, distance);
+        return false;
+    }
+    if (p->turn != 0)
+        collide(world, lane, p);
+    p->surface_distance = path_to_surface(world, p);
+    p->leg = lesser(p->leg, p->surface_distance);
+    draw_last_flight(world, p);
+    return greater(fabsf(p->end.x), greater(fabsf(p->end.y), fabsf(p->end.z))) <= 0.5f;
 }

@@ -32,19 +32,30 @@ FUNCTION u32 label_here(const World *world, Photon *p) {
         if (next_uniform(&p->stream) * 32767 < (float)(mixture >> 8))
             return mixture & 0xff;
     }
-    if (HAS(world, SPLIT)) {
-        Plane plane = plane_at(world, p->voxel);
-        p->upper_side = on_upper_side(plane, p->end);
-        return p->upper_side ? plane.upper : label;
+    if (HAS(world, SURFACES) && label == cut_label(world)) {
+        p->cut = find_cut(world, p->voxel);
+        p->cut_voxel = p->voxel;
+        p->side = field_at(cut_number(world, p->cut), p->end) > 0;
+        return cut_number(world, p->cut)->label[p->side];
     }
     return label;
+}
+
+/* Those of a label on one side of the photon's voxel. The side matters only if the voxel is cut. */
+FUNCTION Optics optics_on_side(const World *world, const Photon *p, u32 side, u32 label) {
+    if (!HAS(world, VOXEL_MEDIA) || !is_in_cut(world, p))
+        return optics_at(world, p->voxel, label);
+    if (label == world->params->cavity)
+        return TABLE(world, Optics, media)[label];
+    return optics_at(world, cut_number(world, p->cut)->donor[side], label);
 }
 
 enum { HISTORY_PATH, HISTORY_SCATTERS, HISTORY_MOMENTUM };
 
 FUNCTION GLOBAL u32 *history_word(const World *world, int lane, u32 kind, u32 medium) {
     u32 own = world->item * LANES + (u32)lane;
-    return world->history + (u64)(kind * world->params->media + medium) * world->params->lanes + own;
+    return world->history + (u64)(kind * world->params->media + medium) * world->params->lanes +
+           own;
 }
 
 FUNCTION u32 history_rows(const World *world) {
@@ -67,6 +78,10 @@ FUNCTION void file_history(const World *world, int lane, Photon *p) {
         *history_word(world, lane, 0, row) = 0;
     p->has_history = true;
 
+    if (HAS(world, SURFACES) && p->label == world->params->cavity) { /* it has no column */
+        p->medium_path = 0;
+        return;
+    }
     u32 medium = p->label - 1;
     add_to_history(history_word(world, lane, HISTORY_PATH, medium), p->medium_path);
     p->medium_path = 0;

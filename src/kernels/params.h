@@ -49,7 +49,9 @@ typedef long long i64;
     X(VOXEL_MEDIA, 0)           /* mua and mus of each voxel's own, */                             \
     X(VOXEL_G_N, ATTENDS_FACES) /* and g and n too */                                              \
     X(MIXED, ATTENDS_COLLISIONS | ATTENDS_FACES | HEAVY)                                           \
-    X(SPLIT, ATTENDS_COLLISIONS | ATTENDS_FACES | HEAVY)                                           \
+    X(SURFACES, 0)  /* some voxels are cut, or belong to a cavity */                               \
+    X(STRETCHED, 0) /* the voxels are not cubes */                                                 \
+    X(LAYERS, 0)                                                                                   \
     X(POLARISED, ATTENDS_COLLISIONS | HEAVY)                                                       \
     X(REPLAY, 0)                                                                                   \
     X(JACOBIAN, ATTENDS_SCORES | HEAVY) /* the volume holds a replay's sensitivities */            \
@@ -79,6 +81,8 @@ enum { SCORE_SHIFT = 56 };
 #define TICKS_PER_VOXEL 16777216.0f
 /* A weight of 1 in the accounts and readings, in units of the main plane. */
 #define UNIT_WEIGHT 4194304.0f
+/* 2^32 over the golden ratio: its multiples spread evenly. */
+#define GOLDEN_32 0x9e3779b9U
 /* The offset of a block of the volume that is not on the device. */
 #define NOWHERE 0x80000000U
 
@@ -114,6 +118,24 @@ typedef struct {
     Vector axis;      /* of the aperture, outward; zero: the exit face's normal */
     float min_cosine; /* -2 accepts every direction */
 } Ball;
+
+/* From the voxel's centre, the field is
+ *     centre + slope . (x, y, z) + twist . (y z, x z, x y) + xyz x y z.
+ * Its gradient is nowhere above 1, so its size is a distance within which there is no surface. */
+typedef struct {
+    float centre;
+    Vector slope, twist;
+    float xyz;
+    u32 voxel;
+    u32 label[2], donor[2]; /* as in the model's Cut */
+    u32 outlet;             /* the voxel that takes its reflectance; 0 if there is none */
+    u32 padding[2];
+} CutVoxel;
+
+typedef struct {
+    float top, thickness;
+    u32 label;
+} Slab;
 
 /* A replayed photon adds real + i imaginary for each unit of path, scattering or momentum. */
 typedef struct {
@@ -183,7 +205,8 @@ typedef struct {
 
 /* Where each table starts in the buffer of tables, in words. */
 typedef struct {
-    u32 media, sources, pattern, angles, phase, mie, replay, balls, bin_starts, bin_members, maps;
+    u32 media, sources, pattern, angles, phase, mie, replay, balls, bin_starts, bin_members, maps,
+        layers;
 } Tables;
 
 /* A buffer of records. A work-item that writes past `room` ends its launch after that round; the
@@ -240,6 +263,12 @@ typedef struct {
     u32 cache_base, cache_span; /* the cells that the cache may hold */
     u32 account_copies;
 
+    u32 cut_slots, cavity; /* the label of a closed space; all ones if there is none */
+    u32 surface_steps;     /* flights near a surface that one event may go through */
+    u32 layers;
+    Vector edge, per_edge,
+        pitch; /* a voxel's edges; layers.h has the other two where they differ */
+
     Bank bank;
     float importance_power; /* below 1 it flattens the maps */
     float near_range; /* within which the bins list a ball; 0 unless the maps serve detectors */
@@ -285,7 +314,7 @@ typedef struct {
 } Span;
 
 enum { PARKED_BYTES = 320 }; /* room for one lane's photon between launches */
-enum { BRANCHES_BYTES = 272 };
+enum { BRANCHES_BYTES = 304 };
 enum { MAX_DRAWS = 1 << 20 }; /* rays of one photon before its source counts as missing */
 enum { CACHE_MARGIN = 2048 }; /* bytes of group memory beside the cache */
 /* A deposit of each lane of a warp, and a spare place that spreads a column over the banks. */

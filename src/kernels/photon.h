@@ -22,6 +22,11 @@ typedef struct {
     Real x, y, z;
 } Reals;
 
+/* Counted from the wall. */
+typedef struct {
+    u32 x, y, z;
+} Indices;
+
 /* The part of the photons that the frequent steps use, in lanes. Photon describes the members,
  * except that `seen` also holds the clearance that is left. */
 typedef struct {
@@ -32,6 +37,8 @@ typedef struct {
     Word voxel, label, seen, last_step;
     Word offset, scatters;
     Wide gate_end, momentum, marks;
+    Word index_x, index_y, index_z;
+    Wide depth_in_layer, thickness;
 } Flights;
 
 typedef struct {
@@ -72,9 +79,12 @@ typedef struct {
     u32 replayed;       /* its row in the table of a replay */
     float marks;        /* what the replay has counted in this visit */
 
-    float plane_distance;
-    u32 upper_side;
-    Vector parallel; /* the reference direction of the Stokes vector (1, q, u, v) */
+    u32 cut, cut_voxel, side; /* the last cut voxel that it entered, and its side of the surface */
+    float surface_distance;   /* as a value of `flown` */
+    Indices index;            /* among layers, where `voxel` is its cell in the tally */
+    u32 layer;
+    float depth_in_layer, thickness; /* the first is that of the flight's end */
+    Vector parallel;                 /* the reference direction of the Stokes vector (1, q, u, v) */
     float stokes_q, stokes_u, stokes_v;
 
     u64 lineage_low, lineage_high;
@@ -108,6 +118,7 @@ typedef struct {
     GLOBAL u32 *history; /* [path, scatters, momentum][medium][lane] */
     GLOBAL u32 *detected, *points;
     GLOBAL u32 *branches;
+    GLOBAL const u32 *cuts;
     LOCAL u32 *cache;
     u64 key;
     u32 item;
@@ -138,6 +149,20 @@ FUNCTION Reals reals_pick(Mask mask, Reals a, Reals b) {
 /* p + s v */
 FUNCTION Reals reals_moved(Reals p, Real s, Reals v) {
     Reals result = {real_fma(s, v.x, p.x), real_fma(s, v.y, p.y), real_fma(s, v.z, p.z)};
+    return result;
+}
+
+/* A true direction or gradient in the grid's coordinates, whose unit differs between the axes. */
+FUNCTION Vector per_edges(const World *world, Vector v) {
+    return HAS(world, STRETCHED) ? product(v, world->params->per_edge) : v;
+}
+
+FUNCTION Reals reals_per_edges(const World *world, Reals v) {
+    if (!HAS(world, STRETCHED))
+        return v;
+    Vector per_edge = world->params->per_edge;
+    Reals result = {real_mul(v.x, real(per_edge.x)), real_mul(v.y, real(per_edge.y)),
+                    real_mul(v.z, real(per_edge.z))};
     return result;
 }
 
@@ -175,6 +200,12 @@ FUNCTION void take_lane(const World *world, const Flights *f, int lane, Photon *
     p->scatters = HAS(world, SCATTER_COUNT) ? GET(f->scatters, lane) : 0;
     p->momentum = HAS(world, MOMENTUM) ? GET(f->momentum, lane) : 0;
     p->marks = HAS(world, JACOBIAN) ? GET(f->marks, lane) : 0;
+    if (HAS(world, LAYERS)) {
+        p->index.x = GET(f->index_x, lane);
+        p->index.y = GET(f->index_y, lane);
+        p->index.z = GET(f->index_z, lane);
+        p->depth_in_layer = GET(f->depth_in_layer, lane);
+    }
 }
 
 /* Zeroes the members that this kernel's features never read. A member that was loaded from memory
@@ -216,9 +247,13 @@ FUNCTION void forget_unused(const World *world, Photon *p) {
     if (!HAS(world, REPLAY))
         p->replayed = 0;
 
-    if (!HAS(world, SPLIT)) {
-        p->plane_distance = 0;
-        p->upper_side = 0;
+    if (!HAS(world, SURFACES)) {
+        p->cut = p->cut_voxel = p->side = 0;
+        p->surface_distance = 0;
+    }
+    if (!HAS(world, LAYERS)) {
+        p->index.x = p->index.y = p->index.z = p->layer = 0;
+        p->depth_in_layer = p->thickness = 0;
     }
     if (!HAS(world, POLARISED)) {
         p->parallel = vector_of(0, 0, 0);
@@ -258,6 +293,13 @@ FUNCTION void put_lane(const World *world, Flights *f, int lane, const Photon *p
         SET(f->momentum, lane, p->momentum);
     if (HAS(world, JACOBIAN))
         SET(f->marks, lane, p->marks);
+    if (HAS(world, LAYERS)) {
+        SET(f->index_x, lane, p->index.x);
+        SET(f->index_y, lane, p->index.y);
+        SET(f->index_z, lane, p->index.z);
+        SET(f->depth_in_layer, lane, p->depth_in_layer);
+        SET(f->thickness, lane, p->thickness);
+    }
 }
 
 /* The lanes that wait for no event. */
@@ -274,12 +316,30 @@ FUNCTION Mask leaving(const Flights *f) {
     return real_less(real(0.5f), farthest);
 }
 
+/* Shortens the flights that reach their layer's next interface, and ends their legs there. */
+FUNCTION Wide fly_within_layers(Flights *f, Mask mask, Wide flight) {
+    Wide down = widen(f->direction.z);
+    Wide face = wide_pick(wide_less(wide(0), down), f->thickness, wide(0));
+    Wide to_face =
+        wide_abs(face - f->depth_in_layer) * wide_rcp(wide_max(wide_abs(down), wide(1e-8f)));
+    Mask arrives = unless(both(mask, wide_less(to_face, flight)), wide_equal(down, wide(0)));
+    flight = wide_pick(arrives, to_face, flight);
+    f->depth_in_layer = wide_pick(arrives, face, wide_fma(flight, down, f->depth_in_layer));
+    f->turn = real_pick(arrives, real(0), f->turn);
+    /* Rounding may have put a collision just beyond the interface. */
+    f->depth_in_layer = wide_min(wide_max(f->depth_in_layer, wide(0)), f->thickness);
+    f->leg = wide_pick(arrives, f->flown + flight, f->leg);
+    return flight;
+}
+
 /* Flies `path` and then turns by `turn`, unless the flight has to be cut before. */
-FUNCTION void start_flight(Flights *f, Mask mask, Wide path, Real turn) {
+FUNCTION void start_flight(const World *world, Flights *f, Mask mask, Wide path, Real turn) {
     Wide limit = wide_min(f->leg - f->flown, wide(LONGEST_FLIGHT));
     Wide flight = wide_pick(mask, wide_min(path, limit), wide(0));
     f->turn = real_pick(mask, real_pick(wide_less(path, limit), turn, real(0)), f->turn);
-    f->end = reals_moved(f->end, narrow(flight), f->direction);
+    if (HAS(world, LAYERS))
+        flight = fly_within_layers(f, mask, flight);
+    f->end = reals_moved(f->end, narrow(flight), reals_per_edges(world, f->direction));
     f->visit = f->visit + flight;
     f->flown = f->flown + flight;
 }

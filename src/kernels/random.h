@@ -5,7 +5,6 @@
  * output is the two halves of the state combined, which hides the lattice of either. */
 
 #define MULTIPLIER 4294883355U
-#define GOLDEN_32 0x9e3779b9U
 
 typedef struct {
     u32 x, carry;

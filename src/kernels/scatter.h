@@ -93,7 +93,7 @@ FUNCTION Real deflect(const World *world, Flights *f, Mask mask) {
     Word bits = next_words(&f->streams, mask);
     Wide u = uniforms_of(bits);
     Real one_minus_cos = HAS(world, PHASE_TABLE) ? tabulated_one_minus_cos(world, mask, f->turn, u)
-                                           : henyey_greenstein(f->spread, f->turn, narrow(u));
+                                                 : henyey_greenstein(f->spread, f->turn, narrow(u));
     if (HAS(world, SIMILARITY))
         one_minus_cos = real_pick(similar(world, f), real_mul(f->turn, narrow(u)), one_minus_cos);
     Real cosine = real_sub(real(1), one_minus_cos);
@@ -101,10 +101,10 @@ FUNCTION Real deflect(const World *world, Flights *f, Mask mask) {
 
     Real a, b;
     circle_point(bits * GOLDEN_32, &a, &b);
-    Reals direction =
-        HAS(world, FLAT)
-            ? turned_in_plane(f->direction, world->params->flat_axis, one_minus_cos, real_copysign(sine, b))
-            : turned_in_space(f->direction, cosine, real_mul(a, sine), real_mul(b, sine));
+    Reals direction = HAS(world, FLAT) ? turned_in_plane(f->direction, world->params->flat_axis,
+                                                         one_minus_cos, real_copysign(sine, b))
+                                       : turned_in_space(f->direction, cosine, real_mul(a, sine),
+                                                         real_mul(b, sine));
     if (HALF || HAS(world, FLAT))
         direction = renormalised(direction, f->turn);
     f->direction = reals_pick(mask, direction, f->direction);
@@ -120,7 +120,8 @@ FUNCTION float deflect_photon(const World *world, Photon *p) {
     return one_minus_cos;
 }
 
-FUNCTION void count_scatters(World *world, Flights *f, Photon *photons, Mask mask, Real one_minus_cos) {
+FUNCTION void count_scatters(World *world, Flights *f, Photon *photons, Mask mask,
+                             Real one_minus_cos) {
     Mask turned = both(mask, real_less(real(0), f->turn));
     if (HAS(world, SCATTER_COUNT))
         f->scatters = word_pick(turned, f->scatters + 1U, f->scatters);
@@ -140,9 +141,18 @@ FUNCTION void draw_flight(const World *world, Flights *f, Mask mask) {
                       free_path * wide_rcp(wide_max(widen(f->spread), wide(1e-7f))), free_path);
     /* The small addend keeps a clear medium clear when the logarithm rounds to zero. */
     Wide orders = wide_abs(wide_log2(uniforms_of(next_words(&f->streams, mask)))) + 0x1p-25f;
-    start_flight(f, mask, orders * free_path, real(TURNING));
+    start_flight(world, f, mask, orders * free_path, real(TURNING));
     if (HAS(world, SCALAR_COLLISIONS))
         f->leg = wide_pick(mask, f->flown, f->leg);
+}
+
+/* The same for one photon, whose leg then ends with that flight. */
+FUNCTION void draw_last_flight(const World *world, Photon *p) {
+    Flights f = {0};
+    put_lane(world, &f, 0, p);
+    draw_flight(world, &f, all_lanes(true));
+    take_lane(world, &f, 0, p);
+    p->leg = p->flown;
 }
 
 /* False if no lane is at a collision. */

@@ -7,6 +7,8 @@ FUNCTION Vector vector_of(float x, float y, float z) {
 
 FUNCTION Vector scaled(Vector v, float s) { return vector_of(v.x * s, v.y * s, v.z * s); }
 
+FUNCTION Vector product(Vector a, Vector b) { return vector_of(a.x * b.x, a.y * b.y, a.z * b.z); }
+
 /* p + s v */
 FUNCTION Vector moved(Vector p, float s, Vector v) {
     return vector_of(fused(s, v.x, p.x), fused(s, v.y, p.y), fused(s, v.z, p.z));

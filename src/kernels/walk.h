@@ -63,15 +63,24 @@ FUNCTION bool attend_lanes(World *world, Flights *f, Photon *photons, Tickets *t
     Mask waiting = unless(all_lanes(true), busy);
     bool occupied = any_lane(busy);
     if (any_lane(waiting))
-        stop_at_face(f, unless(waiting, in_medium(world, f)));
+        stop_at_face(world, f, unless(waiting, in_medium(world, f)));
     Word flown_lanes = word_pick(leg_flown, word(1), word(0));
     FOR_LANES (lane, waiting) {
         Photon *p = &photons[lane];
         take_lane(world, f, lane, p);
-        if (p->alive)
-            attend(world, lane, p, GET(flown_lanes, lane) != 0);
-        if (!p->alive)
-            refill(world, lane, p, tickets, sold_out);
+        bool flown = GET(flown_lanes, lane) != 0;
+        ROLLED
+        for (u32 steps = world->params->surface_steps;; steps--) {
+            if (p->alive)
+                attend(world, lane, p, flown);
+            /* A lane may fill only one row of detected photons in a round. */
+            steps = p->alive ? steps : 1;
+            if (!p->alive)
+                refill(world, lane, p, tickets, sold_out);
+            flown = HAS(world, SURFACES) && p->alive && keep_to_side(world, lane, p);
+            if (!flown || steps <= 1)
+                break;
+        }
         put_lane(world, f, lane, p);
         occupied = occupied || p->alive || p->draws;
     }
@@ -89,7 +98,7 @@ FUNCTION void fly(World *world, Flights *f, Photon *photons, Deposits *deposits)
     for (u32 pass = world->params->passes; pass; pass--) {
         prepare_pass(world, deposits);
         REPEAT(SCATTERS_OF(world), scatter(world, f, photons));
-        Reals slopes = slopes_of(f->direction);
+        Reals slopes = slopes_of(reals_per_edges(world, f->direction));
         REPEAT(CROSSINGS_OF(world), cross_face(world, f, photons, deposits, slopes));
     }
     end_round(world, deposits);
@@ -101,7 +110,7 @@ KERNEL void WALK_BOUNDS walk(ITEM Params params, GLOBAL const u8 *labels,
                              GLOBAL u64 *high_words, GLOBAL Control *control, GLOBAL u32 *history,
                              GLOBAL u32 *detected, GLOBAL u32 *points,
                              GLOBAL const u32 *cache_choice, GLOBAL u32 *branches,
-                             GLOBAL Parked *all_parked) {
+                             GLOBAL const u32 *cuts, GLOBAL Parked *all_parked) {
     GROUP_MEMORY(cache);
     World here = {PARAMS_ADDRESS(params),
                   labels,
@@ -115,6 +124,7 @@ KERNEL void WALK_BOUNDS walk(ITEM Params params, GLOBAL const u8 *labels,
                   detected,
                   points,
                   branches,
+                  cuts,
                   cache,
                   scramble(params.seed),
                   ITEM_INDEX,

@@ -229,6 +229,10 @@ static inline double edge_of(const Scene *scene, int axis) {
     return scene->aspect[axis] > 0 ? scene->aspect[axis] : 1;
 }
 
+static inline Medium cavity_medium(const Scene *scene) {
+    return (Medium){0, 0, 1, scene->media[0].n};
+}
+
 static inline bool can_detect(const Scene *scene) {
     bool can = scene->detector_count > 0;
     for (int face = 0; face < FACES; face++)

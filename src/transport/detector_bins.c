@@ -29,18 +29,25 @@ static double near_range(const Problem *problem) {
 static DetectorBins bins_of(const Problem *problem, u32 shift) {
     DetectorBins bins = {.problem = problem, .margin = near_range(problem), .shift = shift};
     for (int axis = 0; axis < 3; axis++)
-        bins.count[axis] = (((size_t)problem->scene->volume.size[axis] + 1) >> shift) + 1;
+        bins.count[axis] = problem->scene->layers
+                               ? 1
+                               : (((size_t)ceil(problem->scene->volume.size[axis] *
+                                                edge_of(problem->scene, axis)) +
+                                   1) >>
+                                  shift) +
+                                     1;
     return bins;
 }
 
 static size_t bin_count(const DetectorBins *bins) {
-    return bins->count[0] * bins->count[1] * bins->count[2];
+    return (size_t)fmin((double)bins->count[0] * (double)bins->count[1] * (double)bins->count[2],
+                        1e18);
 }
 
 static Box box_of(const DetectorBins *bins, const Detector *detector) {
-    Box box;
-    for (int axis = 0; axis < 3; axis++) {
-        double centre = detector->position[axis];
+    Box box = {{0, 0, 0}, {1, 1, 1}};
+    for (int axis = 0; axis < 3 && !bins->problem->scene->layers; axis++) {
+        double centre = detector->position[axis] * edge_of(bins->problem->scene, axis);
         double reach = bins->margin + fabs(detector->radius) * (1 + 1e-5) +
                        1e-5 * fabs(centre); /* fp32 tests it */
         double first = floor(ldexp(centre - reach, -(int)bins->shift));
@@ -77,11 +84,12 @@ static void visit_bins(const DetectorBins *bins, u32 *starts, u32 *members) {
     }
 }
 
-static Ball ball_of(const Detector *detector, double outside_n) {
+static Ball ball_of(const Scene *scene, const Detector *detector) {
     const double *p = detector->position;
     const double *d = detector->direction;
-    double sine = fmin(detector->aperture / outside_n, 1);
-    return (Ball){.centre = {(float)p[0], (float)p[1], (float)p[2]},
+    double sine = fmin(detector->aperture / scene->media[0].n, 1);
+    return (Ball){.centre = {(float)(p[0] * edge_of(scene, 0)), (float)(p[1] * edge_of(scene, 1)),
+                             (float)(p[2] * edge_of(scene, 2))},
                   .radius = (float)detector->radius,
                   .axis = {(float)-d[0], (float)-d[1], (float)-d[2]},
                   .min_cosine = sine > 0 ? (float)sqrt(1 - sine * sine) : -2};
@@ -96,7 +104,7 @@ bool pack_detectors(PackedScene *packed, const Problem *problem, Log *log) {
     if (!balls)
         return false;
     for (uint32_t i = 0; i < params->balls; i++)
-        balls[i] = ball_of(&problem->scene->detectors[i], problem->scene->media[0].n);
+        balls[i] = ball_of(problem->scene, &problem->scene->detectors[i]);
 
     DetectorBins bins = bins_of(problem, 0);
     while (bin_count(&bins) > 1 &&

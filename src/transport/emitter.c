@@ -9,6 +9,10 @@ typedef struct {
 
 static Point point_of(const double *v) { return (Point){v[0], v[1], v[2]}; }
 
+static Point true_length(const Scene *scene, const double *v) {
+    return (Point){v[0] * edge_of(scene, 0), v[1] * edge_of(scene, 1), v[2] * edge_of(scene, 2)};
+}
+
 static Point along(Point p, double s, Point v) {
     return (Point){p.x + s * v.x, p.y + s * v.y, p.z + s * v.z};
 }
@@ -37,13 +41,13 @@ static void frame_of(Point d, Point *across, Point *up) {
     *across = hypot(d.x, d.y) > 1e-12 ? cross(*up, d) : (Point){1, 0, 0};
 }
 
-static void set_frame(Emitter *emitter, const Source *source) {
+static void set_frame(Emitter *emitter, const Source *source, Point edge) {
     Point d = point_of(source->direction);
     Point across;
     Point up;
     frame_of(d, &across, &up);
     if (source->type == SOURCE_LINE || source->type == SOURCE_SLIT) {
-        Point line = unit_or(point_of(source->edge1), across);
+        Point line = unit_or(edge, across);
         frame_of(line, &across, &up);
         Point normal = unit_or(cross(line, d), up);
         across = source->type == SOURCE_SLIT ? normal : cross(normal, line);
@@ -53,9 +57,9 @@ static void set_frame(Emitter *emitter, const Source *source) {
     emitter->up = rounded(up);
 }
 
-Emitter emitter_of(const Source *source, double weight, bool angle_table) {
+Emitter emitter_of(const Scene *scene, const Source *source, double weight, bool angle_table) {
     const double *p = source->position;
-    Point edge1 = point_of(source->edge1), edge2 = point_of(source->edge2);
+    Point edge1 = true_length(scene, source->edge1), edge2 = true_length(scene, source->edge2);
     double focal_length =
         angle_table || source_has(source->type, CAN_FOCUS) ? source->focal_length : 0;
     Point centre = along(along(point_of(p), 0.5, edge1), 0.5, edge2);
@@ -84,6 +88,6 @@ Emitter emitter_of(const Source *source, double weight, bool angle_table) {
     };
     if (isfinite(emitter.focal_length))
         emitter.focus = rounded(along(centre, emitter.focal_length, point_of(source->direction)));
-    set_frame(&emitter, source);
+    set_frame(&emitter, source, edge1);
     return emitter;
 }

@@ -68,7 +68,8 @@ bool lay_out_grid(Grid *grid, const Scene *scene, Log *log) {
         cells += (CACHE_PERIOD * 382 / 8000 * 8 - cells) % CACHE_PERIOD;
 
     /* At least three bits stay free for the clearance. */
-    uint32_t media = scene->media_count;
+    /* A surface needs two more labels: that of a cavity, and that of a cut voxel. */
+    uint32_t media = scene->media_count + (scene->volume.surface.kinds ? 2 : 0);
     u32 bits = media < 1 << 4 ? 4 : media < 1 << 5 ? 5 : media < 1 << 12 ? 12 : 24;
     *grid = (Grid){.size_x = size[0],
                    .size_y = size[1],

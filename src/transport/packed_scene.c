@@ -23,6 +23,12 @@ static Vector flat_axis(const Volume *volume) {
     return volume_is_flat(volume) ? axis : (Vector){0, 0, 0};
 }
 
+static u64 shape_features(const Scene *scene) {
+    bool cubes = edge_of(scene, 0) == 1 && edge_of(scene, 1) == 1 && edge_of(scene, 2) == 1;
+    return when(scene->volume.surface.kinds, FEATURE(SURFACES)) | when(!cubes, FEATURE(STRETCHED)) |
+           when(scene->layers, FEATURE(LAYERS) | FEATURE(STRETCHED) | FEATURE(MESH));
+}
+
 static u64 transport_features(const Problem *problem) {
     float *const *own = problem->scene->volume.property;
     bool own_g_n = own[PROPERTY_G] || own[PROPERTY_N];
@@ -32,13 +38,12 @@ static u64 transport_features(const Problem *problem) {
     return when(problem->scene->min_weight > 0 && !problem->importance, FEATURE(ROULETTE)) |
            when(problem->importance, FEATURE(IMPORTANCE)) |
            when(problem->tallies->columns & COLUMN_LINEAGE, FEATURE(LINEAGE)) |
-           when(volume_is_flat(&problem->scene->volume), FEATURE(FLAT)) |
+           when(volume_is_flat(&problem->scene->volume) && !problem->scene->layers, FEATURE(FLAT)) |
            when(problem->scene->phase_table.count, FEATURE(PHASE_TABLE)) |
            when(similarity, FEATURE(SIMILARITY) | FEATURE(SCATTER_COUNT)) |
            when(own[PROPERTY_MUA] || own[PROPERTY_MUS] || own_g_n, FEATURE(VOXEL_MEDIA)) |
            when(own_g_n, FEATURE(VOXEL_G_N)) | when(problem->scene->volume.mixed, FEATURE(MIXED)) |
-           when(problem->scene->volume.split, FEATURE(SPLIT)) |
-           when(problem->scene->mie, FEATURE(POLARISED));
+           shape_features(problem->scene) | when(problem->scene->mie, FEATURE(POLARISED));
 }
 
 static u64 volume_features(const Problem *problem, const TallyShape *shape) {
@@ -92,6 +97,24 @@ static void set_boundaries(Params *params, const Problem *problem) {
     params->max_void_path = (float)problem->scene->max_void_steps;
     params->outside_n = (float)problem->scene->media[0].n;
     params->flat_axis = flat_axis(&problem->scene->volume);
+}
+
+/* Among layers, an axis whose voxels the tally does not tell apart has one that is never left. */
+static void set_shape(Params *params, const Scene *scene) {
+    float edge[3], per_edge[3], pitch[3];
+    for (int axis = 0; axis < 3; axis++) {
+        bool endless = scene->layers &&
+                       (scene->volume.size[axis] == 1 || !(params->features & FEATURE(VOLUME)));
+        edge[axis] = (float)edge_of(scene, axis);
+        per_edge[axis] = endless ? 0x1p-40f : (float)(1 / edge_of(scene, axis));
+        pitch[axis] = endless ? 0 : edge[axis];
+    }
+    memcpy(&params->edge, edge, sizeof edge);
+    memcpy(&params->per_edge, per_edge, sizeof per_edge);
+    memcpy(&params->pitch, pitch, sizeof pitch);
+    params->layers = scene->layer_count;
+    params->cut_slots = cut_slots(&scene->volume.surface);
+    params->cavity = scene->volume.surface.has_cavity ? scene->media_count : UINT32_MAX;
 }
 
 static void set_times(Params *params, const Problem *problem) {
@@ -158,6 +181,7 @@ bool pack_scene(PackedScene *packed, const Problem *problem, const TallyShape *s
                                 .columns = problem->tallies->columns,
                             }};
     set_boundaries(&packed->params, problem);
+    set_shape(&packed->params, problem->scene);
     set_times(&packed->params, problem);
     set_weights(&packed->params, problem, shape);
     if (!lay_out_grid(&packed->params.grid, problem->scene, log))
@@ -172,6 +196,7 @@ bool pack_scene(PackedScene *packed, const Problem *problem, const TallyShape *s
 void release_packed(PackedScene *packed) {
     free(packed->labels.data);
     free(packed->voxel_data.data);
+    free(packed->cuts.data);
     free(packed->tables.data);
-    packed->labels = packed->voxel_data = packed->tables = (HostBuffer){0};
+    packed->labels = packed->cuts = packed->voxel_data = packed->tables = (HostBuffer){0};
 }

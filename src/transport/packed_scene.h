@@ -13,7 +13,7 @@ typedef struct {
 
 typedef struct {
     Params params;
-    HostBuffer labels, voxel_data, tables;
+    HostBuffer labels, voxel_data, cuts, tables;
     double mean_mus; /* per voxel length, over the tissue */
 } PackedScene;
 
@@ -25,6 +25,8 @@ void release_packed(PackedScene *packed);
 u64 features_with(unsigned trait);
 
 bool pad_volume(PackedScene *packed, const Problem *problem, Log *log);
+bool pack_cuts(PackedScene *packed, const Scene *scene, Log *log);
+u32 cut_slots(const Surface *surface);
 /* For the features of these names. */
 bool add_clearance(PackedScene *packed, Log *log);
 bool embed_labels(PackedScene *packed, Log *log);
@@ -32,7 +34,7 @@ bool embed_labels(PackedScene *packed, Log *log);
 /* The parts of pack_scene. */
 bool pack_tables(PackedScene *packed, const Problem *problem, Log *log);
 bool pack_detectors(PackedScene *packed, const Problem *problem, Log *log);
-Emitter emitter_of(const Source *source, double weight, bool angle_table);
+Emitter emitter_of(const Scene *scene, const Source *source, double weight, bool angle_table);
 Optics optics_of(Medium medium, double voxel_mm);
 /* Appends a zeroed table and notes where it starts. The pointer is good until the next call. */
 void *add_table(PackedScene *packed, u32 *start, size_t count, size_t size, Log *log);

@@ -18,26 +18,20 @@ Optics optics_of(Medium medium, double voxel_mm) {
 static size_t voxel_words(u64 features) {
     if (features & FEATURE(VOXEL_G_N))
         return 4;
-    if (features & (FEATURE(VOXEL_MEDIA) | FEATURE(SPLIT)))
+    if (features & FEATURE(VOXEL_MEDIA))
         return 2;
     return features & FEATURE(MIXED) ? 1 : 0;
 }
 
-static u32 word_of_bytes(const uint8_t *bytes) {
-    return bytes[0] | (u32)bytes[1] << 8 | (u32)bytes[2] << 16;
-}
-
 static void write_voxel_data(const Problem *problem, size_t voxel, u32 *words, size_t count) {
     const Volume *volume = &problem->scene->volume;
-    if (volume->split) {
-        words[0] = word_of_bytes(volume->split[voxel].point) | (u32)volume->split[voxel].upper
-                                                                   << 24;
-        words[1] = word_of_bytes(volume->split[voxel].normal);
-    } else if (volume->mixed) {
+    bool in_cavity = volume->surface.kinds && volume->surface.kinds[voxel] == VOXEL_CAVITY;
+    if (volume->mixed) {
         words[0] = volume->mixed[voxel].other | (u32)volume->mixed[voxel].share << 8;
-    } else if (volume_label(volume, voxel) || volume->property[PROPERTY_N]) {
-        Optics optics =
-            optics_of(voxel_medium(problem->scene, voxel), problem->scene->voxel_mm);
+    } else if (volume_label(volume, voxel) || in_cavity || volume->property[PROPERTY_N]) {
+        Optics optics = optics_of(in_cavity ? cavity_medium(problem->scene)
+                                            : voxel_medium(problem->scene, voxel),
+                                  problem->scene->voxel_mm);
         memcpy(words, &optics, count * sizeof *words);
         /* Rounding by 1e-6 leaves room for embed_labels. */
         for (size_t i = 0; count == 2 && i < count; i++)
@@ -69,6 +63,17 @@ static void copy_labels(const Volume *volume, size_t from, const PackedScene *pa
     }
 }
 
+static void mark_surface(const Volume *volume, size_t from, const PackedScene *packed, size_t to) {
+    const Params *params = &packed->params;
+    size_t bytes = params->grid.label_bytes;
+    for (size_t x = 0; volume->surface.kinds && x < volume->size[0]; x++) {
+        uint8_t kind = volume->surface.kinds[from + x];
+        if (kind != VOXEL_WHOLE)
+            memcpy((uint8_t *)packed->labels.data + (to + x) * bytes,
+                   &(u32){kind == VOXEL_CUT ? params->grid.wall - 1 : params->cavity}, bytes);
+    }
+}
+
 static void survey_row(const Problem *problem, size_t from, Survey *survey) {
     const Volume *volume = &problem->scene->volume;
     /* Only the mean of labelled media is needed, and a sample gives it. */
@@ -94,6 +99,7 @@ static void pad_plane(void *shared, size_t z) {
         size_t from = (z * grid->size_y + y) * grid->size_x;
         size_t to = (z + 1) * grid->stride_z + (y + 1) * grid->stride_y + 1;
         copy_labels(&padding->problem->scene->volume, from, packed, to);
+        mark_surface(&padding->problem->scene->volume, from, packed, to);
         survey_row(padding->problem, from, &survey);
         for (size_t x = 0; words && x < grid->size_x; x++)
             write_voxel_data(padding->problem, from + x,
@@ -118,16 +124,27 @@ static void sum_surveys(PackedScene *packed, const Problem *problem, const Surve
     packed->params.longest_leg = (float)fmin(256, 16384 / fmin(fmax(all.largest_mus, 1), 1e24));
 }
 
+/* The scattering for each face that a photon crosses decides the tuning. */
+static void survey_layers(PackedScene *packed, const Scene *scene) {
+    Vector per_edge = packed->params.per_edge;
+    double faces = fmax((per_edge.x + per_edge.y + per_edge.z) / 3, 1e-6);
+    for (uint32_t i = 0; i < scene->layer_count; i++)
+        packed->mean_mus +=
+            scene->media[scene->layers[i].label].mus * scene->voxel_mm / faces / scene->layer_count;
+}
+
 bool pad_volume(PackedScene *packed, const Problem *problem, Log *log) {
+    if (problem->scene->layers) {
+        survey_layers(packed, problem->scene);
+        return true;
+    }
     Grid *grid = &packed->params.grid;
     /* The CPU reads a whole word at each label. */
     packed->labels.bytes = ((size_t)grid->voxels * grid->label_bytes + 7) / 4 * 4;
-    packed->voxel_data.bytes =
-        grid->voxels * voxel_words(packed->params.features) * sizeof(u32);
+    packed->voxel_data.bytes = grid->voxels * voxel_words(packed->params.features) * sizeof(u32);
     packed->labels.data = allocate(log, packed->labels.bytes, 1, "the padded volume");
     packed->voxel_data.data = allocate(log, packed->voxel_data.bytes, 1, "the voxels' own media");
-    Padding padding = {packed, problem,
-                       allocate(log, grid->size_z, sizeof(Survey), "the volume")};
+    Padding padding = {packed, problem, allocate(log, grid->size_z, sizeof(Survey), "the volume")};
     bool ok = packed->labels.data && packed->voxel_data.data && padding.surveys;
     if (ok) {
         /* Whole words of the wall's label. */
@@ -138,7 +155,7 @@ bool pad_volume(PackedScene *packed, const Problem *problem, Log *log) {
         sum_surveys(packed, problem, padding.surveys);
     }
     free(padding.surveys);
-    return ok;
+    return ok && pack_cuts(packed, problem->scene, log);
 }
 
 typedef struct {

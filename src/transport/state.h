@@ -19,6 +19,7 @@ typedef enum {
     BUFFER_POINTS,
     BUFFER_CACHE_CHOICE,
     BUFFER_BRANCHES,
+    BUFFER_CUTS,
     BUFFER_PARKED,
     BUFFER_GATHERED,
     BUFFERS
@@ -53,7 +54,7 @@ typedef struct {
 typedef struct {
     uint64_t serial; /* the volume's; 0 if the device holds none */
     u64 features;
-    u64 media;       /* a hash of those that the voxels' own optics depend on */
+    u64 media; /* a hash of those that the voxels' own optics depend on */
     u32 label_bits;
     float longest_leg;
     double mean_mus;
@@ -79,11 +80,11 @@ struct Transport {
     bool long_cells;
     Control control;
     Pace pace;
-    float importance_power; /* what the last trial of the maps allowed */
+    float importance_power;      /* what the last trial of the maps allowed */
     uint64_t branches, families; /* since the load */
-    uint64_t photons_end; /* above the numbers of all photons started since the load */
-    uint64_t unbooked;    /* photons since the accounts were emptied */
-    Tally *tally;         /* NULL until something is fetched */
+    uint64_t photons_end;        /* above the numbers of all photons started since the load */
+    uint64_t unbooked;           /* photons since the accounts were emptied */
+    Tally *tally;                /* NULL until something is fetched */
     TransportReport report;
 };
 

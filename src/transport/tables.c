@@ -24,12 +24,26 @@ void *add_table(PackedScene *packed, u32 *start, size_t count, size_t size, Log 
     return table;
 }
 
-static bool pack_media(PackedScene *packed, const Problem *problem, Log *log) {
-    Optics *media = add_table(packed, &packed->params.tables.media, problem->scene->media_count,
-                              sizeof *media, log);
-    for (uint32_t i = 0; media && i < problem->scene->media_count; i++)
-        media[i] = optics_of(problem->scene->media[i], problem->scene->voxel_mm);
+/* The last row is that of a cavity. */
+static bool pack_media(PackedScene *packed, const Scene *scene, Log *log) {
+    Optics *media =
+        add_table(packed, &packed->params.tables.media, scene->media_count + 1, sizeof *media, log);
+    for (uint32_t i = 0; media && i <= scene->media_count; i++)
+        media[i] = optics_of(i < scene->media_count ? scene->media[i] : cavity_medium(scene),
+                             scene->voxel_mm);
     return media != NULL;
+}
+
+static bool pack_layers(PackedScene *packed, const Scene *scene, Log *log) {
+    Slab *slabs =
+        add_table(packed, &packed->params.tables.layers, scene->layer_count, sizeof *slabs, log);
+    double top = 0;
+    for (uint32_t i = 0; slabs && i < scene->layer_count; i++) {
+        double thickness = fmin(scene->layers[i].thickness, 1e20);
+        slabs[i] = (Slab){(float)top, (float)thickness, scene->layers[i].label};
+        top += thickness;
+    }
+    return slabs != NULL;
 }
 
 static bool pack_sources(PackedScene *packed, const Problem *problem, Log *log) {
@@ -38,8 +52,8 @@ static bool pack_sources(PackedScene *packed, const Problem *problem, Log *log) 
         add_table(packed, &params->tables.sources, problem->scene->source_count, sizeof *rows, log);
     for (uint32_t i = 0; rows && i < problem->scene->source_count; i++) {
         double weight = problem->scene->pattern_count > 1 ? 1 : problem->scene->sources[i].weight;
-        rows[i] = emitter_of(&problem->scene->sources[i], weight / params->physical_weight,
-                             problem->scene->angle_table.count);
+        rows[i] = emitter_of(problem->scene, &problem->scene->sources[i],
+                             weight / params->physical_weight, problem->scene->angle_table.count);
         params->source_types |= 1U << problem->scene->sources[i].type;
     }
     return rows != NULL;
@@ -107,8 +121,9 @@ static Replayed replayed_of(const Problem *problem, ReplayPhoton photon) {
     /* This one is the derivative by mua itself, and so has its sign. */
     if (volume.weighting == WEIGHT_BY_PHASE && volume.score == SCORE_DETECTED_PATH)
         size = -size;
-    Replayed row = {(u32)photon.number, (u32)(photon.number >> 32), photon.gate,
-                      photon.channel,     (float)(size * cos(phase)), (float)(size * sin(phase)), {0}};
+    Replayed row = {
+        (u32)photon.number,         (u32)(photon.number >> 32), photon.gate, photon.channel,
+        (float)(size * cos(phase)), (float)(size * sin(phase)), {0}};
     memcpy(row.lineage, photon.lineage, sizeof row.lineage);
     return row;
 }
@@ -131,7 +146,8 @@ static bool pack_importance(PackedScene *packed, const ImportancePlan *plan, Log
     if (!levels)
         return false;
     memcpy(levels, plan->levels, plan->level_count * sizeof *levels);
-    ImportanceMap *maps = add_table(packed, &packed->params.tables.maps, plan->map_count, sizeof *maps, log);
+    ImportanceMap *maps =
+        add_table(packed, &packed->params.tables.maps, plan->map_count, sizeof *maps, log);
     for (uint32_t i = 0; maps && i < plan->map_count; i++) {
         maps[i] = plan->maps[i];
         maps[i].levels += start;
@@ -140,9 +156,10 @@ static bool pack_importance(PackedScene *packed, const ImportancePlan *plan, Log
 }
 
 bool pack_tables(PackedScene *packed, const Problem *problem, Log *log) {
-    return pack_media(packed, problem, log) && pack_sources(packed, problem, log) &&
-           pack_pattern(packed, problem, log) &&
+    return pack_media(packed, problem->scene, log) && pack_layers(packed, problem->scene, log) &&
+           pack_sources(packed, problem, log) && pack_pattern(packed, problem, log) &&
            pack_angles(packed, &problem->scene->angle_table, log) &&
            pack_phase_function(packed, &problem->scene->phase_table, log) &&
-           pack_mie(packed, problem, log) && pack_replay(packed, problem, log) && pack_importance(packed, problem->importance, log);
+           pack_mie(packed, problem, log) && pack_replay(packed, problem, log) &&
+           pack_importance(packed, problem->importance, log);
 }

@@ -165,7 +165,8 @@ bool clear_lanes(Transport *transport, Log *log) {
     transport->pace = (Pace){0};
     transport->params.bank.filled = 0;
     transport->unbooked = transport->photons_end = transport->branches = transport->families = 0;
-    return reserve_zeros(transport, BUFFER_PARKED, (size_t)transport->params.lanes * PARKED_BYTES, log);
+    return reserve_zeros(transport, BUFFER_PARKED, (size_t)transport->params.lanes * PARKED_BYTES,
+                         log);
 }
 
 static bool reserve_branches(Transport *transport, Log *log) {
@@ -173,8 +174,10 @@ static bool reserve_branches(Transport *transport, Log *log) {
     params->bank = (Bank){.size = 64, .entry_words = (u32)branch_words(params)};
     while (params->bank.size < 2 * params->lanes)
         params->bank.size *= 2;
-    size_t entries = params->bank.size + (params->follows_lineage ? 0 : (size_t)STACK_DEPTH * params->lanes);
-    return reserve_buffer(transport, BUFFER_BRANCHES, entries * branch_words(params) * sizeof(u32), log);
+    size_t entries =
+        params->bank.size + (params->follows_lineage ? 0 : (size_t)STACK_DEPTH * params->lanes);
+    return reserve_buffer(transport, BUFFER_BRANCHES, entries * branch_words(params) * sizeof(u32),
+                          log);
 }
 
 static bool reserve_lanes(Transport *transport, Log *log) {
@@ -182,7 +185,7 @@ static bool reserve_lanes(Transport *transport, Log *log) {
     size_t lanes = params->lanes;
     size_t detections = params->features & FEATURE(DETECT) ? lanes : 0;
     size_t points = params->features & FEATURE(TRAJECTORIES)
-                        ? lanes * (params->passes * params->scatters + 4)
+                        ? lanes * (params->passes * params->scatters + 6)
                         : 0;
     return clear_lanes(transport, log) && reserve_branches(transport, log) &&
            reserve_zeros(transport, BUFFER_CONTROL, sizeof(Control) + account_bytes(params), log) &&
@@ -217,10 +220,12 @@ Launch walk_launch(const Transport *transport) {
 
 static bool tune_and_build(Transport *transport, const PackedScene *packed, Log *log) {
     Params *params = &transport->params;
-    size_t lane_words = history_words(params) + (STACK_DEPTH + 4) * branch_words(params) +
+    size_t lane_words =
+        history_words(params) + (STACK_DEPTH + 4) * branch_words(params) +
         records_for_detected(transport->problem.scene, transport->problem.tallies).width;
     transport->tuning = tuning_for(&transport->device, &transport->problem, packed,
                                    params->first_reading, lane_words * sizeof(u32) + PARKED_BYTES);
+    params->surface_steps = transport->tuning.surface_steps;
     params->passes = transport->tuning.passes;
     params->scatters = transport->tuning.scatters;
     params->crossings = transport->tuning.crossings;
@@ -246,8 +251,8 @@ static u64 choose_layout(Transport *transport, PackedScene *packed) {
 }
 
 static HeldVolume describe_volume(const Scene *scene, const PackedScene *packed, u64 features) {
-    const u64 relevant =
-        FEATURE(VOXEL_MEDIA) | FEATURE(VOXEL_G_N) | FEATURE(CLEARANCE) | FEATURE(EMBEDDED_LABELS);
+    const u64 relevant = FEATURE(SURFACES) | FEATURE(LAYERS) | FEATURE(VOXEL_MEDIA) |
+                         FEATURE(VOXEL_G_N) | FEATURE(CLEARANCE) | FEATURE(EMBEDDED_LABELS);
     HeldVolume held = {.serial = scene->volume.serial,
                        .features = features & relevant,
                        .label_bits = packed->params.grid.label_bits,
@@ -255,6 +260,7 @@ static HeldVolume describe_volume(const Scene *scene, const PackedScene *packed,
                        .mean_mus = packed->mean_mus};
     if (features & FEATURE(EMBEDDED_LABELS))
         held.features |= features & FEATURE(BRICKS);
+    held.media = features & FEATURE(SURFACES) ? packed->params.cavity : 0;
     if (features & FEATURE(VOXEL_MEDIA))
         held.media =
             lzma_crc64((const uint8_t *)scene->media, scene->media_count * sizeof *scene->media,
@@ -267,7 +273,7 @@ static HeldVolume describe_volume(const Scene *scene, const PackedScene *packed,
 static bool reuse_volume(Transport *transport, PackedScene *packed) {
     const Scene *scene = transport->problem.scene;
     const HeldVolume *held = &transport->held;
-    if (!held->serial || held->serial != scene->volume.serial)
+    if (!held->serial || scene->layers || held->serial != scene->volume.serial)
         return false;
     packed->mean_mus = held->mean_mus;
     packed->params.longest_leg = held->longest_leg;
@@ -288,6 +294,7 @@ static bool upload_volume(Transport *transport, PackedScene *packed, Log *log) {
     if ((features & FEATURE(CLEARANCE) && !add_clearance(packed, log)) ||
         (features & FEATURE(EMBEDDED_LABELS) && !embed_labels(packed, log)) ||
         !upload(transport, BUFFER_LABELS, packed->labels, log) ||
+        !upload(transport, BUFFER_CUTS, packed->cuts, log) ||
         !upload(transport, BUFFER_VOXEL_DATA, packed->voxel_data, log))
         return false;
     transport->held = describe_volume(transport->problem.scene, packed, features);

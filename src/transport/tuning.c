@@ -73,6 +73,8 @@ static void choose_schedule(Tuning *tuning, const Device *device, const PackedSc
         tuning->crossings = 1;
     if (features & FEATURE(TRAJECTORIES)) /* the buffer's margin grows with the round */
         tuning->passes = tuning->scatters = 1;
+    tuning->surface_steps = features & FEATURE(TRAJECTORIES) ? 1 : device->is_gpu ? 2 : 32;
+    override("surface=", &tuning->surface_steps, 1, 64);
     tuning->least_photons = 3;
     override("least=", &tuning->least_photons, 1, 64);
     override("passes=", &tuning->passes, 1, 64);
@@ -84,10 +86,12 @@ static void choose_schedule(Tuning *tuning, const Device *device, const PackedSc
 static uint32_t choose_group(Tuning *tuning, const Device *device, const RunOptions *options,
                              u64 features) {
     /* The 64 K registers of an NVIDIA unit are shared among one group. */
-    uint32_t on_nvidia = features & features_with(HEAVY) ? 512
-                         : options->precision == PRECISION_FP16 || features & FEATURE(IMPORTANCE)
-                             ? 768
-                             : 1024;
+    uint32_t on_nvidia =
+        features & features_with(HEAVY) ? 512
+        : options->precision == PRECISION_FP16 ||
+                features & (FEATURE(IMPORTANCE) | FEATURE(SURFACES) | FEATURE(LAYERS))
+            ? 768
+            : 1024;
     uint32_t warp = !device->is_gpu ? 1 : device->vendor == VENDOR_NVIDIA ? 32 : 64;
     uint32_t usual = !device->is_gpu ? 4 : device->vendor != VENDOR_NVIDIA ? 256 : on_nvidia;
     uint32_t resident = !device->is_gpu ? 0 : device->vendor == VENDOR_NVIDIA ? usual : 1024;
@@ -138,6 +142,8 @@ Tuning tuning_for(const Device *device, const Problem *problem, const PackedScen
 }
 
 u64 layout_features(const Device *device, const RunOptions *options, const PackedScene *packed) {
+    if (packed->params.features & FEATURE(LAYERS))
+        return 0;
     const Params *params = &packed->params;
     bool reads_in_lanes = !(params->features & FEATURE(SCALAR_FACES));
     uint32_t clearance = is_large(packed);

@@ -64,7 +64,7 @@ static u32 padded(const Grid *grid, const int *at) {
     return (u32)(at[0] + 1) + (u32)(at[1] + 1) * grid->stride_y + (u32)(at[2] + 1) * grid->stride_z;
 }
 
-static void place_of(const Volume *volume, size_t voxel, int *at) {
+static void indices_at(const Volume *volume, size_t voxel, int *at) {
     at[0] = (int)(voxel % volume->size[0]);
     at[1] = (int)(voxel / volume->size[0] % volume->size[1]);
     at[2] = (int)(voxel / volume->size[0] / volume->size[1]);
@@ -96,7 +96,7 @@ static void voxel_numbers_divide_into_coordinates(void **state) {
         check_divisor(grid->by_stride_y, grid->stride_y, &c.seed);
         check_divisor(grid->by_stride_z, grid->stride_z, &c.seed);
         int at[3];
-        place_of(&c.simulation.scene.volume, volume_voxels(&c.simulation.scene.volume) - 1, at);
+        indices_at(&c.simulation.scene.volume, volume_voxels(&c.simulation.scene.volume) - 1, at);
         Vector corner = grid_point(c.world, padded(grid, at), vector_of(0.5f, 0.5f, 0.5f));
         assert_true(corner.x == size[0] && corner.y == size[1] && corner.z == size[2]);
         end(&c);
@@ -108,7 +108,7 @@ static void check_cells(const Case *c) {
     size_t voxels = volume_voxels(&c->simulation.scene.volume);
     for (size_t voxel = 0; voxel < voxels; voxel++) {
         int at[3];
-        place_of(&c->simulation.scene.volume, voxel, at);
+        indices_at(&c->simulation.scene.volume, voxel, at);
         u32 cell = cell_of(c->world, padded(&params->grid, at));
         assert_true(cell < params->block_cells);
         assert_int_equal(cell_at(params, (size_t)at[0] + 1, (size_t)at[1] + 1, (size_t)at[2] + 1),
@@ -169,7 +169,7 @@ static int least(int a, int b) { return a < b ? a : b; }
 /* The faces to cross to the nearest other medium or wall. `odd`: the voxels unlike the rest. */
 static int faces_to_a_change(const Simulation *s, size_t voxel, const size_t *odd, size_t odds) {
     int at[3];
-    place_of(&s->scene.volume, voxel, at);
+    indices_at(&s->scene.volume, voxel, at);
     int nearest = INT32_MAX;
     for (int axis = 0; axis < 3; axis++)
         nearest = least(nearest, least(at[axis] + 1, (int)s->scene.volume.size[axis] - at[axis]));
@@ -179,7 +179,7 @@ static int faces_to_a_change(const Simulation *s, size_t voxel, const size_t *od
     for (size_t i = 0; i < (is_odd ? volume_voxels(&s->scene.volume) : odds); i++) {
         size_t other = is_odd ? i : odd[i];
         int to[3];
-        place_of(&s->scene.volume, other, to);
+        indices_at(&s->scene.volume, other, to);
         if (!same_medium(s, voxel, other))
             nearest = least(nearest, abs(to[0] - at[0]) + abs(to[1] - at[1]) + abs(to[2] - at[2]));
     }
@@ -200,7 +200,7 @@ static void check_clearance(Case *c) {
     int most = least((1 << (8 * grid->label_bytes - grid->label_bits)) - 1, 127);
     for (size_t voxel = 0; voxel < volume_voxels(&s->scene.volume); voxel++) {
         int at[3];
-        place_of(&s->scene.volume, voxel, at);
+        indices_at(&s->scene.volume, voxel, at);
         assert_int_equal(label_at(c->world, padded(grid, at)),
                          volume_label(&s->scene.volume, voxel));
         assert_int_equal(entry_at(c->world, padded(grid, at)) >> grid->label_bits,
