@@ -82,9 +82,11 @@ def detectors(bench: Bench) -> Outcome:
     mean = rows.mean(axis=0)
     spread = relative_variance(rows, mean) ** 0.5
     split = seconds * max(1, (spread.max() / TARGET) ** 2)
+    note = ", ".join(f"{m:.4g} ({100 * s:.2f} %)" for m, s in zip(mean, spread, strict=True))
+    if not bench.options.plain_seeds:
+        return Outcome(split, np.nan, np.nan, note)
     seconds, rows = bench.runs(bench.options.plain_seeds, readings, Photons=photons)
     factor = relative_variance(rows, mean).max() / TARGET**2
-    note = ", ".join(f"{m:.4g} ({100 * s:.2f} %)" for m, s in zip(mean, spread, strict=True))
     return Outcome(split, seconds * factor, photons * factor, note)
 
 

@@ -1,6 +1,6 @@
 /* The adjoint source: what is wanted, with each part divided by its own expected size, so that all
- * get a like relative error. This is FW-CADIS (Wagner, Peplow and Mosher, Nucl. Sci. Eng. 176,
- * 2014). Arrays are over the cells of a coarse grid. */
+ * get a like relative error. This is FW-CADIS (Wagner, Peplow and Mosher, 2014). Arrays are over
+ * the cells of a coarse grid. */
 #ifndef TURBID_IMPORTANCE_RESPONSES_H
 #define TURBID_IMPORTANCE_RESPONSES_H
 

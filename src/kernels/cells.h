@@ -1,12 +1,12 @@
-/* The integer tally in the device's memory.
+/* The integer tally in the device's memory. A cell has three words, each in an array of its own.
  *
- * A cell's value, in units of the main plane, is high 2^32 + main + faint 2^-32. An ordinary
+ * A cell's value, in units of the main word, is high 2^32 + main + faint 2^-32. An ordinary
  * amount, from 2^10 to 2^31, is rounded to a whole unit (by 0.05 % at worst) and goes to the main
- * plane. A smaller one goes to the faint plane.
+ * word. A smaller one goes to the faint word.
  *
  * A *long* word has 64 bits. Those of `high` and `faint` are long and signed. Those of `main` are
  * unsigned, and long only with LONG_CELLS; otherwise they have 32 bits and carry into `high`. A
- * long word never carries: now and then it is *drained* into the plane above. */
+ * long word never carries: now and then it is *drained* into the word above. */
 
 #define SMALLEST_ORDINARY 0x1p10f
 #define LARGEST_ORDINARY 0x1p31f

@@ -51,7 +51,7 @@ FUNCTION void add_readings(const World *world, int lane, const Photon *p, int de
             if (i != 1 || gate >= 0)
                 deposit_exactly(world, first + reading, weight * factor, p->stream.x);
         }
-        /* A count is a plain integer, so it goes in the lowest plane. Shared patterns have the same
+        /* A count is a plain integer, so it goes in the lowest word. Shared patterns have the same
          * photons, and the first one counts them. */
         if (pattern == 0)
             add_u64(world->faint + first + READING_COUNT, 1);

@@ -1,4 +1,4 @@
-/* Moves the cells that are not zero to a list, and leaves the planes empty. Most cells of a
+/* Moves the cells that are not zero to a list, and leaves the cells empty. Most cells of a
  * time-resolved tally are never reached, and need not travel to the host. */
 
 KERNEL void gather(ITEM Span span, GLOBAL MainWord *main_words, GLOBAL u64 *faint_words,

@@ -1,4 +1,4 @@
-/* Importance sampling by a weight window (Booth and Hendricks, Nucl. Technol./Fusion 5, 1984).
+/* Importance sampling by a weight window, as in neutron transport (Booth and Hendricks, 1984).
  *
  * At the end of each leg a photon compares its weight with the target, 1 / importance. Over twice
  * the target it splits into *branches*, and under half of it it plays roulette. Neither changes an

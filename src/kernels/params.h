@@ -1,5 +1,5 @@
 /* What the host tells the kernel. Lengths are in voxels. A weight of Params.full_weight is the
- * brightest launch, and a deposit of 1 is one unit of the tally's main plane. */
+ * brightest launch, and a deposit of 1 is one unit of the tally's main word. */
 #ifndef TURBID_KERNELS_PARAMS_H
 #define TURBID_KERNELS_PARAMS_H
 
@@ -79,7 +79,7 @@ enum { SCORE_SHIFT = 56 };
 
 /* The clock counts optical path, n x length, in integer ticks, so it neither drifts nor stalls. */
 #define TICKS_PER_VOXEL 16777216.0f
-/* A weight of 1 in the accounts and readings, in units of the main plane. */
+/* A weight of 1 in the accounts and readings, in units of the main word. */
 #define UNIT_WEIGHT 4194304.0f
 /* 2^32 over the golden ratio: its multiples spread evenly. */
 #define GOLDEN_32 0x9e3779b9U

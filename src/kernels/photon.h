@@ -110,7 +110,7 @@ typedef u32 MainWord;
 typedef struct {
     const Params *params;
     GLOBAL const u8 *labels;
-    GLOBAL const u32 *voxel_data; /* optics, mixtures or planes */
+    GLOBAL const u32 *voxel_data; /* optics or mixtures */
     GLOBAL const u32 *tables;
     GLOBAL MainWord *main;
     GLOBAL u64 *faint, *high;

@@ -179,7 +179,8 @@ FUNCTION void close_visits(const World *world, Flights *f, Photon *photons, Depo
     /* One branch for everything rare. With two photons to a work-item, a warp takes it too often.
      */
     Mask rare = either(is_thick(f->mua, path), outlasts_gate(world, f, start, path));
-    if (LANES == 2 || HAS(world, SCORES) || UNLIKELY(any_lane(unless(mask, unless(is_ordinary(amount), rare))))) {
+    if (LANES == 2 || HAS(world, SCORES) ||
+        UNLIKELY(any_lane(unless(mask, unless(is_ordinary(amount), rare))))) {
         after = attenuate(mask, f->weight, f->mua, path);
         score_lanes(world, f, photons, deposits, mask, cell, start, path, after);
         absorb(f, after);

@@ -57,7 +57,8 @@ FUNCTION Vector round_position(const World *world, SourceRow source, Stream *str
                        : fast_sqrt(fused(next_uniform(stream), fabsf(outer2 - inner2), inner2));
     float turns = next_uniform(stream);
     if (!gaussian && (source->sector_start > 0 || source->sector_end > 0))
-        turns = fused(turns, source->sector_end - source->sector_start, source->sector_start) * TURNS_PER_RADIAN;
+        turns = fused(turns, source->sector_end - source->sector_start, source->sector_start) *
+                TURNS_PER_RADIAN;
     return moved(source->position, radius, transverse(source, angle_of_turns(turns)));
 }
 
@@ -79,8 +80,9 @@ FUNCTION u32 index_among(float u, u32 count) {
 
 FUNCTION void weigh_by_pixel(const World *world, Ray *ray, float a, float b, float c) {
     ray->pixel = index_among(c, world->params->pattern_z) * world->params->pattern_y;
-    ray->pixel = (ray->pixel + index_among(b, world->params->pattern_y)) * world->params->pattern_x +
-                 index_among(a, world->params->pattern_x);
+    ray->pixel =
+        (ray->pixel + index_among(b, world->params->pattern_y)) * world->params->pattern_x +
+        index_among(a, world->params->pattern_x);
     if (!HAS(world, SHARED_PATTERNS))
         ray->weight *= TABLE(world, float, pattern)[ray->pixel];
 }
@@ -92,20 +94,22 @@ FUNCTION void draw_flat(const World *world, SourceRow source, Stream *stream, Ra
     if (is_among(world, source, BIT(PATTERN)))
         weigh_by_pixel(world, ray, a, b, 0);
     if (is_among(world, source, BIT(FOURIER) | BIT(FOURIERX))) {
-        float wave = angle_of_turns(source->cycles[0] * a + source->cycles[1] * b + source->phase[0]).cosine;
+        float wave =
+            angle_of_turns(source->cycles[0] * a + source->cycles[1] * b + source->phase[0]).cosine;
         ray->weight *= 0.5f * (1 + (1 - source->floor_share) * wave);
     }
     if (is_among(world, source, BIT(FOURIERX2D)))
-        ray->weight *= 0.5f * (1 + angle_of_turns(source->cycles[0] * a + source->phase[0]).sine *
-                                       angle_of_turns(source->cycles[1] * b + source->phase[1]).sine);
+        ray->weight *=
+            0.5f * (1 + angle_of_turns(source->cycles[0] * a + source->phase[0]).sine *
+                            angle_of_turns(source->cycles[1] * b + source->phase[1]).sine);
 }
 
 FUNCTION void draw_box(const World *world, SourceRow source, Stream *stream, Ray *ray) {
     float a = next_uniform(stream);
     float b = next_uniform(stream);
     float c = next_uniform(stream);
-    ray->position =
-        moved(ray->position, 1, vector_of(a * source->edge1.x, b * source->edge1.y, c * source->edge1.z));
+    ray->position = moved(ray->position, 1,
+                          vector_of(a * source->edge1.x, b * source->edge1.y, c * source->edge1.z));
     weigh_by_pixel(world, ray, a, b, c);
 }
 
@@ -123,7 +127,8 @@ FUNCTION void draw_line(const World *world, SourceRow source, Stream *stream, Ra
     ray->position = moved(ray->position, next_uniform(stream), source->edge1);
     float u = next_uniform(stream);
     if (is_among(world, source, BIT(LINE))) {
-        float turns = source->half_angle > 0 ? fused(u, 2, -1) * source->half_angle * TURNS_PER_RADIAN : u;
+        float turns =
+            source->half_angle > 0 ? fused(u, 2, -1) * source->half_angle * TURNS_PER_RADIAN : u;
         ray->direction = transverse(source, angle_of_turns(turns));
         return;
     }
@@ -180,8 +185,10 @@ FUNCTION Ray draw_ray(const World *world, SourceRow source, Stream *stream) {
     } else if (is_among(world, source, BIT(PATTERN3D))) {
         draw_box(world, source, stream, &ray);
     } else if (is_among(world, source, BIT(PENCILARRAY))) {
-        ray.position = moved(ray.position, 1, array_offset(source->edge1, source->beams[0], stream));
-        ray.position = moved(ray.position, 1, array_offset(source->edge2, source->beams[1], stream));
+        ray.position =
+            moved(ray.position, 1, array_offset(source->edge1, source->beams[0], stream));
+        ray.position =
+            moved(ray.position, 1, array_offset(source->edge2, source->beams[1], stream));
     } else if (is_among(world, source, BIT(LINE) | BIT(SLIT))) {
         draw_line(world, source, stream, &ray);
     }

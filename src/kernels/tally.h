@@ -1,6 +1,6 @@
 /* Deposits into the cells of cells.h, and the accounts and records beside them. */
 
-/* Rounds what lies below the faint plane's last place up or down at random, without bias. */
+/* Rounds what lies below the faint word's last place up or down at random, without bias. */
 FUNCTION float on_last_place(float amount, u32 noise) {
     if (!(fabsf(amount) < 0x1p-9f))
         return amount;
@@ -100,8 +100,8 @@ FUNCTION void book_count(const World *world, const Photon *p, int account, u32 c
 }
 
 /* The next free row of a buffer of records, with its key filled in. */
-FUNCTION GLOBAL u32 *new_record(World *world, GLOBAL u32 *rows, GLOBAL u32 *count, RecordBuffer record_buffer,
-                                u64 number, u32 order) {
+FUNCTION GLOBAL u32 *new_record(World *world, GLOBAL u32 *rows, GLOBAL u32 *count,
+                                RecordBuffer record_buffer, u64 number, u32 order) {
     u32 index = add_u32(count, 1);
     if (index >= record_buffer.room)
         world->halt = true;

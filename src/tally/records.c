@@ -28,8 +28,8 @@ uint32_t column_offset(const Scene *scene, const Tallies *tallies, unsigned colu
 Records records_for_detected(const Scene *scene, const Tallies *tallies) {
     /* Sorting, the result and a binding each copy the rows, so the peak is several times this. */
     enum { MEMORY_SHARE = 16 };
-    uint32_t width =
-        column_offset(scene, tallies, COLUMN_LINEAGE) + column_width(scene, tallies, COLUMN_LINEAGE);
+    uint32_t width = column_offset(scene, tallies, COLUMN_LINEAGE) +
+                     column_width(scene, tallies, COLUMN_LINEAGE);
     uint64_t limit = tallies->detect ? tallies->max_detected : 0;
     if (limit == (uint64_t)ALL_DETECTED)
         limit = physical_memory() / MEMORY_SHARE / (width * sizeof(uint32_t));
@@ -37,9 +37,8 @@ Records records_for_detected(const Scene *scene, const Tallies *tallies) {
 }
 
 Records records_for_points(const Tallies *tallies) {
-    return (Records){
-        .width = POINT_STOKES + (tallies->trajectory_stokes ? 4 : 0),
-        .limit = tallies->trajectories ? tallies->max_trajectory_points : 0};
+    return (Records){.width = POINT_STOKES + (tallies->trajectory_stokes ? 4 : 0),
+                     .limit = tallies->trajectories ? tallies->max_trajectory_points : 0};
 }
 
 static size_t row_bytes(const Records *records) { return records->width * sizeof(uint32_t); }
@@ -85,8 +84,10 @@ static void break_ties(const Records *records, size_t first, Key *keys, size_t c
         for (size_t i = gap; i < count; i++) {
             Key key = keys[i];
             size_t place = i;
-            for (; place >= gap && compare_rows(records, row_at(records, first + keys[place - gap].row),
-                                                row_at(records, first + key.row)) > 0; place -= gap)
+            for (; place >= gap &&
+                   compare_rows(records, row_at(records, first + keys[place - gap].row),
+                                row_at(records, first + key.row)) > 0;
+                 place -= gap)
                 keys[place] = keys[place - gap];
             keys[place] = key;
         }

@@ -50,7 +50,8 @@ bool fetch_accounts(Transport *transport, Log *log) {
     Cell *accounts = tally_accounts(transport->tally, 0, 0);
     size_t count = transport->shape.first_reading - transport->shape.first_account;
     for (size_t i = 0; i < count * transport->params.account_copies; i++) {
-        bool is_count = i % ACCOUNTS == COUNT_MISSED_RAYS || i % ACCOUNTS == COUNT_TRAJECTORY_POINTS;
+        bool is_count =
+            i % ACCOUNTS == COUNT_MISSED_RAYS || i % ACCOUNTS == COUNT_TRAJECTORY_POINTS;
         int fine_shift = is_count ? 0 : ACCOUNT_FINE_SHIFT;
         accounts[i % count] += (Cell)words[2 * i] * (1 << ACCOUNT_COARSE_SHIFT) +
                                (Cell)words[2 * i + 1] * (1 << fine_shift);

@@ -3,7 +3,7 @@
  * Photons in flight are parked between launches, so only the end of a range waits for the slowest.
  * The first launches double as the pilot: their tally shows which cells to keep on chip.
  *
- * A *block* is one gate of one channel and batch of the volume. A *class* is the photons of one
+ * A *block* is one gate of one channel and batch of the volume. A *stratum* is the photons of one
  * source and batch. A *lot* is photons that must all be finished once the first has begun. */
 #include "base/system.h"
 #include "device/cpu.h"
@@ -224,7 +224,7 @@ static uint32_t count_strata(const Transport *transport) {
     return params->sources * params->batches;
 }
 
-/* The cache serves the cells of one class, or with `sorted` false all of them. */
+/* The cache serves the cells of one stratum, or with `sorted` false all of them. */
 static void point_cache(Transport *transport, bool sorted, uint32_t source, uint32_t batch) {
     Params *params = &transport->params;
     uint32_t channel_cells = params->gates * params->parts * params->block_cells;
@@ -235,7 +235,7 @@ static void point_cache(Transport *transport, bool sorted, uint32_t source, uint
                                                     : params->channels * channel_cells;
 }
 
-/* Runs a lot one class after another, so that the caches see one source and one batch at a time.
+/* Runs a lot one stratum after another, so that the caches see one source and one batch at a time.
  * The batches of a source are alike, and share a choice of cells. */
 static bool run_by_stratum(Run *run, PhotonRange lot) {
     Transport *transport = run->transport;
@@ -258,7 +258,7 @@ static bool run_by_stratum(Run *run, PhotonRange lot) {
     return true;
 }
 
-/* The size of the next lot to run by class; 0 if its launches would be too short to pay. */
+/* The size of the next lot to run by stratum; 0 if its launches would be too short to pay. */
 static uint64_t lot_by_stratum(const Transport *transport, uint64_t left) {
     double rate = transport->pace.photons_per_ms;
     double shortest_ms = transport->device.is_gpu ? 1.5 : 15;

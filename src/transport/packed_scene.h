@@ -19,7 +19,7 @@ typedef struct {
 
 /* All but the voxels, which a device may hold already. */
 bool pack_scene(PackedScene *packed, const Problem *problem, const TallyShape *shape, Log *log);
-/* Frees the arrays, and leaves the job. */
+/* Frees the arrays, and leaves the parameters. */
 void release_packed(PackedScene *packed);
 
 u64 features_with(unsigned trait);

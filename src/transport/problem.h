@@ -22,9 +22,9 @@ typedef struct {
     int threads;                /* of the CPU runtime; 0: all cores */
     const ReplayPhoton *replay; /* if not NULL, photon i is replay[i] */
     size_t replay_count;
-    bool follows_lineage; /* each of them is one branch, and not its whole family */
+    bool follows_lineage;             /* each of them is one branch, and not its whole family */
     const ImportancePlan *importance; /* NULL for a plain run */
-    bool maps_are_tried; /* by the last load of this transport */
+    bool maps_are_tried;              /* by the last load of this transport */
 } Problem;
 
 static inline Problem problem_of(const Simulation *simulation) {

@@ -1,4 +1,4 @@
-/* Compiling the kernel for a job, and keeping the last few for later simulations. */
+/* Compiling the kernel for a problem, and keeping the last few for later simulations. */
 #include "base/hash.h"
 #include "base/system.h"
 #include "device/cpu.h"

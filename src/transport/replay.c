@@ -204,7 +204,7 @@ static bool load_pass(Replay *replay, const Problem *pass, Log *log) {
     return transport_load(replay->transport, pass, log);
 }
 
-/* Runs a range of another pass, and returns the engine to tracing. */
+/* Runs a range of another pass, and returns the transport to tracing. */
 static Tally *run_watched(Replay *replay, const Problem *pass, PhotonRange range,
                           TransportProgress *watch, Progress *progress, Log *log) {
     uint64_t done = 0;

@@ -1,6 +1,6 @@
-/* Replay on one engine. Photons are first traced without a volume, which tells the detector,
+/* Replay on one transport. Photons are first traced without a volume, which tells the detector,
  * weight and time of each. Those that count are then launched again to leave their deposits.
- * Both passes happen behind the engine's own calls, so devices, ranks, shards and checkpoints
+ * Both passes happen behind the transport's own calls, so devices, ranks, shards and checkpoints
  * divide a replay as they do any run, and a photon is always repeated on the device that traced it.
  *
  * The simulation's photons are its saved ones if it has any, otherwise a whole baseline. In the
@@ -16,7 +16,7 @@ typedef struct Replay Replay;
 /* True with saved photons, or with an output type that only a replay can give. */
 bool replay_wanted(const Simulation *simulation);
 
-/* These take the place of the engine's functions of the same names. replay_run refuses with
+/* These take the place of the transport's functions of the same names. replay_run refuses with
  * TURBID_BAD_INPUT if a photon strays from its saved record, or if one is missing. */
 Replay *replay_load(Transport *transport, const Simulation *simulation, const Problem *problem,
                     Log *log);

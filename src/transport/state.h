@@ -1,4 +1,4 @@
-/* What the engine's own files share. */
+/* What the transport's own files share. */
 #ifndef TURBID_TRANSPORT_STATE_H
 #define TURBID_TRANSPORT_STATE_H
 
@@ -92,7 +92,7 @@ struct Transport {
 bool use_program(Transport *transport, Log *log);
 void free_programs(Transport *transport);
 
-/* engine.c */
+/* transport.c */
 bool reserve_buffer(Transport *transport, BufferName name, size_t bytes, Log *log);
 Launch walk_launch(const Transport *transport);
 bool clear_lanes(Transport *transport, Log *log);
@@ -101,7 +101,7 @@ size_t account_bytes(const Params *params);
 /* launches.c */
 bool try_importance(Transport *transport, Log *log);
 
-/* fetch.c: each moves something from the device into the engine's tally. */
+/* fetch.c: each moves something from the device into the transport's tally. */
 bool need_tally(Transport *transport, Log *log);
 bool fetch_records(Transport *transport, Log *log);
 bool fetch_accounts(Transport *transport, Log *log);

@@ -8,7 +8,7 @@
 #include <string.h>
 
 Transport *transport_open(const Device *device, Log *log) {
-    Transport *transport = allocate(log, 1, sizeof *transport, "an engine");
+    Transport *transport = allocate(log, 1, sizeof *transport, "a transport");
     if (!transport)
         return NULL;
     transport->device = *device;
@@ -98,7 +98,7 @@ static double cell_bytes(const Transport *transport) {
     return (double)(main_word_bytes(transport) + 2 * sizeof(u64));
 }
 
-/* The planes hold as many blocks of the volume as fit, then the detectors' readings. */
+/* The device's cells hold as many blocks of the volume as fit, then the detectors' readings. */
 static bool plan_cells(Transport *transport, Log *log) {
     const TallyShape *shape = &transport->shape;
     Params *params = &transport->params;
@@ -138,7 +138,7 @@ static bool plan_cells(Transport *transport, Log *log) {
 }
 
 static bool reserve_cells(Transport *transport, Log *log) {
-    /* Gathering leaves the planes empty; after an abandoned run, fresh ones are the quick way. */
+    /* Gathering leaves the cells empty; after an abandoned run, fresh ones are the quick way. */
     for (int name = BUFFER_MAIN; name <= BUFFER_HIGH && transport->cells_used; name++)
         release_buffer(transport, (BufferName)name);
     transport->cells_used = false;

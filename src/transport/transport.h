@@ -1,4 +1,4 @@
-/* Runs ranges of photons on one device. An engine keeps its device and its compiled kernels from
+/* Runs ranges of photons on one device. A transport keeps its device and its compiled kernels from
  * one simulation to the next. It serves one thread at a time. */
 #ifndef TURBID_TRANSPORT_TRANSPORT_H
 #define TURBID_TRANSPORT_TRANSPORT_H
@@ -23,7 +23,7 @@ typedef struct {
 } TransportReport;
 
 /* Called between launches with the photons of this range started so far. After false, the
- * engine starts no more and finishes those in flight. */
+ * transport starts no more and finishes those in flight. */
 typedef bool TransportProgress(void *user, uint64_t photons);
 
 /* Refuses, or warns about, an input that the chosen precision cannot follow. */

@@ -25,7 +25,7 @@ static void override(const char *key, uint32_t *value, uint32_t least, uint32_t 
 /* The on-chip cache then holds a small share of the deposits, and L1 few of the labels. */
 static bool is_large(const PackedScene *packed) { return packed->params.grid.voxels > 1 << 20; }
 
-/* Staging pays where atomic adds are the limit: a large tally, and little scattering. */
+/* Queueing pays where atomic adds are the limit: a large tally, and little scattering. */
 static bool queues_deposits(const Device *device, const RunOptions *options,
                             const PackedScene *packed) {
     u64 features = packed->params.features;
@@ -44,7 +44,7 @@ bool wants_long_cells(const Device *device, const RunOptions *options, const Pac
     return wanted && device->runtime != &cpu_runtime && !queues_deposits(device, options, packed);
 }
 
-/* A deeper stage merges more, but takes its room from L1, which per-voxel media need. */
+/* A deeper queue merges more, but takes its room from L1, which per-voxel media need. */
 static uint32_t queue_rows(const Device *device, const RunOptions *options,
                            const PackedScene *packed) {
     if (!queues_deposits(device, options, packed))

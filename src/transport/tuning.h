@@ -12,7 +12,7 @@ typedef struct {
     uint32_t least_photons;         /* for each work-item that takes any, in a short run */
     uint32_t surface_steps;
     uint32_t passes, scatters, crossings;
-    uint32_t queue_rows; /* 0: deposits are not staged */
+    uint32_t queue_rows; /* 0: deposits are not queued */
 } Tuning;
 
 /* `cells`: those of the volume that are on the device. `lane_bytes`: device memory for each lane.
@@ -20,7 +20,7 @@ typedef struct {
 Tuning tuning_for(const Device *device, const Problem *problem, const PackedScene *packed,
                   uint64_t cells, size_t lane_bytes);
 
-/* Whether 64-bit words in the tally's main plane pay. */
+/* Whether 64-bit words in the tally's main word pay. */
 bool wants_long_cells(const Device *device, const RunOptions *options, const PackedScene *packed);
 
 /* Those of FEATURE(CLEARANCE), FEATURE(BRICKS) and FEATURE(INLAID_LABELS) that pay. */

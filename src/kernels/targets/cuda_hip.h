@@ -38,7 +38,7 @@ FUNCTION u32 add_local_u32(u32 *word, u32 value) {
                                   __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
 }
 
-/* The job's address with its origin hidden. Otherwise all of the job is loaded before the main
+/* The parameters' address with its origin hidden. Otherwise all of them are loaded before the main
  * loop, and overflows the scalar registers. */
 #define SCARCE_REGISTERS
 #define PARAMS_ADDRESS(params) hidden_params_address()

@@ -1,4 +1,4 @@
-/* The hottest cells of the main plane, held on chip for the length of a launch.
+/* The hottest cells of the main word, held on chip for the length of a launch.
  *
  * Atomic adds to global memory would bound the kernel: about 80e9 a second on an H100, and 1e9 to
  * any one address. Slot s of the cache stands for cell cache_base + tag[s] x slots + s. The sums

@@ -5,7 +5,7 @@
  * is below e^-700. A drain follows its draw within a round, in which a photon enters a voxel a few
  * times at most.
  *
- * An add to a main word of 32 bits needs the answer, for the carry. It is staged, or else the
+ * An add to a main word of 32 bits needs the answer, for the carry. It is queued, or else the
  * answer is looked at only before the lane's next add. */
 
 #include "kernels/targets/gpu_cache.h"
@@ -92,7 +92,8 @@ FUNCTION void end_round(const World *world, Deposits *deposits) {
 }
 
 FUNCTION void open_deposits(World *world, Deposits *deposits, GLOBAL const u32 *bids) {
-    deposits->dice = (u32)scramble(world->params->first_photon * world->params->lanes + world->item);
+    deposits->dice =
+        (u32)scramble(world->params->first_photon * world->params->lanes + world->item);
     deposits->queue = 0;
 #if QUEUE_ROWS
     deposits->queue = open_queue();

@@ -11,7 +11,7 @@ typedef u32 QueueEnd; /* the address of a work-item's next place */
 
 enum { AT_ONCE = 8 }; /* adds in flight before the first carry is looked at */
 
-/* Row k of a warp's stage holds each work-item's kth deposit. An empty place has no units. */
+/* Row k of a warp's queue holds each work-item's kth deposit. An empty place has no units. */
 FUNCTION u32 queue_address(u32 lane, u32 row) {
     return CACHE_MARGIN + CACHE_SLOTS * (4 + CACHE_TAG_BYTES) +
            (INDEX_IN_GROUP / 32 * QUEUE_ROWS + row) * QUEUE_ROW_BYTES + lane * 8;
@@ -27,7 +27,7 @@ FUNCTION bool queue_takes(QueueEnd queue, u32 count) {
     return queue < queue_address(0, QUEUE_ROWS + 1 - count);
 }
 
-/* Only visits that span several gates can find the stage full. */
+/* Only visits that span several gates can find the queue full. */
 FUNCTION void enqueue(const World *world, QueueEnd *queue, u32 cell, u32 units) {
     if (HAS(world, GATES) && UNLIKELY(!queue_takes(*queue, 1))) {
         add_units(world, cell, units);
