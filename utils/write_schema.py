@@ -50,8 +50,11 @@ def rows(least: int, most: int, **columns: Rule) -> Rule:
     return list_of(any_of(record(columns, *columns), listed), least, most)
 
 
+TAG = COUNT | {"maximum": 65535, "default": 0}
+
+
 def solid(**keys: Rule) -> Rule:
-    return record({"Tag": COUNT | {"maximum": 65535, "default": 0}, **keys}, *keys)
+    return record({"Tag": TAG, **keys}, *keys)
 
 
 SHAPES = {
@@ -65,6 +68,16 @@ SHAPES = {
     **{f"{axis}Layers": one_or_many(POINT) for axis in "XYZ"},
     **{f"{axis}Slabs": solid(Bound=one_or_many(list_of(NUMBER, 2, 2))) for axis in "XYZ"},
     "UpperSpace": solid(Coef=list_of(NUMBER, 4, 4)),
+    "Mesh": record(
+        {
+            "Tag": TAG,
+            "File": TEXT | {"description": "A closed surface, as .stl or .obj."},
+            "Triangles": any_of(list_of(list_of(POINT, 3, 3), 1), ARRAY),
+            "Scale": any_of(NUMBER, POINT),
+            "Offset": POINT,
+        }
+    )
+    | {"oneOf": [{"required": ["File"]}, {"required": ["Triangles"]}]},
 }
 DETECTOR = {
     "Pos": POINT,

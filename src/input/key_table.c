@@ -19,7 +19,7 @@ const char *const DETECTOR_KEYS[] = {"Pos", "R", "Dir", "NA", NULL};
 const char *const SOURCE_NAMES[] = {SOURCE_LIST(SOURCE_NAME) NULL};
 const char *const SHAPE_NAMES[] = {
     "Name", "Origin", "Grid", "Box", "Subgrid", "Sphere", "Cylinder", "XLayers", "YLayers",
-    "ZLayers", "XSlabs", "YSlabs", "ZSlabs", "UpperSpace", NULL};
+    "ZLayers", "XSlabs", "YSlabs", "ZSlabs", "UpperSpace", "Mesh", NULL};
 const char *const OUTPUT_FORMAT_NAMES[] = {
     "h5", "mc2", "nii", "hdr", "ubj", "tx3", "jnii", "bnii", NULL};
 static const char *const DIALECT_NAMES[] = {"mcxcl", "mcx", NULL};

@@ -21,7 +21,8 @@ typedef enum {
     SHAPE_CYLINDER,
     SHAPE_XLAYERS,
     SHAPE_XSLABS = SHAPE_XLAYERS + 3,
-    SHAPE_UPPER_SPACE = SHAPE_XSLABS + 3
+    SHAPE_UPPER_SPACE = SHAPE_XSLABS + 3,
+    SHAPE_MESH
 } Shape;
 
 typedef struct {
@@ -64,6 +65,11 @@ static void add(Painting *painting, Solid solid) {
     painting->solids[painting->count++] = solid;
 }
 
+static void forget_solids(Painting *painting) {
+    while (painting->count)
+        mesh_free(painting->solids[--painting->count].mesh);
+}
+
 static void read_grid(Painting *painting, Field shape) {
     Solid solid = open_shape(shape, "Size", NULL, NULL);
     double size[3] = {0};
@@ -71,7 +77,7 @@ static void read_grid(Painting *painting, Field shape) {
     for (int axis = 0; axis < 3; axis++)
         painting->size[axis] = (size_t)size[axis];
     painting->new_grid = true;
-    painting->count = 0;
+    forget_solids(painting);
     add(painting, solid);
 }
 
@@ -135,6 +141,20 @@ static void read_upper_space(Painting *painting, Field shape) {
     add(painting, solid);
 }
 
+static void read_mesh_shape(Painting *painting, Field shape) {
+    check_keys(shape, (const char *const[]){"Tag", "File", "Triangles", "Scale", "Offset", NULL});
+    Solid solid = everything(child(shape, "Tag"));
+    solid.kind = SOLID_MESH;
+    if (!(solid.mesh = read_mesh(shape, painting->origin)))
+        return;
+    memcpy(solid.low, solid.mesh->low, sizeof solid.low);
+    memcpy(solid.high, solid.mesh->high, sizeof solid.high);
+    size_t before = painting->count;
+    add(painting, solid);
+    if (painting->count == before)
+        mesh_free(solid.mesh);
+}
+
 /* [first, last, tag] counts layers from 1. [from, to] is a slab's extent, with the tag apart. */
 static void read_band(Painting *painting, Field row, int axis, const Solid *slab) {
     double bounds[3] = {0};
@@ -170,6 +190,8 @@ static void read_shape(Painting *painting, Field shape, int kind) {
         read_cylinder(painting, shape);
     } else if (kind == SHAPE_UPPER_SPACE) {
         read_upper_space(painting, shape);
+    } else if (kind == SHAPE_MESH) {
+        read_mesh_shape(painting, shape);
     } else if (kind >= SHAPE_XSLABS) {
         Solid slab = open_shape(shape, "Bound", NULL, NULL);
         read_bands(painting, child(shape, "Bound"), kind - SHAPE_XSLABS, &slab);
@@ -256,6 +278,7 @@ bool paint_shapes(const Reader *reader, Field list, const size_t size[3]) {
                    check_reach(&simulation->scene.volume, &painting, list) &&
                    paint_solids(&simulation->scene.volume, painting.solids, painting.count, cutting,
                                 painting.log);
+    forget_solids(&painting);
     free(painting.solids);
     return painted;
 }

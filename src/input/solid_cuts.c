@@ -18,7 +18,7 @@ bool makes_cuts(const Volume *volume, const Solid *solid) {
     if (solid->kind == SOLID_HALF_SPACE)
         return axes_of(volume, solid->vector) > 1;
     /* Anything thinner could pass between the corners. */
-    return solid->kind != SOLID_BOX && solid->size >= 1;
+    return solid->mesh || (solid->kind != SOLID_BOX && solid->size >= 1);
 }
 
 static bool has_voxel_caps(const Solid *solid) {
@@ -46,6 +46,11 @@ static double depth_in(const Solid *solid, const double point[3]) {
 static void find_field(const Volume *volume, const Solid *solid, const size_t at[3],
                        int16_t field[8]) {
     for (int i = 0; i < 8; i++) {
+        if (solid->mesh) {
+            field[i] = solid->mesh->field[sample_at(solid->mesh, at[0] + (i & 1),
+                                                    at[1] + (i >> 1 & 1), at[2] + (i >> 2))];
+            continue;
+        }
         double corner[3];
         for (int axis = 0; axis < 3; axis++)
             corner[axis] = (double)at[axis] + (varies_along(volume, axis) ? i >> axis & 1 : 0.5);
@@ -110,7 +115,7 @@ void find_cuts(Cutter *cutter, const Solid *solid, size_t z) {
     for (size_t y = spans[1].first; y < spans[1].end; y++)
         for (size_t x = spans[0].first; x < spans[0].end; x++) {
             const double centre[3] = {(double)x + 0.5, (double)y + 0.5, (double)z + 0.5};
-            double clear = fabs(depth_in(solid, centre)) - half_diagonal;
+            double clear = solid->mesh ? 0 : fabs(depth_in(solid, centre)) - half_diagonal;
             if (clear > 0)
                 x += (size_t)fmin(clear, size[0]);
             else

@@ -73,6 +73,15 @@ void fill_labels(const Volume *volume, size_t first, size_t count, uint32_t labe
             ((uint16_t *)volume->labels)[i] = (uint16_t)label;
 }
 
+static void paint_mesh_row(Cutter *cutter, const Solid *solid, Span row, size_t y, size_t z) {
+    size_t start = (z * cutter->volume->size[1] + y) * cutter->volume->size[0];
+    for (size_t x = row.first; x < row.end; x++)
+        if (solid->mesh->inside[sample_at(solid->mesh, x, y, z)]) {
+            fill_labels(cutter->volume, start + x, 1, solid->label);
+            drop_cuts(cutter, start + x, 1);
+        }
+}
+
 static void paint_layer(Cutter *cutter, const Solid *solid, size_t z) {
     const Volume *volume = cutter->volume;
     Span layers = span_of(solid->low[2], solid->high[2], volume->size[2]);
@@ -81,6 +90,10 @@ static void paint_layer(Cutter *cutter, const Solid *solid, size_t z) {
     Span columns = span_of(solid->low[0], solid->high[0], volume->size[0]);
     Span rows = span_of(solid->low[1], solid->high[1], volume->size[1]);
     for (size_t y = rows.first; y < rows.end; y++) {
+        if (solid->mesh) {
+            paint_mesh_row(cutter, solid, columns, y, z);
+            continue;
+        }
         double centre[3] = {0, (double)y + 0.5, (double)z + 0.5};
         Span row =
             solid->kind == SOLID_CYLINDER ? near_axis(solid, centre, volume->size[0]) : columns;
@@ -143,6 +156,9 @@ bool paint_solids(Volume *volume, const Solid *solids, size_t count, bool cuttin
         return fail(log, TURBID_BAD_INPUT,
                     "the shapes' bounds hold %.3g voxels in all; the limit is %g", work,
                     MAX_PAINTED_VOXELS);
+    for (size_t i = 0; i < count; i++)
+        if (solids[i].mesh && !sample_mesh(solids[i].mesh, volume->size, log))
+            return false;
     CutList lists[SLABS] = {0};
     Painting job = {volume, solids, count, (volume->size[2] + SLABS - 1) / SLABS,
                     cutting ? lists : NULL};

@@ -1,10 +1,11 @@
-/* Convex solids, and the voxels whose centres they hold. */
+/* Solids, and the voxels whose centres they hold. */
 #ifndef TURBID_INPUT_SOLIDS_H
 #define TURBID_INPUT_SOLIDS_H
 
-#include "geometry/cuts.h"
+#include "geometry/mesh.h"
+#include "input/reader.h"
 
-typedef enum { SOLID_BOX, SOLID_SPHERE, SOLID_CYLINDER, SOLID_HALF_SPACE } SolidKind;
+typedef enum { SOLID_BOX, SOLID_SPHERE, SOLID_CYLINDER, SOLID_HALF_SPACE, SOLID_MESH } SolidKind;
 
 /* In grid coordinates. */
 typedef struct {
@@ -14,7 +15,8 @@ typedef struct {
     double point[3];        /* the centre, or the start of the axis */
     double vector[3];       /* the axis, or the normal */
     double size;            /* the radius, or the value that normal . centre must exceed */
-    size_t item;            /* its place in the list of shapes, for messages */
+    TriangleMesh *mesh;
+    size_t item; /* its place in the list of shapes, for messages */
 } Solid;
 
 /* Later solids cover earlier ones. The labels must fit the volume's. If `cutting`, they also
@@ -22,6 +24,12 @@ typedef struct {
 bool paint_solids(Volume *volume, const Solid *solids, size_t count, bool cutting, Log *log);
 /* True if even its bounds hold no voxel's centre. */
 bool misses_every_voxel(const Volume *volume, const Solid *solid);
+
+/* A copy of a list of shapes in which each Mesh holds its triangles in place of its file's name, so
+ * that what is stored needs no other file. */
+cJSON *with_meshes_embedded(const Reader *reader, Field list);
+/* Refuses one that is not closed. */
+TriangleMesh *read_mesh(Field shape, const double origin[3]);
 
 /* ---- Between solids.c and solid_cuts.c ---- */
 

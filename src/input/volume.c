@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "geometry/surface.h"
+#include "input/solids.h"
 #include "input/variation.h"
 #include "result/capacity.h"
 
@@ -36,7 +37,8 @@ static void tidy(cJSON *item) { // NOLINT(misc-no-recursion): nesting is limited
             part->valuestring = NULL;
             part->type = cJSON_Number;
         }
-        tidy(part);
+        if (!is_jdata_array(part))
+            tidy(part);
     }
 }
 
@@ -66,11 +68,14 @@ static bool paint(const Reader *reader, Field list, MediaFormat format, const si
             "shapes paint labels, so Domain.MediaFormat must be byte, short or integer, "
             "not %s",
             MEDIA_FORMAT_NAMES[format]);
-    if (!paint_shapes(reader, list, size))
-        return false;
-    remember_shapes(reader, list.json);
+    cJSON *embedded = list.json ? with_meshes_embedded(reader, list) : NULL;
+    list.json = embedded;
+    bool painted = all_well(reader->log) && paint_shapes(reader, list, size);
+    if (painted)
+        remember_shapes(reader, embedded);
+    cJSON_Delete(embedded);
     reader->simulation->provenance->painted = true;
-    return true;
+    return painted;
 }
 
 static bool copy_array(const Simulation *simulation, const Tensor *given, Tensor *grid, Log *log) {
