@@ -2,10 +2,15 @@
  * tests the exit point against the ball. */
 #include "compat/layouts.h"
 
+#include "geometry/cuts.h"
+
 #include <math.h>
 
-/* Tissue, with the outside among its 26 neighbours. */
+/* A voxel in which the tissue ends, or tissue with label 0 among its 26 neighbours. */
 static bool is_surface(const Volume *volume, const int64_t at[3]) {
+    const Cut *cut = cut_at(volume, volume_voxel_at(volume, at));
+    if (cut && is_tissue(cut->label[0]) != is_tissue(cut->label[1]))
+        return true;
     if (!volume_label_at(volume, at))
         return false;
     for (int i = 0; i < 27; i++)

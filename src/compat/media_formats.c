@@ -1,6 +1,7 @@
 #include "compat/media_formats.h"
 
 #include "base/system.h"
+#include "geometry/cuts.h"
 #include "model/bounds.h"
 
 #include <float.h>
@@ -257,16 +258,40 @@ static bool decode_mixed(const Decoder *decoder) {
     return volume->mixed != NULL;
 }
 
-static bool decode_split(const Decoder *decoder) {
-    _Static_assert(sizeof(SplitVoxel) == 7, "the record after its first byte");
-    Volume *volume = decoder->volume;
-    size_t voxels = volume_voxels(volume);
-    volume->split = allocate(decoder->log, voxels, sizeof(SplitVoxel), "the volume");
-    for (size_t voxel = 0; volume->split && voxel < voxels; voxel++) {
-        ((uint8_t *)volume->labels)[voxel] = decoder->records[8 * voxel];
-        memcpy(&volume->split[voxel], decoder->records + 8 * voxel + 1, sizeof(SplitVoxel));
+/* A record holds the lower and the upper label, a point in 1/255 voxel, and a normal as 2 byte -
+ * 255. The slopes are whole multiples of the normal, so the field is exactly a plane. False if that
+ * only touches the voxel. */
+static bool field_of_plane(const uint8_t record[8], int16_t field[8]) {
+    int normal[3], length = 0, offset = 0;
+    for (int axis = 0; axis < 3; axis++) {
+        normal[axis] = 2 * record[5 + axis] - UINT8_MAX;
+        length += abs(normal[axis]);
+        offset += normal[axis] * record[2 + axis];
     }
-    return volume->split != NULL;
+    int scale = (INT16_MAX - 1) / length;
+    for (int i = 0; i < 8; i++) {
+        int height = (i & 1) * normal[0] + (i >> 1 & 1) * normal[1] + (i >> 2) * normal[2];
+        field[i] = (int16_t)(scale * height - scale * offset / UINT8_MAX);
+    }
+    return has_both_signs(field);
+}
+
+static bool decode_split(const Decoder *decoder) {
+    Volume *volume = decoder->volume;
+    uint8_t *labels = volume->labels;
+    CutList list = {0};
+    for (uint32_t voxel = 0; voxel < volume_voxels(volume); voxel++) {
+        const uint8_t *record = decoder->records + 8 * (size_t)voxel;
+        Cut cut = {.voxel = voxel, .label = {record[0], record[1]}, .donor = {voxel, voxel}};
+        labels[voxel] = record[0];
+        if (!record[1] || record[1] == record[0])
+            continue;
+        if (field_of_plane(record, cut.field))
+            add_cut(&list, cut);
+        else
+            labels[voxel] = record[has_positive(cut.field, 1)];
+    }
+    return gather_cuts(&volume->surface, &list, 1, decoder->log);
 }
 
 static bool is_real(Element type) { return type == ELEMENT_SINGLE || type == ELEMENT_DOUBLE; }

@@ -167,3 +167,22 @@ Medium tissue_medium(const Scene *scene, size_t voxel) {
     return cut->donor[side] == voxel ? scene->media[cut->label[side]]
                                      : voxel_medium(scene, cut->donor[side]);
 }
+
+/* A corner on the surface is on neither side of it. */
+static bool corner_has(const Volume *volume, const int64_t at[3], int corner, bool tissue) {
+    const Cut *cut = volume_holds(volume, at) ? cut_at(volume, volume_voxel_at(volume, at)) : NULL;
+    if (!cut)
+        return (volume_label_at(volume, at) != 0) == tissue;
+    return cut->field[corner] != 0 && is_tissue(cut->label[cut->field[corner] > 0]) == tissue;
+}
+
+bool face_leads_out(const Volume *volume, const int64_t at[3], int face) {
+    int axis = face % 3;
+    int64_t next[3] = {at[0], at[1], at[2]};
+    next[axis] += face < 3 ? -1 : 1;
+    for (int i = 0; i < 8; i++)
+        if ((i >> axis & 1) == face / 3 && corner_has(volume, at, i, true) &&
+            corner_has(volume, next, i ^ 1 << axis, false))
+            return true;
+    return false;
+}

@@ -48,6 +48,8 @@ double tissue_share(const Volume *volume, size_t voxel);
 uint32_t tissue_label(const Volume *volume, size_t voxel);
 /* The same for its medium. */
 Medium tissue_medium(const Scene *scene, size_t voxel);
+/* Whether tissue in this voxel meets label 0, or the wall, at one of the corners of a face. */
+bool face_leads_out(const Volume *volume, const int64_t at[3], int face);
 /* NULL unless the voxel is cut. */
 const Cut *cut_at(const Volume *volume, size_t voxel);
 

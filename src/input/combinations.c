@@ -52,7 +52,6 @@ static bool check_features(const Simulation *s, Log *log) {
     const Volume *volume = &s->scene.volume;
     const Feature polarised = {s->scene.spheres != NULL, "polarised light (Domain.MieScatter)"};
     const Feature half = {s->run.precision == PRECISION_FP16, "Precision fp16"};
-    const Feature split = {volume->split != NULL, "split voxels (MediaFormat svmc)"};
     const Feature mixed = {volume->mixed != NULL, "mixed labels (MediaFormat mixlabel)"};
     const Feature per_voxel = {s->provenance->format > MEDIA_INTEGER,
                                "a Domain.MediaFormat other than byte, short or integer"};
@@ -67,10 +66,10 @@ static bool check_features(const Simulation *s, Log *log) {
     const Feature similarity = {s->scene.isotropic_after != UINT32_MAX, "Session.GScatter"};
     const Feature clashes[][2] = {{polarised, per_voxel},  {polarised, phase_table},
                                   {polarised, similarity}, {half, polarised},
-                                  {half, split},           {half, mixed},
-                                  {half, replay},          {shard, target},
-                                  {shard, until_full},     {adjoint, sharing},
-                                  {adjoint, angle_table},  {adjoint, replay}};
+                                  {half, mixed},           {half, replay},
+                                  {shard, target},         {shard, until_full},
+                                  {adjoint, sharing},      {adjoint, angle_table},
+                                  {adjoint, replay}};
     for (size_t i = 0; i < sizeof clashes / sizeof *clashes; i++)
         if (clashes[i][0].used && clashes[i][1].used)
             return complain(log, "%s cannot be combined with %s", clashes[i][0].name,
@@ -114,17 +113,9 @@ static bool check_launch_weights(const Simulation *simulation, Log *log) {
     return true;
 }
 
-/* Such a voxel's cell holds its tissue's fluence, so it cannot hold reflectance too. */
-static bool check_split_surface(const Simulation *simulation, Log *log) {
-    return !simulation->tallies.save_reflectance ||
-           !simulation->scene.volume.survey.split_surface ||
-           warn(log, "Session.DoSaveRef leaves out the light that escapes within split "
-                     "voxels; use a detector that encloses the surface instead");
-}
-
 static bool check_reflectance(const Simulation *simulation, Log *log) {
     if (!simulation->tallies.save_reflectance || simulation->scene.volume.survey.has_open_outside)
-        return check_split_surface(simulation, log);
+        return true;
     return complain(log,
                     "Session.DoSaveRef (-X) records reflectance in voxels of label 0 (or NaN), and "
                     "the volume has none but in cavities, so it would be all zeros: add such a "

@@ -1,6 +1,8 @@
 /* Optode.Detector, and the checks that optodes suit the volume. */
 #include "input/reader.h"
 
+#include "geometry/cuts.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -73,12 +75,10 @@ bool read_pairs(Reader *reader) {
 /* A ball, and which outward normals of a surface can send light into its aperture. */
 typedef struct {
     const Detector *detector;
-    bool faces[FACES];
+    double least_cosine; /* between Dir and the inward normal */
 } Catchment;
 
-static Catchment any_face(const Detector *detector) {
-    return (Catchment){detector, {true, true, true, true, true, true}};
-}
+static Catchment any_face(const Detector *detector) { return (Catchment){detector, -INFINITY}; }
 
 /* The aperture is a cone about -Dir. In an adjoint run Dir itself must lead into the tissue. */
 static Catchment facing(const Simulation *simulation, const Detector *detector) {
@@ -88,9 +88,29 @@ static Catchment facing(const Simulation *simulation, const Detector *detector) 
     if (!adjoint && (detector->aperture == 0 || (d[0] == 0 && d[1] == 0 && d[2] == 0)))
         return catchment;
     double sine = adjoint ? 0 : fmin(detector->aperture / simulation->scene.media[0].n, 1);
-    for (int face = 0; face < FACES; face++)
-        catchment.faces[face] = (face < 3 ? d[face] : -d[face - 3]) > -sine;
+    catchment.least_cosine = -sine;
     return catchment;
+}
+
+/* The surface is taken as its tangent plane in the voxel. */
+static bool cut_is_within(const Cut *cut, const int64_t at[3], const Catchment *catchment) {
+    const Detector *detector = catchment->detector;
+    if (is_tissue(cut->label[0]) == is_tissue(cut->label[1]))
+        return false;
+    double height = 0, inward[3] = {0}, length2 = 0, cosine = 0;
+    for (int i = 0; i < 8; i++) {
+        double depth = is_tissue(cut->label[1]) ? cut->field[i] : -cut->field[i];
+        height += depth / 8;
+        for (int axis = 0; axis < 3; axis++)
+            inward[axis] += (i >> axis & 1 ? depth : -depth) / 4;
+    }
+    for (int axis = 0; axis < 3; axis++) {
+        height += inward[axis] * (detector->position[axis] - (double)at[axis] - 0.5);
+        length2 += inward[axis] * inward[axis];
+        cosine += inward[axis] * detector->direction[axis];
+    }
+    return fabs(height) < detector->radius * sqrt(length2) &&
+           cosine / sqrt(length2) > catchment->least_cosine;
 }
 
 /* Whether light can leave this voxel within the detector's ball. */
@@ -105,17 +125,17 @@ static bool has_exit_within(const Volume *volume, const int64_t at[3], const Cat
         detector->radius * detector->radius - gap[0] * gap[0] - gap[1] * gap[1] - gap[2] * gap[2];
     if (slack <= 0)
         return false;
-    if (!volume_label_at(volume, at)) {
-        size_t voxel = (size_t)((at[2] * volume->size[1] + at[1]) * volume->size[0] + at[0]);
-        return volume->split && volume->split[voxel].upper;
-    }
+    const Cut *cut = cut_at(volume, volume_voxel_at(volume, at));
+    if (cut && cut_is_within(cut, at, catchment))
+        return true;
+    if (!tissue_label(volume, volume_voxel_at(volume, at)))
+        return false;
     for (int face = 0; face < FACES; face++) {
         int axis = face % 3;
-        int64_t next[3] = {at[0], at[1], at[2]};
-        next[axis] += face < 3 ? -1 : 1;
         double distance = (double)at[axis] + (face >= 3) - centre[axis];
-        if (catchment->faces[face] && distance * distance - gap[axis] * gap[axis] < slack &&
-            !volume_label_at(volume, next))
+        double cosine = face < 3 ? detector->direction[axis] : -detector->direction[axis];
+        if (cosine > catchment->least_cosine &&
+            distance * distance - gap[axis] * gap[axis] < slack && face_leads_out(volume, at, face))
             return true;
     }
     return false;

@@ -126,7 +126,6 @@ static void provenance_free(Provenance *given) { // NOLINT(misc-no-recursion): s
 static void volume_free(Volume *volume, Provenance *given) {
     free(volume->labels);
     free(volume->mixed);
-    free(volume->split);
     for (int i = 0; i < PROPERTIES; i++)
         free(volume->property[i]);
     free(given->records.data);

@@ -207,6 +207,11 @@ static const char *differing_array(const Simulation *a, const Simulation *b) {
     Tensor own = stored_grid(a), other = stored_grid(b);
     if (bytes_differ(own.data, tensor_bytes(&own), other.data, tensor_bytes(&other)))
         return VOLUME_NAME;
+    /* Shapes may differ by less than a voxel. */
+    const Surface *first = &a->scene.volume.surface, *second = &b->scene.volume.surface;
+    if (bytes_differ(first->cuts, first->cut_count * sizeof(Cut), second->cuts,
+                     second->cut_count * sizeof(Cut)))
+        return VOLUME_NAME;
     if (bytes_differ(a->scene.pattern, pattern_bytes(a), b->scene.pattern, pattern_bytes(b)))
         return "Optode.Source.Pattern";
     return replays_differ(a->run.saved_photons, b->run.saved_photons) ? REPLAY_NAME : "";

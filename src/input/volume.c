@@ -166,8 +166,6 @@ static uint32_t largest_label(const Volume *volume) {
         most = wide[i] > most ? wide[i] : most;
     for (size_t i = 0; volume->mixed && i < voxels; i++)
         most = volume->mixed[i].other > most ? volume->mixed[i].other : most;
-    for (size_t i = 0; volume->split && i < voxels; i++)
-        most = volume->split[i].upper > most ? volume->split[i].upper : most;
     for (size_t i = 0; i < 2 * volume->surface.cut_count; i++) {
         uint16_t label = (uint16_t)volume->surface.cuts[i / 2].label[i % 2];
         most = label > most ? label : most;
@@ -181,13 +179,6 @@ static bool has_outside(const Volume *volume) {
         return memchr(volume->labels, 0, voxels) != NULL;
     for (size_t i = 0; i < voxels; i++)
         if (!volume_label(volume, i))
-            return true;
-    return false;
-}
-
-static bool has_split_surface(const Volume *volume) {
-    for (size_t i = 0, voxels = volume->split ? volume_voxels(volume) : 0; i < voxels; i++)
-        if (volume->split[i].upper && !volume_label(volume, i))
             return true;
     return false;
 }
@@ -217,7 +208,6 @@ bool finish_volume(Volume *volume, Log *log) {
     if (!set_label_bytes(volume, survey.largest_label > UINT8_MAX ? 2 : 1, log))
         return false;
     survey.has_outside = has_outside(volume);
-    survey.split_surface = has_split_surface(volume);
     for (int i = 0; i < PROPERTIES; i++)
         if (volume->property[i])
             find_extremes(volume->property[i], volume_voxels(volume), &survey.least[i],

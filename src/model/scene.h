@@ -18,13 +18,6 @@ typedef struct {
 
 typedef enum { PROPERTY_MUA, PROPERTY_MUS, PROPERTY_G, PROPERTY_N, PROPERTIES } Property;
 
-/* A plane cuts the voxel unless `upper` is 0. Volume.labels holds the other side's label. */
-typedef struct {
-    uint8_t upper;
-    uint8_t point[3];  /* from the voxel's corner, in 1/255 voxel */
-    uint8_t normal[3]; /* 2 byte / 255 - 1; it points to the upper side */
-} SplitVoxel;
-
 typedef struct {
     uint8_t other;  /* the second label */
     uint16_t share; /* its probability, of 32767 */
@@ -48,9 +41,8 @@ typedef struct {
 /* What one pass over the voxels found, so that a run need not look at them again. */
 typedef struct {
     uint32_t largest_label;
-    bool has_open_outside; /* some voxel is wholly the outside, and no cavity */
-    bool has_outside;      /* some voxel has label 0 */
-    bool split_surface;    /* the outside meets tissue within some split voxel */
+    bool has_open_outside;                     /* some voxel is wholly the outside, and no cavity */
+    bool has_outside;                          /* some voxel has label 0 */
     float least[PROPERTIES], most[PROPERTIES]; /* of each array in Volume.property */
 } VolumeSurvey;
 
@@ -77,8 +69,7 @@ typedef struct {
     bool has_cavity;
 } Surface;
 
-/* Every array has one entry a voxel, x fastest. At most one of property, mixed and split is used.
- */
+/* Every array has one entry a voxel, x fastest. At most one of property and mixed is used. */
 typedef struct {
     uint32_t size[3];
     int label_bytes; /* 1, or 2 if there are labels above 255 */
@@ -86,7 +77,6 @@ typedef struct {
     float *property[PROPERTIES]; /* where not NULL, it replaces the label's value (same units) */
     VolumeSurvey survey;
     MixedVoxel *mixed;
-    SplitVoxel *split;
     bool labelled; /* false for formats without labels, which have no per-medium columns */
     Surface surface;
     Placement placement;
@@ -209,20 +199,26 @@ static inline bool volume_is_flat(const Volume *volume) {
     return (volume->size[0] == 1) + (volume->size[1] == 1) + (volume->size[2] == 1) == 1;
 }
 
+static inline bool volume_holds(const Volume *volume, const int64_t at[3]) {
+    for (int axis = 0; axis < 3; axis++)
+        if (at[axis] < 0 || at[axis] >= volume->size[axis])
+            return false;
+    return true;
+}
+
+static inline size_t volume_voxel_at(const Volume *volume, const int64_t at[3]) {
+    return (size_t)((at[2] * volume->size[1] + at[1]) * volume->size[0] + at[0]);
+}
+
 /* 0, the outside, beyond the grid. */
 static inline uint32_t volume_label_at(const Volume *volume, const int64_t at[3]) {
-    const uint32_t *size = volume->size;
-    for (int axis = 0; axis < 3; axis++)
-        if (at[axis] < 0 || at[axis] >= size[axis])
-            return 0;
-    return volume_label(volume, (size_t)((at[2] * size[1] + at[1]) * size[0] + at[0]));
+    return volume_holds(volume, at) ? volume_label(volume, volume_voxel_at(volume, at)) : 0;
 }
 
 /* No part of it is tissue or a cavity, so what is tallied there is light that has escaped. */
 static inline bool voxel_is_outside(const Volume *volume, size_t voxel) {
     const uint8_t *kinds = volume->surface.kinds;
-    return volume_label(volume, voxel) == 0 && !(kinds && kinds[voxel] != VOXEL_WHOLE) &&
-           !(volume->split && volume->split[voxel].upper);
+    return volume_label(volume, voxel) == 0 && !(kinds && kinds[voxel] != VOXEL_WHOLE);
 }
 
 static inline double edge_of(const Scene *scene, int axis) {

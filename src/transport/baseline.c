@@ -29,7 +29,8 @@ static VoxelHash hash_voxels(const Volume *volume, bool with_mua) {
     VoxelHash sum = {.serial = volume->serial, .with_mua = with_mua};
     size_t voxels = volume_voxels(volume);
     add_array(&sum, volume->labels, voxels * (size_t)volume->label_bytes);
-    add_array(&sum, volume->split, voxels * sizeof *volume->split);
+    add_array(&sum, volume->surface.kinds, voxels);
+    add_array(&sum, volume->surface.cuts, volume->surface.cut_count * sizeof(Cut));
     for (size_t i = 0; volume->mixed && i < voxels; i++)
         add_array(&sum, (double[]){volume->mixed[i].other, volume->mixed[i].share},
                   2 * sizeof(double));
@@ -88,7 +89,8 @@ uint32_t baseline_stamp(const Simulation *simulation) {
 }
 
 bool paths_give_time(const Simulation *simulation) {
-    return simulation->scene.volume.labelled && !simulation->scene.volume.property[PROPERTY_N];
+    const Volume *volume = &simulation->scene.volume;
+    return volume->labelled && !volume->property[PROPERTY_N] && !volume->surface.has_cavity;
 }
 
 double time_from_paths(const Simulation *simulation, const float *paths) {

@@ -1,6 +1,8 @@
 /* What each precision can follow. doc/precision.md has the measurements behind the limits. */
 #include "transport/transport.h"
 
+#include "geometry/cuts.h"
+
 #include <stdio.h>
 
 typedef struct {
@@ -43,9 +45,13 @@ static bool find_medium(const Problem *problem, const Reach *reach, char *text, 
     for (size_t voxel = 0; possible && voxel < volume_voxels(volume); voxel++) {
         uint32_t label = volume_label(volume, voxel);
         Medium medium = voxel_medium(problem->scene, voxel);
-        uint32_t second = volume->mixed   ? volume->mixed[voxel].other
-                          : volume->split ? volume->split[voxel].upper
-                                          : 0;
+        /* A side with another donor is looked at there. */
+        const Cut *cut = cut_at(volume, voxel);
+        uint32_t second = volume->mixed ? volume->mixed[voxel].other : 0;
+        for (int side = 0; cut && side < 2; side++)
+            if (cut->donor[side] == voxel && cut->label[side] != label &&
+                is_tissue(cut->label[side]))
+                second = cut->label[side];
         if (second &&
             beyond_reach(reach, problem->scene->media[second], problem->scene->voxel_mm)) {
             label = second;

@@ -83,8 +83,11 @@ static void two_labels_in_a_voxel(void **state) {
     simulation_free(s);
     s = decode("svmc", "uint8", 8, "1, 0, 0, 0, 0, 0, 0, 0, 0, 2, 3, 4, 5, 6, 7, 8", &log);
     assert_memory_equal(s->scene.volume.labels, "\1\0", 2);
-    assert_memory_equal(&s->scene.volume.split[1], (&(SplitVoxel){2, {3, 4, 5}, {6, 7, 8}}),
-                        sizeof(SplitVoxel));
+    const Surface *surface = &s->scene.volume.surface;
+    assert_int_equal(surface->cut_count, 1);
+    assert_int_equal(surface->cuts[0].voxel, 1);
+    assert_int_equal(surface->cuts[0].label[1], 2);
+    assert_true(surface->cuts[0].field[0] > 0 && surface->cuts[0].field[1] < 0);
     simulation_free(s);
 }
 
