@@ -122,6 +122,9 @@ TURBID_API bool turbid_simulation_save_json(turbid_context *context,
 /* The labels, [z, y, x]. `shape` receives three sizes. Valid while the simulation lives. */
 TURBID_API const void *turbid_simulation_labels(const turbid_simulation *simulation,
                                                 turbid_type *type, size_t *shape);
+/* The label at each of `count` points (x, y, z) in grid coordinates, by the true surfaces. */
+TURBID_API void turbid_simulation_labels_at(const turbid_simulation *simulation,
+                                            const double *points, size_t count, uint32_t *labels);
 /* Writes the labels and the detector marks to <stem>_vol. */
 TURBID_API bool turbid_simulation_save_mask(turbid_context *context,
                                             const turbid_simulation *simulation);

@@ -85,6 +85,10 @@ DETECTOR = {
     "Dir": DIRECTION | {"description": "Into the tissue."},
     "NA": NOT_NEGATIVE | {"maximum": 5, "description": "The numerical aperture; 0 accepts all."},
 }
+LAYER = {
+    "Thickness": any_of(POSITIVE, {"const": "_Inf_"}) | {"description": "In mm."},
+    "Tag": COUNT | {"minimum": 1, "maximum": 65535},
+}
 PATTERN = dict.fromkeys(("Nx", "Ny", "Nz"), INTEGER) | {
     "Data": any_of(list_of(NUMBER, 1), TEXT, ARRAY)
 }
@@ -112,6 +116,8 @@ DETAILS: dict[str, Rule] = {
         g=NUMBER | {"minimum": -1, "maximum": 1},
         n=INDEX,
     ),
+    "Domain.LengthUnit": {"type": ["number", "array"], "items": POSITIVE, "maxItems": 3},
+    "Domain.Layers": one_or_many(record(LAYER, *LAYER)),
     "Domain.Dim": list_of(COUNT, 3, 3),
     "Domain.Affine": MATRIX,
     "Domain.NIfTI": record(
@@ -127,7 +133,7 @@ DETAILS: dict[str, Rule] = {
     ),
     **{f"Domain.{name}": EDGE for name in ("Step", "VoxelSize", "Dx", "Dy", "Dz")},
     "Optode": {"required": ["Source"]},
-    "Optode.Source": {"required": ["Pos", "Dir"]},
+    "Optode.Source": {"required": ["Pos"]},
     "Optode.Source.Pos": one_or_many(list_of(NUMBER, 3, 4)),
     "Optode.Source.Dir": one_or_many(DIRECTION),
     "Optode.Source.Param1": one_or_many(list_of(NUMBER, 0, 4)),

@@ -36,7 +36,8 @@ static Simulation *stored_simulation(StateFile *file, const char *overrides, Log
     free(json);
     bool ready =
         input &&
-        (member(input->document, "Shapes") || state_read_labels(file, &input->volume, &quiet)) &&
+        (member(input->document, "Shapes") || member_at(input->document, "Domain.Layers") ||
+         state_read_labels(file, &input->volume, &quiet)) &&
         (!overrides || override(input, overrides, &quiet));
     Simulation *simulation = ready ? simulation_new(input, &quiet) : NULL;
     input_free(input);

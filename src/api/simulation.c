@@ -1,6 +1,7 @@
 /* The public calls on a validated simulation, apart from running it. */
 #include "api/context.h"
 #include "base/file.h"
+#include "geometry/body.h"
 #include "input/load.h"
 #include "output/replaceable.h"
 #include "output/save.h"
@@ -29,6 +30,12 @@ const void *turbid_simulation_labels(const turbid_simulation *simulation, turbid
     for (int axis = 0; axis < 3; axis++)
         shape[axis] = volume->size[2 - axis];
     return volume->labels;
+}
+
+void turbid_simulation_labels_at(const turbid_simulation *simulation, const double *points,
+                                 size_t count, uint32_t *labels) {
+    for (size_t i = 0; i < count; i++)
+        labels[i] = label_at_point(&simulation->scene, points + 3 * i);
 }
 
 void turbid_simulation_free(turbid_simulation *simulation) { simulation_free(simulation); }

@@ -110,6 +110,20 @@ static void report_energy(FILE *out, const cJSON *summary) {
             100 * (launched + number(energy, "roulette_gain") - spent) / launched);
 }
 
+static void report_layers(FILE *out, const cJSON *summary) {
+    static const char *const fates[][2] = {{"specular_fraction", "specular"},
+                                           {"incident_reflected", "reflected"},
+                                           {"incident_absorbed", "absorbed"},
+                                           {"incident_transmitted", "transmitted"}};
+    if (!member(summary, "incident_absorbed"))
+        return;
+    fprintf(out, "Layers, as a share of the incident light:\n");
+    for (size_t i = 0; i < sizeof fates / sizeof *fates; i++) {
+        print_share(out, fates[i][1], number(summary, fates[i][0]));
+        fputc('\n', out);
+    }
+}
+
 /* Infinite without light, and NaN without error bars. */
 static double relative_error(const cJSON *reading) {
     if (!member(reading, "weight_error"))
@@ -293,6 +307,7 @@ void report_result(FILE *out, const cJSON *summary) {
     report_files(out, summary);
     report_throughput(out, member(summary, "devices"));
     report_energy(out, summary);
+    report_layers(out, summary);
     report_detectors(out, summary);
     report_pairs(out, summary);
     report_ending(out, summary);

@@ -352,7 +352,7 @@ static bool pack_mixlabel(const double v[3], uint16_t record[2]) {
 
 static bool set_packed_volume(const Translation *job, const turbid_field *field, bool labelplus) {
     Field document = {.json = job->input->document, .log = job->log};
-    double voxel_mm = read_voxel_size(child(document, "Domain"));
+    double voxel_mm = shortest_edge(read_voxel_size(child(document, "Domain")));
     const size_t *size = field->shape + 1, voxels = size[0] * size[1] * size[2];
     uint16_t *records = allocate(job->log, voxels, 2 * sizeof *records, "vol");
     for (size_t i = 0; i < voxels && all_well(job->log); i++) {

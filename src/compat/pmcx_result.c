@@ -181,7 +181,7 @@ static bool add_volumes(const Layout *layout) {
 
 /* ---- Tables of photons ---- */
 
-typedef enum { AS_IS, TO_VOXELS } Unit;
+typedef enum { AS_IS, TO_VOXELS, TO_GRID } Unit;
 
 /* A group of columns, with a row of 32-bit words for each photon. */
 typedef struct {
@@ -222,8 +222,9 @@ static bool add_table(const Layout *layout, const char *name, const Columns *tab
         for (size_t row = 0; row < table->rows; row++) {
             float *to = first + row * table->width;
             memcpy(to, (const float *)group->words + row * group->width, group->width * sizeof *to);
-            for (size_t i = 0; group->unit == TO_VOXELS && i < group->width; i++)
-                to[i] /= voxel_mm;
+            for (size_t i = 0; group->unit != AS_IS && i < group->width; i++)
+                to[i] /=
+                    voxel_mm * (group->unit == TO_GRID ? (float)edge_of(layout->scene, (int)i) : 1);
         }
         if (!layout->split || !group->name)
             continue;
@@ -358,7 +359,7 @@ static bool add_detected(const Layout *layout) {
     add_array_group(&table, "nscat", result_find(result, "detected/scatters"), AS_IS);
     add_array_group(&table, "ppath", result_find(result, "detected/path"), TO_VOXELS);
     add_array_group(&table, "mom", result_find(result, "detected/momentum"), AS_IS);
-    add_array_group(&table, "p", result_find(result, "detected/position"), TO_VOXELS);
+    add_array_group(&table, "p", result_find(result, "detected/position"), TO_GRID);
     add_array_group(&table, "v", result_find(result, "detected/direction"), AS_IS);
     add_array_group(&table, "w0", result_find(result, "detected/pixel"), AS_IS);
     size_t width = table.width;
@@ -389,7 +390,7 @@ static bool add_trajectories(const Layout *layout) {
         pairs[2 * i + 1] = layout->scene->source_count > 1 ? (float)source[i] : 0;
     }
     add_group(&table, (Group){"id", TURBID_UINT32, 1, numbers, AS_IS});
-    add_array_group(&table, "pos", result_find(result, "trajectories/position"), TO_VOXELS);
+    add_array_group(&table, "pos", result_find(result, "trajectories/position"), TO_GRID);
     add_group(&table, (Group){NULL, TURBID_FLOAT32, 2, pairs, AS_IS});
     add_array_group(&table, NULL, result_find(result, "trajectories/stokes"), AS_IS);
     return add_table(layout, "traj", &table);

@@ -12,17 +12,18 @@ static void cross(const double a[3], const double b[3], double product[3]) {
 
 static bool is_count(double value) { return value >= 1 && value <= 1e9 && value == floor(value); }
 
-static bool is_along(const double line[3], const double direction[3]) {
-    double normal[3];
+static bool is_along(const double edge[3], const double aspect[3], const double direction[3]) {
+    double line[3] = {edge[0] * aspect[0], edge[1] * aspect[1], edge[2] * aspect[2]}, normal[3];
     cross(line, direction, normal);
     return length(normal) <= 1e-6 * length(line);
 }
 
 /* What Param1 must be, if it is not. */
-static const char *fault_of_first(const Source *source, const SourceParameters *given) {
+static const char *fault_of_first(const Source *source, const SourceParameters *given,
+                                  const double aspect[3]) {
     const double *a = given->first;
     const double *b = given->second;
-    bool along = is_along(a, source->direction);
+    bool along = is_along(a, aspect, source->direction);
     switch (source->type) {
     case SOURCE_CONE:
         return a[0] >= 0 && a[0] < HALF_TURN ? NULL : "[half-angle], in radians from 0 to pi";
@@ -73,8 +74,8 @@ static const char *slip_of_first(const Source *source, const SourceParameters *g
 }
 
 const char *first_parameter_fault(const Source *source, const SourceParameters *given,
-                                  bool lenient) {
-    const char *fault = fault_of_first(source, given);
+                                  const double aspect[3], bool lenient) {
+    const char *fault = fault_of_first(source, given, aspect);
     return fault || lenient ? fault : slip_of_first(source, given);
 }
 
@@ -107,13 +108,14 @@ static double gaussian_width(double waist, double wavelength, double focal_lengt
 }
 
 /* The second edge lies across the first and the direction, and has the length that is given. */
-static void name_sine_pattern(Source *source, const double *a, const double *b) {
-    double along[3], size = length(a);
+static void name_sine_pattern(Source *source, const double *a, const double *b,
+                              const double aspect[3]) {
+    double along[3] = {a[0] * aspect[0], a[1] * aspect[1], a[2] * aspect[2]}, size = length(along);
     for (int axis = 0; axis < 3; axis++)
-        along[axis] = size > 1e-12 ? 1 / size * a[axis] : 0;
+        along[axis] *= size > 1e-12 ? 1 / size : 0;
     cross(source->direction, along, source->edge2);
     for (int axis = 0; axis < 3; axis++)
-        source->edge2[axis] *= a[3];
+        source->edge2[axis] *= a[3] / aspect[axis];
     memcpy(source->edge1, a, sizeof source->edge1);
     memcpy(source->cycles, b, sizeof source->cycles);
     source->phase[0] = b[2];
@@ -125,7 +127,26 @@ static void name_edges(Source *source, const double *a, const double *b) {
     memcpy(source->edge2, b, sizeof source->edge2);
 }
 
-void name_parameters(Source *source, const SourceParameters *given) {
+static bool is_sine_pattern(SourceType type) {
+    return type == SOURCE_FOURIERX || type == SOURCE_FOURIERX2D;
+}
+
+int edges_in_parameters(SourceType type) {
+    if (type == SOURCE_PLANAR || type == SOURCE_PATTERN || type == SOURCE_PENCILARRAY ||
+        type == SOURCE_FOURIER)
+        return 2;
+    return is_sine_pattern(type) || type == SOURCE_LINE || type == SOURCE_SLIT;
+}
+
+void rescale_parameters(SourceType type, SourceParameters *given, double factor, bool mirrored) {
+    bool round = type == SOURCE_DISK || type == SOURCE_RING || type == SOURCE_GAUSSIAN;
+    for (int i = 0; i < (type == SOURCE_HYPERBOLOID ? 3 : round ? 2 : 0); i++)
+        given->first[i] *= factor;
+    if (is_sine_pattern(type)) /* its second edge is a cross product */
+        given->first[3] *= mirrored ? -factor : factor;
+}
+
+void name_parameters(Source *source, const SourceParameters *given, const double aspect[3]) {
     const double *a = given->first, *b = given->second;
     switch (source->type) {
     case SOURCE_CONE:
@@ -167,7 +188,7 @@ void name_parameters(Source *source, const SourceParameters *given) {
         break;
     case SOURCE_FOURIERX:
     case SOURCE_FOURIERX2D:
-        name_sine_pattern(source, a, b);
+        name_sine_pattern(source, a, b, aspect);
         break;
     case SOURCE_LINE:
     case SOURCE_SLIT:

@@ -38,9 +38,11 @@ static bool add_affine(cJSON *root, const Simulation *simulation) {
 }
 
 static bool add_identity(cJSON *root, const Simulation *simulation) {
+    VoxelSize size = voxel_size_of(&simulation->scene);
     return add_count(root, "format_version", H5_FORMAT_VERSION) &&
            add_text(root, "program", "Turbid") && add_text(root, "version", TURBID_VERSION) &&
-           add_real(root, "voxel_mm", simulation->scene.voxel_mm) && add_affine(root, simulation);
+           add_real(root, "voxel_mm", simulation->scene.voxel_mm) &&
+           add_reals(root, "voxel_edges_mm", size.mm, 3) && add_affine(root, simulation);
 }
 
 static const char *arithmetic_of(const RunFacts *facts) {
@@ -80,6 +82,8 @@ static bool add_energy(cJSON *root, cJSON *group, const Result *result) {
     for (int account = 0; ok && account < ACCOUNTS; account++)
         if (ENERGY_NAMES[account])
             ok = add_real(group, ENERGY_NAMES[account], total->energy[account]);
+    for (Fate fate = 0; ok && result->simulation->scene.layer_count && fate < FATES; fate++)
+        ok = add_real(root, FATE_NAMES[fate], fate_share(total, fate));
     return ok && add_real(root, "launched_energy", total->energy[ENERGY_LAUNCHED]) &&
            add_real(root, "specular_fraction", incident_share(total, ENERGY_SPECULAR)) &&
            add_real(root, "missed_fraction", incident_share(total, ENERGY_MISSED)) &&

@@ -154,10 +154,12 @@ static bool read_dataset(const VolumeRequest *request, hid_t dataset, bool matla
 
 /* Our results and masks have their volume in /labels, with its voxel size and its affine. */
 static bool read_own_attributes(hid_t hdf5, VolumeFile *file) {
-    double matrix[16];
+    double matrix[16], edge;
     if (H5Aexists(hdf5, "format_version") <= 0 ||
-        !h5_get(hdf5, ".", "voxel_mm", H5T_NATIVE_DOUBLE, 1, &file->voxel_mm))
+        !h5_get(hdf5, ".", "voxel_mm", H5T_NATIVE_DOUBLE, 1, &edge))
         return false;
+    if (!h5_get(hdf5, ".", "voxel_edges_mm", H5T_NATIVE_DOUBLE, 3, file->voxel_size.mm))
+        file->voxel_size = cube_of(edge);
     if (h5_get(hdf5, ".", "affine", H5T_NATIVE_DOUBLE, 16, matrix)) {
         Affine affine;
         memcpy(affine.rows, matrix, sizeof affine.rows);

@@ -100,10 +100,10 @@ static Affine affine_of_bins(Affine affine, const Mesh *mesh) {
 }
 
 Placement volume_placement(const Scene *scene, const Mesh *mesh) {
-    double edge = scene->voxel_mm;
+    VoxelSize size = voxel_size_of(scene);
     Placement placement = scene->volume.placement;
     if (!placement.known)
-        placement = placement_of_affine(diagonal(edge, edge, edge));
+        placement = placement_of_affine(diagonal(size.mm[0], size.mm[1], size.mm[2]));
     if (mesh) {
         placement.affine = affine_of_bins(placement.affine, mesh);
         placement.qform = affine_of_bins(placement.qform, mesh);
@@ -128,8 +128,38 @@ NiftiFrame volume_frame(const Scene *scene, const Mesh *mesh) {
     return frame;
 }
 
-void affine_edges(const Affine *affine, double mm[3]) {
+VoxelSize affine_edges(const Affine *affine) {
+    VoxelSize size;
     for (int axis = 0; axis < 3; axis++)
-        mm[axis] =
+        size.mm[axis] =
             hypot(hypot(affine->rows[0][axis], affine->rows[1][axis]), affine->rows[2][axis]);
+    return size;
+}
+
+VoxelSize voxel_size_of(const Scene *scene) {
+    VoxelSize size;
+    for (int axis = 0; axis < 3; axis++)
+        size.mm[axis] = scene->voxel_mm * edge_of(scene, axis);
+    return size;
+}
+
+double shortest_edge(VoxelSize size) { return fmin(size.mm[0], fmin(size.mm[1], size.mm[2])); }
+
+bool same_size(VoxelSize a, VoxelSize b) {
+    return same_length(a.mm[0], b.mm[0]) && same_length(a.mm[1], b.mm[1]) &&
+           same_length(a.mm[2], b.mm[2]);
+}
+
+bool is_cube(VoxelSize size) { return same_size(size, cube_of(size.mm[0])); }
+
+VoxelSize cube_if_nearly(VoxelSize size) { return is_cube(size) ? cube_of(size.mm[0]) : size; }
+
+Excerpt size_text(VoxelSize size) {
+    Excerpt words;
+    if (is_cube(size))
+        (void)snprintf(words.text, sizeof words.text, "%g", size.mm[0]);
+    else
+        (void)snprintf(words.text, sizeof words.text, "%g x %g x %g", size.mm[0], size.mm[1],
+                       size.mm[2]);
+    return words;
 }

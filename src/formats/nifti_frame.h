@@ -28,10 +28,24 @@ Placement placement_of_affine(Affine affine);
 /* The volume's own, or one that scales voxel numbers to mm. With a mesh, it places its bins. */
 Placement volume_placement(const Scene *scene, const Mesh *mesh);
 NiftiFrame volume_frame(const Scene *scene, const Mesh *mesh);
-/* The lengths of a voxel's three edges. */
-void affine_edges(const Affine *affine, double mm[3]);
+
 /* To a part in a thousand, since headers hold rounded sizes. */
 static inline bool same_length(double a, double b) { return fabs(a - b) <= 1e-3 * b; }
+
+typedef struct {
+    double mm[3];
+} VoxelSize;
+
+static inline VoxelSize cube_of(double mm) { return (VoxelSize){{mm, mm, mm}}; }
+VoxelSize affine_edges(const Affine *affine);
+VoxelSize voxel_size_of(const Scene *scene);
+double shortest_edge(VoxelSize size);
+/* These three judge by same_length. */
+bool same_size(VoxelSize a, VoxelSize b);
+bool is_cube(VoxelSize size);
+VoxelSize cube_if_nearly(VoxelSize size);
+/* "0.5", or "0.5 x 0.5 x 2". */
+Excerpt size_text(VoxelSize size);
 
 bool is_invertible(const Affine *affine);
 

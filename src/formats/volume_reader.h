@@ -21,10 +21,10 @@ typedef struct {
     Tensor grid;
     cJSON *document;
     Placement placement;
-    double voxel_mm;   /* if the file states it apart from its placement; otherwise 0 */
-    bool unit_unknown; /* its lengths are in a unit that NIfTI lacks */
-    char part[200];    /* the dataset or variable that was read */
-    const char *order; /* of its axes, in words; NULL for [x, y, z] */
+    VoxelSize voxel_size; /* if the file states it apart from its placement; otherwise zeros */
+    bool unit_unknown;    /* its lengths are in a unit that NIfTI lacks */
+    char part[200];       /* the dataset or variable that was read */
+    const char *order;    /* of its axes, in words; NULL for [x, y, z] */
 } VolumeFile;
 
 typedef bool VolumeReader(const VolumeRequest *request, VolumeFile *file);

@@ -122,6 +122,14 @@ static bool check_reflectance(const Simulation *simulation, Log *log) {
                     "layer at the surface");
 }
 
+static bool stack_loses_light(const Scene *scene) {
+    bool lost = scene->faces[2] <= FACE_FRESNEL ||
+                (scene->faces[5] <= FACE_FRESNEL && isfinite(stack_depth(scene)));
+    for (uint32_t i = 0; i < scene->layer_count; i++)
+        lost |= scene->media[scene->layers[i].label].mua > 0;
+    return lost;
+}
+
 /* Light that can neither leave nor be absorbed piles up without end. */
 static bool check_steady_state(const Simulation *simulation, Log *log) {
     bool lost = !simulation->tallies.steady_state || !simulation->scene.volume.labelled ||
@@ -131,7 +139,10 @@ static bool check_steady_state(const Simulation *simulation, Log *log) {
                 simulation->scene.faces[face] == FACE_FRESNEL;
     for (uint32_t label = 1; label < simulation->scene.media_count; label++)
         lost |= simulation->scene.media[label].mua > 0;
-    return lost || simulation->scene.volume.survey.has_open_outside ||
+    lost |= simulation->scene.volume.survey.has_open_outside;
+    if (simulation->scene.layers && simulation->tallies.steady_state)
+        lost = stack_loses_light(&simulation->scene);
+    return lost ||
            complain(log, "there is no steady state, as nothing absorbs and Session.BCFlags lets no "
                          "light out: give Forward.T1");
 }

@@ -148,7 +148,15 @@ static void write_domain(Writer *w) {
     MediaFormat labels = s->scene.volume.label_bytes == 1 ? MEDIA_BYTE : MEDIA_SHORT;
     put_text(w, domain, "MediaFormat",
              MEDIA_FORMAT_NAMES[given->records.data ? given->format : labels]);
-    put_number(w, domain, "LengthUnit", s->scene.voxel_mm);
+    const double *mm = given->voxel_size.mm;
+    if (mm[0] == mm[1] && mm[0] == mm[2])
+        put_number(w, domain, "LengthUnit", mm[0]);
+    else
+        put_vector(w, domain, "LengthUnit", mm, 3);
+    cJSON *layers = s->scene.layers ? put(w, domain, "Layers", cJSON_CreateArray()) : NULL;
+    for (uint32_t i = 0; layers && i < s->scene.layer_count; i++)
+        put_row(w, layers, LAYER_KEYS,
+                (double[]){given->thickness_mm[i], s->scene.layers[i].label});
     cJSON *media = put(w, domain, "Media", cJSON_CreateArray());
     for (uint32_t i = 0; i < s->scene.media_count; i++) {
         Medium m = (given->media ? given->media : s->scene.media)[i];
@@ -329,8 +337,9 @@ static char *write_document(const Simulation *simulation, Extent extent, bool re
     if (shapes && !w.physics_only)
         (void)put(&w, w.document, "Shapes", cJSON_Duplicate(shapes, true));
     char *text = NULL;
+    bool with_grid = !shapes && !simulation->scene.layers && extent == EVERYTHING;
     if (!w.failed)
-        text = !shapes && extent == EVERYTHING ? print_with_grid(&w) : json_print_exact(w.document);
+        text = with_grid ? print_with_grid(&w) : json_print_exact(w.document);
     cJSON_Delete(w.document);
     if (!text)
         log_error(log, TURBID_NO_MEMORY, "cannot write the input as JSON: %s",

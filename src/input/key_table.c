@@ -14,6 +14,7 @@
 const char *const SPHERES_KEYS[] = {"mua", "radius", "rho", "nsph", "nmed", NULL};
 const char *const PATTERN_KEYS[] = {"Nx", "Ny", "Nz", "Data", NULL};
 const char *const DETECTOR_KEYS[] = {"Pos", "R", "Dir", "NA", NULL};
+const char *const LAYER_KEYS[] = {"Thickness", "Tag", NULL};
 
 #define SOURCE_NAME(type, name, traits) name,
 const char *const SOURCE_NAMES[] = {SOURCE_LIST(SOURCE_NAME) NULL};
@@ -22,6 +23,7 @@ const char *const SHAPE_NAMES[] = {
     "ZLayers", "XSlabs", "YSlabs", "ZSlabs", "UpperSpace", "Mesh", NULL};
 const char *const OUTPUT_FORMAT_NAMES[] = {
     "h5", "mc2", "nii", "hdr", "ubj", "tx3", "jnii", "bnii", NULL};
+static const char *const FRAME_NAMES[] = {"grid", "scanner", NULL};
 static const char *const DIALECT_NAMES[] = {"mcxcl", "mcx", NULL};
 static const char *const SURFACE_NAMES[] = {"smooth", "voxel", NULL};
 static const char *const PRECISION_NAMES[] = {"fp32", "fp16", NULL};
@@ -89,7 +91,7 @@ const Key KEYS[] = {
      .help = "Reflect and refract light that enters from outside"},
     {"Session.SpecularOnSurface", SWITCH(NONE), AT(scene.specular_on_surface), PHYSICS, STATED,
      .help = "Do so for a source exactly on a face such as z = 0 too (default: if DoSpecular is "
-             "given)"},
+             "given, or with Layers)"},
     {"Session.RootPath", TEXT, FLAG(input, NULL, "--root", "DIR"),
      .help = "The folder of the outputs; --root makes it that of the volume file too"},
     {"Session.DebugFlag", LETTERS("RMPT", 0), PHYSICS, STATED,
@@ -223,9 +225,12 @@ const Key KEYS[] = {
      FLAG(input, "-K", "--mediabyte", "FORMAT"),
      .help = "What a voxel holds: byte, short, integer, muamus_float, svmc and others"},
     {"Domain.LengthUnit", REAL(1e-9, 1e9, 1), PHYSICS, STATED,
-     FLAG(input, "-u", "--unitinmm", "MM"), .pmcx = "unitinmm", .help = "A voxel's edge in mm"},
+     FLAG(input, "-u", "--unitinmm", "MM"), .pmcx = "unitinmm",
+     .help = "A voxel's edge in mm. The key may list three, along x, y and z"},
     {"Domain.Media", COMPOUND, PHYSICS, .pmcx = "prop",
      .help = "Row m describes label m; row 0 is the outside. mua and mus in 1/mm"},
+    {"Domain.Layers", COMPOUND, PHYSICS, .pmcx = "layers",
+     .help = "Exact layers from the top down, endless sideways, in place of a volume"},
     {"Domain.Dim", COMPOUND, PHYSICS, .help = "Voxels along x, y and z"},
     {"Domain.OriginType", SWITCH(false), PHYSICS, STATED, FLAG(input, "-z", "--srcfrom0", "[0|1]"),
      .pmcx = "issrcfrom0",
@@ -234,7 +239,8 @@ const Key KEYS[] = {
      FLAG(physics, NULL, "--surfaces", "KIND"), .pmcx = "surfaces",
      .help = "smooth: true surfaces and clear cavities (default); voxel: the staircase, as in MCX"},
     {"Domain.Affine", COMPOUND, RESULT,
-     .help = "From voxel numbers, counted from 0, to the world in mm. It only places the results"},
+     .help = "From voxel numbers, counted from 0, to the world in mm. It places the results, and "
+             "the optodes in the scanner's Frame"},
     {"Domain.NIfTI", COMPOUND, .help = "What else a NIfTI header says beside Affine"},
     {"Domain.InverseCDF", REALS(-1, 1), PHYSICS, .pmcx = "invcdf",
      .help = "Quantiles of the cosine of the deflection"},
@@ -247,15 +253,19 @@ const Key KEYS[] = {
     {"Domain.RowMajor", SWITCH(false), PHYSICS, FLAG(input, "-a", "--array", "[0|1]"),
      .help = "A raw or HDF5 volume has z fastest (C order), not x"},
     {"Domain.Step", COMPOUND, PHYSICS, .pmcx = "steps",
-     .help = "A voxel's three equal edges in mm, if LengthUnit is 1"},
+     .help = "A voxel's three edges in mm, if LengthUnit is 1"},
     {"Domain.VoxelSize", COMPOUND, PHYSICS, .help = "The same as Step"},
-    {"Domain.Dx", COMPOUND, PHYSICS, .help = "A voxel's edge in mm; Dx, Dy and Dz must be equal"},
+    {"Domain.Dx", COMPOUND, PHYSICS, .help = "A voxel's edge along x in mm; without Dy and Dz, a cube's"},
     {"Domain.Dy", COMPOUND, PHYSICS, .help = "See Dx"},
     {"Domain.Dz", COMPOUND, PHYSICS, .help = "See Dx"},
     {"Domain.CacheBoxP0", COMPOUND, .help = "Accepted and ignored"},
     {"Domain.CacheBoxP1", COMPOUND, .help = "Accepted and ignored"},
 
     {"Optode", SECTION, PHYSICS, .help = "Sources and detectors"},
+    {"Optode.Frame", CHOICE(FRAME_NAMES), PHYSICS, .pmcx = "frame",
+     .help = "What optodes are given in: grid, in voxels, or scanner, in mm by the volume's affine"},
+    {"Optode.Snap", SWITCH(false), PHYSICS, .pmcx = "snap",
+     .help = "Put each optode on the nearest surface, and aim it along the normal"},
     {"Optode.Source", SECTION, PHYSICS,
      .help = "For several, give any of Pos, Dir, Param1 and Param2 as a list of vectors"},
     {"Optode.Source.Type", CHOICE(SOURCE_NAMES), PHYSICS, STATED, .pmcx = "srctype",

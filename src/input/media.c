@@ -25,7 +25,7 @@ static void read_row(Field row, const char *const *keys, const Range *ranges, si
 
 bool read_media(Reader *reader) {
     Simulation *simulation = reader->simulation;
-    simulation->scene.voxel_mm = read_voxel_size(reader->domain);
+    set_voxel_size(simulation, read_voxel_size(reader->domain), reader->log);
     simulation->scene.phase_table = rising_table(child(reader->domain, "InverseCDF"));
 
     Field rows = child(reader->domain, "Media");

@@ -3,60 +3,95 @@
 
 #define VOXEL_EDGE BETWEEN(1e-9, 1e9)
 
-/* 1 if the key is absent. */
-static double read_edge(Field field) {
-    double edges[3] = {1, 1, 1};
-    size_t count = is_empty(field.json) ? 0 : vector(field, 1, 3, VOXEL_EDGE, edges);
-    for (size_t axis = 1; axis < count; axis++)
-        if (!same_length(edges[axis], edges[0]))
-            (void)refuse(field, "three equal sizes: voxels are cubes");
-    return edges[0];
+static const VoxelSize UNSET = {{1, 1, 1}};
+
+static bool is_unset(VoxelSize size) {
+    return size.mm[0] == 1 && size.mm[1] == 1 && size.mm[2] == 1;
 }
 
-/* Dx, Dy and Dz say one thing together. Returns the first that is given. */
-static Field axis_sizes(Field domain) {
-    Field first = child(domain, "Dx");
-    for (const char *const *key = (const char *const[]){"Dy", "Dz", NULL}; *key; key++) {
-        Field next = child(domain, *key);
-        if (!first.json)
-            first = next;
-        else if (next.json && !same_length(read_edge(next), read_edge(first)))
-            (void)refuse(next, "equal to %s: voxels are cubes", first.path);
+/* One size for a cube, or three. The field must be there. */
+static VoxelSize read_edges(Field field) {
+    VoxelSize size = UNSET;
+    size_t count = vector(field, 1, 3, VOXEL_EDGE, size.mm);
+    if (count == 2 && !same_length(size.mm[1], size.mm[0]))
+        (void)refuse(field, "one size, or three: along x, y and z");
+    return count == 3 ? size : cube_of(size.mm[0]);
+}
+
+static VoxelSize read_rounded_edges(Field field) {
+    return is_empty(field.json) ? UNSET : cube_if_nearly(read_edges(field));
+}
+
+/* Dx, Dy and Dz say one thing together. `first` becomes the first that is given. */
+static VoxelSize read_axis_sizes(Field domain, Field *first) {
+    static const char *const keys[] = {"Dx", "Dy", "Dz"};
+    VoxelSize size = UNSET;
+    int count = 0;
+    for (int axis = 0; axis < 3; axis++) {
+        Field field = child(domain, keys[axis]);
+        if (!field.json)
+            continue;
+        VoxelSize listed = read_rounded_edges(field);
+        if (!is_cube(listed))
+            (void)refuse(field, "one size: voxels cannot vary along an axis");
+        if (!count++) {
+            *first = field;
+            size = listed;
+        }
+        size.mm[axis] = listed.mm[0];
     }
-    return first;
+    if (count == 2 && !is_cube(size))
+        (void)complain(domain.log, "two of Domain.Dx, Dy and Dz differ, so give all three");
+    return cube_if_nearly(size);
 }
 
-double read_voxel_size(Field domain) {
+VoxelSize read_voxel_size(Field domain) {
     Field unit = child(domain, "LengthUnit");
-    double mm = number_or(unit, VOXEL_EDGE, 1);
-    bool overruled = mm != 1; /* as -u must be able to */
-    const Field others[] = {child(domain, "Step"), child(domain, "VoxelSize"), axis_sizes(domain)};
+    VoxelSize size = cJSON_IsArray(unit.json) && unit.json->child
+                         ? read_edges(unit)
+                         : cube_of(number_or(unit, VOXEL_EDGE, 1));
+    bool overruled = !is_unset(size); /* as -u must be able to */
+    Field others[] = {child(domain, "Step"), child(domain, "VoxelSize"), {0}};
+    const VoxelSize sizes[] = {read_rounded_edges(others[0]), read_rounded_edges(others[1]),
+                               read_axis_sizes(domain, &others[2])};
     const Field *source = unit.json ? &unit : NULL;
     for (size_t i = 0; i < sizeof others / sizeof *others; i++) {
-        double edge = read_edge(others[i]);
-        if (!all_well(domain.log) || edge == 1 || same_length(edge, mm))
+        if (!all_well(domain.log) || is_unset(sizes[i]) || same_size(sizes[i], size))
             continue;
-        if (overruled) {
+        if (overruled && is_cube(sizes[i])) {
             (void)warn(
                 domain.log,
-                "%s is %s, but it is ignored and the voxel size is %g mm (Domain.LengthUnit)",
-                others[i].path, json_excerpt(others[i].json).text, mm);
-        } else if (source && i > 0) {
-            (void)complain(domain.log, "%s gives voxels of %g mm, and %s of %g mm; keep one",
-                           source->path, mm, others[i].path, edge);
+                "%s is %s, but it is ignored and the voxel size is %s mm (Domain.LengthUnit)",
+                others[i].path, json_excerpt(others[i].json).text, size_text(size).text);
+        } else if (source && (i > 0 || overruled)) {
+            (void)complain(domain.log, "%s gives voxels of %s mm, and %s of %s mm; keep one",
+                           source->path, size_text(size).text, others[i].path,
+                           size_text(sizes[i]).text);
         } else {
             if (source) /* MCX's rule */
                 notice(domain.log,
-                       "Domain.LengthUnit is 1, so Domain.Step gives the voxel size, %g mm", edge);
+                       "Domain.LengthUnit is 1, so Domain.Step gives the voxel size, %s mm",
+                       size_text(sizes[i]).text);
             source = &others[i];
-            mm = edge;
+            size = sizes[i];
         }
     }
-    return mm;
+    return size;
+}
+
+void set_voxel_size(Simulation *simulation, VoxelSize size, Log *log) {
+    Scene *scene = &simulation->scene;
+    simulation->provenance->voxel_size = size;
+    scene->voxel_mm = shortest_edge(size);
+    for (int axis = 0; axis < 3; axis++)
+        if ((scene->aspect[axis] = size.mm[axis] / scene->voxel_mm) > MAX_ASPECT)
+            (void)complain(log,
+                           "the voxels are %s mm; no edge may be over %d times as long as another",
+                           size_text(size).text, MAX_ASPECT);
 }
 
 bool voxel_size_is_given(Field domain, const Simulation *simulation) {
-    return child(domain, "LengthUnit").json || simulation->scene.voxel_mm != 1;
+    return child(domain, "LengthUnit").json || !is_unset(simulation->provenance->voxel_size);
 }
 
 static Affine read_affine(Field field) {
@@ -95,14 +130,12 @@ bool read_placement(Field domain, Simulation *simulation) {
     *placement = placement_of_affine(read_affine(field));
     if (child(domain, "NIfTI").json)
         read_forms(domain, placement);
-    double mm[3];
-    affine_edges(&placement->affine, mm);
-    if (!voxel_size_is_given(domain, simulation) &&
-        !(same_length(mm[0], 1) && same_length(mm[1], 1) && same_length(mm[2], 1)))
+    VoxelSize size = affine_edges(&placement->affine);
+    if (!voxel_size_is_given(domain, simulation) && !same_size(size, UNSET))
         return complain(domain.log,
                         "Domain.Affine has voxels of %g x %g x %g mm, but it only places the "
                         "results: give their size as Domain.LengthUnit",
-                        mm[0], mm[1], mm[2]);
+                        size.mm[0], size.mm[1], size.mm[2]);
     return all_well(domain.log);
 }
 

@@ -4,6 +4,7 @@
 
 #include "compat/source_parameters.h"
 #include "formats/volume_reader.h"
+#include "geometry/body.h"
 #include "input/keys.h"
 #include "model/simulation.h"
 
@@ -15,6 +16,8 @@ typedef struct Provenance {
     Source *sources; /* all of them, whichever run */
     SourceParameters *parameters;
     uint32_t source_count;
+    VoxelSize voxel_size;
+    double *thickness_mm; /* of each layer */
     MediaFormat format;
     Tensor records; /* of a format other than plain labels: column-major [channel, x, y, z] */
     cJSON *shapes;  /* when they alone made the volume */
@@ -35,8 +38,14 @@ typedef struct {
     Simulation *simulation;
     Log *log;
     Field document, session, domain, optode, source;
-    double origin; /* what the user calls the grid's corner, on each axis */
+    double origin;      /* what the user calls the grid's corner, on each axis */
+    bool scanner, snap; /* Optode.Frame and Optode.Snap */
 } Reader;
+
+/* What is taken off the positions of optodes as they are read. */
+static inline double optode_origin(const Reader *reader) {
+    return reader->scanner ? 0 : reader->origin;
+}
 
 bool read_session(Reader *reader);
 bool read_execution(Reader *reader);
@@ -51,11 +60,17 @@ bool choose_sources(Reader *reader);
 bool read_volume_tallies(Reader *reader);
 bool settle_outputs(Reader *reader);
 bool read_pairs(Reader *reader);
-bool read_volume(Reader *reader);
+bool read_body(Reader *reader);
+bool place_optodes(Reader *reader);
 bool check_combinations(Reader *reader);
 bool check_geometry(Reader *reader);
 bool load_replay(Reader *reader);
 
+/* The body, if it is not Domain.Layers. */
+bool read_volume(Reader *reader);
+MediaFormat read_media_format(Field domain);
+/* Fills Scene.sources anew from the given sources and the detectors. */
+bool list_sources(const Reader *reader);
 /* The path of a file that the document names: under `root` (or NULL) in the working directory,
  * then in the input's folder, and last in that folder itself. Release with free(). */
 char *find_file(const Reader *reader, Field name, const char *root);
@@ -65,7 +80,8 @@ bool use_importance(Reader *reader, ImportanceKind kind);
 void read_direction(Field field, double direction[3], double *focal_length);
 
 /* From Domain.LengthUnit, Step, VoxelSize, Dx, Dy and Dz. */
-double read_voxel_size(Field domain);
+VoxelSize read_voxel_size(Field domain);
+void set_voxel_size(Simulation *simulation, VoxelSize size, Log *log);
 /* Whether those keys settle the size. A 1 in any but LengthUnit only fills a template. */
 bool voxel_size_is_given(Field domain, const Simulation *simulation);
 /* Reads Domain.Affine and Domain.NIfTI, which place a volume unless its file did. */

@@ -91,10 +91,12 @@ static void read_detection(Field document, Simulation *simulation) {
         (void)refuse(most, "at least 1 with DoPartialPath 3");
 }
 
-/* A source on the surface stands for a fibre in contact, unless entry is asked for by name. */
+/* A source on the surface stands for a fibre in contact, unless entry is asked for by name.
+ * Layers are lit from outside, as in MCML. */
 static void read_entry(Field document, Scene *scene) {
     if (is_empty(key_field(document, "Session.SpecularOnSurface").json))
-        scene->specular_on_surface = !is_empty(key_field(document, "Session.DoSpecular").json);
+        scene->specular_on_surface = !is_empty(key_field(document, "Session.DoSpecular").json) ||
+                                     !is_empty(key_field(document, "Domain.Layers").json);
     scene->specular_on_surface &= scene->specular;
 }
 

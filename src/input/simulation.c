@@ -23,16 +23,20 @@ static bool open_sections(Reader *reader) {
     reader->optode = child(document, "Optode");
     reader->source = child(reader->optode, "Source");
     reader->origin = key_value(document, "Domain.OriginType") != 0 ? 0 : 1;
-    return read_keys(document, reader->simulation);
+    if (!read_keys(document, reader->simulation))
+        return false;
+    reader->scanner = key_value(document, "Optode.Frame") != 0;
+    reader->snap = key_value(document, "Optode.Snap") != 0;
+    return true;
 }
 
 static Simulation *read_input(const Input *input, bool session_only, Log *log) {
     /* The volume comes late, so that a mistake or an impossible size is refused before it loads. */
     static bool (*const steps[])(Reader *) = {
-        open_sections,      read_session,    read_execution, read_time,         read_media,
-        read_detectors,     read_sources,    read_pattern,   read_polarisation, read_volume_tallies,
-        settle_outputs,     read_importance, choose_sources, read_pairs,        read_volume,
-        check_combinations, check_geometry,  load_replay};
+        open_sections,  read_session,       read_execution, read_time,         read_media,
+        read_detectors, read_sources,       read_pattern,   read_polarisation, read_volume_tallies,
+        settle_outputs, read_importance,    choose_sources, read_pairs,        read_body,
+        place_optodes,  check_combinations, check_geometry, load_replay};
     Simulation *simulation = allocate(log, 1, sizeof *simulation, "the simulation");
     if (!simulation)
         return NULL;
@@ -114,6 +118,7 @@ static void provenance_free(Provenance *given) { // NOLINT(misc-no-recursion): s
     free(given->media);
     free(given->sources);
     free(given->parameters);
+    free(given->thickness_mm);
     free(given->root_path);
     free(given->volume_file);
     free(given->pattern_file);
@@ -143,7 +148,7 @@ void simulation_free(Simulation *s) { // NOLINT(misc-no-recursion): a lender has
                            s->scene.pattern,       s->scene.angle_table.values, s->scene.spheres,
                            s->scene.mie,           s->scene.detectors,          s->scene.pairs,
                            s->run.replay_file,     s->run.replay_seeds,         s->output.path,
-                           s->run.workload.values, s->run.kernel_source};
+                           s->run.workload.values, s->run.kernel_source,        s->scene.layers};
     for (size_t i = 0; i < sizeof owned / sizeof *owned; i++)
         free(owned[i]);
     free_keys(s);

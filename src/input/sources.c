@@ -59,8 +59,11 @@ static Field next_vector(Column *column, size_t index) {
     return field;
 }
 
-static void read_params(Field first, Field second, bool recorded, Source *source,
+static void read_params(const Reader *reader, Field first, Field second, Source *source,
                         SourceParameters *given) {
+    const double *aspect =
+        reader->scanner ? (const double[]){1, 1, 1} : reader->simulation->scene.aspect;
+    bool recorded = reader->input->recorded;
     if (!is_empty(first.json))
         (void)vector(first, 1, 4, ANY_SIZE, given->first);
     /* MCX's own dumps hold leftover bits, even null, in the Param2 of a point source. */
@@ -71,13 +74,13 @@ static void read_params(Field first, Field second, bool recorded, Source *source
         given->first[3] = 1;
     if (source->type == SOURCE_PENCILARRAY && given->second[3] == 0)
         given->second[3] = 1;
-    const char *fault = first_parameter_fault(source, given, recorded);
+    const char *fault = first_parameter_fault(source, given, aspect, recorded);
     if (fault)
         (void)refuse(first, "%s, for the type %s", fault, SOURCE_NAMES[source->type]);
     fault = second_parameter_fault(source, given, recorded);
     if (fault)
         (void)refuse(second, "%s", fault);
-    name_parameters(source, given);
+    name_parameters(source, given, aspect);
 }
 
 static double launch_weight(Field field, double weight) {
@@ -145,10 +148,14 @@ bool read_sources(Reader *reader) {
     for (size_t i = 0; i < count && all_well(reader->log); i++) {
         Source *source = &given->sources[i];
         source->type = type;
-        zero_weights += read_position(next_vector(&columns[POS], i), reader->origin, source);
-        read_direction(next_vector(&columns[DIR], i), source->direction, &source->focal_length);
-        read_params(next_vector(&columns[PARAM1], i), next_vector(&columns[PARAM2], i),
-                    reader->input->recorded, source, &given->parameters[i]);
+        zero_weights += read_position(next_vector(&columns[POS], i), optode_origin(reader), source);
+        /* Snap aims it, but the edges of a source turn with its Dir. */
+        if (reader->snap && !columns[DIR].field.json && !edges_in_parameters(type))
+            source->direction[2] = 1;
+        else
+            read_direction(next_vector(&columns[DIR], i), source->direction, &source->focal_length);
+        read_params(reader, next_vector(&columns[PARAM1], i), next_vector(&columns[PARAM2], i),
+                    source, &given->parameters[i]);
     }
     if (!reader->input->recorded)
         check_size_suits_type(object, type, given->parameters);
@@ -169,13 +176,15 @@ bool read_sources(Reader *reader) {
     return all_well(reader->log);
 }
 
-static bool append_detectors(Simulation *simulation, Log *log) {
+static bool append_detectors(const Reader *reader) {
+    Simulation *simulation = reader->simulation;
+    Log *log = reader->log;
     if (!simulation->scene.detector_count)
         return complain(log, "an adjoint run (an adjoint OutputType, or Optode.Source.ID -2) "
                              "needs an Optode.Detector");
     for (uint32_t i = 0; i < simulation->scene.detector_count; i++) {
         const Detector *detector = &simulation->scene.detectors[i];
-        if (length(detector->direction) == 0 || detector->radius < 0)
+        if ((length(detector->direction) == 0 && !reader->snap) || detector->radius < 0)
             return complain(log,
                             "an adjoint run launches light from Optode.Detector[%u], so it needs a "
                             "Dir that points into the tissue, and an R that is not negative",
@@ -192,12 +201,13 @@ static bool append_detectors(Simulation *simulation, Log *log) {
     return true;
 }
 
-bool choose_sources(Reader *reader) {
+bool list_sources(const Reader *reader) {
     Simulation *simulation = reader->simulation;
     const Provenance *given = simulation->provenance;
     int id = simulation->provenance->source_id;
     bool adjoint = id == -2 || simulation->tallies.derivative_count;
     uint32_t count = id > 0 ? 1 : given->source_count;
+    free(simulation->scene.sources);
     simulation->scene.sources =
         allocate(reader->log, count + (adjoint ? simulation->scene.detector_count : 0),
                  sizeof(Source), "the sources");
@@ -207,5 +217,8 @@ bool choose_sources(Reader *reader) {
            count * sizeof(Source));
     simulation->scene.source_count = count;
     simulation->tallies.separate_sources = adjoint || (id == -1 && count > 1);
-    return !adjoint || append_detectors(simulation, reader->log);
+    return !adjoint || append_detectors(reader);
 }
+
+/* The size of the tally depends on them, and is checked before the volume loads. */
+bool choose_sources(Reader *reader) { return list_sources(reader); }

@@ -291,7 +291,7 @@ static const char *lend_arrays(const Simulation *simulation, Input *stored) {
                                  simulation->run.replay_seeds};
         lent = REPLAY_NAME;
     }
-    if (!member(document, "Shapes")) {
+    if (!member(document, "Shapes") && !member_at(document, "Domain.Layers")) {
         stored->volume = stored_grid(simulation);
         lent = lent ? "the volume or the photons to replay" : VOLUME_NAME;
     }

@@ -67,7 +67,7 @@ static const char *changed_geometry(const Reader *reader) {
         "Domain.VolumeFile", "Domain.VolumeRoot", "Domain.RowMajor", "Domain.MediaFormat",
         "Domain.Dim",        "Domain.LengthUnit", "Domain.Step",     "Domain.VoxelSize",
         "Domain.Dx",         "Domain.Dy",         "Domain.Dz",       "Domain.Affine",
-        "Domain.NIfTI"};
+        "Domain.NIfTI",      "Domain.Layers"};
     const Input *input = reader->input;
     const Provenance *base = input->base->provenance;
     if (input->volume.data || input->paints->child || !is_empty(member(input->document, "Shapes")))
@@ -116,7 +116,7 @@ bool share_volume(Reader *reader) {
                         "%s would change the geometry, which is kept from the first simulation: "
                         "leave it out, or make a new simulation from a whole input",
                         key);
-    simulation->scene.voxel_mm = base->scene.voxel_mm;
+    set_voxel_size(simulation, base->provenance->voxel_size, log);
     if (base->provenance->volume_file && !(simulation->provenance->volume_file = format_text(
                                                log, "%s", base->provenance->volume_file)))
         return false;

@@ -11,7 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static MediaFormat read_format(Field field) {
+MediaFormat read_media_format(Field domain) {
+    Field field = child(domain, "MediaFormat");
     double code;
     if (!json_number(field.json, &code))
         return (MediaFormat)choice_or(field, MEDIA_FORMAT_NAMES, MEDIA_BYTE);
@@ -229,7 +230,7 @@ static bool check_labels(const Scene *scene, Log *log) {
 
 static bool make_volume(Reader *reader) {
     Simulation *simulation = reader->simulation;
-    MediaFormat format = read_format(child(reader->domain, "MediaFormat"));
+    MediaFormat format = read_media_format(reader->domain);
     Field dim = child(reader->domain, "Dim");
     double given[3] = {0};
     if (!is_empty(dim.json))

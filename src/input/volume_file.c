@@ -72,92 +72,105 @@ static bool read_raw(const VolumeRequest *request, VolumeFile *volume) {
 
 /* ---- The voxel size ---- */
 
-/* The edge of the cubes that an affine describes, or 0 if they are none. The thickness of a 2-D
- * domain's one layer does not count. */
-static double cube_edge(const Affine *affine, const size_t size[3]) {
-    bool flat = (size[0] == 1) + (size[1] == 1) + (size[2] == 1) == 1;
-    double mm[3];
-    affine_edges(affine, mm);
+static bool is_flat(const size_t size[3]) {
+    return (size[0] == 1) + (size[1] == 1) + (size[2] == 1) == 1;
+}
+
+/* The thickness of a 2-D domain's one layer does not count, here and below. */
+static bool is_sheared(const Affine *affine, const size_t size[3]) {
+    VoxelSize edges = affine_edges(affine);
     for (int a = 0; a < 3; a++) {
         int b = (a + 1) % 3;
         double overlap = 0;
         for (int row = 0; row < 3; row++)
             overlap += affine->rows[row][a] * affine->rows[row][b];
-        if (!(flat && (size[a] == 1 || size[b] == 1)) &&
-            (!same_length(mm[a], mm[b]) || fabs(overlap) > 1e-3 * mm[a] * mm[b]))
-            return 0;
+        if (!(is_flat(size) && (size[a] == 1 || size[b] == 1)) &&
+            fabs(overlap) > 1e-3 * edges.mm[a] * edges.mm[b])
+            return true;
     }
-    /* A header's single precision turns 0.1 into 0.100000001. */
-    char digits[32];
-    (void)snprintf(digits, sizeof digits, "%.7g", mm[flat && size[0] == 1]);
-    return strtod(digits, NULL);
+    return false;
 }
 
-static bool has_edges(const double mm[3], const double other[3]) {
-    return same_length(mm[0], other[0]) && same_length(mm[1], other[1]) &&
-           same_length(mm[2], other[2]);
+static VoxelSize edges_in_header(const Affine *affine, const size_t size[3]) {
+    VoxelSize edges = affine_edges(affine);
+    for (int axis = 0; axis < 3; axis++) {
+        /* A header's single precision turns 0.1 into 0.100000001. */
+        char digits[32];
+        (void)snprintf(digits, sizeof digits, "%.7g", edges.mm[axis]);
+        edges.mm[axis] = strtod(digits, NULL);
+    }
+    for (int axis = 0; is_flat(size) && axis < 3; axis++)
+        if (size[axis] == 1)
+            edges.mm[axis] = fmin(edges.mm[(axis + 1) % 3], edges.mm[(axis + 2) % 3]);
+    return cube_if_nearly(edges);
 }
 
-/* A header has two voxel sizes, pixdim and the sform's, and writers often set only one. Returns 0
- * after an error. `given` is the input's size, or 0. */
-static double header_voxel_size(const VolumeRequest *request, const VolumeFile *file,
-                                double given) {
+/* A header has two voxel sizes, pixdim and the sform's, and writers often set only one. `given` is
+ * the input's size, or NULL. */
+static VoxelSize header_voxel_size(const VolumeRequest *request, const VolumeFile *file,
+                                   const VoxelSize *given) {
     const Placement *header = &file->placement;
     const size_t *size = file->grid.shape + 1;
-    const double unset[3] = {1, 1, 1};
-    double pixdim[3], sform[3];
-    affine_edges(&header->qform, pixdim);
-    affine_edges(&header->affine, sform);
-    double by_pixdim = cube_edge(&header->qform, size), by_sform = cube_edge(&header->affine, size);
+    VoxelSize pixdim = affine_edges(&header->qform), sform = affine_edges(&header->affine);
     /* An sform into an atlas's space stretches the subject. */
     bool to_atlas = header->qform_code && header->sform_code >= NIFTI_XFORM_TALAIRACH;
-    const double *mm = pixdim;
-    double edge = by_pixdim;
-    if (has_edges(sform, pixdim)) {
-        edge = to_atlas || by_sform > 0 ? by_pixdim : 0;
-    } else if (!header->qform_code && has_edges(pixdim, unset)) {
-        mm = sform;
-        edge = by_sform;
-    } else if (!to_atlas && !has_edges(sform, unset)) {
-        if (given > 0 && (same_length(by_pixdim, given) || same_length(by_sform, given)))
-            return given;
+    const Affine *form = &header->qform;
+    bool sheared = false;
+    if (same_size(sform, pixdim)) {
+        sheared = !to_atlas && is_sheared(&header->affine, size);
+    } else if (!header->qform_code && same_size(pixdim, cube_of(1))) {
+        form = &header->affine;
+    } else if (!to_atlas && !same_size(sform, cube_of(1))) {
+        if (given && (same_size(edges_in_header(&header->qform, size), *given) ||
+                      (same_size(edges_in_header(&header->affine, size), *given) &&
+                       !is_sheared(&header->affine, size))))
+            return *given;
         (void)complain(request->log,
                        "the header of %s has voxels of %g x %g x %g mm in pixdim, but of %g x %g x "
-                       "%g mm in its sform: give the true one, a cube, as Domain.LengthUnit",
-                       request->path, pixdim[0], pixdim[1], pixdim[2], sform[0], sform[1],
-                       sform[2]);
-        return 0;
+                       "%g mm in its sform: give the true one as Domain.LengthUnit",
+                       request->path, pixdim.mm[0], pixdim.mm[1], pixdim.mm[2], sform.mm[0],
+                       sform.mm[1], sform.mm[2]);
     }
-    if (edge == 0)
+    VoxelSize edges = affine_edges(form);
+    if (sheared || is_sheared(form, size))
         (void)complain(request->log,
-                       "%s has %svoxels of %g x %g x %g mm; they must be cubes, whatever "
-                       "Domain.LengthUnit says: resample it",
-                       request->path,
-                       same_length(mm[0], mm[1]) && same_length(mm[0], mm[2]) ? "sheared " : "",
-                       mm[0], mm[1], mm[2]);
-    return edge;
+                       "%s has sheared voxels of %g x %g x %g mm; they must have right angles: "
+                       "resample it",
+                       request->path, edges.mm[0], edges.mm[1], edges.mm[2]);
+    return edges_in_header(form, size);
 }
 
 /* A file's voxel size counts only where the document gives none. */
-static bool settle_voxel_size(const VolumeRequest *request, const VolumeFile *file, bool given,
-                              double *voxel_mm) {
+static bool settle_voxel_size(const Reader *reader, const VolumeRequest *request,
+                              const VolumeFile *file, bool given) {
     if (file->unit_unknown && !given)
         return complain(request->log,
                         "the length unit of %s is not m, mm or um: give the voxel size as "
                         "Domain.LengthUnit",
                         request->path);
-    if (file->voxel_mm == 0 && !file->placement.known)
+    if (file->voxel_size.mm[0] == 0 && !file->placement.known)
         return true;
-    double edge = file->voxel_mm != 0 ? file->voxel_mm
-                                      : header_voxel_size(request, file, given ? *voxel_mm : 0);
-    if (!(edge >= 1e-9 && edge <= 1e9))
-        return complain(request->log, "%s has voxels of %g mm; they must be from 1e-9 to 1e9 mm",
-                        request->path, edge);
+    const VoxelSize *used = &reader->simulation->provenance->voxel_size;
+    VoxelSize own = file->voxel_size.mm[0] != 0
+                        ? file->voxel_size
+                        : header_voxel_size(request, file, given ? used : NULL);
+    for (int axis = 0; axis < 3; axis++)
+        if (!(own.mm[axis] >= 1e-9 && own.mm[axis] <= 1e9))
+            return complain(request->log,
+                            "%s has voxels of %g mm; they must be from 1e-9 to 1e9 mm",
+                            request->path, own.mm[axis]);
     if (!given)
-        *voxel_mm = edge;
-    return file->unit_unknown || same_length(edge, *voxel_mm) ||
-           warn(request->log, "%s has voxels of %g mm, but the input's %g mm is used",
-                request->path, edge, *voxel_mm);
+        set_voxel_size(reader->simulation, own, request->log);
+    /* Templates hold a LengthUnit, which must not squeeze a scan into cubes. */
+    if (!is_cube(own) && is_cube(*used) && !cJSON_IsArray(child(reader->domain, "LengthUnit").json))
+        return complain(request->log,
+                        "%s has voxels of %s mm, but the input gives cubes of %g mm: leave "
+                        "Domain.LengthUnit out, or give it all three edges",
+                        request->path, size_text(own).text, used->mm[0]);
+    return all_well(request->log) &&
+           (file->unit_unknown || same_size(own, *used) ||
+            warn(request->log, "%s has voxels of %s mm, but the input's %s mm is used",
+                 request->path, size_text(own).text, size_text(*used).text));
 }
 
 /* ---- The file ---- */
@@ -224,15 +237,15 @@ static bool read_and_report(const Reader *reader, const VolumeRequest *request, 
                    *file->part ? ":" : "", file->part, order);
     bool given = voxel_size_is_given(reader->domain, simulation);
     if (!check_axis_order(&file->grid, size, name, request->log) ||
-        !settle_voxel_size(request, file, given, &simulation->scene.voxel_mm))
+        !settle_voxel_size(reader, request, file, given))
         return false;
     if (size[0] && memcmp(size, real, 3 * sizeof *size) != 0 &&
         !warn(request->log, "%s is %zu x %zu x %zu; Domain.Dim, %zu x %zu x %zu, is ignored", name,
               real[0], real[1], real[2], size[0], size[1], size[2]))
         return false;
-    bool stated = file->placement.known || file->voxel_mm != 0;
-    notice(request->log, "Volume: %s has %zu x %zu x %zu voxels along x, y and z, of %g mm (%s)",
-           name, real[0], real[1], real[2], simulation->scene.voxel_mm,
+    bool stated = file->placement.known || file->voxel_size.mm[0] != 0;
+    notice(request->log, "Volume: %s has %zu x %zu x %zu voxels along x, y and z, of %s mm (%s)",
+           name, real[0], real[1], real[2], size_text(simulation->provenance->voxel_size).text,
            given    ? "from the input"
            : stated ? "from the file"
                     : "the default");

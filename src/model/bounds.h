@@ -13,6 +13,8 @@ enum {
     MAX_SOURCES = 32767,
     MAX_PATTERN_VALUES = 1000000000,
     MAX_SHAPES = 1000000,
+    MAX_LAYERS = 10000,
+    MAX_ASPECT = 10000, /* a voxel's longest edge over its shortest */
     MAX_NAME_BYTES = 4000
 };
 

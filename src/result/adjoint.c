@@ -103,7 +103,8 @@ static void fill_layer(void *shared, size_t task) {
     size_t source = (scene->pairs ? scene->pairs[pair][0] : pair / detectors) * voxels;
     size_t which = scene->pairs ? scene->pairs[pair][1] : pair % detectors;
     size_t detector = (scene->source_count - detectors + which) * voxels;
-    double voxel_volume = scene->voxel_mm * scene->voxel_mm * scene->voxel_mm;
+    double voxel_volume = scene->voxel_mm * scene->voxel_mm * scene->voxel_mm * edge_of(scene, 0) *
+                          edge_of(scene, 1) * edge_of(scene, 2);
 
     for (size_t voxel = first; voxel < first + layer; voxel++) {
         double complex value = 0;

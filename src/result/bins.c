@@ -1,5 +1,6 @@
 /* The grid on which a result's volumes lie. */
 #include "base/system.h"
+#include "geometry/body.h"
 #include "geometry/cuts.h"
 #include "result/parts.h"
 
@@ -9,6 +10,7 @@ typedef struct {
     const Volume *volume;
     const Mesh *mesh;
     BinnedGrid *grid;
+    double depth; /* where layers end within a voxel; otherwise infinite */
 } Binning;
 
 /* The last bin along an axis may be short. */
@@ -43,7 +45,8 @@ static void survey_bin(const Binning *binning, size_t bin) {
         for (size_t x = 0; x < span[0]; x++) {
             size_t voxel = first + (row / span[1] * size[1] + row % span[1]) * size[0] + x;
             uint32_t label = tissue_label(binning->volume, voxel);
-            lit += lit_share(binning->volume, voxel);
+            size_t z = voxel / size[0] / size[1];
+            lit += fmin(lit_share(binning->volume, voxel), fmax(binning->depth - (double)z, 0));
             if (!label)
                 continue;
             chosen = lead ? chosen : voxel;
@@ -70,10 +73,14 @@ bool binned_grid_new(BinnedGrid *grid, const Scene *scene, const Mesh *mesh, Log
     const Volume *volume = &scene->volume;
     *grid = (BinnedGrid){.volume = *volume};
     for (int axis = 0; axis < 3; axis++) {
-        grid->bin_mm[axis] = mesh->bin[axis] * scene->voxel_mm;
-        grid->start_mm[axis] = mesh->first[axis] * scene->voxel_mm;
+        grid->bin_mm[axis] = mesh->bin[axis] * scene->voxel_mm * edge_of(scene, axis);
+        grid->start_mm[axis] = mesh->first[axis] * scene->voxel_mm * edge_of(scene, axis);
     }
-    if (mesh_is_grid(mesh, volume->size))
+    double depth = stack_depth(scene);
+    if (axis_collects(scene, 2) || depth >= volume->size[2] || depth == 0 ||
+        fabs(depth - fmax(round(depth), 1)) <= SLIVER)
+        depth = INFINITY;
+    if (mesh_is_grid(mesh, volume->size) && isinf(depth))
         return true;
     size_t bins = mesh_bins(mesh);
     grid->volume = (Volume){.size = {bins_along(mesh, 0), bins_along(mesh, 1), bins_along(mesh, 2)},
@@ -87,7 +94,7 @@ bool binned_grid_new(BinnedGrid *grid, const Scene *scene, const Mesh *mesh, Log
     grid->typical = (void *)(grid->lit + bins);
     grid->volume.labels = grid->typical + bins;
     grid->volume.surface.kinds = (uint8_t *)grid->volume.labels + bins * label_bytes;
-    parallel_for(grid->volume.size[2], 0, survey_layer, &(Binning){volume, mesh, grid});
+    parallel_for(grid->volume.size[2], 0, survey_layer, &(Binning){volume, mesh, grid, depth});
     return true;
 }
 

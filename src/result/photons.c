@@ -175,7 +175,23 @@ bool add_trajectories(Result *result, const Tally *tally, Log *log) {
     return add_columns(result, &table, "point", log);
 }
 
+static void positions_to_grid(const Scene *scene, Records *records, uint32_t offset) {
+    for (int axis = 0; axis < 3; axis++)
+        for (size_t i = 0; edge_of(scene, axis) != 1 && i < records->count; i++) {
+            uint32_t *word = records->words + i * records->width + offset + axis;
+            float place;
+            memcpy(&place, word, sizeof place);
+            place = (float)(place / edge_of(scene, axis));
+            memcpy(word, &place, sizeof place);
+        }
+}
+
 void result_take_rows(Result *result, Tally *tally) {
+    const Scene *scene = &result->simulation->scene;
+    const Tallies *tallies = &result->simulation->tallies;
+    if (tallies->columns & COLUMN_POSITION)
+        positions_to_grid(scene, &tally->detected, column_offset(scene, tallies, COLUMN_POSITION));
+    positions_to_grid(scene, &tally->points, POINT_POSITION);
     result->detected = tally->detected;
     result->points = tally->points;
     tally->detected = tally->points = (Records){0};

@@ -91,6 +91,47 @@ static bool add_domain(Result *result, Log *log) {
            add_tissue_share(result, log);
 }
 
+/* In the world of the volume's affine, which places the centres of the voxels. */
+static void place_in_world(const Scene *scene, const double point[3], const double direction[3],
+                           double *position, double *aim) {
+    for (int row = 0; row < 3; row++) {
+        const double *factors = scene->volume.placement.affine.rows[row];
+        position[row] = factors[3];
+        for (int axis = 0; axis < 3; axis++) {
+            position[row] += factors[axis] * (point[axis] - 0.5);
+            aim[row] += factors[axis] * direction[axis] / edge_of(scene, axis);
+        }
+    }
+    double length = hypot(aim[0], hypot(aim[1], aim[2]));
+    for (int row = 0; length > 0 && row < 3; row++)
+        aim[row] /= length;
+}
+
+static bool add_optodes(Result *result, bool detectors, Log *log) {
+    const Scene *scene = &result->simulation->scene;
+    size_t count = detectors ? scene->detector_count : scene->source_count - scene->adjoint_sources;
+    if (!scene->volume.placement.known || !count)
+        return true;
+    Array array = {.name = detectors ? "optodes/detector_position" : "optodes/source_position",
+                   .type = TURBID_FLOAT64,
+                   .rank = 2,
+                   .shape = {count, 3},
+                   .axes = {detectors ? "detector" : "source", "xyz"},
+                   .quantity = "position in the scanner's frame",
+                   .units = "mm"};
+    double *positions = result_add(result, array, log);
+    array.name = detectors ? "optodes/detector_direction" : "optodes/source_direction";
+    array.quantity = "direction in the scanner's frame";
+    array.units = "1";
+    double *aims = positions ? result_add(result, array, log) : NULL;
+    for (size_t i = 0; aims && i < count; i++)
+        place_in_world(scene, detectors ? scene->detectors[i].position : scene->sources[i].position,
+                       detectors ? scene->detectors[i].direction : scene->sources[i].direction,
+                       positions + 3 * i, aims + 3 * i);
+    return aims &&
+           add_counting_axis(result, detectors ? "optodes/detector" : "optodes/source", count, log);
+}
+
 static bool copy_facts(Result *result, const RunFacts *facts, Log *log) {
     DeviceRow *devices = allocate(log, facts->device_count, sizeof *devices, "the device table");
     for (size_t i = 0; devices && i < facts->device_count; i++)
@@ -112,7 +153,8 @@ Result *result_new(const Simulation *simulation, const Tally *tally, const RunFa
         copy_facts(result, facts, log) && add_balance(result, tally, log) &&
         add_readings(result, tally, log) && add_volumes(result, tally, log) &&
         add_detected(result, tally, log) && add_trajectories(result, tally, log) &&
-        add_importance_map(result, log) && add_domain(result, log))
+        add_importance_map(result, log) && add_domain(result, log) &&
+        add_optodes(result, false, log) && add_optodes(result, true, log))
         return result;
     result_free(result);
     return NULL;

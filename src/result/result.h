@@ -67,8 +67,8 @@ typedef struct {
     size_t compression_count;
 } Saved;
 
-/* The bins of the volumes. If they are the scene's voxels, the two arrays are NULL and the labels
- * are the scene's. */
+/* The bins of the volumes. If they are the scene's own whole or cut voxels, the two arrays are NULL
+ * and the labels are the scene's. */
 typedef struct {
     Volume volume;     /* each bin has the label of most of its tissue */
     float *lit;        /* how many voxels of each bin are not the outside, */
@@ -127,7 +127,8 @@ struct turbid_result {
 Result *result_new(const Simulation *simulation, const Tally *tally, const RunFacts *facts,
                    Log *log);
 /* Takes over the records of a tally that is no longer needed. MCX's formats want their lengths in
- * voxels, and converting the arrays back from mm would not give the same bits. */
+ * voxels, and converting the arrays back from mm would not give the same bits. Their positions
+ * become grid coordinates. */
 void result_take_rows(Result *result, Tally *tally);
 void result_free(Result *result);
 /* At most once. */
@@ -180,6 +181,15 @@ static inline double incident_share(const Balance *balance, Account account) {
     const double *energy = balance->energy;
     return energy[account] /
            (energy[ENERGY_LAUNCHED] + energy[ENERGY_SPECULAR] + energy[ENERGY_MISSED]);
+}
+
+/* What becomes of the light that falls on layers, beside the specular reflection. */
+typedef enum { FATE_REFLECTED, FATE_ABSORBED, FATE_TRANSMITTED, FATES } Fate;
+extern const char *const FATE_NAMES[FATES];
+
+static inline double fate_share(const Balance *balance, Fate fate) {
+    const Account accounts[] = {ENERGY_ESCAPED + 2, ENERGY_ABSORBED, ENERGY_ESCAPED + 5};
+    return incident_share(balance, accounts[fate]);
 }
 
 static inline double photons_per_ms(uint64_t photons, double ms) {

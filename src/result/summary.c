@@ -17,6 +17,10 @@ const char *const ENERGY_NAMES[ACCOUNTS] = {
     [ENERGY_MISSED] = "missed",
 };
 
+const char *const FATE_NAMES[FATES] = {[FATE_REFLECTED] = "incident_reflected",
+                                       [FATE_ABSORBED] = "incident_absorbed",
+                                       [FATE_TRANSMITTED] = "incident_transmitted"};
+
 const char *const END_NAMES[] = {
     [END_ALL_PHOTONS] = "all_photons",
     [END_TARGET_REACHED] = "target_reached",
@@ -100,6 +104,8 @@ static void put_energy(Node root, const Result *result) {
     put_absorption(root, result, total);
     put_real(root, "specular_fraction", incident_share(total, ENERGY_SPECULAR));
     put_real(root, "missed_fraction", incident_share(total, ENERGY_MISSED));
+    for (Fate fate = 0; result->simulation->scene.layer_count && fate < FATES; fate++)
+        put_real(root, FATE_NAMES[fate], fate_share(total, fate));
     put_count(root, "missed_rays", result->missed_rays);
     Node energy = put(root, "energy", cJSON_CreateObject());
     for (int account = 0; account < ACCOUNTS; account++)

@@ -1,5 +1,6 @@
 /* The volumes in physical units. */
 #include "base/system.h"
+#include "geometry/body.h"
 #include "result/adjoint.h"
 #include "result/channel.h"
 #include "result/parts.h"
@@ -31,6 +32,17 @@ static const char *times_seconds(Result *result, const char *units) {
     return strcmp(units, "1") == 0 ? "s" : joined(result, units, " s", "");
 }
 
+/* A fluence is the mean over a voxel, but the integral along an axis that collects all the light.
+ * Returns the number of such axes. */
+static int spread_over_voxel(const Scene *scene, Quantity *quantity) {
+    int integrated = 0;
+    for (int axis = 0; quantity->is_density && axis < 3; axis++) {
+        integrated += axis_collects(scene, axis);
+        quantity->factor *= axis_collects(scene, axis) ? scene->voxel_mm : 1 / edge_of(scene, axis);
+    }
+    return integrated;
+}
+
 static Quantity quantity_of(Result *result, uint32_t index) {
     const Simulation *simulation = result->simulation;
     VolumeTally volume = simulation->tallies.volumes[index];
@@ -47,13 +59,17 @@ static Quantity quantity_of(Result *result, uint32_t index) {
         score.raw_units,
         score.length_power < 0 ? 1 / pow(edge, -score.length_power) : pow(edge, score.length_power),
         score.is_density};
+    static const char *const units[][2] = {
+        {"1/mm^2", "1/(mm^2 s)"}, {"1/mm", "1/(mm s)"}, {"1", "1/s"}, {"mm", "mm/s"}};
+    int integrated = spread_over_voxel(&simulation->scene, &quantity);
+    if (quantity.is_density)
+        quantity.units = units[integrated][volume.is_rate];
     if (volume.is_rate) {
         quantity.quantity = "fluence rate";
-        quantity.units = "1/(mm^2 s)";
         quantity.factor /= simulation->tallies.gate_width;
     } else if (volume.weighting == WEIGHT_BY_TIME) {
         quantity.quantity = joined(result, "mean of ", score.quantity, " x time of flight");
-        quantity.units = times_seconds(result, score.units);
+        quantity.units = times_seconds(result, quantity.units);
         quantity.raw_units = times_seconds(result, score.raw_units);
     } else if (score.needs_replay && volume.weighting == WEIGHT_BY_PHASE) {
         quantity.quantity =
@@ -70,7 +86,8 @@ typedef struct {
     Channel *channels;
     double unit, *normalizers;
     int normalize;
-    bool is_mean; /* over the lit part of a bin, and not a sum */
+    bool is_mean;  /* over the lit part of a bin, and not a sum */
+    bool per_area; /* the reflectance */
     size_t tasks_per_gate;
     float *part[2], *reflectance, *error; /* the last three may be NULL */
 } Conversion;
@@ -86,6 +103,22 @@ static void convert_plainly(const Conversion *job, const Cell *cells, double sca
             values[voxel] =
                 (float)(kinds && kinds[voxel] ? value / lit_voxels(grid, voxel) : value);
         }
+}
+
+/* Reflectance is per area: that of the voxel's largest face on the tissue, which is its volume over
+ * this edge. */
+static double edge_across_surface(const Result *result, size_t voxel) {
+    const Volume *volume = &result->grid.volume;
+    const uint32_t *size = volume->size;
+    double edge = INFINITY;
+    for (int face = 0; face < FACES; face++) {
+        int64_t at[3] = {(int64_t)(voxel % size[0]), (int64_t)(voxel / size[0] % size[1]),
+                         (int64_t)(voxel / size[0] / size[1])};
+        at[face % 3] += face < 3 ? -1 : 1;
+        if (volume_label_at(volume, at))
+            edge = fmin(edge, edge_of(&result->simulation->scene, face % 3));
+    }
+    return isinf(edge) ? 1 : edge;
 }
 
 /* Zeros are not stored, so that pages which no light reached take no memory here either. */
@@ -118,7 +151,9 @@ static void convert_voxels(void *shared, size_t task) {
                     (float)(cell_value(sum.part[part].total) * scale /
                             (job->is_mean ? lit_voxels(&job->result->grid, voxel) : 1));
         } else if (job->reflectance) {
-            job->reflectance[at] = (float)(cell_value(sum.part[0].total) * reflectance_scale);
+            job->reflectance[at] =
+                (float)(cell_value(sum.part[0].total) * reflectance_scale *
+                        (job->per_area ? edge_across_surface(job->result, voxel) : 1));
         } else {
             continue;
         }
@@ -164,7 +199,8 @@ static bool add_targets(Result *result, uint32_t index, const Quantity *quantity
             return false;
     }
     if (tallies->save_reflectance && index == 0) {
-        units = job->normalize == 1 && quantity->is_density ? quantity->units : "1";
+        job->per_area = job->normalize == 1 && quantity->is_density;
+        units = job->per_area ? quantity->units : "1";
         Array array = volume_array(result, "reflectance", "diffuse reflectance", units);
         if (!(job->reflectance = result_add(result, array, log)))
             return false;

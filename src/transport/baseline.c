@@ -47,6 +47,10 @@ static void add_domain(uLong *hash, const Simulation *s) {
     const Volume *volume = &s->scene.volume;
     bool roulette = s->scene.min_weight > 0 || s->tallies.importance.kind != IMPORTANCE_NONE;
     ADD_NUMBERS(hash, volume->size[0], volume->size[1], volume->size[2], s->scene.voxel_mm);
+    if (edge_of(&s->scene, 0) * edge_of(&s->scene, 1) * edge_of(&s->scene, 2) != 1)
+        add_bytes(hash, s->scene.aspect, sizeof s->scene.aspect);
+    for (uint32_t i = 0; i < s->scene.layer_count; i++)
+        ADD_NUMBERS(hash, s->scene.layers[i].thickness, s->scene.layers[i].label);
     if (!volume->serial || last.serial != volume->serial || last.with_mua != roulette)
         last = hash_voxels(volume, roulette);
     *hash = crc32_combine(*hash, last.hash, (z_off_t)last.bytes);

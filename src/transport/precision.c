@@ -42,9 +42,11 @@ static bool may_be_beyond_reach(const Reach *reach, const Scene *scene) {
 static bool find_medium(const Problem *problem, const Reach *reach, char *text, size_t size) {
     const Volume *volume = &problem->scene->volume;
     bool possible = may_be_beyond_reach(reach, problem->scene);
-    for (size_t voxel = 0; possible && voxel < volume_voxels(volume); voxel++) {
-        uint32_t label = volume_label(volume, voxel);
-        Medium medium = voxel_medium(problem->scene, voxel);
+    const Layer *layers = problem->scene->layers; /* a thin one may be in no voxel */
+    size_t count = layers ? problem->scene->layer_count : volume_voxels(volume);
+    for (size_t voxel = 0; possible && voxel < count; voxel++) {
+        uint32_t label = layers ? layers[voxel].label : volume_label(volume, voxel);
+        Medium medium = layers ? problem->scene->media[label] : voxel_medium(problem->scene, voxel);
         /* A side with another donor is looked at there. */
         const Cut *cut = cut_at(volume, voxel);
         uint32_t second = volume->mixed ? volume->mixed[voxel].other : 0;

@@ -121,8 +121,10 @@ def test_another_name_in_a_fragment_replaces_the_key(resolve):
     assert changed == resolve(document(Session_RNGSeed=9, Session_DoNormalize=0))
 
 
-def test_a_detector_that_barely_touches_is_not_reported(resolve):
-    resolve(document(Detector=[[3, 3, 2.5, 2.51], [3, 3, -1, 1.01], [3.5, 3.5, 0, 0.01]]))
+def test_a_detector_that_barely_touches_is_not_called_idle(attempt):
+    done = attempt(document(Detector=[[3, 3, 2.5, 2.51], [3, 3, -1, 1.01], [3.5, 3.5, 0, 0.01]]))
+    assert "touches no surface" not in done.stderr
+    assert "detector 2 lies 1 mm off the surface, and so misses 98 %" in done.stderr
 
 
 def test_the_real_end_time_is_told(attempt):

@@ -34,7 +34,7 @@ REFUSALS = {
     'Domain.Media[1].n is "1,37"': {"Domain_Media": [ROW, [0, 1, 0, "1,37"]]},
     "Domain.Media[1].g is missing": {"Domain_Media": [ROW, {"mua": 0, "mus": 1, "n": 1}]},
     "holds label 1, but Domain.Media has 1 rows": {"Domain_Media": [ROW]},
-    "Domain.Step is [1,1,2]": {"Domain_Step": [1, 1, 2]},
+    "Domain.Step is [1,2]": {"Domain_Step": [1, 2]},
     "Domain.LengthUnit is 0": {"Domain_LengthUnit": 0},
     "Domain.MediaFormat is 3": {"Domain_MediaFormat": 3},
     "Domain.InverseCDF[1] is 0.1, after 0.5": {"Domain_InverseCDF": [0.5, 0.1]},
@@ -139,7 +139,9 @@ def test_refusal(refusal, words):
 
 
 def test_origin_moves_only_the_optodes(resolve):
-    optode = resolve(document(Domain_OriginType=0, Source_Pos=[4, 4, 20.999999]))["Optode"]
+    given = document(Domain_OriginType=0, Source_Pos=[4, 4, 20.999999])
+    given["Optode"]["Detector"] = [{"Pos": [2, 2, 0], "R": 2.5}]
+    optode = resolve(given)["Optode"]
     assert optode["Source"]["Pos"] == [3, 3, 20.999999 - 1]
     assert optode["Detector"][0]["Pos"] == [1, 1, -1]
 

@@ -297,11 +297,10 @@ def test_the_voxel_size_of_a_header(resolve, refusal, tmp_path):
     assert size(at_odds, Domain_LengthUnit=3) == 3
     sheared = affine(1)
     sheared[:2, 1] = 0.6, 0.8
+    for image in placed(affine([0.94, 0.94, 1])), placed(zooms=[0.94, 0.94, 1]):
+        assert size(image) == size(image, Domain_LengthUnit=[0.94, 0.94, 1]) == [0.94, 0.94, 1]
+        assert "0.94 x 0.94 x 1 mm, but" in refusal(given(image, Domain_LengthUnit=1))
     for keys in {}, {"Domain_LengthUnit": 1}:
-        assert "1 x 1 x 2 mm; they must be cubes" in refusal(
-            given(placed(affine([1, 1, 2])), **keys)
-        )
-        assert "must be cubes" in refusal(given(placed(zooms=[1, 1, 2]), **keys))
         assert "sheared" in refusal(given(placed(sheared), **keys))
 
 
@@ -320,10 +319,19 @@ def test_other_keys_give_the_voxel_size(resolve, keys):
 
 
 @pytest.mark.parametrize(
+    "keys", [{"LengthUnit": [1, 2, 3]}, {"Step": [1, 2, 3]}, {"Dx": 1, "Dy": 2, "Dz": 3}]
+)
+def test_voxels_that_are_no_cubes(resolve, keys):
+    given = document({f"Domain_{key}": value for key, value in keys.items()})
+    assert resolve(given)["Domain"]["LengthUnit"] == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
     ("keys", "words"),
     [
-        ({"LengthUnit": 0.5, "VoxelSize": [0.5, 0.5, 2]}, "voxels are cubes"),
-        ({"Dx": 0.5, "Dz": 1}, "voxels are cubes"),
+        ({"LengthUnit": 0.5, "VoxelSize": [0.5, 0.5, 2]}, "keep one"),
+        ({"Dx": 0.5, "Dz": 1}, "give all three"),
+        ({"LengthUnit": [0.5, 1]}, "one size, or three"),
         ({"LengthUnit": 1, "VoxelSize": 0.5}, "keep one"),
         ({"Step": [2] * 3, "Dx": 0.5}, "keep one"),
         ({"Affine": affine(2).tolist()}, "as Domain.LengthUnit"),

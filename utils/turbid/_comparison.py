@@ -69,6 +69,9 @@ def common_volume(first: Result, second: Result, name: str | None = None) -> str
     for key in ("normalized", "voxel_mm", "time_start", "gate_width"):
         if first.attrs[key] != second.attrs[key]:
             raise InputError(f"{key} differs: {first.attrs[key]} and {second.attrs[key]}")
+    a, b = (result._settings["Domain"]["LengthUnit"] for result in (first, second))
+    if a != b:
+        raise InputError(f"Domain.LengthUnit differs: {a} and {b}")
     if first[name].shape != second[name].shape:
         raise InputError(f"the shapes differ: {first[name].shape} and {second[name].shape}")
     for key in ("Region", "Binning"):

@@ -60,6 +60,7 @@ SIGNATURES: dict[str, list[Any]] = {
     "turbid_simulation_new": [HANDLE, HANDLE, HANDLE],
     "turbid_simulation_json": [OWNED_TEXT, HANDLE, HANDLE],
     "turbid_simulation_labels": [c_void_p, HANDLE, INTS, SIZES],
+    "turbid_simulation_labels_at": [None, HANDLE, c_void_p, c_size_t, c_void_p],
     "turbid_simulation_check_output": [c_bool, HANDLE, HANDLE],
     "turbid_simulation_free": [None, HANDLE],
     "turbid_run": [HANDLE, HANDLE, HANDLE],

@@ -1,6 +1,7 @@
 """The figures of `turbid plot`, `turbid preview` and `turbid compare`."""
 
 import textwrap
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -40,10 +41,28 @@ def axis_label(quantity: str, units: str) -> str:
     return textwrap.fill(quantity, 32) + ("" if units == "1" else f", {units}")
 
 
+def depth_profile(
+    axes: Axes, scene: Scene, values: Array, label: str | None, norm: Normalize | None
+) -> None:
+    """For layers whose tally has only z. Dotted lines are the interfaces."""
+    edges = scene.corner[2] + np.arange(len(values) + 1) * scene.spacing[2]
+    if isinstance(norm, LogNorm):
+        values = np.where(values > 0, values, np.nan)
+        axes.set_yscale("log")
+    axes.stairs(values, edges, baseline=None, linewidth=1.5)
+    for depth in scene.depths[scene.depths <= edges[-1] * (1 + 1e-9)]:
+        axes.axvline(depth, color="0.5", linestyle=":", linewidth=1)
+    axes.set_xlabel("z (mm)")
+    axes.set_ylabel(label or "")
+
+
 def slices(
     row: SubFigure, scene: Scene, voxel: Array, volume: Array, label: str | None, **style: Any
 ) -> None:
     """A row of slices through a voxel, with a colour bar if there is a label for it."""
+    if scene.layers and max(scene.size[:2]) == 1:
+        depth_profile(row.subplots(), scene, volume.ravel(), label, style.get("norm"))
+        return
     panels = new_panels(row, scene)
     images = [
         scene.show(axes, view, voxel, view.cut(volume, voxel), **style)
@@ -54,7 +73,8 @@ def slices(
 
 
 def scene_of(result: Result) -> Scene:
-    return Scene(result._settings, result["labels"].values, binned=True)
+    share = result["tissue_share"].values if "tissue_share" in result else None
+    return Scene(result._settings, result["labels"].values, binned=True, tissue_share=share)
 
 
 def five_axes(array: DataArray) -> Array:
@@ -83,7 +103,7 @@ def magnitude(result: Result, name: str, source: int, gate: int | None) -> tuple
         quantity = f"amplitude of {quantity}"
     elif volume.min() < 0:
         volume, quantity = np.abs(volume), f"magnitude of {quantity}"
-    if gate is None and values.shape[1] > 1 and units.endswith(" s)"):
+    if gate is None and values.shape[1] > 1 and units.endswith((" s)", "/s")):
         volume, quantity = volume / values.shape[1], f"time-averaged {quantity}"
     return volume, axis_label(quantity, units)
 
@@ -205,21 +225,30 @@ def plot(
     return figure
 
 
-def preview(document: dict[str, Any], labels: Array, title: str) -> Figure:
+def preview(
+    document: dict[str, Any], labels: Array, labels_at: Callable[[Array], Array], title: str
+) -> Figure:
     scene = Scene(document, labels)
-    title += ": {} x {} x {} voxels of {:g} mm".format(*scene.size, scene.voxel_mm)
+    edges = scene.edges if np.ptp(scene.edges) else scene.edges[:1]
+    if scene.layers:
+        title += ": " + ("1 layer" if len(scene.layers) == 1 else f"{len(scene.layers)} layers")
+        title += ", tallied in"
+        scene.frame_layers()
+    else:
+        title += ":"
+    title += " {} x {} x {} voxels of ".format(*scene.size)
+    title += " x ".join(f"{edge:g}" for edge in edges) + " mm"
     figure, (row,) = new_figure(title, scene, 1)
     voxel = scene.entry_voxel(scene.sources[0])
+    planes = [scene.fine_slice(view, voxel, labels_at) for view in scene.views]
     tints = [colormaps["Set3"](index) for index in (1, 0, 2, 5, 6, 7, 9, 4, 11, 3)]
-    present = np.unique(np.concatenate([view.cut(labels, voxel).ravel() for view in scene.views]))
+    present = np.unique(
+        np.concatenate([*map(np.unique, planes), *([tag] for _, tag in scene.layers)])
+    )
     colours = [tints[(int(label) - 1) % len(tints)] if label else "white" for label in present]
     style = {"cmap": ListedColormap(colours), "norm": Normalize(-0.5, len(present) - 0.5)}
-    for axes, view in zip(new_panels(row, scene), scene.views, strict=True):
-        scene.show(axes, view, voxel, np.searchsorted(present, view.cut(labels, voxel)), **style)
-        for number, (position, radius) in enumerate(scene.detectors[:LEGEND_ENTRIES], 1):
-            if view is scene.views[-1]:
-                across, up = view.project(position) + 0.8 * radius
-                axes.annotate(str(number), (across, up), color=DETECTOR_COLOUR, weight="bold")
+    for axes, view, plane in zip(new_panels(row, scene), scene.views, planes, strict=True):
+        scene.show(axes, view, voxel, np.searchsorted(present, plane), plane, **style)
     keys: list[Any] = [
         Patch(facecolor=colour, edgecolor="0.6", label=f"label {label}" if label else "outside")
         for label, colour in zip(present[:LEGEND_ENTRIES], colours, strict=False)

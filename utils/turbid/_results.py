@@ -178,7 +178,7 @@ def volume_names(result: Result) -> list[str]:
         for name, item in sorted(result._variables.items())
         if item.axes[-3:] == ("z", "y", "x") and item.values.dtype.kind == "f"
     ]
-    own = [name for name in on_grid if not name.endswith(("_imag", "relative_error"))]
+    own = [name for name in on_grid if not name.endswith(("_imag", "relative_error", "_share"))]
     return [name for name in MAIN_VOLUMES if name in own] + [
         name for name in own if name not in MAIN_VOLUMES
     ]

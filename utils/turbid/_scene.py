@@ -1,6 +1,7 @@
 """Draws slices of the domain, with tissue outlines, sources and detectors. Lengths are in mm."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,12 +10,16 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.image import AxesImage
 from matplotlib.patches import Circle
+from matplotlib.patheffects import withStroke
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 SOURCE_COLOUR, DETECTOR_COLOUR = "#e8112d", "#00a2e0"
 ROUND_SOURCES = ("disk", "ring", "gaussian", "hyperboloid")
 FLAT_SOURCES = ("planar", "pattern", "fourier", "pencilarray")
+OUTLINE: dict[str, Any] = {"colors": "0.7", "linewidths": 0.7}
+MOST_NUMBERED = 64
+FINE_PIXELS = 720
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,7 @@ VIEWS = (View(0, 2, 1), View(1, 2, 0), View(0, 1, 2))
 class Source:
     outline: Array  # [point, 3]
     direction: Array | None
+    number: int
 
     @property
     def centre(self) -> Array:
@@ -50,9 +56,12 @@ def unit(vector: Array) -> Array:
     return vector / (float(np.linalg.norm(vector)) or 1)
 
 
-def outline(kind: str, position: Array, direction: Array, first: Array, second: Array) -> Array:
-    """The rim of the region that a source launches from, in voxels."""
-    a, b = first[:3], second[:3]
+def outline(
+    kind: str, position: Array, direction: Array, first: Array, second: Array, edges: Array
+) -> Array:
+    """The rim of the region that a source launches from, among voxels with these edges."""
+    position, a, b = position * edges, first[:3] * edges, second[:3] * edges
+    first = first * edges.min()
     if kind in ROUND_SOURCES:
         a = unit(np.cross(direction, np.eye(3)[np.argmin(np.abs(direction))]))
         angles = np.linspace(0, math.tau, 65)[:, None]
@@ -70,6 +79,20 @@ def outline(kind: str, position: Array, direction: Array, first: Array, second: 
     return np.asarray(position + np.array([0 * a, a, a + b, b, 0 * a]))
 
 
+def write_number(axes: Axes, text: str, place: Array, colour: str, align: str) -> None:
+    axes.annotate(
+        text,
+        tuple(place),
+        (2 if align == "left" else -4, 3),
+        textcoords="offset points",
+        ha=align,
+        color=colour,
+        fontsize="x-small",
+        weight="bold",
+        path_effects=[withStroke(linewidth=2, foreground="white")],
+    )
+
+
 def vectors(value: list[Any], width: int) -> Array:
     """One vector or several, cut to the width."""
     rows = value if isinstance(value[0], list) else [value]
@@ -82,17 +105,29 @@ class Scene:
     A result's labels are `binned`: its voxels are the bins of Session.Region and Session.Binning.
     """
 
-    def __init__(self, document: dict[str, Any], labels: Array, binned: bool = False) -> None:
-        self.labels = labels
+    def __init__(
+        self,
+        document: dict[str, Any],
+        labels: Array,
+        binned: bool = False,
+        tissue_share: Array | None = None,
+    ) -> None:
+        self.labels, self.tissue_share = labels, tissue_share
         self.size = np.array(labels.shape[::-1])
-        self.voxel_mm = float(document["Domain"]["LengthUnit"])
+        domain = document["Domain"]
+        self.edges = np.broadcast_to(np.array(domain["LengthUnit"], float), 3)
+        self.layers = [
+            (float(str(layer["Thickness"]).strip("_")), layer["Tag"])
+            for layer in domain.get("Layers", [])
+        ]
+        self.depths = np.cumsum([0, *(thickness for thickness, _ in self.layers)])
         mesh = document["Session"] if binned else {}
-        self.corner = np.array(mesh.get("Region", [[0, 0, 0]])[0]) * self.voxel_mm
-        self.spacing = np.array(mesh.get("Binning", [1, 1, 1])) * self.voxel_mm
+        self.corner = np.array(mesh.get("Region", [[0, 0, 0]])[0]) * self.edges
+        self.spacing = np.array(mesh.get("Binning", [1, 1, 1])) * self.edges
         self.lengths = self.size * self.spacing
         self.sources = self.read_sources(document["Optode"]["Source"])
         self.detectors = [
-            (np.array(ball["Pos"]) * self.voxel_mm, abs(ball["R"]) * self.voxel_mm)
+            (np.array(ball["Pos"]) * self.edges, abs(ball["R"]) * self.edges.min())
             for ball in document["Optode"]["Detector"]
         ]
         planes = [view for view in VIEWS if min(view.project(self.size)) > 1]
@@ -107,13 +142,47 @@ class Scene:
         ]
         sources = [
             Source(
-                outline(kind, position, unit(direction), first, second) * self.voxel_mm,
+                outline(kind, position, unit(direction), first, second, self.edges),
                 None if kind in ("isotropic", "arcsine") else unit(direction),
+                number,
             )
-            for position, direction, first, second in zip(positions, *columns, strict=True)
+            for number, (position, direction, first, second) in enumerate(
+                zip(positions, *columns, strict=True), 1
+            )
         ]
         chosen = source.get("ID", 0)
         return [sources[chosen - 1]] if 0 < chosen <= len(sources) else sources
+
+    def frame_layers(self) -> None:
+        """Widens the picture to the optodes and the whole stack, which the tally need not cover."""
+        depth = self.depths[-1] if math.isfinite(self.depths[-1]) else 1.3 * self.depths[-2]
+        depth = max(depth, self.lengths[2] * math.isinf(self.depths[-1]))
+        points = np.vstack(
+            [source.outline for source in self.sources]
+            + [position + np.array([[-radius], [radius]]) for position, radius in self.detectors]
+            + [np.array([0 * self.lengths, self.lengths])] * bool(max(self.size[:2]) > 1)
+        )
+        low, high = points.min(axis=0), points.max(axis=0)
+        width = 1.1 * np.maximum(high - low, depth)
+        self.corner = np.append(((low + high - width) / 2)[:2], 0)
+        self.lengths = np.append(width[:2], depth)
+        self.spacing = self.lengths / self.size
+        self.views = list(VIEWS[:2])
+
+    def depth_of(self, view: View, voxel: Array) -> float:
+        return float((self.corner + (voxel + 0.5) * self.spacing)[view.normal])
+
+    def fine_slice(self, view: View, voxel: Array, labels_at: Callable[[Array], Array]) -> Array:
+        """The labels of a slice, [up, across], with a whole number of pixels to a voxel."""
+        counts = self.size * np.ceil(FINE_PIXELS / self.size).astype(int)
+        places = [
+            start + (np.arange(count) + 0.5) * length / count
+            for start, length, count in zip(self.corner, self.lengths, counts, strict=True)
+        ]
+        points = np.full((counts[view.up], counts[view.across], 3), self.depth_of(view, voxel))
+        points[..., view.across] = places[view.across]
+        points[..., view.up] = places[view.up][:, None]
+        return labels_at(points / self.edges)
 
     def entry_voxel(self, source: Source) -> Array:
         """Where the source's central ray first meets tissue; failing that, the nearest voxel."""
@@ -130,15 +199,28 @@ class Scene:
                 return np.asarray(inside[0])
         return np.asarray(np.clip(np.floor(start), 0, self.size - 1).astype(int))
 
-    def show(self, axes: Axes, view: View, voxel: Array, plane: Array, **style: Any) -> AxesImage:
-        """Draws a slice with the outlines and the optodes over it."""
+    def show(
+        self,
+        axes: Axes,
+        view: View,
+        voxel: Array,
+        plane: Array,
+        fine: Array | None = None,
+        **style: Any,
+    ) -> AxesImage:
+        """Draws a slice with the outlines and the optodes over it. `fine` is a fine_slice()."""
         low, high = view.project(self.corner), view.project(self.corner + self.lengths)
         extent = (low[0], high[0], low[1], high[1])
         image = axes.imshow(plane, origin="lower", extent=extent, interpolation="nearest", **style)
         image.sticky_edges.x.clear()
         image.sticky_edges.y.clear()
-        depth = (self.corner + (voxel + 0.5) * self.spacing)[view.normal]
-        self.draw_outlines(axes, view, view.cut(self.labels, voxel))
+        depth = self.depth_of(view, voxel)
+        if self.layers:
+            self.draw_interfaces(axes, view)
+        elif fine is not None:
+            self.draw_outlines(axes, view, fine, np.ones(fine.shape, bool))
+        else:
+            self.draw_tissues(axes, view, voxel)
         self.draw_sources(axes, view)
         self.draw_detectors(axes, view, depth)
         axes.margins(0.02)
@@ -148,26 +230,58 @@ class Scene:
             axes.invert_yaxis()  # so that the light comes from above
         axes.set_xlabel(f"{'xyz'[view.across]} (mm)")
         axes.set_ylabel(f"{'xyz'[view.up]} (mm)")
-        axes.set_title(f"{'xyz'[view.normal]} = {depth:.4g} mm", fontsize="medium")
+        place = f"{'xyz'[view.normal]} = {depth:.4g} mm"
+        if self.layers and (fine is not None or self.size[view.normal] == 1):
+            place = f"all along {'xyz'[view.normal]}"
+        axes.set_title(place, fontsize="medium")
         return image
 
-    def draw_outlines(self, axes: Axes, view: View, labels: Array) -> None:
-        padded = np.pad(labels, 1)
-        upright = np.argwhere(padded[1:-1, 1:] != padded[1:-1, :-1])[:, None, ::-1]
-        level = np.argwhere(padded[1:, 1:-1] != padded[:-1, 1:-1])[:, None, ::-1]
+    def draw_interfaces(self, axes: Axes, view: View) -> None:
+        if view.up != 2:
+            return
+        low, high = self.corner, self.corner + self.lengths
+        shown = self.depths[(self.depths >= low[2]) & (self.depths <= high[2] * (1 + 1e-9))]
+        axes.hlines(shown, low[view.across], high[view.across], **OUTLINE)
+        if self.lengths[view.across] > 4 * self.lengths[2]:
+            axes.set_aspect("auto")  # or the stack would be a sliver
+
+    def draw_tissues(self, axes: Axes, view: View, voxel: Array) -> None:
+        """Where voxels are partly tissue, the true surface replaces their staircase."""
+        labels = view.cut(self.labels, voxel)
+        share = labels != 0 if self.tissue_share is None else view.cut(self.tissue_share, voxel)
+        if min(share.shape) < 2 or not np.any((share > 0) & (share < 1)):
+            self.draw_outlines(axes, view, labels, np.ones(labels.shape, bool))
+            return
+        self.draw_outlines(axes, view, labels, labels != 0)
+        centres = [
+            self.corner[axis] + (np.arange(self.size[axis]) + 0.5) * self.spacing[axis]
+            for axis in (view.across, view.up)
+        ]
+        axes.contour(*centres, share, [0.5], **OUTLINE)
+
+    def draw_outlines(self, axes: Axes, view: View, labels: Array, counted: Array) -> None:
+        """The borders between the counted pixels, and along the grid's edge."""
+        padded, counts = np.pad(labels, 1), np.pad(counted, 1, constant_values=True)
+        upright = (padded[1:-1, 1:] != padded[1:-1, :-1]) & counts[1:-1, 1:] & counts[1:-1, :-1]
+        level = (padded[1:, 1:-1] != padded[:-1, 1:-1]) & counts[1:, 1:-1] & counts[:-1, 1:-1]
         edges = np.vstack(
-            [upright + np.array([[0, 0], [0, 1]]), level + np.array([[0, 0], [1, 0]])]
+            [
+                np.argwhere(border)[:, None, ::-1] + np.array([[0, 0], step])
+                for border, step in [(upright, [0, 1]), (level, [1, 0])]
+            ]
         )
-        places = view.project(self.corner) + edges * view.project(self.spacing)
-        lines = LineCollection(list(places), colors="0.75", linewidths=0.6)
-        axes.add_collection(lines)
+        pixel = view.project(self.lengths) / labels.shape[::-1]
+        places = view.project(self.corner) + edges * pixel
+        axes.add_collection(LineCollection(list(places), **OUTLINE))
 
     def draw_sources(self, axes: Axes, view: View) -> None:
-        arrow_mm = 0.1 * max(self.lengths)
+        arrow_mm = 0.1 * (self.lengths[2] if self.layers else max(self.lengths))
         for source in self.sources:
             centre = view.project(source.centre)
             axes.plot(*view.project(source.outline).T, color=SOURCE_COLOUR, linewidth=1.5)
             axes.plot(*centre, "o", color=SOURCE_COLOUR, markersize=3)
+            if len(self.sources) <= MOST_NUMBERED:
+                write_number(axes, f"S{source.number}", centre, SOURCE_COLOUR, "right")
             if source.direction is None:
                 continue
             # The arrow ends at the source, where it hides no light.
@@ -179,8 +293,11 @@ class Scene:
 
     def draw_detectors(self, axes: Axes, view: View, depth: float) -> None:
         """Those that the slice misses are dotted."""
-        for position, radius in self.detectors:
+        for number, (position, radius) in enumerate(self.detectors, 1):
             touched = abs(position[view.normal] - depth) <= radius + self.spacing[view.normal] / 2
             style: dict[str, Any] = {"fill": False, "linestyle": "-" if touched else ":"}
             centre = tuple(view.project(position))
             axes.add_patch(Circle(centre, radius, color=DETECTOR_COLOUR, linewidth=1.3, **style))
+            if touched or len(self.detectors) <= MOST_NUMBERED:
+                beside = view.project(position) + np.array([0.7 * radius, 0])
+                write_number(axes, f"D{number}", beside, DETECTOR_COLOUR, "left")

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ._context import Context, Progress, with_context
 from ._errors import InputError
@@ -163,6 +163,17 @@ class Simulation:
         address = library().turbid_simulation_labels(self._handle, kind, shape)
         return self._handle.view(address, kind.value, shape[:])
 
+    def labels_at(self, points: ArrayLike) -> NDArray[Any]:
+        """The labels by the true surfaces, at points [..., xyz] in voxels from the corner."""
+        places = np.ascontiguousarray(points, float)
+        if places.shape[-1] != 3:
+            raise InputError(f"points must be [..., xyz], not of the shape {places.shape}")
+        labels = np.empty(places.shape[:-1], np.uint32)
+        library().turbid_simulation_labels_at(
+            self._handle, places.ctypes.data, labels.size, labels.ctypes.data
+        )
+        return labels
+
     @property
     def input(self) -> Document:
         """The resolved input, with every default filled in."""
@@ -175,7 +186,8 @@ class Simulation:
         from . import _pictures
 
         document = self.input
-        return _pictures.preview(document, self.labels, title or document["Session"]["ID"])
+        title = title or document["Session"]["ID"]
+        return _pictures.preview(document, self.labels, self.labels_at, title)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Simulation, (self.input,)
