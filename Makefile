@@ -92,6 +92,8 @@ test-windows: export WINEDEBUG = -all
 test-windows: export LC_ALL = C.UTF-8
 test-windows: windows $(VENV)
 	@utils/setup.sh opencl
+	@# Wine would otherwise start afresh for each command.
+	@mkdir -p "$$WINEPREFIX"; { wineserver -p20; wineboot; } >/dev/null 2>&1
 	$(call emulated,windows,test/ports/test_windows.py)
 
 test-aarch64: aarch64 $(VENV)

@@ -17,7 +17,8 @@ pip_tools() {
 # cross_build CMAKE_OPTION...
 cross_build() {
     # shellcheck disable=SC2086 # several options
-    cmake -S . -B "$build" --log-level=WARNING -DTURBID_MPI=OFF ${CMAKE_OPTIONS:-} "$@"
+    cmake -S . -B "$build" --log-level=WARNING --no-warn-unused-cli -DTURBID_MPI=OFF \
+        ${CMAKE_OPTIONS:-} "$@"
     cmake --build "$build" -j "$JOBS" --target mcxcl turbid
 }
 

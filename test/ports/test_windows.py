@@ -34,6 +34,7 @@ def test_paths_in_any_script(mcxcl, tmp_path, ending):
     folder = tmp_path / FOREIGN
     folder.mkdir()
     volume, labels = folder / f"{FOREIGN}.{ending}", np.ones((12, 12, 10), np.uint8)
+    labels[:, :, 0] = 0
     if ending == "h5":
         with h5py.File(volume, "w") as file:
             file["labels"] = labels.T
@@ -65,9 +66,10 @@ def test_a_result_is_replaced(mcxcl, tmp_path, output):
 
 def test_the_input_is_known_by_any_name(mcxcl, tmp_path):
     (tmp_path / "in.json").write_text(json.dumps(jobs.SCENE))
-    done = mcxcl("-f", "in.json", "--dumpjson", windows_path(tmp_path / "IN.JSON"), check=False)
+    dump = ["-f", "in.json", "-n", 100, "--dumpjson"]
+    done = mcxcl(*dump, windows_path(tmp_path / "IN.JSON"), check=False)
     jobs.assert_refused(done, "which is its input")
-    mcxcl("-f", "in.json", "--dumpjson", "other.json")
+    mcxcl(*dump, "other.json")
 
 
 def test_ctrl_c_saves_a_checkpoint_that_resumes(mcxcl, binary, tmp_path):
@@ -99,7 +101,7 @@ def test_a_program_uses_the_library(root, build, tmp_path):
 def test_cuda_and_hip_are_found_by_their_windows_names(root, build, tmp_path, monkeypatch):
     def pretend(source, name, *options):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        words = ["-shared", "-I", root / "src", vendors.HERE / source, *options]
+        words = ["-shared", "-static", "-I", root / "src", vendors.HERE / source, *options]
         vendors.output_of(MINGW, *words, "-o", tmp_path / name)
 
     # Beside the command is, like System32, on the loader's own path.
