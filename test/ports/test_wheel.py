@@ -65,7 +65,10 @@ def test_it_works_in_a_bare_debian(wheel, root, tmp_path):
         python installed.py benchmark1.json
         turbid plot benchmark1.h5"""
     )
-    hooks = [f"copy-in {shlex.quote(str(files))} /", 'chroot "$1" sh /files/try.sh']
+    hooks = [
+        f"copy-in {shlex.quote(str(files))} /",
+        'chroot "$1" env -i PATH=/usr/bin:/bin sh /files/try.sh',
+    ]
     # NumPy's own wheel needs libstdc++.
     options = ["--variant=essential", "--include=python3-venv,libstdc++6", "--format=null"]
     options += [f"--customize-hook={hook}" for hook in hooks]
