@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+import subprocess
 
 import h5py
 import nibabel
@@ -62,6 +63,13 @@ def test_a_result_is_replaced(mcxcl, tmp_path, output):
     first, second = files_after(1000), files_after(2000)
     assert first.keys() == second.keys() and all(name.startswith("out") for name in first)
     assert all(first[name] != second[name] for name in first)
+
+
+def test_a_result_that_is_held_open_is_refused_before_the_run(build, tmp_path):
+    shutil.copy(build / "bin/mcxcl.exe", tmp_path)
+    command = ["wine", "cmd", "/c", "mcxcl.exe --bench cube60 -n 1e12 >> cube60.h5"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
+    assert "cannot write cube60.h5: another program has it open" in done.stderr
 
 
 def test_the_input_is_known_by_any_name(mcxcl, tmp_path):
