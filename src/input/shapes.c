@@ -26,6 +26,7 @@ typedef enum {
 } Shape;
 
 typedef struct {
+    const Scene *scene;
     double origin[3];
     size_t size[3];
     bool new_grid;
@@ -95,9 +96,10 @@ static void read_box(Painting *painting, Field shape, bool subgrid) {
     add(painting, solid);
 }
 
-static void bound_by_axis(Solid *solid) {
+static void bound_by_axis(const Painting *painting, Solid *solid) {
     for (int axis = 0; axis < 3; axis++) {
-        double reach = solid->size + 1e-3; /* rounding must not decide here */
+        solid->aspect[axis] = edge_of(painting->scene, axis);
+        double reach = solid->size / solid->aspect[axis] + 1e-3; /* rounding must not decide here */
         solid->low[axis] = solid->point[axis] + fmin(solid->vector[axis], 0) - reach;
         solid->high[axis] = solid->point[axis] + fmax(solid->vector[axis], 0) + reach;
     }
@@ -109,7 +111,7 @@ static void read_sphere(Painting *painting, Field shape) {
     solid.kind = SOLID_SPHERE;
     (void)vector(child(shape, "O"), 3, 3, ANY_SIZE, solid.point);
     solid.size = number(child(shape, "R"), NOT_NEGATIVE);
-    bound_by_axis(&solid);
+    bound_by_axis(painting, &solid);
     add(painting, solid);
 }
 
@@ -127,7 +129,7 @@ static void read_cylinder(Painting *painting, Field shape) {
     }
     if (length < 1 / MAX_MAGNITUDE)
         (void)refuse(child(shape, "C1"), "another point than C0");
-    bound_by_axis(&solid);
+    bound_by_axis(painting, &solid);
     add(painting, solid);
 }
 
@@ -256,7 +258,8 @@ static bool check_reach(const Volume *volume, const Painting *painting, Field li
 
 bool paint_shapes(const Reader *reader, Field list, const size_t size[3]) {
     Simulation *simulation = reader->simulation;
-    Painting painting = {.origin = {reader->origin, reader->origin, reader->origin},
+    Painting painting = {.scene = &reader->simulation->scene,
+                         .origin = {reader->origin, reader->origin, reader->origin},
                          .size = {size[0], size[1], size[2]},
                          .new_grid = !simulation->scene.volume.labels,
                          .log = reader->log};

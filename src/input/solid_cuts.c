@@ -18,7 +18,13 @@ bool makes_cuts(const Volume *volume, const Solid *solid) {
     if (solid->kind == SOLID_HALF_SPACE)
         return axes_of(volume, solid->vector) > 1;
     /* Anything thinner could pass between the corners. */
-    return solid->mesh || (solid->kind != SOLID_BOX && solid->size >= 1);
+    bool thick = solid->kind != SOLID_BOX;
+    for (int i = 0; i < 3; i++) {
+        bool lengthwise = solid->vector[i] != 0 && solid->vector[(i + 1) % 3] == 0 &&
+                          solid->vector[(i + 2) % 3] == 0;
+        thick &= lengthwise || solid->size >= solid->aspect[i];
+    }
+    return solid->mesh || thick;
 }
 
 static bool has_voxel_caps(const Solid *solid) {
@@ -26,21 +32,34 @@ static bool has_voxel_caps(const Solid *solid) {
     return solid->kind == SOLID_CYLINDER && (axis[0] != 0) + (axis[1] != 0) + (axis[2] != 0) == 1;
 }
 
-/* How far a point is inside. Outside it is negative, and never beyond the true distance. Trilinear
- * interpolation would move a surface inward by 1/12 of the sum of its curvatures, so the radii are
- * larger by that much. */
+/* Trilinear interpolation would move a surface inward by 1/12 of its curvature along each edge,
+ * times that edge's square, so the radius is larger by that much. `outward` is from the centre or
+ * the axis, and `along` is the unit axis, or zeros. */
+static double widened_radius(const Solid *solid, const double outward[3], const double along[3]) {
+    double extra = solid->kind == SOLID_SPHERE ? 1.0 / 3 : 1.0 / 6, length2 = dot(outward, outward);
+    for (int i = 0; i < 3 && length2 > 0; i++)
+        extra += (solid->aspect[i] * solid->aspect[i] - 1) / 6 *
+                 fmax(1 - outward[i] * outward[i] / length2 - along[i] * along[i], 0);
+    return sqrt(solid->size * solid->size + extra);
+}
+
+/* How far a point is inside. Outside it is negative, and never beyond the true distance in grid
+ * coordinates. */
 static double depth_in(const Solid *solid, const double point[3]) {
-    const double *axis = solid->vector;
     if (solid->kind == SOLID_HALF_SPACE)
-        return (dot(axis, point) - solid->size) / sqrt(dot(axis, axis));
-    const double p[3] = {point[0] - solid->point[0], point[1] - solid->point[1],
-                         point[2] - solid->point[2]};
+        return (dot(solid->vector, point) - solid->size) / sqrt(dot(solid->vector, solid->vector));
+    double p[3], axis[3], outward[3];
+    double longest = fmax(solid->aspect[0], fmax(solid->aspect[1], solid->aspect[2]));
+    true_offsets(solid, point, p, axis);
     if (solid->kind == SOLID_SPHERE)
-        return sqrt(solid->size * solid->size + 1.0 / 3) - sqrt(dot(p, p));
+        return (widened_radius(solid, p, axis) - sqrt(dot(p, p))) / longest;
     double length = sqrt(dot(axis, axis)), along = dot(p, axis) / length;
-    double depth =
-        sqrt(solid->size * solid->size + 1.0 / 6) - sqrt(fmax(dot(p, p) - along * along, 0));
-    return has_voxel_caps(solid) ? depth : fmin(depth, fmin(along, length - along));
+    for (int i = 0; i < 3; i++) {
+        axis[i] /= length;
+        outward[i] = p[i] - along * axis[i];
+    }
+    double depth = widened_radius(solid, outward, axis) - sqrt(fmax(dot(p, p) - along * along, 0));
+    return (has_voxel_caps(solid) ? depth : fmin(depth, fmin(along, length - along))) / longest;
 }
 
 static void find_field(const Volume *volume, const Solid *solid, const size_t at[3],

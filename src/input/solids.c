@@ -8,11 +8,10 @@
 
 /* No test divides or takes a root, so centres that lie exactly on a surface are decided exactly. */
 static bool holds(const Solid *solid, const double centre[3]) {
-    const double *axis = solid->vector;
     if (solid->kind == SOLID_HALF_SPACE)
-        return dot(axis, centre) > solid->size;
-    const double p[3] = {centre[0] - solid->point[0], centre[1] - solid->point[1],
-                         centre[2] - solid->point[2]};
+        return dot(solid->vector, centre) > solid->size;
+    double p[3], axis[3];
+    true_offsets(solid, centre, p, axis);
     double radius_squared = solid->size * solid->size;
     if (solid->kind == SOLID_SPHERE)
         return dot(p, p) <= radius_squared;

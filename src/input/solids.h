@@ -15,6 +15,7 @@ typedef struct {
     double point[3];        /* the centre, or the start of the axis */
     double vector[3];       /* the axis, or the normal */
     double size;            /* the radius, or the value that normal . centre must exceed */
+    double aspect[3];       /* the voxels', which keeps spheres and cylinders round */
     TriangleMesh *mesh;
     size_t item; /* its place in the list of shapes, for messages */
 } Solid;
@@ -45,6 +46,16 @@ static inline Span span_of(double low, double high, uint32_t size) {
 
 static inline double dot(const double a[3], const double b[3]) {
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+}
+
+/* A point's offset from a round solid's own, and that solid's axis, in units of the shortest edge.
+ */
+static inline void true_offsets(const Solid *solid, const double point[3], double offset[3],
+                                double axis[3]) {
+    for (int i = 0; i < 3; i++) {
+        offset[i] = (point[i] - solid->point[i]) * solid->aspect[i];
+        axis[i] = solid->vector[i] * solid->aspect[i];
+    }
 }
 
 void fill_labels(const Volume *volume, size_t first, size_t count, uint32_t label);

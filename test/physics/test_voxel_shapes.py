@@ -120,6 +120,23 @@ def test_an_adjoint_jacobian_is_per_voxel(lab):
     assert output["jacobian"][0, 0] == pytest.approx(-first * second * EDGES.prod(), rel=1e-4)
 
 
+@pytest.mark.parametrize("kind", ["Sphere", "Cylinder"])
+def test_round_shapes_stay_round(lab, kind):
+    photons, runs = lab.photons(6e4), []
+    for edges in EDGES, np.full(3, 0.5):
+        size = [int(count) for count in 18 / edges]
+        ends = {"O": [9, 9, 9]} if kind == "Sphere" else {"C0": [-20, 0, 1], "C1": [38, 18, 17]}
+        shape = {key: (mm / edges).tolist() for key, mm in ends.items()} | {"Tag": 1, "R": 12}
+        light = source((np.array([9, 7, 0.1]) / edges).tolist())
+        document = scene(size, TISSUES[:1], light, voxel=list(edges), DoSpecular=True)
+        document["Shapes"] = [{"Grid": {"Tag": 0, "Size": size}}, {kind: shape}]
+        document["Domain"]["Surfaces"] = "smooth"
+        runs.append(lab.run(document, photons))
+    volumes = runs[0]["tissue_share"].sum() * EDGES.prod(), runs[1]["tissue_share"].sum() / 8
+    assert volumes[0] == pytest.approx(volumes[1], rel=2e-3)
+    assert_same_shares(runs[0].absorbed, runs[1].absorbed, photons, lab.slack)
+
+
 # A mirrored, turned and shifted scan.
 TURN = np.array([[0, 0.6, 0.8], [0, -0.8, 0.6], [-1, 0, 0]])
 AFFINE = np.vstack([np.column_stack([TURN * EDGES, [-40, 7, 90]]), [0, 0, 0, 1]])
