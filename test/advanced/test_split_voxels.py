@@ -81,9 +81,11 @@ def test_label_0_beyond_the_plane_is_the_outside(simulate, tmp_path):
     assert np.allclose(result["detected/weight"][seen], np.exp(-0.4), rtol=1e-3)
 
 
-def test_reflectance_warns_that_it_misses_such_light(refusal, tmp_path):
-    document = tilted_plane(tmp_path, [[0.1, 0, 1, 1.5]], 0, 1, 8.5, -1)
-    assert "split voxels" in refusal(document, "-X", 1, "--strict")
+def test_reflectance_holds_the_light_that_leaves_by_the_plane(simulate, tmp_path):
+    result = simulate(tilted_plane(tmp_path, [[0.1, 0, 1, 1.5]], 0, 1, 8.5, -1), "-X", 1, "-O", "e")
+    escaped = result.energy["escaped_inside"] / result.energy["launched"]
+    assert escaped > 0.5
+    assert result.whole("reflectance").sum() == pytest.approx(escaped, rel=1e-3)
 
 
 def test_a_ball_lens_focuses_where_plain_voxels_do_not(simulate, tmp_path):
