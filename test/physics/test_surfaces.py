@@ -139,7 +139,8 @@ def test_a_detector_in_a_cavity_detects(lab):
     probe = {"Pos": [10, 10, 5], "R": 0.5}
     light = source([10.1, 10.1, 1])
     inputs = in_air([20] * 3, [[0, 0, 1, 1.5]], light, *shapes, detectors=[probe], end=2.5e-11)
-    output = lab.run(inputs, 2e4, "--strict")
+    output = lab.run(inputs, 2e4)
+    assert "touches no surface" not in output.console
     assert_share(output["readings/weight"].sum(), 1 - fresnel(1, 1.5)[0], 2e4)
 
 
