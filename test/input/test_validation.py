@@ -115,7 +115,6 @@ REFUSALS = {
     "a Stokes vector": SPHERES | {"Source_IQUV": [1, 1, 1, 0]},
     "MieScatter) cannot be combined with a Domain.MediaFormat": SPHERES | ABSORBER,
     "fp16 cannot be combined with polarised": SPHERES | HALF,
-    "fp16 cannot be combined with split": SPLIT | HALF,
     "fp16 cannot be combined with mixed": MIXED | HALF,
     "fp16 cannot be combined with replay": {
         "Session_OutputType": "j",

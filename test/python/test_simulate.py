@@ -179,6 +179,21 @@ def test_voxels_that_are_decoded_with_the_media_follow_them(cfg, kind, channels)
         assert_same(simulation.run(prop=media), turbid.simulate(cfg, prop=media))
 
 
+@pytest.mark.parametrize("as_shapes", [False, True])
+def test_surfaces_and_cavities_follow_new_media_and_walls(cfg, as_shapes):
+    cfg["vol"] = np.digitize(np.linalg.norm(np.indices((10, 12, 8)) - 4.2, axis=0), [3, 5.5]) + 1
+    cfg["vol"] = (cfg["vol"] % 3).astype(np.uint8)
+    if as_shapes:
+        del cfg["vol"]
+        grid = {"Grid": {"Tag": 0, "Size": [10, 12, 8]}}
+        cfg["shapes"] = {"Shapes": [grid, {"Sphere": {"Tag": 2, "O": [4, 6, 4], "R": 4.5}}]}
+    simulation = turbid.Simulation(cfg)
+    for change in {"prop": OTHER_MEDIA}, {"bc": "mmmmmm"}, {"isreflect": 0}, {}:
+        result = simulation.run(**change)
+        assert "tissue_share" in result.arrays
+        assert_same(result, turbid.simulate(cfg, **change))
+
+
 def test_a_volume_file_is_read_once_and_never_replaced(cfg):
     affine = np.diag([0.5, 0.5, 0.5, 1])
     affine[:3, 3] = 7
@@ -198,6 +213,7 @@ def test_a_volume_file_is_read_once_and_never_replaced(cfg):
         ({"vol": np.ones((10, 12, 8))}, "Shapes would change the geometry"),
         ({"vol": "other.nii"}, "Domain.VolumeFile would"),
         ({"shapes": {"Shapes": [{"ZLayers": [1, 2, 1]}]}}, "Shapes would"),
+        ({"surfaces": "voxel"}, "Domain.Surfaces would"),
         ({"unitinmm": 2}, "Domain.LengthUnit would"),
         ({"issrcfrom0": 0}, "Domain.OriginType would"),
         ({"prop": OTHER_MEDIA[:2]}, "holds label 2"),
