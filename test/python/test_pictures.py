@@ -206,3 +206,36 @@ def test_an_importance_map_shows_one_gate_at_its_detector(cfg):
         image = result.plot("importance", gate=gate).axes[0].images[0]
         assert image.get_array().max() == result["importance"][0, (gate or 1) - 1].max()
         assert image.norm(1) == pytest.approx(0.5)
+
+
+def test_pictures_show_a_true_ball_among_long_voxels_and_number_the_optodes():
+    grid = {"Grid": {"Tag": 0, "Size": [20, 20, 10]}}
+    simulation = turbid.Simulation(
+        {
+            "Session": {"Photons": 500},
+            "Domain": {"OriginType": 1, "LengthUnit": [1, 1, 2], "Media": [[0.1, 1, 0, 1]] * 2},
+            "Shapes": [grid, {"Sphere": {"Tag": 1, "O": [10.5, 10.5, 5], "R": 8}}],
+            "Optode": {
+                "Snap": True,
+                "Source": {"Pos": [10.5, 10.5, 0]},
+                "Detector": [[0, 9, 5, 1]],
+            },
+        }
+    )
+    for figure in simulation.preview(), simulation.run().plot():
+        axes = figure.axes[0]
+        outline = np.vstack(axes.collections[0].get_segments())
+        assert_allclose(np.hypot(*(outline - [10.5, 10]).T), 8, atol=0.1)
+        assert {text.get_text() for text in axes.texts} >= {"S1", "D1"}
+
+
+def test_layers_are_drawn_at_their_own_depths():
+    layers = [{"Thickness": 0.02, "Tag": 1}, {"Thickness": 1.5, "Tag": 2}]
+    keys = {"prop": [[0.1, 1, 0, 1]] * 3, "srcpos": [0, 0, 0], "srcdir": [0, 0, 1], "nphoton": 99}
+    simulation = turbid.Simulation(layers=layers, **keys)
+    interfaces = simulation.preview().axes[0].collections[0].get_segments()
+    assert_allclose([line[0, 1] for line in interfaces], [0, 0.02, 1.52])
+    result = simulation.run()
+    (profile,) = result.plot().axes
+    assert_allclose(profile.patches[0].get_data().values, result["fluence"].values.ravel())
+    assert_allclose([line.get_xdata()[0] for line in profile.lines], [0, 0.02, 1.52])

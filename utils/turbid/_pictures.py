@@ -17,6 +17,7 @@ from ._comparison import Comparison
 from ._errors import InputError
 from ._results import Result, error_name, tallied_volumes, volume_names
 from ._scene import DETECTOR_COLOUR, SOURCE_COLOUR, Array, Scene
+from ._simulation import Simulation
 
 PANEL_INCHES = 3.6
 LEGEND_ENTRIES = 12
@@ -72,9 +73,20 @@ def slices(
         row.colorbar(images[0], ax=panels, label=label, shrink=0.85)
 
 
+def body_of(document: dict[str, Any]) -> Simulation:
+    """The least of a resolved input that gives its surfaces again."""
+    kept = ("DoMismatch", "BCFlags")
+    session = {key: value for key, value in document["Session"].items() if key in kept}
+    session |= {"Photons": 1e6, "DoSaveVolume": False}
+    optode = {"Source": document["Optode"]["Source"] | {"ID": 0}}
+    return Simulation(document | {"Session": session, "Optode": optode})
+
+
 def scene_of(result: Result) -> Scene:
-    share = result["tissue_share"].values if "tissue_share" in result else None
-    return Scene(result._settings, result["labels"].values, binned=True, tissue_share=share)
+    """A volume of over 2 GB is not stored with the input, and is drawn as its voxels."""
+    is_cut = "tissue_share" in result and "Shapes" in result.input
+    labels_at = body_of(result.input).labels_at if is_cut else None
+    return Scene(result._settings, result["labels"].values, binned=True, labels_at=labels_at)
 
 
 def five_axes(array: DataArray) -> Array:
@@ -228,7 +240,7 @@ def plot(
 def preview(
     document: dict[str, Any], labels: Array, labels_at: Callable[[Array], Array], title: str
 ) -> Figure:
-    scene = Scene(document, labels)
+    scene = Scene(document, labels, labels_at=labels_at)
     edges = scene.edges if np.ptp(scene.edges) else scene.edges[:1]
     if scene.layers:
         title += ": " + ("1 layer" if len(scene.layers) == 1 else f"{len(scene.layers)} layers")
@@ -240,7 +252,7 @@ def preview(
     title += " x ".join(f"{edge:g}" for edge in edges) + " mm"
     figure, (row,) = new_figure(title, scene, 1)
     voxel = scene.entry_voxel(scene.sources[0])
-    planes = [scene.fine_slice(view, voxel, labels_at) for view in scene.views]
+    planes = [scene.fine_slice(view, voxel) for view in scene.views]
     tints = [colormaps["Set3"](index) for index in (1, 0, 2, 5, 6, 7, 9, 4, 11, 3)]
     present = np.unique(
         np.concatenate([*map(np.unique, planes), *([tag] for _, tag in scene.layers)])
@@ -248,7 +260,7 @@ def preview(
     colours = [tints[(int(label) - 1) % len(tints)] if label else "white" for label in present]
     style = {"cmap": ListedColormap(colours), "norm": Normalize(-0.5, len(present) - 0.5)}
     for axes, view, plane in zip(new_panels(row, scene), scene.views, planes, strict=True):
-        scene.show(axes, view, voxel, np.searchsorted(present, plane), plane, **style)
+        scene.show(axes, view, voxel, np.searchsorted(present, plane), **style)
     keys: list[Any] = [
         Patch(facecolor=colour, edgecolor="0.6", label=f"label {label}" if label else "outside")
         for label, colour in zip(present[:LEGEND_ENTRIES], colours, strict=False)

@@ -103,6 +103,7 @@ class Scene:
     """The geometry of a resolved input, which is in grid coordinates.
 
     A result's labels are `binned`: its voxels are the bins of Session.Region and Session.Binning.
+    `labels_at` gives the labels by the true surfaces, where these are not the voxels' faces.
     """
 
     def __init__(
@@ -110,9 +111,9 @@ class Scene:
         document: dict[str, Any],
         labels: Array,
         binned: bool = False,
-        tissue_share: Array | None = None,
+        labels_at: Callable[[Array], Array] | None = None,
     ) -> None:
-        self.labels, self.tissue_share = labels, tissue_share
+        self.labels, self.labels_at = labels, labels_at
         self.size = np.array(labels.shape[::-1])
         domain = document["Domain"]
         self.edges = np.broadcast_to(np.array(domain["LengthUnit"], float), 3)
@@ -172,8 +173,10 @@ class Scene:
     def depth_of(self, view: View, voxel: Array) -> float:
         return float((self.corner + (voxel + 0.5) * self.spacing)[view.normal])
 
-    def fine_slice(self, view: View, voxel: Array, labels_at: Callable[[Array], Array]) -> Array:
+    def fine_slice(self, view: View, voxel: Array) -> Array:
         """The labels of a slice, [up, across], with a whole number of pixels to a voxel."""
+        if self.labels_at is None:
+            return view.cut(self.labels, voxel)
         counts = self.size * np.ceil(FINE_PIXELS / self.size).astype(int)
         places = [
             start + (np.arange(count) + 0.5) * length / count
@@ -182,7 +185,7 @@ class Scene:
         points = np.full((counts[view.up], counts[view.across], 3), self.depth_of(view, voxel))
         points[..., view.across] = places[view.across]
         points[..., view.up] = places[view.up][:, None]
-        return labels_at(points / self.edges)
+        return self.labels_at(points / self.edges)
 
     def entry_voxel(self, source: Source) -> Array:
         """Where the source's central ray first meets tissue; failing that, the nearest voxel."""
@@ -199,16 +202,8 @@ class Scene:
                 return np.asarray(inside[0])
         return np.asarray(np.clip(np.floor(start), 0, self.size - 1).astype(int))
 
-    def show(
-        self,
-        axes: Axes,
-        view: View,
-        voxel: Array,
-        plane: Array,
-        fine: Array | None = None,
-        **style: Any,
-    ) -> AxesImage:
-        """Draws a slice with the outlines and the optodes over it. `fine` is a fine_slice()."""
+    def show(self, axes: Axes, view: View, voxel: Array, plane: Array, **style: Any) -> AxesImage:
+        """Draws a slice with the outlines and the optodes over it."""
         low, high = view.project(self.corner), view.project(self.corner + self.lengths)
         extent = (low[0], high[0], low[1], high[1])
         image = axes.imshow(plane, origin="lower", extent=extent, interpolation="nearest", **style)
@@ -217,10 +212,8 @@ class Scene:
         depth = self.depth_of(view, voxel)
         if self.layers:
             self.draw_interfaces(axes, view)
-        elif fine is not None:
-            self.draw_outlines(axes, view, fine, np.ones(fine.shape, bool))
         else:
-            self.draw_tissues(axes, view, voxel)
+            self.draw_outlines(axes, view, self.fine_slice(view, voxel))
         self.draw_sources(axes, view)
         self.draw_detectors(axes, view, depth)
         axes.margins(0.02)
@@ -231,7 +224,7 @@ class Scene:
         axes.set_xlabel(f"{'xyz'[view.across]} (mm)")
         axes.set_ylabel(f"{'xyz'[view.up]} (mm)")
         place = f"{'xyz'[view.normal]} = {depth:.4g} mm"
-        if self.layers and (fine is not None or self.size[view.normal] == 1):
+        if self.layers and (self.labels_at or self.size[view.normal] == 1):
             place = f"all along {'xyz'[view.normal]}"
         axes.set_title(place, fontsize="medium")
         return image
@@ -245,25 +238,10 @@ class Scene:
         if self.lengths[view.across] > 4 * self.lengths[2]:
             axes.set_aspect("auto")  # or the stack would be a sliver
 
-    def draw_tissues(self, axes: Axes, view: View, voxel: Array) -> None:
-        """Where voxels are partly tissue, the true surface replaces their staircase."""
-        labels = view.cut(self.labels, voxel)
-        share = labels != 0 if self.tissue_share is None else view.cut(self.tissue_share, voxel)
-        if min(share.shape) < 2 or not np.any((share > 0) & (share < 1)):
-            self.draw_outlines(axes, view, labels, np.ones(labels.shape, bool))
-            return
-        self.draw_outlines(axes, view, labels, labels != 0)
-        centres = [
-            self.corner[axis] + (np.arange(self.size[axis]) + 0.5) * self.spacing[axis]
-            for axis in (view.across, view.up)
-        ]
-        axes.contour(*centres, share, [0.5], **OUTLINE)
-
-    def draw_outlines(self, axes: Axes, view: View, labels: Array, counted: Array) -> None:
-        """The borders between the counted pixels, and along the grid's edge."""
-        padded, counts = np.pad(labels, 1), np.pad(counted, 1, constant_values=True)
-        upright = (padded[1:-1, 1:] != padded[1:-1, :-1]) & counts[1:-1, 1:] & counts[1:-1, :-1]
-        level = (padded[1:, 1:-1] != padded[:-1, 1:-1]) & counts[1:, 1:-1] & counts[:-1, 1:-1]
+    def draw_outlines(self, axes: Axes, view: View, labels: Array) -> None:
+        padded = np.pad(labels, 1)
+        upright = padded[1:-1, 1:] != padded[1:-1, :-1]
+        level = padded[1:, 1:-1] != padded[:-1, 1:-1]
         edges = np.vstack(
             [
                 np.argwhere(border)[:, None, ::-1] + np.array([[0, 0], step])
