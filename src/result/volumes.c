@@ -92,16 +92,45 @@ typedef struct {
     float *part[2], *reflectance, *error; /* the last three may be NULL */
 } Conversion;
 
+/* The bin that gives another its mean, and the volume of that. */
+typedef struct {
+    size_t bin;
+    double voxels;
+} Sample;
+
+/* One photon through a mere speck of tissue would outshine the source. A speck therefore takes the
+ * mean of the neighbour that is closest to the surface without being one. */
+static Sample sample_for(const BinnedGrid *grid, size_t bin) {
+    const double speck = 1e-3;
+    const uint32_t *size = grid->volume.size;
+    Sample sample = {bin, lit_voxels(grid, bin)};
+    if (sample.voxels >= speck)
+        return sample;
+    sample.voxels = INFINITY;
+    for (int i = 0; i < 27; i++) {
+        const int64_t at[3] = {(int64_t)(bin % size[0]) + i % 3 - 1,
+                               (int64_t)(bin / size[0] % size[1]) + i / 3 % 3 - 1,
+                               (int64_t)(bin / size[0] / size[1]) + i / 9 - 1};
+        size_t next = volume_holds(&grid->volume, at) ? volume_voxel_at(&grid->volume, at) : bin;
+        double voxels = lit_voxels(grid, next);
+        if (voxels >= speck && voxels < sample.voxels)
+            sample = (Sample){next, voxels};
+    }
+    return sample;
+}
+
 /* The usual case, one real cell a voxel, is a good part of a short run's time. */
 static void convert_plainly(const Conversion *job, const Cell *cells, double scale, size_t first,
                             size_t end, float *values) {
     const BinnedGrid *grid = &job->result->grid;
     const uint8_t *kinds = job->is_mean ? grid->volume.surface.kinds : NULL;
     for (size_t voxel = first; voxel < end; voxel++)
-        if (cells[voxel] && !voxel_is_outside(&grid->volume, voxel)) {
-            double value = cell_value(cells[voxel]) * scale;
-            values[voxel] =
-                (float)(kinds && kinds[voxel] ? value / lit_voxels(grid, voxel) : value);
+        if (kinds && kinds[voxel]) {
+            Sample sample = sample_for(grid, voxel);
+            if (cells[sample.bin])
+                values[voxel] = (float)(cell_value(cells[sample.bin]) * scale / sample.voxels);
+        } else if (cells[voxel] && !voxel_is_outside(&grid->volume, voxel)) {
+            values[voxel] = (float)(cell_value(cells[voxel]) * scale);
         }
 }
 
@@ -142,14 +171,16 @@ static void convert_voxels(void *shared, size_t task) {
     }
     for (size_t voxel = first; voxel < end; voxel++) {
         VoxelSum sum;
-        if (!read_voxel(&channel, gate, voxel, &sum))
+        bool outside = voxel_is_outside(volume, voxel);
+        Sample sample =
+            job->is_mean && !outside ? sample_for(&job->result->grid, voxel) : (Sample){voxel, 1};
+        if (!read_voxel(&channel, gate, sample.bin, &sum))
             continue;
         size_t at = frame * shape->bins + voxel;
-        if (!voxel_is_outside(volume, voxel)) {
+        if (!outside) {
             for (uint32_t part = 0; part < channel.parts; part++)
                 job->part[part][at] =
-                    (float)(cell_value(sum.part[part].total) * scale /
-                            (job->is_mean ? lit_voxels(&job->result->grid, voxel) : 1));
+                    (float)(cell_value(sum.part[part].total) * scale / sample.voxels);
         } else if (job->reflectance) {
             job->reflectance[at] =
                 (float)(cell_value(sum.part[0].total) * reflectance_scale *

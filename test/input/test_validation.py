@@ -15,7 +15,6 @@ SPHERES = {
     "Source_WaveLength": 600,
 }
 ABSORBER = {"Domain_MediaFormat": "mua_float", "Shapes": annotated(np.ones((4, 4, 4), "f4"))}
-SPLIT = {"Shapes": annotated(np.ones((4, 4, 4, 8), "u1"))}
 MIXED = {"Domain_MediaFormat": "mixlabel", "Shapes": annotated(np.ones((4, 4, 4, 4), "u1"))}
 HALF = {"Session_Precision": "fp16"}
 

@@ -116,6 +116,8 @@ def test_a_cut_voxel_has_the_fluence_of_its_tissue(lab, binning):
     rim = (share > 0.1) & (share < 0.6)
     assert fluence[rim].mean() == pytest.approx(fluence[share == 1].mean(), rel=0.04)
     assert not fluence[share == 0].any()
+    specks = (share > 0) & (share * binning**3 < 1e-3)
+    assert specks.any() and np.isin(fluence[specks], fluence[~specks]).all()
 
 
 @pytest.mark.fp32
