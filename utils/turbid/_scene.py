@@ -18,7 +18,7 @@ SOURCE_COLOUR, DETECTOR_COLOUR = "#e8112d", "#00a2e0"
 ROUND_SOURCES = ("disk", "ring", "gaussian", "hyperboloid")
 FLAT_SOURCES = ("planar", "pattern", "fourier", "pencilarray")
 OUTLINE: dict[str, Any] = {"colors": "0.7", "linewidths": 0.7}
-MOST_NUMBERED = 64
+MOST_NUMBERED = 12
 FINE_PIXELS = 720
 
 
@@ -214,7 +214,7 @@ class Scene:
             self.draw_interfaces(axes, view)
         else:
             self.draw_outlines(axes, view, self.fine_slice(view, voxel))
-        self.draw_sources(axes, view)
+        self.draw_sources(axes, view, depth)
         self.draw_detectors(axes, view, depth)
         axes.margins(0.02)
         axes.autoscale()
@@ -252,13 +252,18 @@ class Scene:
         places = view.project(self.corner) + edges * pixel
         axes.add_collection(LineCollection(list(places), **OUTLINE))
 
-    def draw_sources(self, axes: Axes, view: View) -> None:
+    def is_numbered(self, position: Array, view: View, depth: float) -> bool:
+        """The numbers of a whole montage would hide the picture, so those far from the slice go."""
+        near = abs(position[view.normal] - depth) <= 0.05 * max(self.lengths)
+        return bool(near) or len(self.sources) + len(self.detectors) <= MOST_NUMBERED
+
+    def draw_sources(self, axes: Axes, view: View, depth: float) -> None:
         arrow_mm = 0.1 * (self.lengths[2] if self.layers else max(self.lengths))
         for source in self.sources:
             centre = view.project(source.centre)
             axes.plot(*view.project(source.outline).T, color=SOURCE_COLOUR, linewidth=1.5)
             axes.plot(*centre, "o", color=SOURCE_COLOUR, markersize=3)
-            if len(self.sources) <= MOST_NUMBERED:
+            if self.is_numbered(source.centre, view, depth):
                 write_number(axes, f"S{source.number}", centre, SOURCE_COLOUR, "right")
             if source.direction is None:
                 continue
@@ -276,6 +281,6 @@ class Scene:
             style: dict[str, Any] = {"fill": False, "linestyle": "-" if touched else ":"}
             centre = tuple(view.project(position))
             axes.add_patch(Circle(centre, radius, color=DETECTOR_COLOUR, linewidth=1.3, **style))
-            if touched or len(self.detectors) <= MOST_NUMBERED:
+            if touched or self.is_numbered(position, view, depth):
                 beside = view.project(position) + np.array([0.7 * radius, 0])
                 write_number(axes, f"D{number}", beside, DETECTOR_COLOUR, "left")
