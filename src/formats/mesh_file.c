@@ -16,9 +16,9 @@ typedef struct {
 typedef struct {
     const char *path;
     size_t line;
-    char *rest;       /* of that line */
-    Points corners;   /* three for each triangle */
-    Points vertices;  /* that an OBJ file has defined so far */
+    char *rest;      /* of that line */
+    Points corners;  /* three for each triangle */
+    Points vertices; /* that an OBJ file has defined so far */
     Log *log;
 } MeshReader;
 
@@ -69,7 +69,7 @@ static bool read_face(MeshReader *reader) {
         word[strcspn(word, "/")] = 0;
         double number;
         if (!parse_number(word, &number) || number != floor(number) || number == 0 ||
-            fabs(number) > defined)
+            !reader->vertices.items || fabs(number) > defined)
             return refuse_word(reader, word, "the number of an earlier vertex, from 1");
         fan[1] = fan[2];
         fan[count ? 2 : 0] = (size_t)(number > 0 ? number - 1 : defined + number);
@@ -118,7 +118,9 @@ static bool read_stl(MeshReader *reader) {
     if (!file)
         return false;
     uint8_t bytes[START];
-    uint64_t count = fread(bytes, START, 1, file) ? (uint64_t)element_value(ELEMENT_UINT32, bytes + HEADER, 0) : 0;
+    uint64_t count = fread(bytes, START, 1, file)
+                         ? (uint64_t)element_value(ELEMENT_UINT32, bytes + HEADER, 0)
+                         : 0;
     bool binary = count && size >= START + count * RECORD && size < START + 2 * count * RECORD;
     bool ok = true;
     for (uint64_t i = 0; binary && ok && i < count; i++) {
@@ -135,7 +137,8 @@ static bool read_stl(MeshReader *reader) {
     /* A count below 2^24 ends in a zero, and in UTF-16 so does its first half. */
     if (count && count < 1 << 24 && (bytes[HEADER + 1] || !bytes[HEADER + 2]))
         return fail(reader->log, TURBID_BAD_SYNTAX,
-                    "%s is cut short or is no STL file: its header counts %.0f triangles, but it has room for %.0f",
+                    "%s is cut short or is no STL file: its header counts %.0f triangles, but it "
+                    "has room for %.0f",
                     reader->path, (double)count, floor((double)(size - START) / RECORD));
     return read_lines(reader, read_text(reader->path, reader->log), read_stl_line);
 }
@@ -154,7 +157,10 @@ bool read_mesh_file(const char *path, Tensor *triangles, Log *log) {
         free(reader.corners.items);
         return false;
     }
-    *triangles = (Tensor){ELEMENT_SINGLE, 3, {reader.corners.count / 3, 3, 3}, false,
+    *triangles = (Tensor){ELEMENT_SINGLE,
+                          3,
+                          {reader.corners.count / 3, 3, 3},
+                          false,
                           (uint8_t *)reader.corners.items};
     return true;
 }

@@ -72,7 +72,7 @@ static bool paint(const Reader *reader, Field list, MediaFormat format, const si
     cJSON *embedded = list.json ? with_meshes_embedded(reader, list) : NULL;
     list.json = embedded;
     bool painted = all_well(reader->log) && paint_shapes(reader, list, size);
-    if (painted)
+    if (painted && embedded)
         remember_shapes(reader, embedded);
     cJSON_Delete(embedded);
     reader->simulation->provenance->painted = true;

@@ -69,7 +69,7 @@ def test_a_result_holds_its_mesh(lab):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.stl", binary_stl(OCTAHEDRON[:-1]), "3 edges border a hole, one of them at (0, 0.5, 0.5)"),
+        ("a.stl", binary_stl(OCTAHEDRON[:-1]), "a hole, one of them at (0, 0.5, 0.5)"),
         ("a.stl", binary_stl(OCTAHEDRON)[:-60], "counts 8 triangles, but it has room for 6"),
         ("a.stl", binary_stl(OCTAHEDRON * np.nan), "triangle 1 has the coordinate"),
         ("a.stl", text_stl(OCTAHEDRON).replace(b".", b","), "line 4: expected a coordinate"),

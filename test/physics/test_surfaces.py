@@ -123,7 +123,7 @@ def test_a_cut_voxel_has_the_fluence_of_its_tissue(lab, binning):
 @pytest.mark.fp32
 @pytest.mark.parametrize("form", ["shape", "labels"])
 def test_light_crosses_a_cavity(lab, form):
-    """A beam along a diameter of a clear, hollow ball, which lets nothing out before its far side."""
+    """A beam along a diameter of a clear, hollow ball passes through both its walls."""
     size, centre, mua = [32] * 3, np.full(3, 16.0), 0.05
     shapes = sphere(centre, 14), sphere(centre, 8, 0)
     inputs = in_air(size, [[mua, 0, 1, 1]], source([16.1, 16.2, 0.5]), *shapes)

@@ -183,10 +183,11 @@ def test_voxels_that_are_decoded_with_the_media_follow_them(cfg, kind, channels)
 def test_surfaces_and_cavities_follow_new_media_and_walls(cfg, as_shapes):
     cfg["vol"] = np.digitize(np.linalg.norm(np.indices((10, 12, 8)) - 4.2, axis=0), [3, 5.5]) + 1
     cfg["vol"] = (cfg["vol"] % 3).astype(np.uint8)
+    del cfg["detpos"]
     if as_shapes:
-        del cfg["vol"]
         grid = {"Grid": {"Tag": 0, "Size": [10, 12, 8]}}
-        cfg["shapes"] = {"Shapes": [grid, {"Sphere": {"Tag": 2, "O": [4, 6, 4], "R": 4.5}}]}
+        del cfg["vol"]
+        cfg["Shapes"] = [grid, {"Sphere": {"Tag": 2, "O": [4, 6, 4], "R": 4.5}}]
     simulation = turbid.Simulation(cfg)
     for change in {"prop": OTHER_MEDIA}, {"bc": "mmmmmm"}, {"isreflect": 0}, {}:
         result = simulation.run(**change)
