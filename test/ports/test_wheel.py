@@ -69,7 +69,9 @@ def test_it_works_in_a_bare_debian(wheel, root, tmp_path):
         f"copy-in {shlex.quote(str(files))} /",
         'chroot "$1" env -i PATH=/usr/bin:/bin sh /files/try.sh',
     ]
+    hooks.append(f"copy-out /files/benchmark1.png {shlex.quote(str(tmp_path))}")
     # NumPy's own wheel needs libstdc++.
     options = ["--variant=essential", "--include=python3-venv,libstdc++6", "--format=null"]
     options += [f"--customize-hook={hook}" for hook in hooks]
-    assert "saved benchmark1.png" in output_of("mmdebstrap", *options, "bookworm", "-")
+    output_of("mmdebstrap", *options, "bookworm", "-")
+    assert (tmp_path / "benchmark1.png").stat().st_size > 10_000
