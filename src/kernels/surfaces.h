@@ -59,8 +59,8 @@ FUNCTION Vector paths_to_far_planes(Vector point, Vector v) {
                      path_to_far_plane(point.z, v.z));
 }
 
-FUNCTION float cubic(float constant, Vector factors, float t) {
-    return fused(t, fused(t, fused(t, factors.z, factors.y), factors.x), constant);
+FUNCTION float cubic(float at_end, Vector factors, float t) {
+    return fused(t, fused(t, fused(t, factors.z, factors.y), factors.x), at_end);
 }
 
 /* The path to the surface within the photon's voxel, or FAR_AWAY. The field is a cubic along a ray.
@@ -71,7 +71,7 @@ FUNCTION float path_to_surface(const World *world, const Photon *p) {
     Vector v = per_edges(world, p->direction);
     Vector paths = paths_to_far_planes(p->end, v);
     float step = 0.25f * greater(lesser(paths.x, lesser(paths.y, paths.z)), 0);
-    float constant = greater(sign_of_side(p) * field_at(cut, p->end), 0);
+    float at_end = greater(sign_of_side(p) * field_at(cut, p->end), 0);
     Vector pairs = vector_of(v.y * v.z, v.x * v.z, v.x * v.y);
     Vector factors = scaled(vector_of(inner(gradient_at(cut, p->end), v),
                                       inner(moved(cut->twist, cut->xyz, p->end), pairs),
@@ -79,13 +79,13 @@ FUNCTION float path_to_surface(const World *world, const Photon *p) {
                             sign_of_side(p));
     float beyond = FAR_AWAY;
     for (int i = 4; i > 0; i--)
-        beyond = cubic(constant, factors, (float)i * step) < 0 ? (float)i * step : beyond;
+        beyond = cubic(at_end, factors, (float)i * step) < 0 ? (float)i * step : beyond;
     if (beyond == FAR_AWAY)
         return beyond;
     ROLLED
     for (int i = 0; i < 12; i++) {
         step *= 0.5f;
-        beyond = cubic(constant, factors, beyond - step) < 0 ? beyond - step : beyond;
+        beyond = cubic(at_end, factors, beyond - step) < 0 ? beyond - step : beyond;
     }
     return beyond;
 }
