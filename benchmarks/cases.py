@@ -132,6 +132,7 @@ def atlas(path: Path, gates: int = 0) -> Problem:
         key: bool(document["Session"].get(key, True))
         for key in ("DoMismatch", "DoSaveVolume", "DoPartialPath")
     } | {"DoSpecular": False}
+    document["Domain"]["Surfaces"] = "voxel"
     if gates:
         document["Forward"] = {"T0": 0, "T1": 5e-9, "Dt": 5e-9 / gates}
     return document, np.frombuffer(data, np.uint8).reshape(shapes["_ArraySize_"])
