@@ -82,14 +82,13 @@ typedef struct {
 static void break_ties(const Records *records, size_t first, Key *keys, size_t count) {
     for (size_t gap = count / 2; gap; gap = gap == 2 ? 1 : gap * 5 / 11)
         for (size_t i = gap; i < count; i++) {
-            Key key = keys[i];
-            size_t place = i;
+            size_t row = keys[i].row, place = i;
             for (; place >= gap &&
                    compare_rows(records, row_at(records, first + keys[place - gap].row),
-                                row_at(records, first + key.row)) > 0;
+                                row_at(records, first + row)) > 0;
                  place -= gap)
-                keys[place] = keys[place - gap];
-            keys[place] = key;
+                keys[place].row = keys[place - gap].row;
+            keys[place].row = row;
         }
 }
 
@@ -104,6 +103,37 @@ static void sort_by_digit(const Key *from, Key *to, size_t count, int word, unsi
         starts[digit] += starts[digit - 1];
     for (size_t i = 0; i < count; i++)
         to[starts[(from[i].words[word] >> shift) % DIGITS]++] = from[i];
+}
+
+typedef struct {
+    const Records *records;
+    size_t first, count;
+    Key *keys;
+    uint32_t *rows;
+} Ordering;
+
+enum { ROWS_A_TASK = 1 << 14 };
+
+/* The first place from `start` on whose key differs from the one before it. */
+static size_t next_key(const Ordering *ordering, size_t start) {
+    const Key *keys = ordering->keys;
+    while (start && start < ordering->count &&
+           memcmp(keys[start - 1].words, keys[start].words, sizeof keys->words) == 0)
+        start++;
+    return start < ordering->count ? start : ordering->count;
+}
+
+static void copy_in_order(void *shared, size_t task) {
+    const Ordering *ordering = shared;
+    const Records *records = ordering->records;
+    size_t last = next_key(ordering, (task + 1) * ROWS_A_TASK);
+    for (size_t start = next_key(ordering, task * ROWS_A_TASK), end; start < last; start = end) {
+        end = next_key(ordering, start + 1);
+        break_ties(records, ordering->first, ordering->keys + start, end - start);
+        for (size_t i = start; i < end; i++)
+            memcpy(ordering->rows + i * records->width,
+                   row_at(records, ordering->first + ordering->keys[i].row), row_bytes(records));
+    }
 }
 
 /* Copies `count` rows in order. `keys` has room for twice as many. qsort would take as long as a
@@ -127,20 +157,13 @@ static void copy_sorted(const Records *records, size_t first, size_t count, Key 
             spare = keys;
             keys = sorted;
         }
-    for (size_t start = 0, end = 1; end <= count; end++)
-        if (end == count || memcmp(keys[start].words, keys[end].words, sizeof keys->words) != 0) {
-            break_ties(records, first, keys + start, end - start);
-            start = end;
-        }
-    for (size_t i = 0; i < count; i++)
-        memcpy(rows + i * records->width, row_at(records, first + keys[i].row), row_bytes(records));
+    Ordering ordering = {records, first, count, keys, rows};
+    parallel_for((count + ROWS_A_TASK - 1) / ROWS_A_TASK, 0, copy_in_order, &ordering);
 }
 
-bool records_settle(Records *records, Log *log) {
+static bool merge_fresh_rows(Records *records, Log *log) {
     size_t old = records->sorted;
     size_t fresh = records->count - old;
-    if (!fresh)
-        return true;
     uint32_t *rows = allocate(log, fresh, row_bytes(records), "sorting the photon records");
     Key *keys = rows ? allocate(log, 2 * fresh, sizeof *keys, "sorting the photon records") : NULL;
     if (!keys) {
@@ -161,6 +184,17 @@ bool records_settle(Records *records, Log *log) {
         memcpy(place, next, row_bytes(records));
     }
     free(rows);
+    return true;
+}
+
+bool records_settle(Records *records, Log *log) {
+    /* The rows of a later stage come in order. */
+    size_t row = records->sorted ? records->sorted : 1;
+    while (row < records->count &&
+           compare_rows(records, row_at(records, row - 1), row_at(records, row)) <= 0)
+        row++;
+    if (row < records->count && !merge_fresh_rows(records, log))
+        return false;
     if (records->count > records->limit)
         records->count = records->limit;
     records->sorted = records->count;
