@@ -12,7 +12,7 @@ typedef struct {
     const char *name;
     uint32_t lanes;
     bool (*supported)(void);
-    const CpuKernels *plain, *fp32, *fp16;
+    const CpuKernels *plain, *layered, *fp32, *fp16;
 } InstructionSet;
 
 #ifdef __x86_64__
@@ -31,10 +31,12 @@ static bool always(void) { return true; }
 /* The fastest first. */
 static const InstructionSet SETS[] = {
 #ifdef __x86_64__
-    {"avx512", 16, has_avx512, &cpu_avx512_plain, &cpu_avx512_fp32, &cpu_avx512_fp16},
-    {"avx2", 8, has_avx2, &cpu_avx2_plain, &cpu_avx2_fp32, &cpu_avx2_fp16},
+    {"avx512", 16, has_avx512, &cpu_avx512_plain, &cpu_avx512_layered, &cpu_avx512_fp32,
+     &cpu_avx512_fp16},
+    {"avx2", 8, has_avx2, &cpu_avx2_plain, &cpu_avx2_layered, &cpu_avx2_fp32, &cpu_avx2_fp16},
 #endif
-    {"portable", 4, always, &cpu_portable_fp32, &cpu_portable_fp32, &cpu_portable_fp16},
+    {"portable", 4, always, &cpu_portable_fp32, &cpu_portable_fp32, &cpu_portable_fp32,
+     &cpu_portable_fp16},
 };
 
 /* The named set, or without a name the fastest; NULL if this processor cannot run it. */
@@ -103,6 +105,8 @@ static const CpuKernels *kernels_for(const InstructionSet *set, const char *opti
         return set->fp16;
     const char *features = strstr(options, "-DFEATURES=");
     u64 wanted = features ? strtoull(strchr(features, '=') + 1, NULL, 10) : ~0ULL;
+    if ((wanted & ~CPU_PLAIN_FEATURES) == CPU_LAYERED_FEATURES)
+        return set->layered;
     return wanted & ~CPU_PLAIN_FEATURES ? set->fp32 : set->plain;
 }
 

@@ -35,8 +35,13 @@ FUNCTION u32 label_here(const World *world, Photon *p) {
     if (HAS(world, SURFACES) && label == cut_label(world)) {
         p->cut = find_cut(world, p->voxel);
         p->cut_voxel = p->voxel;
-        p->side = field_at(cut_number(world, p->cut), p->end) > 0;
-        return cut_number(world, p->cut)->label[p->side];
+        GLOBAL const CutVoxel *cut = cut_number(world, p->cut);
+        float field = field_at(cut, p->end);
+        p->side = field > 0;
+        if (fabsf(field) < ON_SURFACE && cut->label[p->side] != p->label &&
+            cut->label[!p->side] == p->label)
+            p->side = !p->side;
+        return cut->label[p->side];
     }
     return label;
 }

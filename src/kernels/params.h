@@ -49,8 +49,8 @@ typedef long long i64;
     X(VOXEL_MEDIA, 0)           /* mua and mus of each voxel's own, */                             \
     X(VOXEL_G_N, ATTENDS_FACES) /* and g and n too */                                              \
     X(MIXED, ATTENDS_COLLISIONS | ATTENDS_FACES | HEAVY)                                           \
-    X(SURFACES, 0)  /* some voxels are cut, or belong to a cavity */                               \
-    X(STRETCHED, 0) /* the voxels are not cubes */                                                 \
+    X(SURFACES, PLAIN) /* some voxels are cut, or belong to a cavity */                            \
+    X(STRETCHED, 0)    /* the voxels are not cubes */                                              \
     X(LAYERS, 0)                                                                                   \
     X(POLARISED, ATTENDS_COLLISIONS | HEAVY)                                                       \
     X(REPLAY, 0)                                                                                   \

@@ -5,6 +5,10 @@
  * code. The others never pay for the surface. The photon keeps its side as state, so that rounding
  * cannot take it across. */
 
+/* A ray with round coordinates may meet a surface exactly on a voxel's face. Within this value of
+ * the field, it meets the surface and not the face. */
+#define ON_SURFACE 1e-5f
+
 FUNCTION u32 cut_label(const World *world) { return wall_label(world) - 1; }
 
 /* The cuts follow a hash table of their numbers, counted from 1. */
@@ -77,8 +81,9 @@ FUNCTION float path_to_surface(const World *world, const Photon *p) {
                                       inner(moved(cut->twist, cut->xyz, p->end), pairs),
                                       cut->xyz * pairs.x * v.x),
                             sign_of_side(p));
-    float beyond = FAR_AWAY;
-    for (int i = 4; i > 0; i--)
+    float at_face = cubic(at_end, factors, 4 * step);
+    float beyond = at_face < (factors.x < 0 ? ON_SURFACE : 0) ? 4 * step : FAR_AWAY;
+    for (int i = 3; i > 0; i--)
         beyond = cubic(at_end, factors, (float)i * step) < 0 ? (float)i * step : beyond;
     if (beyond == FAR_AWAY)
         return beyond;

@@ -44,6 +44,17 @@ def test_the_staircase_is_another_body(lab):
     assert "tissue_share" not in output.arrays and "--surfaces" not in output.console
 
 
+@pytest.mark.parametrize("normal", [(1, 1, 1), (1, 0, 1), (-1, 0, 1), (1, -1, 2)])
+@pytest.mark.parametrize("head_on", [True, False])
+def test_a_beam_through_a_corner_of_the_grid_meets_the_true_surface(lab, normal, head_on):
+    inputs = half_space(lab, "shape", normal)
+    if not head_on:
+        inputs["Optode"]["Source"] = source([40, 40, 37], [0, 0, 1])
+    cosine = 1 if head_on else normal[2] / np.linalg.norm(normal)
+    specular = lab.run(inputs, 10, "-S", 0).attrs["specular_fraction"]
+    assert specular == pytest.approx(fresnel(cosine, 1.4)[0], rel=1e-3)
+
+
 @pytest.mark.fp32
 def test_a_half_space_is_the_same_at_any_tilt(lab):
     photons = lab.photons(1e5)

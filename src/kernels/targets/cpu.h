@@ -22,12 +22,15 @@
 #define GROUP_MEMORY(name) u32 *name = item_memory
 
 /* Compiled ahead of time, so features are tested as it runs: once for all lanes. A kernel may leave
- * some out altogether. */
+ * some out altogether, and take others for granted. */
 #ifndef POSSIBLE_FEATURES
 #define POSSIBLE_FEATURES (~0ULL)
 #endif
+#ifndef CERTAIN_FEATURES
+#define CERTAIN_FEATURES 0
+#endif
 #define HAS(world, feature)                                                                        \
-    (((world)->params->features & (POSSIBLE_FEATURES & FEATURE(feature))) != 0)
+    (((((world)->params->features & POSSIBLE_FEATURES) | CERTAIN_FEATURES) & FEATURE(feature)) != 0)
 #define SCORE_OF(world) ((u32)(((world)->params->features & POSSIBLE_FEATURES) >> SCORE_SHIFT))
 #define SOURCE_TYPES_OF(world) ((world)->params->source_types)
 #define LABEL_BITS_OF(world) ((world)->params->grid.label_bits)

@@ -1,0 +1,6 @@
+#define LANES 16
+#define HALF 0
+#define POSSIBLE_FEATURES CPU_PLAIN_FEATURES
+#define CERTAIN_FEATURES CPU_LAYERED_FEATURES
+#define KERNELS cpu_avx512_layered
+#include "device/cpu_kernels.h"
