@@ -8,6 +8,11 @@ KERNEL void gather(ITEM Span span, GLOBAL MainWord *main_words, GLOBAL u64 *fain
         return;
     u32 first = span.first + from;
     u32 end = first + (span.count - from < span.each ? span.count - from : span.each);
+    for (u32 copy = 1; copy < span.faint_copies; copy++)
+        for (u32 cell = first; cell < end; cell++) {
+            faint_words[cell] += faint_words[cell + copy * span.faint_stride];
+            faint_words[cell + copy * span.faint_stride] = 0;
+        }
     u32 filled = 0;
     for (u32 cell = first; cell < end; cell++)
         filled += (main_words[cell] | faint_words[cell] | high_words[cell]) != 0;

@@ -262,6 +262,7 @@ typedef struct {
     u32 first_block, blocks;    /* those that are on the device */
     u32 cache_base, cache_span; /* the cells that the cache may hold */
     u32 account_copies;
+    u32 faint_copies, faint_stride; /* among layers, all photons share a few cells */
 
     u32 cut_slots, cavity; /* the label of a closed space; all ones if there is none */
     u32 surface_steps;     /* flights near a surface that one event may go through */
@@ -311,6 +312,7 @@ typedef struct {
 typedef struct {
     u32 first, count;
     u32 each; /* `gather`: cells for a work-item. `choose_cache`: the stride of its cells */
+    u32 faint_copies, faint_stride;
 } Span;
 
 enum { PARKED_BYTES = 320 }; /* room for one lane's photon between launches */

@@ -132,6 +132,8 @@ KERNEL void WALK_BOUNDS walk(ITEM Params params, GLOBAL const u8 *labels,
                   false,
                   0};
     World *world = &here;
+    if (HAS(world, LAYERS))
+        world->faint += (u64)(world->item & (params.faint_copies - 1)) * params.faint_stride;
     Deposits deposits;
     open_deposits(world, &deposits, cache_choice);
 

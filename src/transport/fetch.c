@@ -123,7 +123,8 @@ static bool fetch_span(Transport *transport, u32 first, u32 end, Gathered *entri
                        Log *log) {
     for (; first < end; first += room) {
         Span span = {first, end - first < room ? end - first : room,
-                     transport->device.is_gpu ? 8 : 1 << 16};
+                     transport->device.is_gpu ? 8 : 1 << 16, transport->params.faint_copies,
+                     transport->params.faint_stride};
         u32 count = 0;
         if (!gather(transport, span, &count, log))
             return false;

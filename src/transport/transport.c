@@ -134,6 +134,9 @@ static bool plan_cells(Transport *transport, Log *log) {
         params->features |= FEATURE(GAPS);
     params->first_reading = transport->resident_blocks * params->block_cells;
     transport->device_cells = params->first_reading + (u32)readings;
+    params->faint_stride = (transport->device_cells + 15) / 16 * 16; /* whole cache lines */
+    params->faint_copies =
+        params->features & FEATURE(LAYERS) ? copies_of(params->faint_stride, 1 << 18, 1, 64) : 1;
     return true;
 }
 
@@ -143,9 +146,10 @@ static bool reserve_cells(Transport *transport, Log *log) {
         release_buffer(transport, (BufferName)name);
     transport->cells_used = false;
     size_t cells = transport->device_cells;
+    size_t copied = (size_t)(transport->params.faint_copies - 1) * transport->params.faint_stride;
     return reserve_buffer(transport, BUFFER_HIGH, cells * sizeof(u64), log) &&
            reserve_buffer(transport, BUFFER_MAIN, cells * main_word_bytes(transport), log) &&
-           reserve_buffer(transport, BUFFER_FAINT, cells * sizeof(u64), log);
+           reserve_buffer(transport, BUFFER_FAINT, (cells + copied) * sizeof(u64), log);
 }
 
 /* `margin`: the rows that all lanes can write in one round. */

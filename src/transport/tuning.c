@@ -73,7 +73,7 @@ static void choose_schedule(Tuning *tuning, const Device *device, const PackedSc
         tuning->crossings = 1;
     if (features & FEATURE(TRAJECTORIES)) /* the buffer's margin grows with the round */
         tuning->passes = tuning->scatters = 1;
-    tuning->surface_steps = features & FEATURE(TRAJECTORIES) ? 1 : device->is_gpu ? 2 : 32;
+    tuning->surface_steps = features & FEATURE(TRAJECTORIES) || device->is_gpu ? 1 : 32;
     override("surface=", &tuning->surface_steps, 1, 64);
     tuning->least_photons = 3;
     override("least=", &tuning->least_photons, 1, 64);
@@ -88,8 +88,7 @@ static uint32_t choose_group(Tuning *tuning, const Device *device, const RunOpti
     /* The 64 K registers of an NVIDIA unit are shared among one group. */
     uint32_t on_nvidia =
         features & features_with(HEAVY) ? 512
-        : options->precision == PRECISION_FP16 ||
-                features & (FEATURE(IMPORTANCE) | FEATURE(SURFACES) | FEATURE(LAYERS))
+        : options->precision == PRECISION_FP16 || features & (FEATURE(IMPORTANCE) | FEATURE(LAYERS))
             ? 768
             : 1024;
     uint32_t warp = !device->is_gpu ? 1 : device->vendor == VENDOR_NVIDIA ? 32 : 64;
