@@ -36,7 +36,7 @@ def main() -> None:
         )
         seconds = time.perf_counter() - start
         each = scatterings(body.run(outputtype="energy", nphoton=options.photons / 10))
-        speed = options.photons / body.run().attrs["transport_ms"]
+        speed = max(options.photons / body.run().attrs["transport_ms"] for _ in range(3))
         print(f"| {surfaces} | {seconds:.2f} | {speed:.4g} | {speed * each:.4g} |", flush=True)
 
 
