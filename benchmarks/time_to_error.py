@@ -118,7 +118,8 @@ def gates(bench: Bench) -> Outcome:
 
 
 def faintest_decade(bench: Bench, decades: int) -> Outcome:
-    """By the mean relative variance of the decade's voxels."""
+    """By the mean relative variance of the decade's voxels. They are chosen by the median over
+    seeds, since one heavy photon can lift the mean of a far fainter voxel into the decade."""
 
     def fluence(result: Any) -> Any:
         return np.array(result["fluence"][0, 0])
@@ -129,7 +130,7 @@ def faintest_decade(bench: Bench, decades: int) -> Outcome:
     )
     plain_seconds, plain = bench.runs(seeds, fluence, Photons=photons)
     mean = split.mean(axis=0, dtype=float)
-    level = mean / mean.max() * 10.0**decades
+    level = np.median(split, axis=0) / mean.max() * 10.0**decades
     wanted = (level >= 1) & (level < 10)
     factors = [
         relative_variance(rows[:, wanted].astype(float), mean[wanted]).mean() / TARGET**2

@@ -11,6 +11,7 @@ char output_type_letter(size_t name);
 /* Fills in the volumes and derivatives that the letters ask for. With a frequency, what is tallied
  * is the complex fluence; `lenient` lets a stored input call that by another letter. A letter that
  * means another in this scene is replaced. */
-bool tallies_of_letters(char *letters, const Scene *scene, bool lenient, Tallies *tallies, Log *log);
+bool tallies_of_letters(char *letters, const Scene *scene, bool lenient, Tallies *tallies,
+                        Log *log);
 
 #endif

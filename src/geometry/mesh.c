@@ -109,7 +109,8 @@ static void flip_rows(const Sampling *job, Triangle triangle, size_t z, double s
         found += meet_plane(triangle[i], triangle[(i + 1) % 3], 2, level, ends[found]);
     if (found < 2)
         return;
-    Indices rows = samples_in(job, 1, fmin(ends[0][1], ends[1][1]) - 1, fmax(ends[0][1], ends[1][1]));
+    Indices rows =
+        samples_in(job, 1, fmin(ends[0][1], ends[1][1]) - 1, fmax(ends[0][1], ends[1][1]));
     for (size_t y = rows.first; y < rows.end; y++)
         if (meet_plane(ends[0], ends[1], 1, position(job, 1, y) + shift * job->step[1], hit)) {
             Indices beyond = samples_in(job, 0, hit[0] - shift * job->step[0], INFINITY);

@@ -1,5 +1,6 @@
 /* Closed meshes of triangles, sampled on a grid. A point is inside if a ray from it crosses an odd
- * number of triangles, so their orientation does not matter, and a mesh within a mesh is a hollow. */
+ * number of triangles, so their orientation does not matter, and a mesh within a mesh is a hollow.
+ */
 #ifndef TURBID_GEOMETRY_MESH_H
 #define TURBID_GEOMETRY_MESH_H
 

@@ -57,7 +57,8 @@ static bool place_triangles(TriangleMesh *mesh, Field field, const double scale[
         size_t triangle = i / 9, vertex = i / 3 % 3, axis = i % 3;
         size_t at = given.column_major ? (axis * 3 + vertex) * mesh->count + triangle : i;
         double value = element_value(given.type, given.data, at);
-        double placed = mesh->triangles[triangle][vertex][axis] = value * scale[axis] + offset[axis];
+        double placed = mesh->triangles[triangle][vertex][axis] =
+            value * scale[axis] + offset[axis];
         if (!(fabs(placed) <= MAX_MAGNITUDE))
             (void)complain(field.log, "%s: triangle %zu has the coordinate %g", field.path,
                            triangle + 1, value);
@@ -81,7 +82,8 @@ TriangleMesh *read_mesh(Field shape, const double origin[3]) {
     Field triangles = child(shape, "Triangles");
     if (!triangles.json)
         (void)refuse(child(shape, "File"), "the name of an STL or OBJ file");
-    TriangleMesh *mesh = all_well(shape.log) ? allocate(shape.log, 1, sizeof *mesh, "a mesh") : NULL;
+    TriangleMesh *mesh =
+        all_well(shape.log) ? allocate(shape.log, 1, sizeof *mesh, "a mesh") : NULL;
     size_t open_edges = 0;
     if (mesh && place_triangles(mesh, triangles, scale, offset)) {
         weld_mesh(mesh);
@@ -89,11 +91,12 @@ TriangleMesh *read_mesh(Field shape, const double origin[3]) {
             return mesh;
     }
     if (open_edges)
-        (void)complain(shape.log,
-                       "%s is not closed, so it has no inside: %zu edges border a hole, one of them at "
-                       "(%.5g, %.5g, %.5g) in the mesh's own coordinates",
-                       shape.path, open_edges, (hole[0] - offset[0]) / scale[0],
-                       (hole[1] - offset[1]) / scale[1], (hole[2] - offset[2]) / scale[2]);
+        (void)complain(
+            shape.log,
+            "%s is not closed, so it has no inside: %zu edges border a hole, one of them at "
+            "(%.5g, %.5g, %.5g) in the mesh's own coordinates",
+            shape.path, open_edges, (hole[0] - offset[0]) / scale[0],
+            (hole[1] - offset[1]) / scale[1], (hole[2] - offset[2]) / scale[2]);
     mesh_free(mesh);
     return NULL;
 }

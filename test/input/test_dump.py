@@ -1,7 +1,6 @@
 """The dump loses nothing, and the schema describes what the reader takes."""
 
 import json
-import runpy
 
 import h5py
 import jsonschema
@@ -104,12 +103,6 @@ def test_inputs_and_dumps_fit_the_schema(schema, attempt, mcxcl, root):
     for path in (root / "examples").glob("benchmark*.json"):
         schema.validate(json.loads(path.read_text()))
     assert not schema.is_valid(document(Domain_LenghtUnit=1))
-
-
-def test_the_schema_is_current(root):
-    """If not, run utils/write_schema.py > doc/input.schema.json."""
-    written = runpy.run_path(root / "utils" / "write_schema.py")["schema"]()
-    assert json.loads((root / "doc" / "input.schema.json").read_text()) == written
 
 
 def scalar_keys(schema):

@@ -99,7 +99,7 @@ def test_the_voxel_size_is_applied_once_in_every_format(lab, name):
     voxels = np.tile(record, (7, 8, 9, 1))
     by_key = lab.volume_file(scene([9, 8, 7], rows, light, voxel=0.1, **keys), voxels, name)
     by_flag = by_key | {"Domain": by_key["Domain"] | {"LengthUnit": 1}}
-    if lab.half and name in ("svmc", "mixlabel"):
+    if lab.half and name == "mixlabel":
         assert "fp16 cannot" in lab.start(by_key, photons, check=False).stderr
         return
     got = lab.run(by_key, photons)

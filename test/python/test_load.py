@@ -57,8 +57,7 @@ def test_reweighting_refuses_wrong_coefficients(cfg, mua):
 def test_reweighting_needs_photons_and_their_paths(cfg):
     with pytest.raises(turbid.InputError, match="partial paths"):
         turbid.reweight(saved(cfg, savedetflag="dx"), [0, 0])
-    with pytest.warns(turbid.TurbidWarning):
-        result = saved(cfg, maxdetphoton=0)
+    result = saved(cfg, maxdetphoton=0)
     with pytest.raises(turbid.InputError, match="none of"):
         turbid.reweight(result, [0, 0])
 

@@ -54,8 +54,10 @@ static Outcome run_with(float *levels, uint64_t first, uint64_t photons) {
     Device device;
     assert_int_equal(cpu_runtime.list(&device, 1, &log), 1);
     Transport *transport = transport_open(&device, &log);
-    if (!transport || !transport_load(transport, &problem, &log))
+    if (!transport || !transport_load(transport, &problem, &log)) {
         fail_msg("%s", log.error);
+        return (Outcome){0};
+    }
 
     Outcome outcome = {.power = transport->importance_power};
     for (uint64_t replica = 0, done; replica < REPLICAS; replica++) {
