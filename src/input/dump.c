@@ -134,10 +134,14 @@ static void write_session(Writer *w) {
                time_end(&s->tallies));
 }
 
-static void put_row(Writer *w, cJSON *list, const char *const *keys, const double *values) {
+typedef struct {
+    double of[5];
+} Row;
+
+static void put_row(Writer *w, cJSON *list, const char *const *keys, Row values) {
     cJSON *row = put(w, list, NULL, cJSON_CreateObject());
-    for (size_t i = 0; keys[i]; i++)
-        put_number(w, row, keys[i], values[i]);
+    for (size_t i = 0; i < sizeof values.of / sizeof *values.of && keys[i]; i++)
+        put_number(w, row, keys[i], values.of[i]);
 }
 
 static void write_domain(Writer *w) {
@@ -155,12 +159,11 @@ static void write_domain(Writer *w) {
         put_vector(w, domain, "LengthUnit", mm, 3);
     cJSON *layers = s->scene.layers ? put(w, domain, "Layers", cJSON_CreateArray()) : NULL;
     for (uint32_t i = 0; layers && i < s->scene.layer_count; i++)
-        put_row(w, layers, LAYER_KEYS,
-                (double[]){given->thickness_mm[i], s->scene.layers[i].label});
+        put_row(w, layers, LAYER_KEYS, (Row){{given->thickness_mm[i], s->scene.layers[i].label}});
     cJSON *media = put(w, domain, "Media", cJSON_CreateArray());
     for (uint32_t i = 0; i < s->scene.media_count; i++) {
         Medium m = (given->media ? given->media : s->scene.media)[i];
-        put_row(w, media, MEDIUM_KEYS, (double[]){m.mua, m.mus, m.g, m.n});
+        put_row(w, media, MEDIUM_KEYS, (Row){{m.mua, m.mus, m.g, m.n}});
     }
     put_vector(w, domain, "Dim", (double[]){size[0], size[1], size[2]}, 3);
     put_number(w, domain, "OriginType", 1);
@@ -171,7 +174,7 @@ static void write_domain(Writer *w) {
     for (uint32_t i = 0; rows && i + 1 < s->scene.media_count; i++) {
         Spheres m = s->scene.spheres[i];
         put_row(w, rows, SPHERES_KEYS,
-                (double[]){m.mua, m.radius, m.density, m.sphere_index, m.medium_index});
+                (Row){{m.mua, m.radius, m.density, m.sphere_index, m.medium_index}});
     }
 }
 
