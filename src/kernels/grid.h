@@ -23,6 +23,10 @@ FUNCTION Indices indices_of(const World *world, u32 voxel) {
     return indices;
 }
 
+FUNCTION float from_centre(float position, float index) {
+    return lesser(greater((position - index) - 0.5f, -0.5f), 0.5f);
+}
+
 /* Grid coordinates of a point given from a voxel's centre. */
 FUNCTION Vector grid_point(const World *world, u32 voxel, Vector point) {
     Indices i = indices_of(world, voxel);

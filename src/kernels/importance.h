@@ -170,12 +170,6 @@ FUNCTION void share_branches(const World *world, int lane, Photon *p) {
 
 /* ---- The window ---- */
 
-FUNCTION void scale_weight(Photon *p, float factor) {
-    p->weight *= factor;
-    p->gain *= factor;
-    rebase_weight(p);
-}
-
 /* A replay runs one branch again, and books its siblings as lost. */
 FUNCTION void follow_lineage(const World *world, Photon *p, u32 count) {
     GLOBAL const u32 *words = TABLE(world, Replayed, replay)[p->replayed].lineage;

@@ -30,10 +30,6 @@ FUNCTION float voxel_index(float position, float size) {
     return lesser(greater(floorf(position), 0), size - 1);
 }
 
-FUNCTION float from_centre(float position, float index) {
-    return lesser(greater((position - index) - 0.5f, -0.5f), 0.5f);
-}
-
 /* Puts the photon at the ray's first point within the grid. False if there is none. */
 FUNCTION bool reach_grid(const World *world, Photon *p, Vector point, Approach *approach) {
     Vector size = grid_size(world);

@@ -19,10 +19,9 @@ FUNCTION bool is_at_interface(const World *world, const Photon *p) {
 }
 
 /* Along an endless axis the pitch is 0, and the one voxel is too wide to be left. */
-FUNCTION u32 layered_index(float place, float pitch, float per_edge, float *from_centre) {
+FUNCTION u32 layered_index(float place, float pitch, float per_edge, float *offset) {
     float index = pitch > 0 ? lesser(greater(floorf(place * per_edge), -1e9f), 1e9f) : 0;
-    *from_centre = pitch > 0 ? lesser(greater((place * per_edge - index) - 0.5f, -0.5f), 0.5f)
-                             : place * per_edge;
+    *offset = pitch > 0 ? from_centre(place * per_edge, index) : place * per_edge;
     return (u32)((int)index + 1);
 }
 

@@ -112,9 +112,7 @@ FUNCTION Fate play_roulette(const World *world, Photon *p) {
         if (side_uniform(p->stream.x, p->stream.carry + ++p->roulettes) * ROULETTE_ODDS >= 1)
             return fate_of(ENERGY_ROULETTE_LOSS);
         book_energy(world, p, ENERGY_ROULETTE_GAIN, p->weight * (ROULETTE_ODDS - 1));
-        p->weight *= ROULETTE_ODDS;
-        p->gain *= ROULETTE_ODDS;
-        rebase_weight(p);
+        scale_weight(p, ROULETTE_ODDS);
     }
     return fate_of(LIVES);
 }

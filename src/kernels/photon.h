@@ -350,6 +350,12 @@ FUNCTION void rebase_weight(Photon *p) {
     p->base_weight = p->weight;
 }
 
+FUNCTION void scale_weight(Photon *p, float factor) {
+    p->weight *= factor;
+    p->gain *= factor;
+    rebase_weight(p);
+}
+
 FUNCTION i64 ticks_of(float optical_path) {
     return (i64)fused(optical_path, TICKS_PER_VOXEL, 0.5f);
 }

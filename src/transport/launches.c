@@ -117,11 +117,12 @@ static bool tidy_up(Transport *transport, Log *log) {
 /* A warp runs as long as its longest history, at a speed that falls with the other warps on its
  * unit. So a few photons end sooner in a few warps, which take several each. */
 static u32 count_takers(const Transport *transport) {
+    enum { PHOTONS_A_TAKER = 3 };
     const Params *params = &transport->params;
     const Tuning *tuning = &transport->tuning;
     if (!params->drain || transport->photons_end || params->features & FEATURE(IMPORTANCE))
         return tuning->group_size;
-    u32 warps = params->tickets / (tuning->least_photons * tuning->groups * 64) + 1;
+    u32 warps = params->tickets / (PHOTONS_A_TAKER * tuning->groups * 64) + 1;
     return 64 * warps < tuning->group_size ? 64 * warps : tuning->group_size;
 }
 

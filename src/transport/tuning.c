@@ -75,8 +75,6 @@ static void choose_schedule(Tuning *tuning, const Device *device, const PackedSc
         tuning->passes = tuning->scatters = 1;
     tuning->surface_steps = features & FEATURE(TRAJECTORIES) || device->is_gpu ? 1 : 32;
     override("surface=", &tuning->surface_steps, 1, 64);
-    tuning->least_photons = 3;
-    override("least=", &tuning->least_photons, 1, 64);
     override("passes=", &tuning->passes, 1, 64);
     override("scatters=", &tuning->scatters, 1, 8);
     override("crossings=", &tuning->crossings, 1, 8);

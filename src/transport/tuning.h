@@ -9,7 +9,6 @@ typedef struct {
     uint32_t groups, group_size;
     uint32_t lanes_per_item;
     uint32_t cache_bits, tag_bytes; /* the cache has 2^cache_bits slots */
-    uint32_t least_photons;         /* for each work-item that takes any, in a short run */
     uint32_t surface_steps;
     uint32_t passes, scatters, crossings;
     uint32_t queue_rows; /* 0: deposits are not queued */
