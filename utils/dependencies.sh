@@ -88,9 +88,9 @@ for package in ${packages:-zlib xz-utils lz4 cjson nifticlib libmatio hdf5}; do
     [ ! -e "$prefix/licenses/$package" ] || continue
     compgen -G "$cache/sources/$package/*/" >/dev/null || fetch "$package"
     source=$(echo "$cache/sources/$package"/*/)
-    work=$cache/work/$system/$package
-    echo "Building $package; its log is $work/build.log"
-    mkdir -p "$work"
-    (cd "$work" && build "$package") >"$work/build.log" 2>&1
+    objects=$cache/objects/$system/$package
+    echo "Building $package; its log is $objects/build.log"
+    mkdir -p "$objects"
+    (cd "$objects" && build "$package") >"$objects/build.log" 2>&1
     cp "$source/debian/copyright" "$prefix/licenses/$package"
 done
