@@ -21,7 +21,11 @@
     X(FOURIERX, "fourierx", CAN_FOCUS)                                                             \
     X(FOURIERX2D, "fourierx2d", CAN_FOCUS)                                                         \
     X(LINE, "line", CAN_FOCUS)                                                                     \
-    X(SLIT, "slit", CAN_FOCUS)
+    X(SLIT, "slit", CAN_FOCUS)                                                                     \
+    X(FIBER, "fiber", 0)                                                                           \
+    X(DIFFUSER, "diffuser", 0)                                                                     \
+    X(LED, "led", 0)                                                                               \
+    X(MAP, "map", 0)
 
 enum { IS_POINT = 1, CAN_FOCUS = 2, HAS_PATTERN = 4 };
 #define SOURCE_PLACE(type, name, traits) SOURCE_##type,
@@ -39,6 +43,31 @@ typedef enum {
     SCORE_KINDS
 } Score;
 enum { MAX_SCORES = 4 }; /* in one run */
+
+/* What a binned tally adds up. The first three take the light that escapes, and the others look at
+ * its tracks without disturbing it. */
+typedef enum {
+    TALLY_REFLECTANCE,   /* leaves by a surface that faces against the tally's direction */
+    TALLY_TRANSMITTANCE, /* or along it */
+    TALLY_CAMERA,        /* passes a thin lens. Its x and y are where it meets the focal plane */
+    TALLY_FIBER,         /* crosses a disk against the tally's direction, within an aperture */
+    TALLY_ABSORPTION,
+    TALLY_FLUENCE
+} TallyKind;
+
+/* Escapes have all axes but the depth and the label, and a fibre only the time. The other two have
+ * the radius and the depth, and absorption may have the label instead. */
+typedef enum {
+    AXIS_RADIUS, /* from the line through the tally's position along its direction */
+    AXIS_X,
+    AXIS_Y,
+    AXIS_DEPTH,
+    AXIS_ANGLE, /* of the escaped ray from that line: 0 is straight out of the body */
+    AXIS_TIME,
+    AXIS_LABEL,            /* from 1 */
+    AXIS_SPATIAL_FREQUENCY /* always the last: each bin is a sum of w exp(-2 pi i f x) */
+} AxisKind;
+enum { MAX_AXES = 4 };
 
 /* The grid's faces are numbered -x, -y, -z, +x, +y, +z. */
 enum { FACES = 6 };
@@ -81,13 +110,21 @@ typedef enum {
  * in each medium from label 1. */
 enum { READING_COUNT, READING_WEIGHT, READING_GATES };
 
+/* Where the further readings start, if they are wanted. Each is a sum of the weight times: */
+typedef struct {
+    unsigned d_mus;       /* for each medium, scatterings / mus - path, in voxels */
+    unsigned moments;     /* t and t^2, in TIME_UNIT */
+    unsigned phasors;     /* for each frequency, the real and imaginary part of exp(-i omega t) */
+    unsigned correlation; /* for each delay, the photon's g1 */
+} ReadingPlaces;
+
 /* A record is a row of 32-bit words, sorted by photon number and then by RECORD_ORDER. */
 enum { RECORD_NUMBER_LOW, RECORD_NUMBER_HIGH, RECORD_ORDER, RECORD_KEY_WORDS };
 
 /* A detected photon. The groups of Simulation.columns other than D follow in the order of their
  * bits; scatter counts are uint32 and the rest float. */
 enum {
-    DETECTED_SOURCE = RECORD_ORDER,       /* uint32, from 0 */
+    DETECTED_SOURCE = RECORD_ORDER,       /* uint32: (case x bands + band) x sources + source */
     DETECTED_DETECTOR = RECORD_KEY_WORDS, /* int32, from 1; -1 for a face */
     DETECTED_WEIGHT,                      /* float, at the exit */
     DETECTED_TIME,                        /* float, s */

@@ -100,6 +100,15 @@ typedef struct {
     double cycles[2], phase[2]; /* of a sine pattern along each edge, in turns */
     double floor_share;         /* 1 - its depth of modulation */
     double spread[2];           /* of a slit's rays, across it and along it */
+    /* These three are centred on their position. A fibre has a radius, and fills its aperture with
+     * even radiance. A diffuser is a cylinder along its direction, all of which emits
+     * isotropically. An LED has a radius or a size, and an intensity of cos^m that is halved at
+     * `half_angle`. */
+    double aperture; /* n sin(angle) */
+    double length;
+    double size[2]; /* across and up, in the transverse frame */
+    /* A map fills the box from its position to position + edge1, in proportion to Scene.pattern. */
+    double landing[3]; /* where its central ray meets the tissue; set if a binned tally needs it */
 } Source;
 
 #define SOURCE_TRAITS(type, name, traits) traits,
@@ -138,6 +147,27 @@ typedef struct {
     uint32_t label;   /* not 0 */
 } Layer;
 
+typedef struct {
+    double mua;      /* 1/mm; the excitation's Medium.mua includes it */
+    double yield;    /* photons emitted for each one absorbed */
+    double lifetime; /* s */
+    uint32_t band;   /* from 1; 0 if the medium has no fluorophore */
+} Fluorophore;
+
+typedef enum { CASES_UNLISTED, CASES_BY_WAVELENGTH, CASES_BY_NUMBER } CaseAxis;
+
+/* Every photon runs once in each *case*, with that case's media and the same random numbers. Light
+ * is in *band* 0 until a fluorophore emits it anew. All zeros mean one case and one band. */
+typedef struct {
+    CaseAxis axis;
+    uint32_t count, bands;
+    /* [case][band][label], or NULL. Scene.media is a copy of the first. Row 0 is the same in all.
+     */
+    Medium *media;
+    Fluorophore *fluorophores; /* [case][label], or NULL */
+    double *wavelengths_nm;    /* [case][band], or NULL; 0 where it is unknown */
+} Cases;
+
 /* Positions and the edges of sources are in grid coordinates. Directions are true ones, and every
  * other length counts in units of `voxel_mm`. */
 typedef struct {
@@ -150,7 +180,9 @@ typedef struct {
     uint32_t layer_count;
     Medium *media; /* row 0 is the outside */
     uint32_t media_count;
-    Table phase_table;        /* the inverse distribution of cos(theta), without the end knots */
+    Table phase_table;   /* the inverse distribution of cos(theta), without the end knots */
+    Table *phase_tables; /* the same for each label, or NULL. One that is not empty comes first */
+    Cases cases;
     uint32_t isotropic_after; /* scatterings before the similarity relation; UINT32_MAX: never */
     bool fresnel;             /* at interfaces inside the grid */
     bool staircase;           /* surfaces follow the voxels, and every label 0 ends a photon */
@@ -170,6 +202,8 @@ typedef struct {
     bool void_time;           /* its flight to the tissue takes time */
     uint32_t max_void_steps;
     double frequency; /* Hz */
+    double power;    /* W that fall from a source of weight 1; 0: results are per launched energy */
+    double duration; /* s; 0 if no dose is wanted */
 
     Spheres *spheres; /* polarised light: media_count - 1 rows, otherwise NULL */
     MieEntry *mie;    /* MIE_ANGLES entries for each of those rows */
@@ -183,6 +217,40 @@ typedef struct {
     uint32_t (*pairs)[2];
     size_t pair_count;
 } Scene;
+
+static inline uint32_t case_count(const Scene *scene) {
+    return scene->cases.count ? scene->cases.count : 1;
+}
+
+static inline uint32_t band_count(const Scene *scene) {
+    return scene->cases.bands ? scene->cases.bands : 1;
+}
+
+static inline Medium *case_media(const Scene *scene, size_t number, size_t band) {
+    if (!scene->cases.media)
+        return scene->media;
+    return scene->cases.media + (number * band_count(scene) + band) * scene->media_count;
+}
+
+/* In nm; 0 if it is unknown. */
+static inline double case_wavelength(const Scene *scene, size_t number, size_t band) {
+    const double *listed = scene->cases.wavelengths_nm;
+    return listed ? listed[number * band_count(scene) + band] : scene->wavelength_nm;
+}
+
+/* The scene of one case alone. It shares all its arrays. */
+static inline Scene scene_of_case(const Scene *scene, size_t number) {
+    Scene alone = *scene;
+    Cases *cases = &alone.cases;
+    alone.media = case_media(scene, number, 0);
+    cases->count = 1;
+    cases->media = cases->media ? alone.media : NULL;
+    if (cases->fluorophores)
+        cases->fluorophores += number * scene->media_count;
+    if (cases->wavelengths_nm)
+        cases->wavelengths_nm += number * band_count(scene);
+    return alone;
+}
 
 static inline size_t volume_voxels(const Volume *volume) {
     return (size_t)volume->size[0] * volume->size[1] * volume->size[2];

@@ -45,6 +45,39 @@ typedef struct {
     bool save_map;
 } ImportanceGoal;
 
+/* Equal bins; what falls outside them is left out. Lengths are in units of Scene.voxel_mm, angles
+ * in radians and times in s. */
+typedef struct {
+    AxisKind kind;
+    uint32_t count;
+    double start, width;
+    double *frequencies; /* in place of those two, in cycles for each such length */
+} TallyAxis;
+
+/* One of Session.Tallies that has bins of its own. */
+typedef struct {
+    char *name;
+    TallyKind kind;
+    bool follows_source;         /* its position is each source's Source.landing */
+    double position[3];          /* in grid coordinates */
+    double direction[3];         /* unit, into the body: the way that a camera or a fibre looks */
+    double x_axis[3], y_axis[3]; /* unit, across that */
+    double radius;               /* of a fibre, or of a camera's lens */
+    double aperture;             /* of a fibre: n sin(angle) */
+    double focus;                /* from a camera's lens to its focal plane */
+    TallyAxis axes[MAX_AXES];    /* the last is the fastest */
+    uint32_t axis_count;
+} BinnedTally;
+
+static inline bool takes_escapes(const BinnedTally *tally) { return tally->kind <= TALLY_CAMERA; }
+
+static inline bool has_axis(const BinnedTally *tally, AxisKind kind) {
+    for (uint32_t i = 0; i < tally->axis_count; i++)
+        if (tally->axes[i].kind == kind)
+            return true;
+    return false;
+}
+
 typedef struct {
     double time_start, gate_width; /* s */
     uint32_t gates;
@@ -52,10 +85,11 @@ typedef struct {
     bool steady_state;
     bool separate_sources;
     bool uncertainty;
+    bool pooled_volume; /* the volume has no error bars even so, which spares their memory */
     ImportanceGoal importance;
 
     bool save_volume;
-    VolumeTally volumes[MAX_SCORES]; /* several only if all are real and need no replay */
+    VolumeTally volumes[MAX_SCORES]; /* several only if all are real; all or none need a replay */
     uint32_t volume_count;
     Mesh mesh;
     Derivative derivatives[MAX_DERIVATIVES];
@@ -63,6 +97,15 @@ typedef struct {
     bool save_reflectance;
     bool random_volume;  /* uniform numbers in place of the light, to test the generator */
     int replay_detector; /* a replay's volume is of this one; 0 adds all, -1 keeps them apart */
+
+    BinnedTally *binned;
+    uint32_t binned_count;
+    bool differentiates; /* the readings and the escape tallies, by each medium's mua and mus */
+    /* Further readings of each pair: */
+    bool moments;
+    Table frequencies; /* Hz */
+    Table delays;      /* s, of the field correlation */
+    Table brownian;    /* mm^2/s, for each label from 1 */
 
     bool detect;      /* on, and something can detect */
     unsigned columns; /* COLUMN_ bits */

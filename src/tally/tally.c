@@ -35,11 +35,11 @@ static double largest_weight(const Scene *scene) {
 }
 
 /* The strongest absorption anywhere, per voxel length. */
-static double largest_mua(const Scene *scene) {
+static double largest_mua(const Scene *scene, uint32_t number) {
     const float *own = scene->volume.property[PROPERTY_MUA];
     double largest = 0;
     for (uint32_t i = 1; !own && i < scene->media_count; i++)
-        largest = fmax(largest, scene->media[i].mua);
+        largest = fmax(largest, case_media(scene, number, 0)[i].mua);
     if (own)
         largest = scene->volume.survey.most[PROPERTY_MUA];
     return largest * scene->voxel_mm;
@@ -47,8 +47,8 @@ static double largest_mua(const Scene *scene) {
 
 /* A power of two that lifts the typical deposit of a full-weight photon back to about 1 where the
  * input makes it small. Being a power of two, it changes no rounding in the transport. */
-static double boost(const Scene *scene, const Tallies *tallies, Score score) {
-    double mua = largest_mua(scene);
+static double boost(const Scene *scene, const Tallies *tallies, uint32_t number, Score score) {
+    double mua = largest_mua(scene, number);
     double gate = tallies->gate_width * LIGHT_SPEED / scene->voxel_mm;
     double typical = fmin(fmin(1, gate), 1 / fmax(mua, 1));
     if (score == SCORE_ABSORPTION && mua > 0)
@@ -59,10 +59,11 @@ static double boost(const Scene *scene, const Tallies *tallies, Score score) {
     return fmin(exp2(floor(-log2(typical))), LARGEST_BOOST);
 }
 
-static double volume_unit(const Scene *scene, const Tallies *tallies, VolumeTally volume) {
+static double volume_unit(const Scene *scene, const Tallies *tallies, uint32_t number,
+                          VolumeTally volume) {
     if (volume.weighting == WEIGHT_BY_TIME)
         return TIME_UNIT;
-    return SCORES[volume.score].needs_replay ? 1 : 1 / boost(scene, tallies, volume.score);
+    return SCORES[volume.score].needs_replay ? 1 : 1 / boost(scene, tallies, number, volume.score);
 }
 
 static uint32_t detector_slots(const Scene *scene, const Tallies *tallies) {
@@ -72,24 +73,57 @@ static uint32_t detector_slots(const Scene *scene, const Tallies *tallies) {
     return tallies->detect ? scene->detector_count + faces : 0;
 }
 
+size_t binned_bins(const BinnedTally *tally) {
+    size_t bins = has_axis(tally, AXIS_SPATIAL_FREQUENCY) ? 2 : 1;
+    for (uint32_t i = 0; i < tally->axis_count; i++)
+        bins *= tally->axes[i].count;
+    return bins;
+}
+
+uint32_t binned_slots(const TallyShape *shape, const Tallies *tallies, const BinnedTally *tally) {
+    return tallies->differentiates && takes_escapes(tally) ? 1 + 2 * shape->media : 1;
+}
+
+size_t binned_start(const TallyShape *shape, const Tallies *tallies, uint32_t index) {
+    size_t start = (size_t)shape->detectors * shape->readings;
+    for (const BinnedTally *one = tallies->binned; index--; one++)
+        start += binned_bins(one) * binned_slots(shape, tallies, one);
+    return start;
+}
+
+static void lay_out_readings(TallyShape *shape, const Tallies *tallies) {
+    ReadingPlaces *places = &shape->places;
+    places->d_mus = READING_GATES + shape->gates + shape->media;
+    places->moments = places->d_mus + (tallies->differentiates ? shape->media : 0);
+    places->phasors = places->moments + (tallies->moments ? 2 : 0);
+    places->correlation = places->phasors + 2 * (unsigned)tallies->frequencies.count;
+    shape->readings = places->correlation + (uint32_t)tallies->delays.count;
+    shape->row_cells = binned_start(shape, tallies, tallies->binned_count);
+}
+
 TallyShape tally_layout(const Scene *scene, const Tallies *tallies, size_t bins) {
     TallyShape shape = {.gates = tallies->gates, .bins = bins};
     shape.batches = tallies->uncertainty ? TALLY_BATCHES : 1;
-    shape.emitters = scene->pattern_count > 1    ? scene->pattern_count
-                     : tallies->separate_sources ? scene->source_count
-                                                 : 1;
+    shape.volume_batches = tallies->pooled_volume ? 1 : shape.batches;
+    shape.cases = case_count(scene);
+    shape.bands = band_count(scene);
+    shape.sources = scene->pattern_count > 1    ? scene->pattern_count
+                    : tallies->separate_sources ? scene->source_count
+                                                : 1;
+    shape.emitters = shape.cases * shape.bands * shape.sources;
     shape.channels = tallies->save_volume ? shape.emitters : 0;
     shape.detectors = detector_slots(scene, tallies);
     if (tallies->replay_detector < 0 && shape.detectors)
         shape.channels *= shape.detectors;
     shape.parts = tallies->volumes[0].weighting == WEIGHT_BY_PHASE ? 2 : tallies->volume_count;
     shape.media = scene->volume.labelled ? scene->media_count - 1 : 0;
-    shape.readings = READING_GATES + shape.gates + shape.media;
+    lay_out_readings(&shape, tallies);
 
     size_t rows = (size_t)shape.batches * shape.emitters;
-    shape.first_account = (size_t)shape.batches * shape.channels * shape.gates * shape.parts * bins;
+    shape.first_account =
+        (size_t)shape.volume_batches * shape.channels * shape.gates * shape.parts * bins;
     shape.first_reading = shape.first_account + rows * ACCOUNTS;
-    shape.cells = shape.first_reading + rows * shape.detectors * shape.readings;
+    shape.cells = shape.first_reading + rows * shape.row_cells;
     return shape;
 }
 
@@ -101,9 +135,19 @@ TallyShape tally_shape(const Scene *scene, const Tallies *tallies) {
     shape.weight_unit = shape.largest_weight * CELL_UNIT;
     for (uint32_t i = 0; i < MAX_SCORES; i++)
         shape.volume_units[i] = shape.weight_unit;
-    for (uint32_t i = 0; i < tallies->volume_count; i++)
-        shape.volume_units[i] *= volume_unit(scene, tallies, tallies->volumes[i]);
+    for (uint32_t i = 0; i < tallies->volume_count; i++) {
+        double finest = INFINITY;
+        for (uint32_t number = 0; number < shape.cases; number++)
+            finest = fmin(finest, volume_unit(scene, tallies, number, tallies->volumes[i]));
+        shape.volume_units[i] *= finest;
+    }
     return shape;
+}
+
+double case_unit(const Scene *scene, const Tallies *tallies, const TallyShape *shape,
+                 uint32_t number, uint32_t volume) {
+    return shape->weight_unit * volume_unit(scene, tallies, number, tallies->volumes[volume]) /
+           shape->volume_units[volume];
 }
 
 Tally *tally_new(const Scene *scene, const Tallies *tallies, Log *log) {
