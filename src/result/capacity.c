@@ -42,8 +42,8 @@ static double bytes_needed(const Simulation *s, const TallyShape *shape, Load lo
     double cells =
         load.bins * (double)shape->first_account + (double)(shape->cells - shape->first_account);
     double jacobians = (double)s->tallies.derivative_count * (double)adjoint_pairs(&s->scene);
-    double arrays = 1 + s->tallies.save_reflectance + (shape->batches > 1);
-    double results = arrays * cells / shape->batches + load.bins * jacobians * shape->parts;
+    double arrays = 1 + s->tallies.save_reflectance + (shape->volume_batches > 1);
+    double results = arrays * cells / shape->volume_batches + load.bins * jacobians * shape->parts;
     double voxel_bytes = LABEL_BYTES;
     for (int i = 0; i < PROPERTIES; i++)
         voxel_bytes += s->scene.volume.property[i] ? PROPERTY_BYTES : 0;

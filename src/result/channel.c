@@ -19,7 +19,7 @@ Channel channel_at(const Tallies *tallies, const Tally *tally, size_t index, uin
         .cells = tally_volume(tally, 0, index, 0, volume),
         .batch_stride = (size_t)shape->channels * shape->gates * shape->parts * shape->bins,
         .voxels = shape->bins,
-        .batches = shape->batches,
+        .batches = shape->volume_batches,
         .gate_stride = shape->parts * shape->bins,
         .parts = shape->parts / tallies->volume_count,
         .divisor = divisor_of(divisor),

@@ -148,7 +148,8 @@ double target_error(const Simulation *simulation, const Tally *tally);
 
 /* Whether that is the error of source and detector pairs, and not of volumes. */
 static inline bool targets_pairs(const Simulation *simulation) {
-    return simulation->run.target.detector || !simulation->tallies.save_volume;
+    const Tallies *tallies = &simulation->tallies;
+    return simulation->run.target.detector || !tallies->save_volume || tallies->pooled_volume;
 }
 
 /* Their names in the summary and in the HDF5 file. Those of the counts and of the escapes through

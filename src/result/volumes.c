@@ -237,7 +237,7 @@ static bool add_targets(Result *result, uint32_t index, const Quantity *quantity
             return false;
     }
     Array errors = volume_array(result, quantity->error_name, "relative standard error", "1");
-    return result->shape.batches == 1 || (job->error = result_add(result, errors, log));
+    return result->shape.volume_batches == 1 || (job->error = result_add(result, errors, log));
 }
 
 static bool add_first_axis(Result *result, Log *log) {
