@@ -9,7 +9,7 @@ static Balance balance_of(const Tally *tally, uint32_t emitter) {
         balance.energy[account] =
             sum < UNKNOWN_ENERGY / 2 ? NAN : cell_value(sum) * tally->shape.weight_unit;
     }
-    Divisor launched = divisor_of(sum_account(tally, emitter, ENERGY_LAUNCHED));
+    Divisor launched = launched_for(tally, emitter);
     Batched absorbed = sum_account(tally, emitter, ENERGY_ABSORBED);
     balance.absorbed_fraction = ratio(&absorbed, &launched);
     balance.absorbed_fraction_error = ratio_error(&absorbed, &launched);
@@ -83,7 +83,7 @@ static bool add_counts(Result *result, const Tally *tally, Log *log) {
 static bool fill_weights(double *out, const Result *result, const Tally *tally, uint32_t first,
                          uint32_t count, double estimate(const Batched *, const Divisor *)) {
     for (uint32_t e = 0; out && e < tally->shape.emitters; e++) {
-        Divisor launched = divisor_of(sum_account(tally, e, ENERGY_LAUNCHED));
+        Divisor launched = launched_for(tally, e);
         for (uint32_t d = 0; d < result->detector_count; d++)
             for (uint32_t i = 0; i < count; i++) {
                 Batched weight = sum_reading(tally, e, d, first + i);
@@ -135,7 +135,7 @@ static bool add_launched(Result *result, Log *log) {
     array.axes[0] = "source";
     double *launched = result_add(result, array, log);
     for (uint32_t e = 0; launched && e < result->shape.emitters; e++)
-        launched[e] = result->emitters[e].energy[ENERGY_LAUNCHED];
+        launched[e] = result->emitters[exciting_emitter(&result->shape, e)].energy[ENERGY_LAUNCHED];
     return launched;
 }
 

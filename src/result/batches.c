@@ -10,12 +10,17 @@ static Span span(uint32_t choice, uint32_t count) {
     return choice == EVERY ? (Span){0, count} : (Span){choice, choice + 1};
 }
 
+static bool is_chosen(const TallyShape *shape, uint32_t choice, uint32_t emitter) {
+    return choice != EVERY || exciting_emitter(shape, emitter) == emitter;
+}
+
 Batched sum_account(const Tally *tally, uint32_t emitter, Account account) {
     Span emitters = span(emitter, tally->shape.emitters);
     Batched sum = {.count = tally->shape.batches};
     for (uint32_t b = 0; b < sum.count; b++) {
         for (uint32_t e = emitters.first; e < emitters.end; e++)
-            sum.batch[b] += tally_accounts(tally, b, e)[account];
+            if (is_chosen(&tally->shape, emitter, e))
+                sum.batch[b] += tally_accounts(tally, b, e)[account];
         sum.total += sum.batch[b];
     }
     return sum;
@@ -28,7 +33,8 @@ Batched sum_reading(const Tally *tally, uint32_t emitter, uint32_t detector, uin
     for (uint32_t b = 0; b < sum.count; b++) {
         for (uint32_t e = emitters.first; e < emitters.end; e++)
             for (uint32_t d = detectors.first; d < detectors.end; d++)
-                sum.batch[b] += tally_readings(tally, b, e, d)[reading];
+                if (is_chosen(&tally->shape, emitter, e))
+                    sum.batch[b] += tally_readings(tally, b, e, d)[reading];
         sum.total += sum.batch[b];
     }
     return sum;
@@ -45,6 +51,11 @@ Divisor divisor_of(Batched sum) {
     return divisor;
 }
 
+Divisor launched_for(const Tally *tally, uint32_t emitter) {
+    uint32_t exciting = emitter == EVERY ? EVERY : exciting_emitter(&tally->shape, emitter);
+    return divisor_of(sum_account(tally, exciting, ENERGY_LAUNCHED));
+}
+
 static void add_batched(Batched *sum, Batched part) {
     for (uint32_t b = 0; b < part.count; b++)
         sum->batch[b] += part.batch[b];
@@ -55,6 +66,8 @@ Signal signal_of(const Simulation *simulation, const Tally *tally, uint32_t dete
     Batched weight = {.count = tally->shape.batches};
     Batched launched = weight;
     for (uint32_t e = 0; e < tally->shape.emitters - simulation->scene.adjoint_sources; e++) {
+        if (!is_chosen(&tally->shape, EVERY, e))
+            continue;
         add_batched(&weight, sum_reading(tally, e, detector, READING_WEIGHT));
         add_batched(&launched, sum_account(tally, e, ENERGY_LAUNCHED));
     }

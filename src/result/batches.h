@@ -5,7 +5,8 @@
 #include "model/simulation.h"
 #include "tally/tally.h"
 
-/* In place of an emitter or a detector: the sum over all of them. */
+/* In place of a detector: the sum over all of them. In place of an emitter: over all that launch
+ * light, which leaves out the bands that fluorophores emit. */
 #define EVERY UINT32_MAX
 
 typedef struct {
@@ -24,6 +25,9 @@ typedef struct {
 Batched sum_account(const Tally *tally, uint32_t emitter, Account account);
 Batched sum_reading(const Tally *tally, uint32_t emitter, uint32_t detector, uint32_t reading);
 Divisor divisor_of(Batched sum);
+/* What an emitter's volumes and readings are shares of: the energy that its source launched in its
+ * case, be it as that light or as the fluorescence that it excites. */
+Divisor launched_for(const Tally *tally, uint32_t emitter);
 
 /* What a detector receives from the sources together, and what they launch. The sources that stand
  * for detectors in an adjoint run are left out: their own light coming back is no signal. */

@@ -12,9 +12,9 @@ Channel channel_at(const Tallies *tallies, const Tally *tally, size_t index, uin
         detector = (uint32_t)(index % shape->detectors);
     }
     /* In a replay the readings hold the replayed photons and no others. */
-    Batched divisor = tallies_replay(tallies)
-                          ? sum_reading(tally, emitter, detector, READING_WEIGHT)
-                          : sum_account(tally, emitter, ENERGY_LAUNCHED);
+    Divisor divisor = tallies_replay(tallies)
+                          ? divisor_of(sum_reading(tally, emitter, detector, READING_WEIGHT))
+                          : launched_for(tally, emitter);
     return (Channel){
         .cells = tally_volume(tally, 0, index, 0, volume),
         .batch_stride = (size_t)shape->channels * shape->gates * shape->parts * shape->bins,
@@ -22,7 +22,7 @@ Channel channel_at(const Tallies *tallies, const Tally *tally, size_t index, uin
         .batches = shape->volume_batches,
         .gate_stride = shape->parts * shape->bins,
         .parts = shape->parts / tallies->volume_count,
-        .divisor = divisor_of(divisor),
+        .divisor = divisor,
     };
 }
 

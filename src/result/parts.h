@@ -15,9 +15,14 @@ bool add_importance_map(Result *result, Log *log);
 bool add_detected(Result *result, const Tally *tally, Log *log);
 bool add_trajectories(Result *result, const Tally *tally, Log *log);
 
-/* Adds an array as described, with zeroed data unless it is borrowed, and returns the data. */
+/* Adds an array as described, with zeroed data unless it is borrowed, and returns the data. A first
+ * axis "source" with an entry for each emitter becomes "wavelength" or "case", then "band", then
+ * "source", as far as the run has those. The data keep their order. */
 void *result_add(Result *result, Array array, Log *log);
-/* Axes that hold 1, 2, ..., the gates' centres, and the detectors' numbers. */
+/* Keeps a text from format_text, which may be NULL, for as long as the result lives. */
+const char *result_name(Result *result, char *text, Log *log);
+/* Axes that hold 1, 2, ..., the gates' centres, and the detectors' numbers. The emitters' "source"
+ * brings the axes that result_add splits off it. */
 bool add_counting_axis(Result *result, const char *name, size_t count, Log *log);
 bool add_time_axis(Result *result, const char *name, Log *log);
 bool add_detector_axis(Result *result, const char *name, Log *log);

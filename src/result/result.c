@@ -1,5 +1,6 @@
 #include "result/result.h"
 
+#include "base/text.h"
 #include "result/parts.h"
 
 #include <assert.h>
@@ -9,7 +10,7 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "arrays and files take the bytes in memory for little-endian");
 
-void *result_add(Result *result, Array array, Log *log) {
+static void *add_as_given(Result *result, Array array, Log *log) {
     assert(result->array_count < MAX_ARRAYS);
     if (!array.borrowed)
         array.data = allocate(log, array_elements(&array), type_bytes(array.type), array.name);
@@ -18,23 +19,99 @@ void *result_add(Result *result, Array array, Log *log) {
     return array.data;
 }
 
+static const char *const CASE_AXES[] = {
+    [CASES_BY_WAVELENGTH] = "wavelength", [CASES_BY_NUMBER] = "case"};
+
+static void prepend_axis(Array *array, const char *name, size_t count) {
+    assert(array->rank < TURBID_MAX_RANK);
+    for (int axis = array->rank++; axis > 0; axis--) {
+        array->shape[axis] = array->shape[axis - 1];
+        array->axes[axis] = array->axes[axis - 1];
+    }
+    array->shape[0] = count;
+    array->axes[0] = name;
+}
+
+static bool spans_emitters(const Result *result, const char *axis, size_t count) {
+    return axis && strcmp(axis, "source") == 0 && count == result->shape.emitters;
+}
+
+void *result_add(Result *result, Array array, Log *log) {
+    const TallyShape *shape = &result->shape;
+    CaseAxis cases = result->simulation->scene.cases.axis;
+    if (spans_emitters(result, array.axes[0], array.shape[0])) {
+        array.shape[0] = shape->sources;
+        if (shape->bands > 1)
+            prepend_axis(&array, "band", shape->bands);
+        if (cases != CASES_UNLISTED)
+            prepend_axis(&array, CASE_AXES[cases], shape->cases);
+    }
+    return add_as_given(result, array, log);
+}
+
+const char *result_name(Result *result, char *text, Log *log) {
+    size_t bytes = (result->name_count + 1) * sizeof text;
+    char **names = text ? (char **)realloc((void *)result->names, bytes) : NULL;
+    if (!names) {
+        free(text);
+        log_error(log, TURBID_NO_MEMORY, "out of memory for the name of an array");
+        return NULL;
+    }
+    result->names = names;
+    return names[result->name_count++] = text;
+}
+
+static const char *last_part(const char *name) {
+    const char *slash = strrchr(name, '/');
+    return slash ? slash + 1 : name;
+}
+
 static void *add_axis(Result *result, const char *name, turbid_type type, size_t count,
                       const char *units, Log *log) {
-    const char *slash = strrchr(name, '/');
     Array array = {.name = name,
                    .type = type,
                    .rank = 1,
                    .shape = {count},
-                   .axes = {slash ? slash + 1 : name},
+                   .axes = {last_part(name)},
                    .units = units};
-    return result_add(result, array, log);
+    return name ? add_as_given(result, array, log) : NULL;
+}
+
+static bool add_numbers(Result *result, const char *name, size_t count, uint32_t first, Log *log) {
+    uint32_t *numbers = add_axis(result, name, TURBID_UINT32, count, NULL, log);
+    for (size_t i = 0; numbers && i < count; i++)
+        numbers[i] = (uint32_t)i + first;
+    return numbers;
+}
+
+static const char *name_beside(Result *result, const char *other, const char *name, Log *log) {
+    int group = (int)(last_part(other) - other);
+    return result_name(result, format_text(log, "%.*s%s", group, other, name), log);
+}
+
+/* In the group of `other`. Cases count from 0, as the rows of their array do. */
+static bool add_case_axes(Result *result, const char *other, Log *log) {
+    const Scene *scene = &result->simulation->scene;
+    const TallyShape *shape = &result->shape;
+    if (shape->bands > 1 &&
+        !add_numbers(result, name_beside(result, other, "band", log), shape->bands, 0, log))
+        return false;
+    if (scene->cases.axis == CASES_UNLISTED)
+        return true;
+    const char *name = name_beside(result, other, CASE_AXES[scene->cases.axis], log);
+    if (scene->cases.axis == CASES_BY_NUMBER)
+        return add_numbers(result, name, shape->cases, 0, log);
+    double *wavelengths = add_axis(result, name, TURBID_FLOAT64, shape->cases, "nm", log);
+    for (uint32_t i = 0; wavelengths && i < shape->cases; i++)
+        wavelengths[i] = case_wavelength(scene, i, 0);
+    return wavelengths;
 }
 
 bool add_counting_axis(Result *result, const char *name, size_t count, Log *log) {
-    uint32_t *numbers = add_axis(result, name, TURBID_UINT32, count, NULL, log);
-    for (size_t i = 0; numbers && i < count; i++)
-        numbers[i] = (uint32_t)i + 1;
-    return numbers;
+    if (!spans_emitters(result, last_part(name), count))
+        return add_numbers(result, name, count, 1, log);
+    return add_case_axes(result, name, log) &&
+           add_numbers(result, name, result->shape.sources, 1, log);
 }
 
 bool add_detector_axis(Result *result, const char *name, Log *log) {
@@ -119,17 +196,17 @@ static bool add_optodes(Result *result, bool detectors, Log *log) {
                    .axes = {detectors ? "detector" : "source", "xyz"},
                    .quantity = "position in the scanner's frame",
                    .units = "mm"};
-    double *positions = result_add(result, array, log);
+    double *positions = add_as_given(result, array, log);
     array.name = detectors ? "optodes/detector_direction" : "optodes/source_direction";
     array.quantity = "direction in the scanner's frame";
     array.units = "1";
-    double *aims = positions ? result_add(result, array, log) : NULL;
+    double *aims = positions ? add_as_given(result, array, log) : NULL;
     for (size_t i = 0; aims && i < count; i++)
         place_in_world(scene, detectors ? scene->detectors[i].position : scene->sources[i].position,
                        detectors ? scene->detectors[i].direction : scene->sources[i].direction,
                        positions + 3 * i, aims + 3 * i);
     return aims &&
-           add_counting_axis(result, detectors ? "optodes/detector" : "optodes/source", count, log);
+           add_numbers(result, detectors ? "optodes/detector" : "optodes/source", count, 1, log);
 }
 
 static bool copy_facts(Result *result, const RunFacts *facts, Log *log) {
@@ -166,6 +243,9 @@ void result_free(Result *result) {
     for (size_t i = 0; i < result->array_count; i++)
         if (!result->arrays[i].borrowed)
             free(result->arrays[i].data);
+    for (size_t i = 0; i < result->name_count; i++)
+        free(result->names[i]);
+    free((void *)result->names);
     result_forget_saved(result);
     free(result->detected.words);
     free(result->points.words);

@@ -57,7 +57,7 @@ typedef struct {
     double ratio, encoded_ratio; /* bytes over raw bytes, before and after base64 */
 } Compression;
 
-enum { MAX_ARRAYS = 64, MAX_TEXTS = 5 * MAX_SCORES, MAX_FILES = 4, MAX_COMPRESSIONS = 16 };
+enum { MAX_ARRAYS = 128, MAX_TEXTS = 5 * MAX_SCORES, MAX_FILES = 4, MAX_COMPRESSIONS = 16 };
 
 /* What the last save wrote. */
 typedef struct {
@@ -117,6 +117,8 @@ struct turbid_result {
 
     char texts[MAX_TEXTS][64]; /* names and units that the arrays point to */
     size_t text_count;
+    char **names; /* likewise, from result_name */
+    size_t name_count;
 
     Saved saved;
     ResultAttachment attachment;

@@ -98,7 +98,7 @@ static bool can_have_signal(const Simulation *simulation, const Tally *tally, ui
 static double reading_error(const Tally *tally, uint32_t emitter, uint32_t detector,
                             uint32_t reading) {
     Batched weight = sum_reading(tally, emitter, detector, reading);
-    Divisor launched = divisor_of(sum_account(tally, emitter, ENERGY_LAUNCHED));
+    Divisor launched = launched_for(tally, emitter);
     return weight.total ? ratio_error(&weight, &launched) / fabs(ratio(&weight, &launched))
                         : INFINITY;
 }
