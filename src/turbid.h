@@ -154,6 +154,13 @@ TURBID_API const char *turbid_result_name(const turbid_result *result, size_t in
  * TURBID_MAX_RANK sizes. Valid while the result lives. */
 TURBID_API const void *turbid_result_array(const turbid_result *result, const char *name,
                                            turbid_type *type, int *rank, size_t *shape);
+/* The gradient of the sum of factors[i] x "detected/weight"[i] by each voxel's mua and mus, in mm.
+ * It replays the result's `count` photons. The volume must give each voxel a mua and a mus of its
+ * own, and under importance sampling the photons need the column B. d_mua and d_mus are [z][y][x];
+ * d_mus may be NULL, which is quicker, and is NaN where light passed but mus is 0. */
+TURBID_API bool turbid_result_gradient(turbid_context *context, const turbid_result *result,
+                                       const double *factors, size_t count, double *d_mua,
+                                       double *d_mus);
 /* Writes the files that the input names. They appear whole or not at all. */
 TURBID_API bool turbid_result_save(turbid_context *context, turbid_result *result);
 /* Writes one HDF5 file, whose name must end in .h5, whatever the input names. */

@@ -37,18 +37,23 @@ static const struct {
 
 char output_type_letter(size_t name) { return LETTERS[name]; }
 
-static bool add_volume(Tallies *tallies, char letter, bool alone, Log *log) {
+static bool check_list(const char *letters, Log *log) {
+    const char *other = letters + strspn(letters, strchr("jp", *letters) ? "jp" : "xfel");
+    return !letters[1] || !*other ||
+           fail(log, TURBID_BAD_INPUT,
+                "Session.OutputType lists %c, which needs a run of its own; a list may have "
+                "flux or fluence, energy and length, or else j and p",
+                *other);
+}
+
+static bool add_volume(Tallies *tallies, char letter, Log *log) {
     size_t row = (size_t)(strchr(LETTERS, letter) - LETTERS);
     VolumeTally volume = MEANINGS[row].volume;
-    if (!alone && (SCORES[volume.score].needs_replay || MEANINGS[row].derivative_count))
-        return fail(log, TURBID_BAD_INPUT,
-                    "Session.OutputType lists %c, which needs a run of its own; a list may have "
-                    "flux or fluence, energy and length",
-                    letter);
     for (uint32_t i = 0; i < tallies->volume_count; i++)
         if (tallies->volumes[i].score == volume.score)
             return fail(log, TURBID_BAD_INPUT, "Session.OutputType lists the %s twice",
-                        SCORES[volume.score].name);
+                        SCORES[volume.score].needs_replay ? SCORES[volume.score].quantity
+                                                          : SCORES[volume.score].name);
     tallies->volumes[tallies->volume_count++] = volume;
     tallies->derivative_count = MEANINGS[row].derivative_count;
     memcpy(tallies->derivatives, MEANINGS[row].derivatives, sizeof tallies->derivatives);
@@ -60,8 +65,10 @@ bool tallies_of_letters(char *letters, const Scene *scene, bool lenient, Tallies
     /* With nothing to replay, `r` is how MCX's inputs ask for both parts of the fluence. */
     if (scene->frequency > 0 && strcmp(letters, "r") == 0 && !can_detect(scene))
         *letters = 'x';
+    if (!check_list(letters, log))
+        return false;
     for (const char *letter = letters; *letter; letter++)
-        if (!add_volume(tallies, *letter, !letters[1], log))
+        if (!add_volume(tallies, *letter, log))
             return false;
     if (scene->frequency == 0 || tallies_replay(tallies))
         return true;

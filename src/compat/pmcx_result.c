@@ -433,6 +433,8 @@ bool pmcx_check(const Simulation *simulation, unsigned options, Log *log) {
     /* The detector and the source share one float. */
     const uint32_t most_sources = (1u << FLT_MANT_DIG) / SOURCE_STRIDE - 1;
     const Tallies *tallies = &simulation->tallies;
+    if (tallies->columns & COLUMN_LINEAGE)
+        return fail(log, TURBID_BAD_INPUT, "detp has no column B (savedetflag)");
     if (options & TURBID_PMCX_SPLIT || !tallies->detect || !tallies->max_detected ||
         !(tallies->columns & COLUMN_DETECTOR) || simulation->scene.source_count <= most_sources)
         return true;

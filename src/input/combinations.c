@@ -64,12 +64,14 @@ static bool check_features(const Simulation *s, Log *log) {
     const Feature phase_table = {s->scene.phase_table.count > 0, "Domain.InverseCDF"};
     const Feature angle_table = {s->scene.angle_table.count > 0, "Optode.Source.AngleInverseCDF"};
     const Feature similarity = {s->scene.isotropic_after != UINT32_MAX, "Session.GScatter"};
+    const Feature branches = {s->tallies.columns & COLUMN_LINEAGE, "the column B (SaveDataMask)"};
+    const Feature legacy = {s->output.format != FORMAT_H5, "an OutputFormat other than h5"};
     const Feature clashes[][2] = {{polarised, per_voxel},  {polarised, phase_table},
                                   {polarised, similarity}, {half, polarised},
                                   {half, mixed},           {half, replay},
                                   {shard, target},         {shard, until_full},
                                   {adjoint, sharing},      {adjoint, angle_table},
-                                  {adjoint, replay}};
+                                  {adjoint, replay},       {branches, legacy}};
     for (size_t i = 0; i < sizeof clashes / sizeof *clashes; i++)
         if (clashes[i][0].used && clashes[i][1].used)
             return complain(log, "%s cannot be combined with %s", clashes[i][0].name,

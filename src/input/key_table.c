@@ -98,17 +98,17 @@ const Key KEYS[] = {
      FLAG(output, "-D", "--debug", "LETTERS"), .pmcx = "debuglevel",
      .help = "M save trajectories, T only trajectories, P progress bar even without a terminal, "
              "R fill the volume with random numbers"},
-    {"Session.SaveDataMask", LETTERS("DSPMXVWI", 0), AT(tallies.columns), PHYSICS, STATED,
+    {"Session.SaveDataMask", LETTERS("DSPMXVWIB", 0), AT(tallies.columns), PHYSICS, STATED,
      FLAG(detection, "-w", "--savedetflag", "LETTERS"), .pmcx = "savedetflag",
      .help = "Columns: D detector, S scatterings, P partial paths, M momentum transfer, X exit "
-             "point, V exit direction, W launch weight, I Stokes vector (default DP)"},
+             "point, V exit direction, W launch weight, I Stokes vector, B branch (default DP)"},
     {"Session.OutputFormat", CHOICE(OUTPUT_FORMAT_NAMES), AT(output.format), STATED,
      FLAG(output, "-F", "--outputformat", "FORMAT"), .pmcx = "outputformat",
      .help = "h5, jnii, bnii, nii, hdr, mc2, tx3 or ubj"},
     {"Session.OutputType", CHOICE(OUTPUT_TYPE_NAMES), PHYSICS, STATED,
      FLAG(output, "-O", "--outputtype", "TYPE"), .pmcx = "outputtype",
      .help = "x fluence rate, f fluence, e absorbed energy, l path length; replay: j p m t b r s; "
-             "adjoint: a d u v w q. The key may list several of f or x, e and l"},
+             "adjoint: a d u v w q. The key may list several of f or x, e and l, or else j and p"},
     {"Session.Region", COMPOUND, PHYSICS,
      .help = "Tally only the box between two corners, [[x0, y0, z0], [x1, y1, z1]]"},
     {"Session.Binning", COMPOUND, PHYSICS, FLAG(output, NULL, "--binning", "N"),

@@ -83,7 +83,7 @@ enum {
     COLUMN_DIRECTION = 32,
     COLUMN_LAUNCH_WEIGHT = 64,
     COLUMN_STOKES = 128,
-    COLUMN_LINEAGE = 256 /* only within a replay */
+    COLUMN_LINEAGE = 256 /* B: the branch that it was */
 };
 /* Which branch a photon became at each of its splits, packed from the lowest bit. */
 enum { LINEAGE_WORDS = 4, LINEAGE_BITS = 32 * LINEAGE_WORDS };

@@ -18,8 +18,8 @@ typedef struct {
     const char *quantity, *units;
 } Column;
 
-/* Of a detected photon: five that it always has, seven groups of -w, and the seed. */
-enum { MAX_COLUMNS = 5 + 7 + 1 };
+/* Of a detected photon: five that it always has, eight groups of -w, and the seed. */
+enum { MAX_COLUMNS = 5 + 8 + 1 };
 
 typedef struct {
     const Simulation *simulation;
@@ -108,6 +108,8 @@ static void add_chosen_groups(Columns *table) {
          {"detected/direction", TURBID_FLOAT32, 0, 0, AS_IS, "xyz", "exit direction", "1"}},
         {COLUMN_STOKES,
          {"detected/stokes", TURBID_FLOAT32, 0, 0, AS_IS, "iquv", "Stokes vector", "1"}},
+        {COLUMN_LINEAGE,
+         {"detected/branch", TURBID_UINT32, 0, 0, AS_IS, "word", "choices at the splits", NULL}},
     };
     static const Column weight = {"detected/launch_weight",
                                   TURBID_FLOAT32,

@@ -49,6 +49,8 @@ static Quantity quantity_of(Result *result, uint32_t index) {
     /* A complex weight always deposits fluence. */
     bool modulated = volume.weighting == WEIGHT_BY_PHASE && !SCORES[volume.score].needs_replay;
     ScoreTraits score = SCORES[modulated ? SCORE_FLUENCE : volume.score];
+    if (volume.score == SCORE_DETECTED_SCATTERS && simulation->tallies.volume_count > 1)
+        score.name = "jacobian_scatters";
     double edge = simulation->scene.voxel_mm;
     Quantity quantity = {
         score.name,

@@ -24,7 +24,14 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 EMPTY_SCALE = "This is a netCDF dimension"  # how an axis without coordinates is marked
 # The volumes that a run is made for, in the order in which one is chosen to be shown.
-MAIN_VOLUMES = ("jacobian", "second_jacobian", "fluence", "absorption", "pathlength")
+MAIN_VOLUMES = (
+    "jacobian",
+    "second_jacobian",
+    "jacobian_scatters",
+    "fluence",
+    "absorption",
+    "pathlength",
+)
 
 Document = dict[str, Any]
 FilePath = str | os.PathLike[str]
