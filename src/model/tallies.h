@@ -97,6 +97,9 @@ typedef struct {
     bool save_reflectance;
     bool random_volume;  /* uniform numbers in place of the light, to test the generator */
     int replay_detector; /* a replay's volume is of this one; 0 adds all, -1 keeps them apart */
+    /* All replayed photons share one channel, and a visit counts for the voxel whose own mua and
+     * mus it had: in a cut voxel that is its side's donor, and in a cavity none. */
+    bool for_gradient;
 
     BinnedTally *binned;
     uint32_t binned_count;

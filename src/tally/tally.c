@@ -111,7 +111,7 @@ TallyShape tally_layout(const Scene *scene, const Tallies *tallies, size_t bins)
                     : tallies->separate_sources ? scene->source_count
                                                 : 1;
     shape.emitters = shape.cases * shape.bands * shape.sources;
-    shape.channels = tallies->save_volume ? shape.emitters : 0;
+    shape.channels = !tallies->save_volume ? 0 : tallies->for_gradient ? 1 : shape.emitters;
     shape.detectors = detector_slots(scene, tallies);
     if (tallies->replay_detector < 0 && shape.detectors)
         shape.channels *= shape.detectors;
