@@ -133,12 +133,17 @@ DETAILS: dict[str, Rule] = {
     ),
     **{f"Domain.{name}": EDGE for name in ("Step", "VoxelSize", "Dx", "Dy", "Dz")},
     "Optode": {"required": ["Source"]},
-    "Optode.Source": {"required": ["Pos"]},
+    "Optode.Source": any_of(
+        {"required": ["Pos"]}, {"required": ["Type"], "properties": {"Type": {"const": "map"}}}
+    ),
     "Optode.Source.Pos": one_or_many(list_of(NUMBER, 3, 4)),
     "Optode.Source.Dir": one_or_many(DIRECTION),
     "Optode.Source.Param1": one_or_many(list_of(NUMBER, 0, 4)),
     "Optode.Source.Param2": one_or_many(list_of(NUMBER, 0, 4)),
-    "Optode.Source.Pattern": any_of(record(PATTERN, "Data"), ARRAY),
+    "Optode.Source.Pattern": any_of(record(PATTERN, "Data"), ARRAY, TEXT, {"type": "array"}),
+    **{f"Optode.Source.{name}": one_or_many(NOT_NEGATIVE) for name in ("Radius", "NA", "Length")},
+    "Optode.Source.HalfAngle": one_or_many(POSITIVE | {"maximum": 1.5708}),
+    "Optode.Source.Size": one_or_many(list_of(POSITIVE, 2, 3)),
     "Optode.Source.IQUV": list_of(NUMBER, 4, 4),
     "Optode.Detector": list_of(
         any_of(record(DETECTOR, "Pos", "R"), list_of(NUMBER, 4, 4)), 0, 65535

@@ -16,7 +16,8 @@ bool check_volume_shape(const Simulation *simulation, Tensor *array, const char 
     if (array->shape[3] < 1 || array->shape[3] > MOST_CHANNELS)
         return complain(log, "%s has %zu channels on its fourth axis; a voxel has 1 to %d", name,
                         array->shape[3], MOST_CHANNELS);
-    return grid_fits(simulation, array->shape, log) && array_fits(array, name, log);
+    return (!simulation || grid_fits(simulation, array->shape, log)) &&
+           array_fits(array, name, log);
 }
 
 bool make_grid(Tensor *array, Log *log) {

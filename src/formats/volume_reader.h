@@ -7,7 +7,7 @@
 #include "formats/nifti_frame.h"
 
 typedef struct {
-    const Simulation *simulation;
+    const Simulation *simulation; /* whose grid it is; NULL for any other volume */
     const char *path;
     const char *part; /* the dataset or variable that follows a colon, or NULL */
     MediaFormat format;

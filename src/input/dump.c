@@ -3,7 +3,7 @@
 #include "input/load.h"
 
 #include "base/text.h"
-#include "input/reader.h"
+#include "input/instruments.h"
 #include "input/stored.h"
 
 #include <stdio.h>
@@ -187,15 +187,24 @@ static void write_pattern(Writer *w, cJSON *source) {
     enum { LONGEST_LIST = 4096 };
     const Simulation *s = w->simulation;
     size_t count = pattern_values(s);
-    if (count > LONGEST_LIST) {
-        put_array(w, source, "Pattern",
-                  &(Tensor){ELEMENT_SINGLE, 1, {count}, false, (uint8_t *)s->scene.pattern});
+    const Tensor values = {ELEMENT_SINGLE, 1, {count}, false, (uint8_t *)s->scene.pattern};
+    /* Nothing else gives the shape of a map. */
+    bool is_map = s->provenance->sources->type == SOURCE_MAP;
+    if (!is_map && w->physics_only)
+        return;
+    if (!is_map && count > LONGEST_LIST) {
+        put_array(w, source, "Pattern", &values);
         return;
     }
     cJSON *pattern = put(w, source, "Pattern", cJSON_CreateObject());
     for (int axis = 0; axis < 3; axis++)
         put_number(w, pattern, PATTERN_KEYS[axis], s->scene.pattern_size[axis]);
-    (void)put(w, pattern, "Data", cJSON_CreateFloatArray(s->scene.pattern, (int)count));
+    if (w->physics_only)
+        return;
+    if (count > LONGEST_LIST)
+        put_array(w, pattern, "Data", &values);
+    else
+        (void)put(w, pattern, "Data", cJSON_CreateFloatArray(s->scene.pattern, (int)count));
 }
 
 static void write_source(Writer *w, cJSON *optode) {
@@ -218,8 +227,13 @@ static void write_source(Writer *w, cJSON *optode) {
         put_vector(w, homes[2], keys[2], given->parameters[one - given->sources].first, 4);
         put_vector(w, homes[3], keys[3], given->parameters[one - given->sources].second, 4);
     }
-    if (s->scene.pattern && !w->physics_only)
+    for (int i = 2; i < 4 && is_instrument(given->sources->type); i++)
+        cJSON_DeleteItemFromObject(object, vectors[i]);
+    w->failed |= !write_instruments(given, object);
+    if (s->scene.pattern)
         write_pattern(w, object);
+    put_unless(w, object, "Power", s->scene.power, 0);
+    put_unless(w, object, "Duration", s->scene.duration, 0);
     put_unless(w, object, "WaveLength", s->scene.wavelength_nm, 0);
     put_vector(w, object, "IQUV", s->scene.stokes, s->scene.spheres ? 4 : 0);
     put_vector(w, object, "AngleInverseCDF", s->scene.angle_table.values,

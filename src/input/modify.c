@@ -3,7 +3,7 @@
 
 #include "base/system.h"
 #include "base/text.h"
-#include "input/keys.h"
+#include "input/instruments.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -98,7 +98,7 @@ static void keep_edge(cJSON *param) {
             cJSON_DeleteItemFromArray(row, 3);
 }
 
-/* Param1 and Param2 mean something else to a new type of source, so the old ones go. The
+/* The parameters mean something else to a new type of source, so the old ones go. The
  * rectangular types share their edges, which stay. A pencil beam uses no parameters, so any that it
  * holds are meant for the new type. */
 static void make_way_for_source(Input *input, const cJSON *fragment) {
@@ -107,6 +107,9 @@ static void make_way_for_source(Input *input, const cJSON *fragment) {
     cJSON *source = member_at(input->document, "Optode.Source");
     const char *old = cJSON_GetStringValue(member(source, "Type"));
     const char *new = cJSON_GetStringValue(member_at(fragment, "Optode.Source.Type"));
+    /* Where a beam started is no place for the corner of a map. */
+    if (new &&strcasecmp(new, "map") == 0 && !(old && strcasecmp(old, new) == 0))
+        set_member(source, "Pos", NULL);
     if (!old || !new || !*old || strcasecmp(old, "pencil") == 0 || strcasecmp(old, new) == 0)
         return;
     for (int i = 0; i < 2; i++)
@@ -114,6 +117,8 @@ static void make_way_for_source(Input *input, const cJSON *fragment) {
             keep_edge(member(source, params[i]));
         else
             set_member(source, params[i], NULL);
+    for (Part part = 0; part < PARTS; part++)
+        set_member(source, PART_KEYS[part], NULL);
     set_member(source, "Pattern", NULL);
     set_member(source, "SrcNum", NULL);
     drop_array(&input->pattern);

@@ -1,5 +1,5 @@
 /* Optode.Frame and Optode.Snap: where the optodes end up once the volume is known. */
-#include "input/reader.h"
+#include "input/instruments.h"
 
 #include <nifti2_io.h>
 
@@ -65,7 +65,7 @@ static bool leave_scanner_frame(const Reader *reader) {
     for (int row = 0; row < 3; row++)
         memcpy(linear.m[row], scene->volume.placement.affine.rows[row], sizeof linear.m[row]);
     Frame frame = {scene, nifti_dmat33_inverse(linear)};
-    for (uint32_t i = 0; i < given->source_count; i++)
+    for (uint32_t i = 0; i < given->source_count && given->sources->type != SOURCE_MAP; i++)
         source_to_grid(&frame, &given->sources[i], &given->parameters[i]);
     for (Detector *one = scene->detectors; one < scene->detectors + scene->detector_count; one++) {
         point_to_grid(&frame, one->position);
@@ -157,7 +157,7 @@ static bool snap_optodes(const Reader *reader) {
     Scene *scene = &reader->simulation->scene;
     Provenance *given = reader->simulation->provenance;
     Snapping job = {.reader = reader};
-    for (uint32_t i = 0; i < given->source_count; i++)
+    for (uint32_t i = 0; i < given->source_count && !is_embedded(given->sources->type); i++)
         if (!snap_source(&job, i, &given->sources[i], &given->parameters[i]))
             return false;
     for (uint32_t i = 0; i < scene->detector_count; i++) {
@@ -188,6 +188,8 @@ bool place_optodes(Reader *reader) {
         if (fault)
             return refuse(child(reader->source, "Param1"), "%s", fault);
         name_parameters(source, &given->parameters[i], simulation->scene.aspect);
+        if (is_instrument(source->type))
+            size_instrument(&simulation->scene, &given->instruments[i], source);
     }
     return list_sources(reader);
 }

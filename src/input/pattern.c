@@ -168,7 +168,8 @@ bool read_pattern(Reader *reader) {
         if (simulation->scene.pattern_count > 1)
             return refuse(count, "1 unless the type is pattern or pattern3d; for several sources, "
                                  "give a list of positions in Pos");
-        bool given = !is_empty(data.json) || reader->input->pattern.data;
+        /* A map is read after the volume, whose grid it may share. */
+        bool given = type != SOURCE_MAP && (!is_empty(data.json) || reader->input->pattern.data);
         if (given && !reader->input->recorded && is_empty(child(reader->source, "Type").json))
             return refuse(child(reader->source, "Type"), "pattern or pattern3d, beside a Pattern");
         return all_well(reader->log) &&

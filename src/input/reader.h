@@ -15,6 +15,7 @@ typedef struct Provenance {
     Medium *media;   /* before Mie theory replaced the rows */
     Source *sources; /* all of them, whichever run */
     SourceParameters *parameters;
+    struct Instrument *instruments;
     uint32_t source_count;
     VoxelSize voxel_size;
     double *thickness_mm; /* of each layer */
@@ -92,6 +93,8 @@ bool write_placement(const Placement *placement, cJSON *domain);
 /* Also settles the simulation's voxel size. `size` is Domain.Dim, or zeros. */
 bool read_volume_file(const Reader *reader, MediaFormat format, const size_t size[3],
                       VolumeFile *file);
+/* The same formats, for a map source. A raw file has float32 values for the whole grid. */
+bool read_map_file(const Reader *reader, Field name, VolumeFile *file);
 /* An array's own size replaces Domain.Dim, `size`. The same sizes in another order are refused. */
 bool check_axis_order(const Tensor *grid, const size_t size[3], const char *name, Log *log);
 /* Paints a list of shapes. Without a volume or a Grid, it starts from label 1 in `size`. */

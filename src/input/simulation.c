@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "geometry/surface.h"
-#include "input/reader.h"
+#include "input/instruments.h"
 #include "input/stored.h"
 #include "input/variation.h"
 
@@ -33,10 +33,11 @@ static bool open_sections(Reader *reader) {
 static Simulation *read_input(const Input *input, bool session_only, Log *log) {
     /* The volume comes late, so that a mistake or an impossible size is refused before it loads. */
     static bool (*const steps[])(Reader *) = {
-        open_sections,  read_session,       read_execution, read_time,         read_media,
-        read_detectors, read_sources,       read_pattern,   read_polarisation, read_volume_tallies,
-        settle_outputs, read_importance,    choose_sources, read_pairs,        read_body,
-        place_optodes,  check_combinations, check_geometry, load_replay};
+        open_sections,  read_session,    read_execution,    read_time,         read_media,
+        read_detectors, read_sources,    read_pattern,      read_polarisation, read_volume_tallies,
+        settle_outputs, read_importance, choose_sources,    read_pairs,        read_body,
+        read_map,       place_optodes,   check_instruments, check_power,       check_combinations,
+        check_geometry, load_replay};
     Simulation *simulation = allocate(log, 1, sizeof *simulation, "the simulation");
     if (!simulation)
         return NULL;
@@ -118,6 +119,7 @@ static void provenance_free(Provenance *given) { // NOLINT(misc-no-recursion): s
     free(given->media);
     free(given->sources);
     free(given->parameters);
+    free(given->instruments);
     free(given->thickness_mm);
     free(given->root_path);
     free(given->volume_file);

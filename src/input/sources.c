@@ -1,5 +1,5 @@
 /* Optode.Source, apart from its pattern. */
-#include "input/reader.h"
+#include "input/instruments.h"
 
 #include <float.h>
 #include <math.h>
@@ -36,21 +36,23 @@ void read_direction(Field field, double direction[3], double *focal_length) {
             direction[axis] /= size;
 }
 
-/* A key that holds one vector for all the sources, or one for each. */
+/* A key that holds one value for all the sources, or one for each. */
 typedef struct {
     Field field;
     const cJSON *next; /* NULL if there is one for all */
     size_t count;
 } Column;
 
-static Column column(Field source, const char *key) {
+static Column column(Field source, const char *key, bool of_vectors) {
     Field field = child(source, key);
-    if (!cJSON_IsArray(field.json) || !cJSON_IsArray(field.json->child))
+    const cJSON *first = cJSON_IsArray(field.json) ? field.json->child : NULL;
+    if (!first || (of_vectors && !cJSON_IsArray(first)))
         return (Column){field, NULL, 1};
-    return (Column){field, field.json->child, list_length(field, 1, MAX_SOURCES, "vectors")};
+    return (Column){field, first,
+                    list_length(field, 1, MAX_SOURCES, of_vectors ? "vectors" : "numbers")};
 }
 
-static Field next_vector(Column *column, size_t index) {
+static Field next_value(Column *column, size_t index) {
     if (!column->next)
         return column->field;
     Field field = entry(column->field, column->next, column->count > 1 ? index : 0);
@@ -69,6 +71,11 @@ static void read_params(const Reader *reader, Field first, Field second, Source 
     /* MCX's own dumps hold leftover bits, even null, in the Param2 of a point source. */
     if (!is_empty(second.json) && !source_has(source->type, IS_POINT))
         (void)vector(second, 1, 4, ANY_SIZE, given->second);
+    for (int i = 0; i < 4 && is_instrument(source->type); i++)
+        if (given->first[i] != 0 || given->second[i] != 0)
+            (void)refuse(given->first[i] != 0 ? first : second,
+                         "left out, as the parameters of a %s source have names",
+                         SOURCE_NAMES[source->type]);
     /* SIMPA asks for a single beam with counts of zero. */
     if (source->type == SOURCE_PENCILARRAY && given->first[3] == 0)
         given->first[3] = 1;
@@ -115,48 +122,67 @@ static void check_size_suits_type(Field object, SourceType type, const SourcePar
     if (is_empty(child(object, "Type").json) && length(given->first) > 0)
         (void)refuse(child(object, "Type"),
                      "given beside Param1, which the default, a pencil beam, does not use");
-    if (needs_first_parameter(type) && is_empty(first.json))
+    if (needs_first_parameter(type) && !is_instrument(type) && is_empty(first.json))
         (void)refuse(first, "given, as the size of a %s source", SOURCE_NAMES[type]);
     if (needs_second_parameter(type) && is_empty(second.json))
         (void)refuse(second, "given for a %s source", SOURCE_NAMES[type]);
 }
 
+enum { POS, DIR, PARAM1, PARAM2, FIRST_PART, COLUMNS = FIRST_PART + PARTS };
+
+/* True if it has a weight of 0. */
+static bool read_source(const Reader *reader, Column *columns, SourceType type, size_t index) {
+    Provenance *given = reader->simulation->provenance;
+    Source *source = &given->sources[index];
+    Field fields[COLUMNS];
+    for (int i = 0; i < COLUMNS; i++)
+        fields[i] = next_value(&columns[i], index);
+    for (int i = FIRST_PART; i < COLUMNS; i++)
+        if (columns[i].next && is_empty(fields[i].json))
+            (void)refuse(fields[i], "given, like the rest of its list");
+    *source = (Source){.type = type, .weight = 1};
+    bool weightless = (type != SOURCE_MAP || !is_empty(fields[POS].json)) &&
+                      read_position(fields[POS], optode_origin(reader), source);
+    /* Snap aims it, but the edges of a source turn with its Dir. */
+    bool aimed = reader->snap && !edges_in_parameters(type) && !is_embedded(type);
+    if (!fields[DIR].json && (aimed || type == SOURCE_MAP))
+        source->direction[2] = 1;
+    else
+        read_direction(fields[DIR], source->direction, &source->focal_length);
+    read_params(reader, fields[PARAM1], fields[PARAM2], source, &given->parameters[index]);
+    read_instrument(fields + FIRST_PART, type, &given->instruments[index]);
+    return weightless;
+}
+
 bool read_sources(Reader *reader) {
-    enum { POS, DIR, PARAM1, PARAM2, COLUMNS };
     Simulation *simulation = reader->simulation;
     Provenance *given = simulation->provenance;
     Field object = reader->source;
     SourceType type = read_type(child(object, "Type"));
-    Column columns[] = {column(object, "Pos"), column(object, "Dir"), column(object, "Param1"),
-                        column(object, "Param2")};
+    Column columns[COLUMNS] = {column(object, "Pos", true), column(object, "Dir", true),
+                               column(object, "Param1", true), column(object, "Param2", true)};
+    for (Part part = 0; part < PARTS; part++)
+        columns[FIRST_PART + part] = column(object, PART_KEYS[part], part == PART_SIZE);
     size_t count = 1;
     for (int i = 0; i < COLUMNS; i++) {
         if (count == 1)
             count = columns[i].count;
         else if (columns[i].count != 1 && columns[i].count != count)
-            return refuse(columns[i].field, "one vector, or one for each of the %zu sources",
+            return refuse(columns[i].field, "one %s, or one for each of the %zu sources",
+                          i < FIRST_PART || i == FIRST_PART + PART_SIZE ? "vector" : "number",
                           count);
     }
     if (!all_well(reader->log))
         return false;
     given->sources = allocate(reader->log, count, sizeof(Source), "the sources");
     given->parameters = allocate(reader->log, count, sizeof(SourceParameters), "the sources");
-    if (!given->sources || !given->parameters)
+    given->instruments = allocate(reader->log, count, sizeof(Instrument), "the sources");
+    if (!given->sources || !given->parameters || !given->instruments)
         return false;
     given->source_count = (uint32_t)count;
     size_t zero_weights = 0;
-    for (size_t i = 0; i < count && all_well(reader->log); i++) {
-        Source *source = &given->sources[i];
-        source->type = type;
-        zero_weights += read_position(next_vector(&columns[POS], i), optode_origin(reader), source);
-        /* Snap aims it, but the edges of a source turn with its Dir. */
-        if (reader->snap && !columns[DIR].field.json && !edges_in_parameters(type))
-            source->direction[2] = 1;
-        else
-            read_direction(next_vector(&columns[DIR], i), source->direction, &source->focal_length);
-        read_params(reader, next_vector(&columns[PARAM1], i), next_vector(&columns[PARAM2], i),
-                    source, &given->parameters[i]);
-    }
+    for (size_t i = 0; i < count && all_well(reader->log); i++)
+        zero_weights += read_source(reader, columns, type, i);
     if (!reader->input->recorded)
         check_size_suits_type(object, type, given->parameters);
     Field weight = child(object, "Weight");
@@ -172,6 +198,9 @@ bool read_sources(Reader *reader) {
     simulation->provenance->source_id = (int)key_value(reader->document, "Optode.Source.ID");
     if (simulation->provenance->source_id > (int)count)
         return refuse(child(object, "ID"), "at most %zu, the number of sources", count);
+    Field power = child(object, "Power"), duration = child(object, "Duration");
+    simulation->scene.power = number_or(power, key_at(power.path)->range, 0);
+    simulation->scene.duration = number_or(duration, key_at(duration.path)->range, 0);
     simulation->scene.angle_table = rising_table(child(object, "AngleInverseCDF"));
     return all_well(reader->log);
 }

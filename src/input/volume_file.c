@@ -271,3 +271,20 @@ bool read_volume_file(const Reader *reader, MediaFormat format, const size_t siz
     free(root);
     return read;
 }
+
+bool read_map_file(const Reader *reader, Field name, VolumeFile *file) {
+    const uint32_t *size = reader->simulation->scene.volume.size;
+    cJSON text = {.type = cJSON_String, .valuestring = text_copy(name)};
+    VolumeRequest request = {.part = text.valuestring ? split_part(text.valuestring) : NULL,
+                             .format = MEDIA_MUA_FLOAT,
+                             .row_major = flag_or(child(reader->domain, "RowMajor"), false),
+                             .size = (const size_t[]){size[0], size[1], size[2]},
+                             .log = reader->log};
+    name.json = &text;
+    char *path = text.valuestring ? find_file(reader, name, NULL) : NULL;
+    request.path = reader->simulation->provenance->pattern_file = path;
+    bool read = path && all_well(reader->log) && reader_for(path)(&request, file) &&
+                (file->grid.data || complain(reader->log, "%s holds no array", path));
+    free(text.valuestring);
+    return read;
+}
