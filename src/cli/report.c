@@ -156,7 +156,9 @@ static void report_detectors(FILE *out, const cJSON *summary) {
     const cJSON *detectors = member(summary, "detectors"), *detector;
     int listed = 0, count = cJSON_GetArraySize(detectors);
     double photons = 0, weight = 0;
-    if (count)
+    if (member(summary, "weight_units"))
+        fprintf(out, "Detectors, with weights in %s:\n", text(summary, "weight_units"));
+    else if (count)
         fprintf(out, "Detectors, with weights as a share of what was launched%s:\n",
                 cJSON_IsTrue(member(summary, "saved_photons"))
                     ? " in the replay (not the baseline's signal)"
@@ -210,8 +212,11 @@ static void report_pairs(FILE *out, const cJSON *summary) {
         if (cJSON_GetArraySize(pairs) <= LISTED_DETECTORS)
             return;
     }
-    fprintf(out,
-            "Pairs of source and detector, with weights as a share of what the source launched");
+    fprintf(out, "Pairs of source and detector, with weights ");
+    if (member(summary, "weight_units"))
+        fprintf(out, "in %s", text(summary, "weight_units"));
+    else
+        fprintf(out, "as a share of what the source launched");
     if (brief) {
         fprintf(out, "; the least certain %d of %d:\n", WORST_PAIRS, cJSON_GetArraySize(pairs));
         print_least_certain(out, pairs, was_split(summary));

@@ -1,6 +1,6 @@
 /* The energy balance and the detectors' readings. */
-#include "result/batches.h"
 #include "result/parts.h"
+#include "result/power.h"
 
 static Balance balance_of(const Tally *tally, uint32_t emitter) {
     Balance balance;
@@ -31,6 +31,23 @@ bool add_balance(Result *result, const Tally *tally, Log *log) {
     return true;
 }
 
+/* Over the sources, and as the mean of the cases. Emitters that share their photons err alike. */
+static void sum_watts(const Scene *scene, const Tally *tally, uint32_t detector,
+                      DetectorTotal *total) {
+    bool independent = scene->pattern_count <= 1 && case_count(scene) == 1;
+    total->weight = total->weight_error = 0;
+    for (uint32_t e = 0; e < tally->shape.emitters; e++) {
+        if (exciting_emitter(&tally->shape, e) != e)
+            continue;
+        Batched weight = sum_reading(tally, e, detector, READING_WEIGHT);
+        Divisor divisor = divisor_for(scene, tally, e);
+        double error = ratio_error(&weight, &divisor) / case_count(scene);
+        total->weight += ratio(&weight, &divisor) / case_count(scene);
+        total->weight_error =
+            independent ? hypot(total->weight_error, error) : total->weight_error + error;
+    }
+}
+
 static bool add_detector_totals(Result *result, const Tally *tally, Log *log) {
     const Simulation *simulation = result->simulation;
     result->detectors = allocate(log, result->detector_count, sizeof(DetectorTotal), "detectors");
@@ -48,6 +65,8 @@ static bool add_detector_totals(Result *result, const Tally *tally, Log *log) {
         Signal signal = signal_of(simulation, tally, d);
         total->weight = ratio(&signal.weight, &signal.launched);
         total->weight_error = ratio_error(&signal.weight, &signal.launched);
+        if (simulation->scene.power > 0)
+            sum_watts(&simulation->scene, tally, d, total);
     }
     return true;
 }
@@ -83,7 +102,7 @@ static bool add_counts(Result *result, const Tally *tally, Log *log) {
 static bool fill_weights(double *out, const Result *result, const Tally *tally, uint32_t first,
                          uint32_t count, double estimate(const Batched *, const Divisor *)) {
     for (uint32_t e = 0; out && e < tally->shape.emitters; e++) {
-        Divisor launched = launched_for(tally, e);
+        Divisor launched = divisor_for(&result->simulation->scene, tally, e);
         for (uint32_t d = 0; d < result->detector_count; d++)
             for (uint32_t i = 0; i < count; i++) {
                 Batched weight = sum_reading(tally, e, d, first + i);
@@ -95,11 +114,20 @@ static bool fill_weights(double *out, const Result *result, const Tally *tally, 
 
 static bool add_weights(Result *result, const Tally *tally, Log *log) {
     uint32_t gates = tally->shape.gates;
-    Array weight = real_array("readings/weight", "detected share of the launched energy", "1");
-    Array curve = real_array("readings/time_of_flight", "detected share in each gate", "1");
-    Array error = real_array("readings/weight_error", "standard error of the weight", "1");
+    const Scene *scene = &result->simulation->scene;
+    const char *units = light_units(scene, 0);
+    Array weight = real_array("readings/weight",
+                              light_name(scene, "detected share of the launched energy",
+                                         "detected power", "detected energy"),
+                              units);
+    Array curve =
+        real_array("readings/time_of_flight",
+                   light_name(scene, "detected share in each gate", "detected power in each gate",
+                              "detected energy in each gate"),
+                   units);
+    Array error = real_array("readings/weight_error", "standard error of the weight", units);
     Array curve_error =
-        real_array("readings/time_of_flight_error", "standard error of that share", "1");
+        real_array("readings/time_of_flight_error", "standard error of that share", units);
     return fill_weights(add_reading(result, weight, NULL, 0, log), result, tally, READING_WEIGHT, 1,
                         ratio) &&
            fill_weights(add_reading(result, curve, "time", gates, log), result, tally,

@@ -56,7 +56,7 @@ Divisor launched_for(const Tally *tally, uint32_t emitter) {
     return divisor_of(sum_account(tally, exciting, ENERGY_LAUNCHED));
 }
 
-static void add_batched(Batched *sum, Batched part) {
+void add_batched(Batched *sum, Batched part) {
     for (uint32_t b = 0; b < part.count; b++)
         sum->batch[b] += part.batch[b];
     sum->total += part.total;

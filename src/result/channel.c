@@ -1,10 +1,13 @@
 #include "result/channel.h"
 
 #include "base/system.h"
+#include "result/power.h"
 
 #include <math.h>
 
-Channel channel_at(const Tallies *tallies, const Tally *tally, size_t index, uint32_t volume) {
+Channel channel_at(const Simulation *simulation, const Tally *tally, size_t index,
+                   uint32_t volume) {
+    const Tallies *tallies = &simulation->tallies;
     const TallyShape *shape = &tally->shape;
     uint32_t emitter = (uint32_t)index, detector = EVERY;
     if (shape->channels > shape->emitters) {
@@ -14,7 +17,7 @@ Channel channel_at(const Tallies *tallies, const Tally *tally, size_t index, uin
     /* In a replay the readings hold the replayed photons and no others. */
     Divisor divisor = tallies_replay(tallies)
                           ? divisor_of(sum_reading(tally, emitter, detector, READING_WEIGHT))
-                          : launched_for(tally, emitter);
+                          : divisor_for(&simulation->scene, tally, emitter);
     return (Channel){
         .cells = tally_volume(tally, 0, index, 0, volume),
         .batch_stride = (size_t)shape->channels * shape->gates * shape->parts * shape->bins,

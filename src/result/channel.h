@@ -17,7 +17,7 @@ typedef struct {
 } VoxelSum;
 
 /* Of one of the volume tallies. */
-Channel channel_at(const Tallies *tallies, const Tally *tally, size_t index, uint32_t volume);
+Channel channel_at(const Simulation *simulation, const Tally *tally, size_t index, uint32_t volume);
 
 /* The standard error over the magnitude; 0 where the sum is. */
 double voxel_error(const Channel *channel, const VoxelSum *sum);

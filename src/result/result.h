@@ -50,7 +50,7 @@ typedef struct {
 typedef struct {
     int number; /* from 1; -1 for the detecting faces */
     uint64_t count;
-    double weight, weight_error; /* shares of the launched energy */
+    double weight, weight_error; /* shares of the launched energy; with a Power, in W or J */
 } DetectorTotal;
 
 typedef struct {

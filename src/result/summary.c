@@ -1,4 +1,5 @@
 /* The result's figures as JSON. doc/output.md lists the keys. */
+#include "result/power.h"
 #include "result/result.h"
 
 #include <cjson/cJSON.h>
@@ -137,6 +138,8 @@ static void put_detectors(Node root, const Result *result) {
     put_count(detected, "columns", result->simulation->tallies.columns);
     if (result->stamp)
         put_count(detected, "stamp", result->stamp);
+    if (result->simulation->scene.power > 0)
+        put_text(root, "weight_units", light_units(&result->simulation->scene, 0));
     Node list = put(root, "detectors", cJSON_CreateArray());
     for (size_t i = 0; i < result->detector_count; i++) {
         const DetectorTotal *total = &result->detectors[i];

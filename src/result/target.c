@@ -1,6 +1,7 @@
 /* The measure that --target-error drives down. */
 #include "base/system.h"
 #include "result/channel.h"
+#include "result/power.h"
 #include "result/result.h"
 
 #include <math.h>
@@ -68,7 +69,7 @@ static double channel_error(const Simulation *simulation, const Tally *tally, si
                             uint32_t volume) {
     Search search = {.simulation = simulation,
                      .mesh = &tally->shape.mesh,
-                     .channel = channel_at(&simulation->tallies, tally, index, volume),
+                     .channel = channel_at(simulation, tally, index, volume),
                      .values = tally->shape.gates * tally->shape.bins,
                      .threshold = INFINITY};
     for (size_t slice = 0; slice < SLICES; slice++)
@@ -95,10 +96,10 @@ static bool can_have_signal(const Simulation *simulation, const Tally *tally, ui
            !excludes && sum_account(tally, emitter, ENERGY_LAUNCHED).total != 0;
 }
 
-static double reading_error(const Tally *tally, uint32_t emitter, uint32_t detector,
-                            uint32_t reading) {
+static double reading_error(const Scene *scene, const Tally *tally, uint32_t emitter,
+                            uint32_t detector, uint32_t reading) {
     Batched weight = sum_reading(tally, emitter, detector, reading);
-    Divisor launched = launched_for(tally, emitter);
+    Divisor launched = divisor_for(scene, tally, emitter);
     return weight.total ? ratio_error(&weight, &launched) / fabs(ratio(&weight, &launched))
                         : INFINITY;
 }
@@ -108,7 +109,7 @@ static double pair_error(const Simulation *simulation, const Tally *tally, uint3
                          uint32_t detector) {
     if (!can_have_signal(simulation, tally, emitter, detector))
         return -1;
-    double worst = reading_error(tally, emitter, detector, READING_WEIGHT);
+    double worst = reading_error(&simulation->scene, tally, emitter, detector, READING_WEIGHT);
     if (simulation->tallies.importance.kind != IMPORTANCE_DETECTORS || tally->shape.gates == 1)
         return worst;
     /* Importance sampling serves the gates too, so the bright ones are held to the target. */
@@ -118,7 +119,8 @@ static double pair_error(const Simulation *simulation, const Tally *tally, uint3
             double share = fabs(cell_value(sum_reading(tally, emitter, detector, gate).total));
             peak = fmax(peak, share);
             if (judging && share > 0 && share >= simulation->run.target.peak_share * peak)
-                worst = fmax(worst, reading_error(tally, emitter, detector, gate));
+                worst =
+                    fmax(worst, reading_error(&simulation->scene, tally, emitter, detector, gate));
         }
     return worst;
 }

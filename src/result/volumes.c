@@ -4,6 +4,7 @@
 #include "result/adjoint.h"
 #include "result/channel.h"
 #include "result/parts.h"
+#include "result/power.h"
 
 #include <assert.h>
 #include <stdio.h>
@@ -17,6 +18,7 @@ typedef struct {
     const char *quantity, *units, *raw_units;
     double factor;
     bool is_density;
+    int length_power;
 } Quantity;
 
 /* The words are kept with the result. */
@@ -43,6 +45,18 @@ static int spread_over_voxel(const Scene *scene, Quantity *quantity) {
     return integrated;
 }
 
+/* With a Power, the absorption is a density too. */
+static ScoreTraits in_watts(const Scene *scene, ScoreTraits score) {
+    if (score.is_density) {
+        score.quantity = light_name(scene, NULL, "fluence rate", "fluence");
+        return score;
+    }
+    score.quantity = light_name(scene, NULL, "absorbed power density", "absorbed energy density");
+    score.length_power = -3;
+    score.is_density = true;
+    return score;
+}
+
 static Quantity quantity_of(Result *result, uint32_t index) {
     const Simulation *simulation = result->simulation;
     VolumeTally volume = simulation->tallies.volumes[index];
@@ -51,7 +65,10 @@ static Quantity quantity_of(Result *result, uint32_t index) {
     ScoreTraits score = SCORES[modulated ? SCORE_FLUENCE : volume.score];
     if (volume.score == SCORE_DETECTED_SCATTERS && simulation->tallies.volume_count > 1)
         score.name = "jacobian_scatters";
-    double edge = simulation->scene.voxel_mm;
+    const Scene *scene = &simulation->scene;
+    if (scene->power > 0)
+        score = in_watts(scene, score);
+    double edge = scene->voxel_mm;
     Quantity quantity = {
         score.name,
         joined(result, score.name, "_imag", ""),
@@ -60,14 +77,15 @@ static Quantity quantity_of(Result *result, uint32_t index) {
         score.units,
         score.raw_units,
         score.length_power < 0 ? 1 / pow(edge, -score.length_power) : pow(edge, score.length_power),
-        score.is_density};
-    static const char *const units[][2] = {
-        {"1/mm^2", "1/(mm^2 s)"}, {"1/mm", "1/(mm s)"}, {"1", "1/s"}, {"mm", "mm/s"}};
-    int integrated = spread_over_voxel(&simulation->scene, &quantity);
+        score.is_density,
+        score.length_power};
+    static const char *const rate_units[] = {"1/(mm^2 s)", "1/(mm s)", "1/s", "mm/s"};
+    int integrated = spread_over_voxel(scene, &quantity);
     if (quantity.is_density)
-        quantity.units = units[integrated][volume.is_rate];
-    if (volume.is_rate) {
+        quantity.units = light_units(scene, -score.length_power - integrated);
+    if (volume.is_rate && scene->power == 0) {
         quantity.quantity = "fluence rate";
+        quantity.units = rate_units[integrated];
         quantity.factor /= simulation->tallies.gate_width;
     } else if (volume.weighting == WEIGHT_BY_TIME) {
         quantity.quantity = joined(result, "mean of ", score.quantity, " x time of flight");
@@ -88,8 +106,9 @@ typedef struct {
     Channel *channels;
     double unit, *normalizers;
     int normalize;
-    bool is_mean;  /* over the lit part of a bin, and not a sum */
-    bool per_area; /* the reflectance */
+    bool is_mean;       /* over the lit part of a bin, and not a sum */
+    bool per_area;      /* the reflectance */
+    double area_factor; /* on it, where the volume is per mm^3 */
     size_t tasks_per_gate;
     float *part[2], *reflectance, *error; /* the last three may be NULL */
 } Conversion;
@@ -160,7 +179,7 @@ static void convert_voxels(void *shared, size_t task) {
     size_t frame = task / job->tasks_per_gate, gate = frame % shape->gates;
     const Channel channel = job->channels[frame / shape->gates];
     double scale = job->unit * job->normalizers[frame / shape->gates];
-    double reflectance_scale = job->normalize == 1 ? scale : job->unit;
+    double reflectance_scale = job->normalize == 1 ? scale * job->area_factor : job->unit;
 
     size_t first = task % job->tasks_per_gate * TASK_VOXELS;
     size_t end = first + TASK_VOXELS < shape->bins ? first + TASK_VOXELS : shape->bins;
@@ -234,6 +253,11 @@ static bool add_targets(Result *result, uint32_t index, const Quantity *quantity
     if (tallies->save_reflectance && index == 0) {
         job->per_area = job->normalize == 1 && quantity->is_density;
         units = job->per_area ? quantity->units : "1";
+        job->area_factor = 1;
+        if (quantity->length_power == -3) {
+            units = light_units(&result->simulation->scene, 2);
+            job->area_factor = result->simulation->scene.voxel_mm;
+        }
         Array array = volume_array(result, "reflectance", "diffuse reflectance", units);
         if (!(job->reflectance = result_add(result, array, log)))
             return false;
@@ -270,7 +294,7 @@ static bool convert(Result *result, const Tally *tally, uint32_t index, Log *log
     result->normalized = job.normalize;
     bool ok = job.channels && add_targets(result, index, &quantity, &job, log);
     for (size_t i = 0; ok && i < result->volume_count; i++) {
-        job.channels[i] = channel_at(&simulation->tallies, tally, i, index);
+        job.channels[i] = channel_at(simulation, tally, i, index);
         double divisor = job.channels[i].divisor.total * shape->weight_unit;
         job.normalizers[i] = !job.normalize ? 1 : divisor != 0 ? quantity.factor / divisor : 0;
     }
