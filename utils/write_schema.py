@@ -92,6 +92,55 @@ LAYER = {
 PATTERN = dict.fromkeys(("Nx", "Ny", "Nz"), INTEGER) | {
     "Data": any_of(list_of(NUMBER, 1), TEXT, ARRAY)
 }
+FRACTION = NOT_NEGATIVE | {"maximum": 1}
+COSINE = NUMBER | {"minimum": -1, "maximum": 1}
+FOUR_NUMBERS = list_of(NUMBER, 4, 4) | {"prefixItems": [NOT_NEGATIVE, NOT_NEGATIVE, COSINE, INDEX]}
+SPECTRUM = any_of(
+    record({"a": NUMBER, "b": NUMBER, "Reference": POSITIVE | {"default": 500}}, "a", "b"),
+    list_of(list_of(NUMBER, 2, 2), 1),
+) | {"description": "a (wavelength / Reference)^-b, or a list of [nm, value]."}
+PROPERTIES = {
+    name: any_of(rule, {"$ref": "#/$defs/spectrum"})
+    for name, rule in {
+        "mua": NOT_NEGATIVE,
+        "mus": NOT_NEGATIVE,
+        "g": COSINE,
+        "n": INDEX,
+        "musp": NOT_NEGATIVE,
+    }.items()
+}
+PHASES = {
+    "table": {"Angle": list_of(NOT_NEGATIVE, 2), "p": list_of(NOT_NEGATIVE, 2)},
+    "tthg": {"Weight": FRACTION, "g1": COSINE, "g2": COSINE},
+    "gegenbauer": {"alpha": NUMBER, "g": COSINE},
+}
+FLUOROPHORE = {
+    "mua": PROPERTIES["mua"],
+    "Yield": FRACTION,
+    "Lifetime": NOT_NEGATIVE | {"description": "In s."},
+    "Wavelength": POSITIVE | {"description": "Of the emission, in nm."},
+}
+MAKE_UP = ("Blood", "Saturation", "Water", "Fat", "Melanin")
+MEDIUM = record(
+    {
+        **PROPERTIES,
+        "Phase": any_of(
+            *(
+                record({"Type": {"const": name}, **keys}, "Type", *keys)
+                for name, keys in PHASES.items()
+            )
+        ),
+        **dict.fromkeys(MAKE_UP, FRACTION),
+        "Fluorophore": record(FLUOROPHORE, *FLUOROPHORE),
+        "Emission": any_of(record(PROPERTIES), {"const": "same"}),
+    },
+    "n",
+) | {
+    "allOf": [
+        any_of(*({"required": [name]} for name in names))
+        for names in (("mua", *MAKE_UP), ("mus", "musp"), ("g", "Phase"))
+    ]
+}
 MATRIX = list_of(list_of(NUMBER, 4, 4), 3, 4)
 FORM_CODE = COUNT | {"maximum": 5, "default": 1}
 EDGE = any_of(POSITIVE, list_of(POSITIVE, 1, 3))
@@ -107,15 +156,9 @@ DETAILS: dict[str, Rule] = {
     "Session.Devices": {"type": ["string", "integer"]},
     "Session.Shard": {"pattern": "^[0-9]+/[0-9]+$"},
     "Forward.T1": {"type": ["number", "string"], "pattern": "^_Inf_$"},
-    "Domain": {"required": ["Media"]},
-    "Domain.Media": rows(
-        1,
-        65536,
-        mua=NOT_NEGATIVE,
-        mus=NOT_NEGATIVE,
-        g=NUMBER | {"minimum": -1, "maximum": 1},
-        n=INDEX,
-    ),
+    "Domain": any_of({"required": ["Media"]}, {"required": ["Cases"]}),
+    "Domain.Media": list_of(any_of(MEDIUM, FOUR_NUMBERS), 1, 65536),
+    "Domain.Cases": any_of(list_of(list_of(FOUR_NUMBERS, 1), 1), ARRAY),
     "Domain.LengthUnit": {"type": ["number", "array"], "items": POSITIVE, "maxItems": 3},
     "Domain.Layers": one_or_many(record(LAYER, *LAYER)),
     "Domain.Dim": list_of(COUNT, 3, 3),
@@ -231,7 +274,12 @@ def schema() -> Rule:
         "maxItems": 4,
     }
     return whole | {
-        "$defs": {"point": list_of(NUMBER, 3, 3), "direction": direction, "array": array}
+        "$defs": {
+            "point": list_of(NUMBER, 3, 3),
+            "direction": direction,
+            "array": array,
+            "spectrum": SPECTRUM,
+        }
     }
 
 

@@ -3,6 +3,7 @@
 #include "compat/pmcx.h"
 
 #include "compat/layouts.h"
+#include "input/reader.h"
 #include "transport/replay.h"
 
 #include <float.h>
@@ -433,6 +434,10 @@ bool pmcx_check(const Simulation *simulation, unsigned options, Log *log) {
     /* The detector and the source share one float. */
     const uint32_t most_sources = (1u << FLT_MANT_DIG) / SOURCE_STRIDE - 1;
     const Tallies *tallies = &simulation->tallies;
+    if (cases_name(&simulation->scene))
+        return fail(log, TURBID_BAD_INPUT,
+                    "pmcx's arrays have no axis for %s: call turbid.simulate, or save an HDF5 file",
+                    cases_name(&simulation->scene));
     if (tallies->columns & COLUMN_LINEAGE)
         return fail(log, TURBID_BAD_INPUT, "detp has no column B (savedetflag)");
     if (options & TURBID_PMCX_SPLIT || !tallies->detect || !tallies->max_detected ||

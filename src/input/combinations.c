@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 /* A photon that survived roulette is heavier than its paths say, and the launch weight's column
@@ -124,29 +125,44 @@ static bool check_reflectance(const Simulation *simulation, Log *log) {
                     "layer at the surface");
 }
 
-static bool stack_loses_light(const Scene *scene) {
+static bool stack_loses_light(const Scene *scene, const Medium *media) {
     bool lost = scene->faces[2] <= FACE_FRESNEL ||
                 (scene->faces[5] <= FACE_FRESNEL && isfinite(stack_depth(scene)));
     for (uint32_t i = 0; i < scene->layer_count; i++)
-        lost |= scene->media[scene->layers[i].label].mua > 0;
+        lost |= media[scene->layers[i].label].mua > 0;
     return lost;
 }
 
 /* Light that can neither leave nor be absorbed piles up without end. */
-static bool check_steady_state(const Simulation *simulation, Log *log) {
+static bool has_steady_state(const Simulation *simulation, const Medium *media) {
     bool lost = !simulation->tallies.steady_state || !simulation->scene.volume.labelled ||
                 simulation->scene.volume.property[PROPERTY_MUA];
     for (int face = 0; face < FACES; face++)
         lost |= simulation->scene.faces[face] == FACE_ABSORB ||
                 simulation->scene.faces[face] == FACE_FRESNEL;
     for (uint32_t label = 1; label < simulation->scene.media_count; label++)
-        lost |= simulation->scene.media[label].mua > 0;
+        lost |= media[label].mua > 0;
     lost |= simulation->scene.volume.survey.has_open_outside;
     if (simulation->scene.layers && simulation->tallies.steady_state)
-        lost = stack_loses_light(&simulation->scene);
-    return lost ||
-           complain(log, "there is no steady state, as nothing absorbs and Session.BCFlags lets no "
-                         "light out: give Forward.T1");
+        lost = stack_loses_light(&simulation->scene, media);
+    return lost;
+}
+
+static bool check_steady_state(const Simulation *simulation, Log *log) {
+    const Scene *scene = &simulation->scene;
+    for (uint32_t number = 0; number < case_count(scene); number++)
+        for (uint32_t band = 0; band < band_count(scene); band++) {
+            if (has_steady_state(simulation, case_media(scene, number, band)))
+                continue;
+            char where[32] = "";
+            if (case_count(scene) > 1)
+                (void)snprintf(where, sizeof where, " in case %u", number);
+            return complain(log,
+                            "there is no steady state%s%s, as nothing absorbs and Session.BCFlags "
+                            "lets no light out: give Forward.T1",
+                            band ? " of the fluorescence" : "", where);
+        }
+    return true;
 }
 
 bool check_combinations(Reader *reader) {

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "input/instruments.h"
+#include "input/medium.h"
 #include "input/stored.h"
 
 #include <stdio.h>
@@ -144,6 +145,36 @@ static void put_row(Writer *w, cJSON *list, const char *const *keys, Row values)
         put_number(w, row, keys[i], values.of[i]);
 }
 
+/* What is more than four numbers stays as it was given, since the numbers follow from it. */
+static void write_media(Writer *w, cJSON *domain) {
+    const Simulation *s = w->simulation;
+    const cJSON *given = member(s->provenance->settings->document, "Domain");
+    const cJSON *row = cJSON_GetArrayItem(member(given, "Media"), 0);
+    cJSON *media = put(w, domain, "Media", cJSON_CreateArray());
+    for (uint32_t i = 0; i < s->scene.media_count; i++, row = row ? row->next : NULL) {
+        Medium m = (s->provenance->media ? s->provenance->media : s->scene.media)[i];
+        if (!is_described(row)) {
+            put_row(w, media, MEDIUM_KEYS, (Row){{m.mua, m.mus, m.g, m.n}});
+            continue;
+        }
+        cJSON *copy = put(w, media, NULL, cJSON_CreateObject());
+        for (const char *const *key = ROW_KEYS; *key; key++)
+            if (member(row, *key))
+                (void)put(w, copy, *key, cJSON_Duplicate(member(row, *key), true));
+    }
+    if (s->scene.cases.axis == CASES_BY_NUMBER)
+        (void)put(w, domain, "Cases", cJSON_Duplicate(member(given, "Cases"), true));
+}
+
+static void write_wavelengths(Writer *w, cJSON *session) {
+    const Scene *scene = &w->simulation->scene;
+    if (scene->cases.axis != CASES_BY_WAVELENGTH)
+        return;
+    cJSON *list = put(w, session, "Wavelengths", cJSON_CreateArray());
+    for (uint32_t i = 0; i < scene->cases.count; i++)
+        put_number(w, list, NULL, case_wavelength(scene, i, 0));
+}
+
 static void write_domain(Writer *w) {
     const Simulation *s = w->simulation;
     const Provenance *given = s->provenance;
@@ -160,11 +191,7 @@ static void write_domain(Writer *w) {
     cJSON *layers = s->scene.layers ? put(w, domain, "Layers", cJSON_CreateArray()) : NULL;
     for (uint32_t i = 0; layers && i < s->scene.layer_count; i++)
         put_row(w, layers, LAYER_KEYS, (Row){{given->thickness_mm[i], s->scene.layers[i].label}});
-    cJSON *media = put(w, domain, "Media", cJSON_CreateArray());
-    for (uint32_t i = 0; i < s->scene.media_count; i++) {
-        Medium m = (given->media ? given->media : s->scene.media)[i];
-        put_row(w, media, MEDIUM_KEYS, (Row){{m.mua, m.mus, m.g, m.n}});
-    }
+    write_media(w, domain);
     put_vector(w, domain, "Dim", (double[]){size[0], size[1], size[2]}, 3);
     put_number(w, domain, "OriginType", 1);
     if (!write_placement(&s->scene.volume.placement, domain))
@@ -345,6 +372,7 @@ static char *write_document(const Simulation *simulation, Extent extent, bool re
     write_session(&w);
     if (record)
         put_key(&w, member(w.document, "Session"), "Session.OutputFormat", FORMAT_H5);
+    write_wavelengths(&w, member(w.document, "Session"));
     write_domain(&w);
     write_optodes(&w);
     write_keys(&w);

@@ -109,6 +109,8 @@ const Key KEYS[] = {
      FLAG(output, "-O", "--outputtype", "TYPE"), .pmcx = "outputtype",
      .help = "x fluence rate, f fluence, e absorbed energy, l path length; replay: j p m t b r s; "
              "adjoint: a d u v w q. The key may list several of f or x, e and l, or else j and p"},
+    {"Session.Wavelengths", REALS(1 / MAX_MAGNITUDE, MAX_MAGNITUDE), PHYSICS,
+     .help = "In nm. All the photons run at each, and the results gain an axis for them"},
     {"Session.Region", COMPOUND, PHYSICS,
      .help = "Tally only the box between two corners, [[x0, y0, z0], [x1, y1, z1]]"},
     {"Session.Binning", COMPOUND, PHYSICS, FLAG(output, NULL, "--binning", "N"),
@@ -118,7 +120,8 @@ const Key KEYS[] = {
              "absorb, m mirror, c cyclic; then, optionally, 1 or 0 for whether each face detects"},
     {"Session.MaxDetPhoton", INTEGER(0, MAX_PHOTONS, NONE), AT(tallies.max_detected), PHYSICS, STATED,
      FLAG(detection, "-H", "--maxdetphoton", "N"), .pmcx = "maxdetphoton",
-     .help = "Detected photons to keep (default: all; with DoPartialPath 3, 1e6)"},
+     .help = "Detected photons to keep (default: all; with DoPartialPath 3, 1e6; with several "
+             "cases or wavelengths, none)"},
     {"Session.MinEnergy", REAL(0, MAX_MAGNITUDE, 0), AT(scene.min_weight), PHYSICS,
      FLAG(physics, "-e", "--minenergy", "WEIGHT"), .pmcx = "minenergy",
      .help = "Play Russian roulette below this weight (default 0: never)"},
@@ -229,6 +232,9 @@ const Key KEYS[] = {
      .help = "A voxel's edge in mm. The key may list three, along x, y and z"},
     {"Domain.Media", COMPOUND, PHYSICS, .pmcx = "prop",
      .help = "Row m describes label m; row 0 is the outside. mua and mus in 1/mm"},
+    {"Domain.Cases", COMPOUND, PHYSICS,
+     .help = "[case, label, 4]: mua, mus, g and n in place of those of Media. All the photons run in "
+             "each case, and the results gain an axis for them"},
     {"Domain.Layers", COMPOUND, PHYSICS, .pmcx = "layers",
      .help = "Exact layers from the top down, endless sideways, in place of a volume"},
     {"Domain.Dim", COMPOUND, PHYSICS, .help = "Voxels along x, y and z"},
@@ -303,7 +309,7 @@ const Key KEYS[] = {
     {"Optode.Source.Frequency", REAL(0, 1e15, 0), AT(scene.frequency), PHYSICS, .pmcx = "omega",
      .pmcx_per_unit = 2 * M_PI, .help = "Of the modulation, in Hz"},
     {"Optode.Source.WaveLength", REAL(1 / MAX_MAGNITUDE, MAX_MAGNITUDE, NONE), PHYSICS,
-     .pmcx = "lambda", .help = "In nm, for MieScatter"},
+     .pmcx = "lambda", .help = "In nm, for MieScatter and for media with spectra"},
     {"Optode.Source.IQUV", COMPOUND, PHYSICS, .pmcx = "srciquv",
      .help = "The Stokes vector at launch"},
     {"Optode.Source.AngleInverseCDF", REALS(0, 1), PHYSICS, .pmcx = "angleinvcdf",

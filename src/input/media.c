@@ -1,49 +1,18 @@
 /* The table of media, the phase function, and the spheres that scatter polarised light. */
 #include "input/reader.h"
 
+#include "input/medium.h"
 #include "input/mie.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* A row is an object with these keys, or a list of their values. */
-static void read_row(Field row, const char *const *keys, const Range *ranges, size_t count,
-                     double *values) {
-    bool listed = cJSON_IsArray(row.json);
-    if (!listed)
-        check_keys(row, keys);
-    else if (!list_length(row, count, count, "numbers"))
-        return;
-    for (size_t i = 0; i < count; i++) {
-        Field field = child(row, keys[i]);
-        if (listed)
-            field.json = cJSON_GetArrayItem(row.json, (int)i);
-        values[i] = number(field, ranges[i]);
-    }
-}
-
 bool read_media(Reader *reader) {
     Simulation *simulation = reader->simulation;
     set_voxel_size(simulation, read_voxel_size(reader->domain), reader->log);
     simulation->scene.phase_table = rising_table(child(reader->domain, "InverseCDF"));
-
-    Field rows = child(reader->domain, "Media");
-    size_t count = list_length(rows, 1, MAX_MEDIA, "rows of mua, mus, g and n, the outside first");
-    /* One spare row, for a format that needs none. */
-    simulation->scene.media =
-        count ? allocate(reader->log, count + 1, sizeof(Medium), rows.path) : NULL;
-    if (!simulation->scene.media)
-        return false;
-    const Range ranges[] = {property_range(PROPERTY_MUA), property_range(PROPERTY_MUS),
-                            property_range(PROPERTY_G), property_range(PROPERTY_N)};
-    for (const cJSON *row = rows.json->child; row && all_well(reader->log); row = row->next) {
-        double v[PROPERTIES] = {0};
-        read_row(entry(rows, row, simulation->scene.media_count), MEDIUM_KEYS, ranges, PROPERTIES,
-                 v);
-        simulation->scene.media[simulation->scene.media_count++] = (Medium){v[0], v[1], v[2], v[3]};
-    }
-    return all_well(reader->log);
+    return all_well(reader->log) && read_cases(reader);
 }
 
 static void read_stokes(Field field, double stokes[4]) {

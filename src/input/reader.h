@@ -63,10 +63,15 @@ bool settle_outputs(Reader *reader);
 bool read_pairs(Reader *reader);
 bool read_body(Reader *reader);
 bool place_optodes(Reader *reader);
+bool check_cases(Reader *reader);
 bool check_combinations(Reader *reader);
 bool check_geometry(Reader *reader);
 bool load_replay(Reader *reader);
 
+/* Fills Scene.media, its phase tables and its cases. */
+bool read_cases(Reader *reader);
+/* The key that gives a result its cases or bands, or NULL. */
+const char *cases_name(const Scene *scene);
 /* The body, if it is not Domain.Layers. */
 bool read_volume(Reader *reader);
 MediaFormat read_media_format(Field domain);

@@ -33,11 +33,12 @@ static bool open_sections(Reader *reader) {
 static Simulation *read_input(const Input *input, bool session_only, Log *log) {
     /* The volume comes late, so that a mistake or an impossible size is refused before it loads. */
     static bool (*const steps[])(Reader *) = {
-        open_sections,  read_session,    read_execution,    read_time,         read_media,
-        read_detectors, read_sources,    read_pattern,      read_polarisation, read_volume_tallies,
-        settle_outputs, read_importance, choose_sources,    read_pairs,        read_body,
-        read_map,       place_optodes,   check_instruments, check_power,       check_combinations,
-        check_geometry, load_replay};
+        open_sections,      read_session,        read_execution, read_time,
+        read_media,         read_detectors,      read_sources,   read_pattern,
+        read_polarisation,  read_volume_tallies, settle_outputs, read_importance,
+        choose_sources,     read_pairs,          read_body,      read_map,
+        place_optodes,      check_instruments,   check_power,    check_cases,
+        check_combinations, check_geometry,      load_replay};
     Simulation *simulation = allocate(log, 1, sizeof *simulation, "the simulation");
     if (!simulation)
         return NULL;
@@ -139,6 +140,15 @@ static void volume_free(Volume *volume, Provenance *given) {
     cJSON_Delete(given->shapes);
 }
 
+static void cases_free(Scene *scene) {
+    for (uint32_t label = 0; scene->phase_tables && label < scene->media_count; label++)
+        free(scene->phase_tables[label].values);
+    free(scene->phase_tables);
+    free(scene->cases.media);
+    free(scene->cases.fluorophores);
+    free(scene->cases.wavelengths_nm);
+}
+
 void simulation_free(Simulation *s) { // NOLINT(misc-no-recursion): a lender has no lender
     if (!s || atomic_fetch_sub(&s->provenance->holders, 1) > 1)
         return;
@@ -153,6 +163,7 @@ void simulation_free(Simulation *s) { // NOLINT(misc-no-recursion): a lender has
                            s->run.workload.values, s->run.kernel_source,        s->scene.layers};
     for (size_t i = 0; i < sizeof owned / sizeof *owned; i++)
         free(owned[i]);
+    cases_free(&s->scene);
     free_keys(s);
     saved_photons_free(s->run.saved_photons);
     provenance_free(s->provenance);

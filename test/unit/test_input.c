@@ -4,6 +4,7 @@
 #include "from_json.h"
 #include "input/keys.h"
 #include "input/load.h"
+#include "input/medium.h"
 #include "input/stored.h"
 
 #include <math.h>
@@ -218,9 +219,12 @@ static void the_schema_lists_what_the_reader_knows(void **state) {
     const struct {
         const char *path;
         const char *const *names;
-    } lists[] = {{"Domain.Media", MEDIUM_KEYS},           {"Domain.MieScatter", SPHERES_KEYS},
-                 {"Optode.Source.Pattern", PATTERN_KEYS}, {"Optode.Detector", DETECTOR_KEYS},
-                 {"Domain.Layers", LAYER_KEYS},           {"Shapes", SHAPE_NAMES}};
+    } lists[] = {{"Domain.Media", ROW_KEYS},
+                 {"Domain.MieScatter", SPHERES_KEYS},
+                 {"Optode.Source.Pattern", PATTERN_KEYS},
+                 {"Optode.Detector", DETECTOR_KEYS},
+                 {"Domain.Layers", LAYER_KEYS},
+                 {"Shapes", SHAPE_NAMES}};
     Log log = {0};
     char *text = read_text(TURBID_SOURCE_DIR "/doc/input.schema.json", &log);
     assert_string_equal(log.error, "");
