@@ -4,9 +4,16 @@
 #include "formats/jdata/json.h"
 #include "input/load.h"
 #include "output/save.h"
+#include "schedule/gradient.h"
 
 char *turbid_result_summary(turbid_context *context, const turbid_result *result) {
     return result_summary(result, context_begin(context));
+}
+
+bool turbid_result_gradient(turbid_context *context, const turbid_result *result,
+                            const double *factors, size_t count, double *d_mua, double *d_mus) {
+    return replay_gradient(context_resources(context), result, factors, count, d_mua, d_mus,
+                           context_begin_for(context, result->simulation));
 }
 
 bool turbid_result_save(turbid_context *context, turbid_result *result) {

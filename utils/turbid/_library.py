@@ -68,6 +68,7 @@ SIGNATURES: dict[str, list[Any]] = {
     "turbid_result_description": [OWNED_TEXT, HANDLE, HANDLE],
     "turbid_result_input": [OWNED_TEXT, HANDLE, HANDLE, c_bool],
     "turbid_result_array": [c_void_p, HANDLE, c_char_p, INTS, INTS, SIZES],
+    "turbid_result_gradient": [c_bool, HANDLE, HANDLE, c_void_p, c_size_t, c_void_p, c_void_p],
     "turbid_result_save": [c_bool, HANDLE, HANDLE],
     "turbid_result_save_as": [c_bool, HANDLE, HANDLE, c_char_p],
     "turbid_result_free": [None, HANDLE],
