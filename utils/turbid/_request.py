@@ -97,6 +97,18 @@ def from_document(document: Mapping[str, Any]) -> Request:
     return request
 
 
+def without_map(document: Mapping[str, Any]) -> tuple[Mapping[str, Any], NDArray[Any] | None]:
+    """A map may be as large as the volume, so it bypasses JSON too."""
+    optode = document.get("Optode")
+    source = optode.get("Source") if isinstance(optode, Mapping) else None
+    if not isinstance(source, Mapping) or source.get("Type") != "map":
+        return document, None
+    if not isinstance(values := source.get("Pattern"), np.ndarray):
+        return document, None
+    rest = {key: value for key, value in source.items() if key != "Pattern"}
+    return {**document, "Optode": {**document["Optode"], "Source": rest}}, values
+
+
 def make_request(config: Config | None, keywords: Mapping[str, Any]) -> Request:
     if isinstance(config, str) and config.lstrip("\ufeff \t\r\n").startswith("{"):
         request = Request(text=c_string(config.encode()))
@@ -105,7 +117,10 @@ def make_request(config: Config | None, keywords: Mapping[str, Any]) -> Request:
     elif config is not None and not isinstance(config, Mapping):
         raise InputError(f"cfg must be a dict, a JSON text or a path, not {type(config).__name__}")
     elif config is not None and is_document(config):
-        request = from_document(config)
+        document, values = without_map(config)
+        request = from_document(document)
+        if values is not None and keywords.get("srctype") in (None, "map"):
+            request.set("srcpattern", values)
     else:
         request = Request()
         keywords = {**(config or {}), **keywords}

@@ -17,6 +17,10 @@ Array = NDArray[Any]
 SOURCE_COLOUR, DETECTOR_COLOUR = "#e8112d", "#00a2e0"
 ROUND_SOURCES = ("disk", "ring", "gaussian", "hyperboloid")
 FLAT_SOURCES = ("planar", "pattern", "fourier", "pencilarray")
+NAMED_SOURCES = ("fiber", "diffuser", "led", "map")
+UNAIMED_SOURCES = ("isotropic", "arcsine", "diffuser", "map")
+BOX_PATH = "000 100 110 010 000 001 101 100 101 111 110 111 011 010 011 001"
+BOX = np.array([list(map(int, corner)) for corner in BOX_PATH.split()])
 OUTLINE: dict[str, Any] = {"colors": "0.7", "linewidths": 0.7}
 MOST_NUMBERED = 12
 FINE_PIXELS = 720
@@ -68,8 +72,7 @@ def outline(
         rim = np.cos(angles) * a + np.sin(angles) * np.cross(direction, a)
         return np.asarray(position + first[0] * rim)
     if kind == "pattern3d":
-        corners = "000 100 110 010 000 001 101 100 101 111 110 111 011 010 011 001"
-        return np.asarray(position + a * [list(map(int, corner)) for corner in corners.split()])
+        return np.asarray(position + a * BOX)
     if kind in ("fourierx", "fourierx2d"):
         b = first[3] * np.cross(direction, unit(a))
     elif kind in ("line", "slit"):
@@ -77,6 +80,30 @@ def outline(
     elif kind not in FLAT_SOURCES:
         a = b = 0 * a
     return np.asarray(position + np.array([0 * a, a, a + b, b, 0 * a]))
+
+
+def named_outline(source: dict[str, Any], index: int, direction: Array, edges: Array) -> Array:
+    """The same in mm from its position, for one of the sources whose parameters have names."""
+
+    def value(key: str) -> Array:
+        return np.asarray(source[key][index] if isinstance(source["Pos"][0], list) else source[key])
+
+    if source["Type"] == "map":
+        cells = [source["Pattern"][key] for key in ("Nx", "Ny", "Nz")]
+        return np.asarray(BOX * (value("Size") if "Size" in source else edges * cells))
+    along_z = not direction[:2].any()
+    up = np.array([0.0, 1, 0]) if along_z else unit(np.cross([0, 0, 1], direction))
+    frame = np.array([np.cross(up, direction), up])
+    if "Size" in source:
+        return np.asarray((BOX[:5, :2] - 0.5) * value("Size") @ frame)
+    angles = np.linspace(0, math.tau, 65)
+    rim = value("Radius") * np.column_stack([np.cos(angles), np.sin(angles)]) @ frame
+    if "Length" not in source:
+        return np.asarray(rim)
+    # Both ends of the cylinder, and four lines between them.
+    half = value("Length") / 2 * direction
+    quarters = [(rim[at : at + 17], half if at % 32 else -half) for at in range(0, 64, 16)]
+    return np.vstack([rim - half, *(arc + end for arc, end in quarters), rim + half])
 
 
 def write_number(axes: Axes, text: str, place: Array, colour: str, align: str) -> None:
@@ -138,13 +165,15 @@ class Scene:
         kind = source["Type"]
         positions = vectors(source["Pos"], 3)
         columns = [
-            np.broadcast_to(vectors(source[key], width), (len(positions), width))
+            np.broadcast_to(vectors(source.get(key, [0] * 4), width), (len(positions), width))
             for key, width in [("Dir", 3), ("Param1", 4), ("Param2", 4)]
         ]
         sources = [
             Source(
-                outline(kind, position, unit(direction), first, second, self.edges),
-                None if kind in ("isotropic", "arcsine") else unit(direction),
+                position * self.edges + named_outline(source, number - 1, direction, self.edges)
+                if kind in NAMED_SOURCES
+                else outline(kind, position, unit(direction), first, second, self.edges),
+                None if kind in UNAIMED_SOURCES else unit(direction),
                 number,
             )
             for number, (position, direction, first, second) in enumerate(
