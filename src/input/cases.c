@@ -144,7 +144,7 @@ static bool keep_phase_table(Scene *scene, uint32_t label, Table table, Log *log
 static Medium excited_medium(const Tabling *job, const MediumRow *row, size_t number,
                              size_t label) {
     if (!job->swept.data)
-        return medium_at(row, case_wavelength(job->scene, number, 0));
+        return medium_at_wavelength(row, case_wavelength(job->scene, number, 0));
     Medium medium = swept_medium(job, number, label);
     if (!row->phase_table.count)
         return medium;

@@ -238,7 +238,7 @@ static double anisotropy_at(const MediumRow *medium, double nm) {
     return medium->phase_table.count ? medium->mean_cosine : spectrum_at(&medium->own.g, nm);
 }
 
-Medium medium_at(const MediumRow *medium, double nm) {
+Medium medium_at_wavelength(const MediumRow *medium, double nm) {
     Medium at = {.mua = absorption_at(medium, nm), .g = anisotropy_at(medium, nm)};
     at.mus = scattering_at(medium, &medium->own, at.g, nm);
     at.n = spectrum_at(&medium->own.n, nm);

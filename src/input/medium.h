@@ -44,7 +44,7 @@ bool depends_on_wavelength(const MediumRow *medium);
 /* These refuse a wavelength that a table lacks, and 0 if one is needed. */
 double spectrum_at(const Spectrum *spectrum, double nm);
 /* Without the fluorophore. */
-Medium medium_at(const MediumRow *medium, double nm);
+Medium medium_at_wavelength(const MediumRow *medium, double nm);
 /* For light that was emitted at `nm`. `swept` is the case's row of Domain.Cases, or NULL. */
 Medium emission_medium(const MediumRow *medium, const Medium *swept, double nm);
 
