@@ -141,6 +141,33 @@ MEDIUM = record(
         for names in (("mua", *MAKE_UP), ("mus", "musp"), ("g", "Phase"))
     ]
 }
+BINS = any_of(NUMBER, list_of(NUMBER, 1, 3), {"type": "boolean"})
+TALLY_TYPE: Rule = {
+    "enum": [
+        *("reflectance", "transmittance", "camera", "fiber", "absorption", "fluence"),
+        *("moments", "frequency", "correlation"),
+    ]
+}
+TALLY = {
+    "Type": TALLY_TYPE,
+    "Name": TEXT | {"pattern": "^[A-Za-z][A-Za-z0-9_]{0,47}$"},
+    "Pos": POINT,
+    "Dir": POINT | {"description": "Into the tissue; the way that a camera or a fibre looks."},
+    "XDir": POINT,
+    **dict.fromkeys(
+        ("Radius", "X", "Y", "Depth"), BINS | {"description": "[start, end, bins] in mm."}
+    ),
+    "Angle": BINS | {"description": "[start, end, bins] in degrees."},
+    "Time": BINS | {"description": "[start, end, bins] in s, or true for the gates."},
+    "SpatialFrequencies": one_or_many(NUMBER) | {"description": "In cycles/mm."},
+    "Pixels": any_of(COUNT, list_of(COUNT, 1, 2)),
+    "Field": any_of(POSITIVE, list_of(POSITIVE, 1, 2)) | {"description": "In mm."},
+    "Focus": POSITIVE | {"description": "From the lens to the focal plane, in mm."},
+    "NA": POSITIVE | {"maximum": 5},
+    "Frequencies": one_or_many(NOT_NEGATIVE) | {"description": "In Hz."},
+    "Delays": one_or_many(NOT_NEGATIVE) | {"description": "In s."},
+    "Brownian": one_or_many(NOT_NEGATIVE) | {"description": "In mm^2/s, for each label from 1."},
+}
 MATRIX = list_of(list_of(NUMBER, 4, 4), 3, 4)
 FORM_CODE = COUNT | {"maximum": 5, "default": 1}
 EDGE = any_of(POSITIVE, list_of(POSITIVE, 1, 3))
@@ -152,6 +179,7 @@ DETAILS: dict[str, Rule] = {
     "Session.Repeat": {"not": {"const": 0}},
     "Session.Region": list_of(list_of(COUNT, 3, 3), 2, 2),
     "Session.Binning": any_of(COUNT, list_of(COUNT, 3, 3)),
+    "Session.Tallies": list_of(any_of(TALLY_TYPE, record(TALLY, "Type")), 0, 64),
     "Session.Replay.Seeds": ARRAY,
     "Session.Devices": {"type": ["string", "integer"]},
     "Session.Shard": {"pattern": "^[0-9]+/[0-9]+$"},

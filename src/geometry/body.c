@@ -88,6 +88,56 @@ uint32_t label_at_point(const Scene *scene, const double point[3]) {
     return label_within(&sides, local);
 }
 
+/* ---- Rays ---- */
+
+static bool is_tissue_along(const Scene *scene, const double from[3], const double step[3],
+                            double distance, double point[3]) {
+    for (int axis = 0; axis < 3; axis++)
+        point[axis] = from[axis] + distance * step[axis];
+    return label_at_point(scene, point) != 0;
+}
+
+/* Narrows `span` to the distances at which a ray is between 0 and `size` along one axis. */
+static void clip(double from, double step, double size, double span[2]) {
+    if (step == 0) {
+        span[1] = from >= 0 && from < size ? span[1] : -1;
+        return;
+    }
+    double low = -from / step, high = (size - from) / step;
+    span[0] = fmax(span[0], fmin(low, high));
+    span[1] = fmin(span[1], fmax(low, high));
+}
+
+/* Strides of an eighth of a voxel find the tissue, and bisection its surface. */
+double distance_to_tissue(const Scene *scene, const double from[3], const double direction[3],
+                          double met[3]) {
+    double step[3], span[2] = {0, INFINITY}, stride = INFINITY;
+    for (int axis = 0; axis < 3; axis++) {
+        step[axis] = direction[axis] / edge_of(scene, axis);
+        stride = fmin(stride, 0.125 / fabs(step[axis]));
+        if (!scene->layer_count)
+            clip(from[axis], step[axis], scene->volume.size[axis], span);
+        else if (axis == 2)
+            clip(from[axis], step[axis], stack_depth(scene), span);
+    }
+    if (span[0] >= span[1])
+        return INFINITY;
+    if (is_tissue_along(scene, from, step, span[0], met) || scene->layer_count)
+        return span[0];
+    for (size_t i = 0; (double)i * stride < span[1] - span[0]; i++) {
+        double outside = span[0] + (double)i * stride, inside = outside + stride;
+        if (!is_tissue_along(scene, from, step, inside, met))
+            continue;
+        for (int halving = 0; halving < 40; halving++) {
+            double middle = (outside + inside) / 2;
+            *(is_tissue_along(scene, from, step, middle, met) ? &inside : &outside) = middle;
+        }
+        (void)is_tissue_along(scene, from, step, inside, met);
+        return inside;
+    }
+    return INFINITY;
+}
+
 /* ---- The nearest surface ---- */
 
 typedef struct {

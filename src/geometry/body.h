@@ -23,6 +23,11 @@ static inline bool axis_collects(const Scene *scene, int axis) {
 /* 0 outside the tissue, which includes cavities. */
 uint32_t label_at_point(const Scene *scene, const double point[3]);
 
+/* How far a ray goes to the tissue, in units of voxel_mm, and where it meets it. 0 from within,
+ * and infinite if it misses. */
+double distance_to_tissue(const Scene *scene, const double from[3], const double direction[3],
+                          double met[3]);
+
 typedef struct {
     double point[3];
     double inward[3]; /* the unit normal, a true direction */

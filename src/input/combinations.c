@@ -93,9 +93,10 @@ static bool check_target(const Simulation *simulation, bool recorded, Log *log) 
         return complain(
             log, "Session.TargetDetector is %u, which has a negative R and so detects nothing",
             target->detector);
-    if (!simulation->tallies.detect && !simulation->tallies.save_volume)
+    if (!simulation->tallies.detect && !simulation->tallies.save_volume &&
+        !simulation->tallies.binned_count)
         return complain(log, "Session.TargetError has nothing to measure: save the volume, or give "
-                             "an Optode.Detector");
+                             "an Optode.Detector or Session.Tallies");
     return true;
 }
 

@@ -6,6 +6,7 @@
 #include "input/instruments.h"
 #include "input/medium.h"
 #include "input/stored.h"
+#include "input/tally_list.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -119,6 +120,10 @@ static void write_session(Writer *w) {
     put_text(w, session, "RootPath", s->provenance->root_path);
     put_number(w, session, "DebugFlag", s->tallies.random_volume + 2 * s->tallies.trajectories);
     write_volume_tallies(w, session);
+    w->failed |= !write_tally_list(&s->tallies, session);
+    /* Derivatives bring error bars of their own, which leave out the volume. */
+    if (s->tallies.differentiates && s->tallies.pooled_volume)
+        put_key(w, session, "Session.Uncertainty", false);
     put_text(w, session, "Importance", IMPORTANCE_NAMES[s->tallies.importance.kind]);
     put_unless(w, session, "GScatter", s->scene.isotropic_after, UINT32_MAX);
     put_text(w, session, "ReplayFile", s->run.replay_file);

@@ -1,6 +1,7 @@
 /* Session.Importance: what importance sampling serves, and when it is chosen unasked. */
 #include "input/reader.h"
 
+#include "result/result.h"
 #include "transport/replay.h"
 
 static bool hands_out_rows(const Simulation *simulation) {
@@ -28,7 +29,8 @@ static ImportanceKind unasked_kind(const Simulation *simulation) {
         return IMPORTANCE_NONE;
     bool of_detectors = run->target.detector || !simulation->tallies.save_volume ||
                         tallies_replay(&simulation->tallies);
-    if (of_detectors && !simulation->tallies.detect)
+    /* Roulette would thin out the light that the binned tallies need. */
+    if (of_detectors && (!simulation->tallies.detect || targets_tallies(simulation)))
         return IMPORTANCE_NONE;
     return of_detectors ? IMPORTANCE_DETECTORS : IMPORTANCE_VOLUME;
 }

@@ -115,6 +115,11 @@ const Key KEYS[] = {
      .help = "Tally only the box between two corners, [[x0, y0, z0], [x1, y1, z1]]"},
     {"Session.Binning", COMPOUND, PHYSICS, FLAG(output, NULL, "--binning", "N"),
      .help = "Join this many voxels along each axis into one bin of the volume"},
+    {"Session.Tallies", COMPOUND, PHYSICS,
+     .help = "Reflectance, absorption, cameras, fibres and further readings, in mm, degrees and s"},
+    {"Session.Derivatives", SWITCH(false), AT(tallies.differentiates), PHYSICS,
+     FLAG(detection, NULL, "--derivatives", "[0|1]"),
+     .help = "Differentiate the readings and the surface tallies by each medium's mua and mus"},
     {"Session.BCFlags", TEXT, PHYSICS, FLAG(physics, "-B", "--bc", "FACES"), .pmcx = "bc",
      .help = "A letter for each of -x -y -z +x +y +z: _ as DoMismatch (-b) says, r Fresnel, a "
              "absorb, m mirror, c cyclic; then, optionally, 1 or 0 for whether each face detects"},

@@ -55,16 +55,27 @@ static void source_to_grid(const Frame *frame, Source *source, SourceParameters 
                        nifti_dmat33_determ(frame->inverse) < 0);
 }
 
+static Frame scanner_frame(const Scene *scene) {
+    nifti_dmat33 linear;
+    for (int row = 0; row < 3; row++)
+        memcpy(linear.m[row], scene->volume.placement.affine.rows[row], sizeof linear.m[row]);
+    return (Frame){scene, nifti_dmat33_inverse(linear)};
+}
+
+void scanner_to_grid(const Scene *scene, double *point, double direction[3]) {
+    Frame frame = scanner_frame(scene);
+    if (point)
+        point_to_grid(&frame, point);
+    direction_to_grid(&frame, direction);
+}
+
 static bool leave_scanner_frame(const Reader *reader) {
     Scene *scene = &reader->simulation->scene;
     Provenance *given = reader->simulation->provenance;
     if (!scene->volume.placement.known)
         return complain(reader->log, "Optode.Frame is scanner, but the volume has no affine: read "
                                      "it from a NIfTI or JNIfTI file, or give Domain.Affine");
-    nifti_dmat33 linear;
-    for (int row = 0; row < 3; row++)
-        memcpy(linear.m[row], scene->volume.placement.affine.rows[row], sizeof linear.m[row]);
-    Frame frame = {scene, nifti_dmat33_inverse(linear)};
+    Frame frame = scanner_frame(scene);
     for (uint32_t i = 0; i < given->source_count && given->sources->type != SOURCE_MAP; i++)
         source_to_grid(&frame, &given->sources[i], &given->parameters[i]);
     for (Detector *one = scene->detectors; one < scene->detectors + scene->detector_count; one++) {

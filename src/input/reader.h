@@ -82,6 +82,8 @@ bool list_sources(const Reader *reader);
 char *find_file(const Reader *reader, Field name, const char *root);
 /* Settles what this kind of importance sampling implies, or refuses it. */
 bool use_importance(Reader *reader, ImportanceKind kind);
+/* From the scanner's frame. `point` may be NULL, and a direction of zeros stays so. */
+void scanner_to_grid(const Scene *scene, double *point, double direction[3]);
 /* Reads [x, y, z] or [x, y, z, focal length]. */
 void read_direction(Field field, double direction[3], double *focal_length);
 

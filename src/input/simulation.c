@@ -4,6 +4,7 @@
 #include "geometry/surface.h"
 #include "input/instruments.h"
 #include "input/stored.h"
+#include "input/tally_list.h"
 #include "input/variation.h"
 
 #include <stdlib.h>
@@ -33,12 +34,11 @@ static bool open_sections(Reader *reader) {
 static Simulation *read_input(const Input *input, bool session_only, Log *log) {
     /* The volume comes late, so that a mistake or an impossible size is refused before it loads. */
     static bool (*const steps[])(Reader *) = {
-        open_sections,      read_session,        read_execution, read_time,
-        read_media,         read_detectors,      read_sources,   read_pattern,
-        read_polarisation,  read_volume_tallies, settle_outputs, read_importance,
-        choose_sources,     read_pairs,          read_body,      read_map,
-        place_optodes,      check_instruments,   check_power,    check_cases,
-        check_combinations, check_geometry,      load_replay};
+        open_sections,  read_session,    read_execution,     read_time,         read_media,
+        read_detectors, read_sources,    read_pattern,       read_polarisation, read_volume_tallies,
+        settle_outputs, read_tally_list, read_importance,    choose_sources,    read_pairs,
+        read_body,      read_map,        place_optodes,      check_instruments, check_power,
+        check_cases,    place_tallies,   check_combinations, check_geometry,    load_replay};
     Simulation *simulation = allocate(log, 1, sizeof *simulation, "the simulation");
     if (!simulation)
         return NULL;
@@ -165,6 +165,7 @@ void simulation_free(Simulation *s) { // NOLINT(misc-no-recursion): a lender has
         free(owned[i]);
     cases_free(&s->scene);
     free_keys(s);
+    free_tally_list(&s->tallies);
     saved_photons_free(s->run.saved_photons);
     provenance_free(s->provenance);
     free(s);

@@ -15,12 +15,17 @@ enum {
     MAX_SHAPES = 1000000,
     MAX_LAYERS = 10000,
     MAX_ASPECT = 10000, /* a voxel's longest edge over its shortest */
+    MAX_TALLIES = 64,
+    MAX_TALLY_NAME = 48,
+    MAX_AXIS_BINS = 1000000,
+    MAX_LISTED = 1000, /* frequencies or delays */
     MAX_NAME_BYTES = 4000
 };
 
 #define MAX_PHOTONS 1e15
 #define ALL_DETECTED MAX_PHOTONS /* as MaxDetPhoton: as many as a share of the memory holds */
 #define TARGET_PHOTONS 1e10      /* where a run with a target error and no photon count gives up */
+#define MAX_TALLY_CELLS 1e9      /* of the readings and the binned tallies */
 #define MAX_PAINTED_VOXELS 2e11  /* tested by all the shapes together */
 /* Of a length in voxels, a weight or a coefficient: their products must fit in single precision. */
 #define MAX_MAGNITUDE 1e12

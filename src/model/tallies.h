@@ -52,6 +52,9 @@ typedef struct {
     uint32_t count;
     double start, width;
     double *frequencies; /* in place of those two, in cycles for each such length */
+    /* The same as the input gave them, in mm, degrees or s: */
+    double ends[2];
+    double *cycles_per_mm;
 } TallyAxis;
 
 /* One of Session.Tallies that has bins of its own. */
@@ -67,6 +70,9 @@ typedef struct {
     double focus;                /* from a camera's lens to its focal plane */
     TallyAxis axes[MAX_AXES];    /* the last is the fastest */
     uint32_t axis_count;
+    struct {
+        double radius_mm, focus_mm, aperture, x_direction[3];
+    } given; /* 0 where the input has none */
 } BinnedTally;
 
 static inline bool takes_escapes(const BinnedTally *tally) { return tally->kind <= TALLY_CAMERA; }
@@ -121,6 +127,18 @@ typedef struct {
 
 static inline bool tallies_replay(const Tallies *tallies) {
     return tallies->volume_count && SCORES[tallies->volumes[0].score].needs_replay;
+}
+
+static inline bool lists_tallies(const Tallies *tallies) {
+    return tallies->binned_count || tallies->moments || tallies->frequencies.count ||
+           tallies->delays.count;
+}
+
+/* The key that asks for arrays that only HDF5 and a Result can hold, or NULL. */
+static inline const char *tally_key(const Tallies *tallies) {
+    if (lists_tallies(tallies))
+        return "Session.Tallies";
+    return tallies->differentiates ? "Session.Derivatives" : NULL;
 }
 
 static inline size_t adjoint_pairs(const Scene *scene) {

@@ -135,6 +135,9 @@ bool check_output(const Simulation *simulation, Log *log) {
             return false;
     if (simulation->output.format == FORMAT_H5)
         return true;
+    if (tally_key(&simulation->tallies))
+        return fail(log, TURBID_BAD_INPUT, "only HDF5 (-F h5) keeps the arrays of %s",
+                    tally_key(&simulation->tallies));
     if (simulation->tallies.save_reflectance && simulation->tallies.derivative_count)
         return fail(log, TURBID_BAD_INPUT,
                     "only HDF5 (-F h5) keeps the reflectance of an adjoint run; choose it, or turn "

@@ -40,6 +40,15 @@ Batched sum_reading(const Tally *tally, uint32_t emitter, uint32_t detector, uin
     return sum;
 }
 
+Batched sum_cell(const Tally *tally, uint32_t emitter, size_t place) {
+    Batched sum = {.count = tally->shape.batches};
+    for (uint32_t b = 0; b < sum.count; b++) {
+        sum.batch[b] = tally_row(tally, b, emitter)[place];
+        sum.total += sum.batch[b];
+    }
+    return sum;
+}
+
 Divisor divisor_of(Batched sum) {
     Divisor divisor = {.total = cell_value(sum.total)};
     int filled = 0;

@@ -25,6 +25,8 @@ typedef struct {
 Batched sum_account(const Tally *tally, uint32_t emitter, Account account);
 Batched sum_reading(const Tally *tally, uint32_t emitter, uint32_t detector, uint32_t reading);
 void add_batched(Batched *sum, Batched part);
+/* Of one emitter, by the place in its row. */
+Batched sum_cell(const Tally *tally, uint32_t emitter, size_t place);
 Divisor divisor_of(Batched sum);
 /* What an emitter's volumes and readings are shares of: the energy that its source launched in its
  * case, be it as that light or as the fluorescence that it excites. */

@@ -7,6 +7,8 @@
 
 #include <math.h>
 
+enum { DEVICE_CELL_BYTES = sizeof(uint32_t) + 2 * sizeof(uint64_t) };
+
 typedef struct {
     double voxels, bins, device_bins;
     size_t devices, host_devices;
@@ -21,7 +23,6 @@ static double tally_count(const Simulation *s, size_t devices) {
 
 /* A device in host memory holds as many gates as fit in 3/8 of it, and runs the rest in turn. */
 static double device_bytes(const Simulation *s, const TallyShape *shape, Load load) {
-    enum { DEVICE_CELL_BYTES = sizeof(uint32_t) + 2 * sizeof(uint64_t) };
     uint32_t group = s->run.gate_group;
     double blocks = (double)shape->first_account;
     if (group && group < shape->gates)
@@ -44,10 +45,14 @@ static double bytes_needed(const Simulation *s, const TallyShape *shape, Load lo
     double jacobians = (double)s->tallies.derivative_count * (double)adjoint_pairs(&s->scene);
     double arrays = 1 + s->tallies.save_reflectance + (shape->volume_batches > 1);
     double results = arrays * cells / shape->volume_batches + load.bins * jacobians * shape->parts;
+    double readings = (double)(shape->cells - shape->first_reading);
+    /* A value and its error are doubles, and a device holds every batch. */
+    double reading_bytes = readings * 2 * sizeof(double) / shape->batches +
+                           readings * (double)load.host_devices * DEVICE_CELL_BYTES;
     double voxel_bytes = LABEL_BYTES;
     for (int i = 0; i < PROPERTIES; i++)
         voxel_bytes += s->scene.volume.property[i] ? PROPERTY_BYTES : 0;
-    return PROGRAM_BYTES + load.voxels * voxel_bytes + results * sizeof(float) +
+    return PROGRAM_BYTES + reading_bytes + load.voxels * voxel_bytes + results * sizeof(float) +
            tally_count(s, load.devices) * cells * sizeof(Cell) +
            (double)load.devices * fmin(cells, FETCHED_CELLS) * FETCHED_CELL_BYTES +
            (double)load.host_devices * device_bytes(s, shape, load);
@@ -62,13 +67,17 @@ static bool memory_fits(const Simulation *s, Load load, Log *log) {
     return fail(log, TURBID_NO_MEMORY,
                 "the run needs %.4g GB of memory (%.0f voxels, %u gates, %u sources or patterns "
                 "kept apart, %u detectors%s%s%s), and this job may use %.3g GB; "
-                "Session.Region and Session.Binning make a volume smaller",
+                "%s",
                 bytes / 1e9, load.bins, s->tallies.gates, shape.emitters, s->scene.detector_count,
                 s->tallies.uncertainty ? ", error bars" : "",
                 tally_count(s, 1) > 1 ? ", a second tally for checkpoints or a stopping rule" : "",
                 load.host_devices && s->tallies.gates > 1 ? ", the CPU's own gates, which -g limits"
                                                           : "",
-                (double)physical_memory() / 1e9);
+                (double)physical_memory() / 1e9,
+                (double)shape.row_cells * shape.batches > load.bins * (double)shape.first_account &&
+                        s->tallies.binned_count
+                    ? "ask for fewer bins in Session.Tallies"
+                    : "Session.Region and Session.Binning make a volume smaller");
 }
 
 static Load load_of(const Simulation *simulation, const uint32_t size[3], size_t devices,

@@ -6,6 +6,8 @@
 
 bool add_balance(Result *result, const Tally *tally, Log *log);
 bool add_readings(Result *result, const Tally *tally, Log *log);
+/* Those of Session.Tallies and Session.Derivatives. */
+bool add_tallies(Result *result, const Tally *tally, Log *log);
 /* Release it by freeing `tissue`. */
 bool binned_grid_new(BinnedGrid *grid, const Scene *scene, const Mesh *mesh, Log *log);
 /* Only where a surface cuts voxels and a volume is saved. */

@@ -11,7 +11,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "arrays and files take the bytes in memory for little-endian");
 
 static void *add_as_given(Result *result, Array array, Log *log) {
-    assert(result->array_count < MAX_ARRAYS);
+    assert(result->array_count < result->array_room);
     if (!array.borrowed)
         array.data = allocate(log, array_elements(&array), type_bytes(array.type), array.name);
     if (array.data)
@@ -226,12 +226,18 @@ Result *result_new(const Simulation *simulation, const Tally *tally, const RunFa
     result->simulation = simulation;
     result->shape = tally->shape;
     result->photons = tally->photons;
-    if (binned_grid_new(&result->grid, &simulation->scene, &tally->shape.mesh, log) &&
+    enum { PLAIN_ARRAYS = 160, ARRAYS_OF_A_TALLY = 32 };
+    result->array_room =
+        PLAIN_ARRAYS + (size_t)ARRAYS_OF_A_TALLY * simulation->tallies.binned_count;
+    result->arrays = allocate(log, result->array_room, sizeof(Array), "the result");
+    if (result->arrays &&
+        binned_grid_new(&result->grid, &simulation->scene, &tally->shape.mesh, log) &&
         copy_facts(result, facts, log) && add_balance(result, tally, log) &&
-        add_readings(result, tally, log) && add_volumes(result, tally, log) &&
-        add_detected(result, tally, log) && add_trajectories(result, tally, log) &&
-        add_importance_map(result, log) && add_domain(result, log) &&
-        add_optodes(result, false, log) && add_optodes(result, true, log))
+        add_readings(result, tally, log) && add_tallies(result, tally, log) &&
+        add_volumes(result, tally, log) && add_detected(result, tally, log) &&
+        add_trajectories(result, tally, log) && add_importance_map(result, log) &&
+        add_domain(result, log) && add_optodes(result, false, log) &&
+        add_optodes(result, true, log))
         return result;
     result_free(result);
     return NULL;
@@ -246,6 +252,7 @@ void result_free(Result *result) {
     for (size_t i = 0; i < result->name_count; i++)
         free(result->names[i]);
     free((void *)result->names);
+    free(result->arrays);
     result_forget_saved(result);
     free(result->detected.words);
     free(result->points.words);

@@ -57,7 +57,7 @@ typedef struct {
     double ratio, encoded_ratio; /* bytes over raw bytes, before and after base64 */
 } Compression;
 
-enum { MAX_ARRAYS = 128, MAX_TEXTS = 5 * MAX_SCORES, MAX_FILES = 4, MAX_COMPRESSIONS = 16 };
+enum { MAX_TEXTS = 5 * MAX_SCORES, MAX_FILES = 4, MAX_COMPRESSIONS = 16 };
 
 /* What the last save wrote. */
 typedef struct {
@@ -109,8 +109,8 @@ struct turbid_result {
     uint32_t stamp; /* of the saved seeds, as transport/baseline.h explains; 0 without seeds */
     Records detected, points; /* see result_take_rows */
 
-    Array arrays[MAX_ARRAYS];
-    size_t array_count;
+    Array *arrays; /* they never move */
+    size_t array_count, array_room;
     /* The volumes that were asked for, in the order of the legacy formats. */
     const Array *blocks[4];
     size_t block_count;
@@ -152,6 +152,11 @@ double target_error(const Simulation *simulation, const Tally *tally);
 static inline bool targets_pairs(const Simulation *simulation) {
     const Tallies *tallies = &simulation->tallies;
     return simulation->run.target.detector || !tallies->save_volume || tallies->pooled_volume;
+}
+
+/* The binned tallies are judged as well, unless one detector is chosen. */
+static inline bool targets_tallies(const Simulation *simulation) {
+    return simulation->tallies.binned_count && !simulation->run.target.detector;
 }
 
 /* Their names in the summary and in the HDF5 file. Those of the counts and of the escapes through

@@ -60,6 +60,14 @@ static void put_text(Node parent, const char *key, const char *text) {
     put(parent, key, cJSON_CreateString(text));
 }
 
+static const char *target_name(const Simulation *simulation) {
+    if (!targets_pairs(simulation))
+        return targets_tallies(simulation) ? "volumes and tallies" : "volumes";
+    if (!targets_tallies(simulation))
+        return "pairs";
+    return simulation->tallies.detect ? "pairs and tallies" : "tallies";
+}
+
 static void put_run(Node root, const Result *result) {
     const Simulation *simulation = result->simulation;
     const RunFacts *facts = &result->facts;
@@ -72,7 +80,7 @@ static void put_run(Node root, const Result *result) {
     put_text(root, "end", END_NAMES[facts->end]);
     if (simulation->run.target.error > 0) {
         put_real(root, "target_error", simulation->run.target.error);
-        put_text(root, "target", targets_pairs(simulation) ? "pairs" : "volumes");
+        put_text(root, "target", target_name(simulation));
         put_real(root, "reached_error", facts->reached_error);
     }
     ImportanceKind kind = facts->went_plain ? IMPORTANCE_NONE : simulation->tallies.importance.kind;

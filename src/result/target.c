@@ -158,9 +158,47 @@ static double worst_volume(const Simulation *simulation, const Tally *tally) {
     return worst;
 }
 
+/* Bins are compared by the light in them, not by its density. A spatial frequency's two parts
+ * count as one complex value. */
+static double binned_error(const Simulation *simulation, const Tally *tally, uint32_t emitter,
+                           uint32_t index) {
+    const Tallies *tallies = &simulation->tallies;
+    const BinnedTally *binned = &tallies->binned[index];
+    size_t first = binned_start(&tally->shape, tallies, index), bins = binned_bins(binned);
+    size_t slots = binned_slots(&tally->shape, tallies, binned);
+    size_t parts = has_axis(binned, AXIS_SPATIAL_FREQUENCY) ? 2 : 1;
+    Divisor launched = launched_for(tally, emitter);
+    double peak = 0, worst = 0, share = simulation->run.target.peak_share;
+    for (int judging = 0; judging < 2; judging++)
+        for (size_t bin = 0; bin < bins; bin += parts) {
+            double square = 0, variance = 0;
+            for (size_t part = 0; part < parts; part++) {
+                Batched sum = sum_cell(tally, emitter, first + (bin + part) * slots);
+                square += cell_value(sum.total) * cell_value(sum.total);
+                variance += judging ? batch_variance(&sum, &launched) : 0;
+            }
+            peak = fmax(peak, square);
+            if (judging && square > 0 && square >= share * share * peak)
+                worst = fmax(worst, sqrt(variance / square));
+        }
+    return peak > 0 ? worst : INFINITY;
+}
+
+static double worst_binned(const Simulation *simulation, const Tally *tally) {
+    double worst = -1;
+    for (uint32_t e = 0; e < tally->shape.emitters - simulation->scene.adjoint_sources; e++) {
+        bool shines = sum_account(tally, e, ENERGY_LAUNCHED).total != 0;
+        for (uint32_t i = 0; shines && i < simulation->tallies.binned_count; i++)
+            worst = fmax(worst, binned_error(simulation, tally, e, i));
+    }
+    return worst;
+}
+
 double target_error(const Simulation *simulation, const Tally *tally) {
     double worst = targets_pairs(simulation)
                        ? worst_pair(simulation, tally, simulation->run.target.detector)
                        : worst_volume(simulation, tally);
+    if (targets_tallies(simulation))
+        worst = fmax(worst, worst_binned(simulation, tally));
     return worst < 0 ? INFINITY : worst;
 }
