@@ -314,7 +314,7 @@ const Key KEYS[] = {
     {"Optode.Source.Frequency", REAL(0, 1e15, 0), AT(scene.frequency), PHYSICS, .pmcx = "omega",
      .pmcx_per_unit = 2 * M_PI, .help = "Of the modulation, in Hz"},
     {"Optode.Source.WaveLength", REAL(1 / MAX_MAGNITUDE, MAX_MAGNITUDE, NONE), PHYSICS,
-     .pmcx = "lambda", .help = "In nm, for MieScatter and for media with spectra"},
+     .pmcx = "lambda", .help = "In nm, for MieScatter, media with spectra and a correlation"},
     {"Optode.Source.IQUV", COMPOUND, PHYSICS, .pmcx = "srciquv",
      .help = "The Stokes vector at launch"},
     {"Optode.Source.AngleInverseCDF", REALS(0, 1), PHYSICS, .pmcx = "angleinvcdf",
