@@ -8,8 +8,8 @@
 #   make wheel      dist/*.whl, for any Linux with glibc 2.28
 #   make windows    mcxcl.exe and libturbid.dll in build-windows; `make aarch64` likewise
 #
-# For developers: test-slow, sanitize, fuzz, lint, ports and format, which .ci/run does;
-# and hashes, test-wheel, test-windows and test-aarch64.
+# For developers: test-slow, test-autodiff, sanitize, fuzz, lint, ports and format, which .ci/run
+# does; and hashes, test-wheel, test-windows and test-aarch64.
 
 BUILD ?= build
 PREFIX ?= /usr/local
@@ -26,7 +26,7 @@ VENV = $(if $(filter file,$(origin PYTHON)),.venv/requirements.txt)
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all run install octave matlab test-build test test-slow hashes sanitize fuzz lint format clean
-.PHONY: ports wheel windows aarch64 test-wheel test-windows test-aarch64
+.PHONY: ports wheel windows aarch64 test-autodiff test-wheel test-windows test-aarch64
 
 # $(call build,folder,CMake options,target)
 build = cmake -S . -B $(1) --log-level=WARNING $(2) $(CMAKE_OPTIONS) && \
@@ -78,6 +78,15 @@ test: test-build
 
 test-slow: test-build
 	@$(call ctest,$(BUILD),-L slow)
+
+# PyPI's torch brings gigabytes of CUDA libraries; conda-forge has one for the CPU alone.
+AUTODIFF = $(TURBID_PORTS_CACHE)/autodiff
+$(AUTODIFF)/bin/pytest:
+	micromamba create -qy -p "$(AUTODIFF)" -c conda-forge python=3.11 pytorch-cpu jax \
+		'libblas=*=*openblas' pytest h5py xarray matplotlib-base
+
+test-autodiff: all $(AUTODIFF)/bin/pytest
+	TURBID_BUILD=$(BUILD) "$(AUTODIFF)/bin/pytest" -q -m optional test/python/test_autodiff.py
 
 test-wheel: wheel $(VENV)
 	"$(PYTHON)" -m pytest -q -m optional test/ports/test_wheel.py
