@@ -19,7 +19,7 @@ spot = np.zeros((40, 40, 20))
 spot[19:21, 19:21, 9:11] = 1
 sources = {
     "fiber": {"srcradius": 0.2, "srcna": 0.39},
-    "led": {"srcsize": [1, 1], "srchalfangle": np.radians(60)},
+    "led": {"srcsize": [1, 1], "srchalfangle": 60},
     "map": {"srcpattern": spot},
 }
 for kind, keys in sources.items():

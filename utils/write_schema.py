@@ -213,7 +213,7 @@ DETAILS: dict[str, Rule] = {
     "Optode.Source.Param2": one_or_many(list_of(NUMBER, 0, 4)),
     "Optode.Source.Pattern": any_of(record(PATTERN, "Data"), ARRAY, TEXT, {"type": "array"}),
     **{f"Optode.Source.{name}": one_or_many(NOT_NEGATIVE) for name in ("Radius", "NA", "Length")},
-    "Optode.Source.HalfAngle": one_or_many(POSITIVE | {"maximum": 1.5708}),
+    "Optode.Source.HalfAngle": one_or_many(NUMBER | {"minimum": 2, "exclusiveMaximum": 90}),
     "Optode.Source.Size": one_or_many(list_of(POSITIVE, 2, 3)),
     "Optode.Source.IQUV": list_of(NUMBER, 4, 4),
     "Optode.Detector": list_of(

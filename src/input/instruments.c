@@ -14,15 +14,16 @@ static const uint8_t USES[SOURCE_TYPES][PARTS] = {
     [SOURCE_MAP] = {[PART_SIZE] = OPTIONAL}};
 
 static size_t read_part(Field field, Part part, SourceType type, double *values) {
-    const double most_mm = 1e6, least_angle = 1e-3;
+    /* No angle in radians can pass for one in degrees. */
+    const double most_mm = 1e6, least_angle = 2;
     if (part == PART_SIZE) {
         size_t edges = type == SOURCE_MAP ? 3 : 2;
         return vector(field, edges, edges, BETWEEN(1e-9, most_mm), values);
     }
     if (part != PART_HALF_ANGLE)
         *values = number(field, BETWEEN(0, part == PART_NA ? 5 : most_mm));
-    else if (!((*values = number(field, ANY_SIZE)) >= least_angle && *values < M_PI / 2))
-        (void)refuse(field, "in radians, from %g to below pi / 2", least_angle);
+    else if (!((*values = number(field, ANY_SIZE)) >= least_angle && *values < 90))
+        (void)refuse(field, "in degrees, from %g to below 90", least_angle);
     return 1;
 }
 
@@ -63,7 +64,8 @@ void size_instrument(const Scene *scene, const Instrument *instrument, Source *s
     /* A Lambertian emitter's intensity, the cosine, is halved at 60 degrees. */
     if (source->type == SOURCE_LED)
         source->half_angle =
-            instrument->counts[PART_HALF_ANGLE] ? *instrument->values[PART_HALF_ANGLE] : M_PI / 3;
+            M_PI / 180 *
+            (instrument->counts[PART_HALF_ANGLE] ? *instrument->values[PART_HALF_ANGLE] : 60);
 }
 
 static cJSON *part_json(const Instrument *instrument, Part part) {
@@ -135,10 +137,11 @@ static double least_index_at_tip(const Scene *scene, const Source *fiber) {
 static bool check_fiber(const Scene *scene, const Source *fiber, uint32_t number, Log *log) {
     double index = least_index_at_tip(scene, fiber);
     return fiber->aperture <= index ||
-           complain(log,
-                    "Optode.Source.NA is %g, but the tip of source %u lies in a medium of index %g; "
-                    "the NA is n sin(angle), and cannot exceed that",
-                    fiber->aperture, number, index);
+           complain(
+               log,
+               "Optode.Source.NA is %g, but the tip of source %u lies in a medium of index %g; "
+               "the NA is n sin(angle), and cannot exceed that",
+               fiber->aperture, number, index);
 }
 
 /* A cavity, such as a bladder, is a fit place for a diffuser, so only the grid's bounds count. */
@@ -187,7 +190,7 @@ static bool check_map(const Reader *reader, const Source *map, uint32_t number) 
                             "(%g to %g); Optode.Source.Pos is its lowest corner, and a map of the "
                             "whole grid needs none",
                             number, low + reader->origin, high + reader->origin, "xyz"[axis],
-                            reader->origin, scene->volume.size[axis] + reader->origin);
+                            reader -> origin, scene -> volume.size[axis] + reader->origin);
     }
     double share = reader->input->recorded ? 0 : share_outside(scene, map);
     return share < 0.05 ||
@@ -208,7 +211,8 @@ bool check_instruments(Reader *reader) {
                         "Optode.Source.AngleInverseCDF",
                         SOURCE_NAMES[type]);
     if (type != SOURCE_MAP && !scene->layers && volume_is_flat(&scene->volume))
-        return complain(reader->log, "a %s source cannot shine in a 2-D domain", SOURCE_NAMES[type]);
+        return complain(reader->log, "a %s source cannot shine in a 2-D domain",
+                        SOURCE_NAMES[type]);
     for (uint32_t i = 0; i < scene->source_count - scene->adjoint_sources; i++) {
         const Source *source = &scene->sources[i];
         uint32_t number = given->source_id > 0 ? (uint32_t)given->source_id : i + 1;

@@ -167,7 +167,7 @@ static double binned_error(const Simulation *simulation, const Tally *tally, uin
     size_t first = binned_start(&tally->shape, tallies, index), bins = binned_bins(binned);
     size_t slots = binned_slots(&tally->shape, tallies, binned);
     size_t parts = has_axis(binned, AXIS_SPATIAL_FREQUENCY) ? 2 : 1;
-    Divisor launched = launched_for(tally, emitter);
+    Divisor launched = divisor_for(&simulation->scene, tally, emitter);
     double peak = 0, worst = 0, share = simulation->run.target.peak_share;
     for (int judging = 0; judging < 2; judging++)
         for (size_t bin = 0; bin < bins; bin += parts) {

@@ -11,7 +11,7 @@ from input.documents import SIZE, annotated, document
 FIBER = {"Source_Type": "fiber", "Source_Radius": 0.2, "Source_NA": 0.22}
 DIFFUSER = {"Source_Type": "diffuser", "Source_Radius": 0.1, "Source_Length": 2}
 DIFFUSER |= {"Source_Pos": [3, 3, 2.5]}
-LED = {"Source_Type": "led", "Source_Size": [1, 2], "Source_HalfAngle": 0.3}
+LED = {"Source_Type": "led", "Source_Size": [1, 2], "Source_HalfAngle": 20}
 VALUES = np.random.default_rng(3).integers(0, 9, SIZE).astype(np.float32)
 MAP = {"Source_Type": "map", "Source_Pos": None, "Source_Dir": None}
 MAP |= {"Source_Pattern": VALUES.tolist()}
@@ -36,7 +36,7 @@ REFUSED = [
     ({}, {"Source_Radius": 1}, "the Type is pencil"),
     (DIFFUSER, {"Source_Length": None}, "Source.Length"),
     (DIFFUSER, {"Source_Dir": None, "Optode_Snap": True}, "Source.Dir"),
-    (LED, {"Source_HalfAngle": 60}, "in radians"),
+    (LED, {"Source_HalfAngle": 1.05}, "in degrees"),
     (LED, {"Source_Radius": 1}, "either"),
     (LED, {"Source_Size": None}, "either"),
     (LED, {"Source_Size": [1, 0]}, "Source.Size[1]"),
@@ -132,7 +132,9 @@ def test_millimetres_follow_the_voxels_of_a_file(tmp_path):
     nibabel.save(image, tmp_path / "body.nii")
     in_grid = document(FIBER, Domain_LengthUnit=0.25, Source_Pos=[3.5, 2.5, 1.5], Detector=None)
     in_scanner = document(FIBER, Shapes=None, Detector=None, Optode_Frame="scanner")
-    scanned = turbid.simulate(in_scanner, vol=tmp_path / "body.nii", srcpos=[0.75, 0.5, 0.25], **CPU)
+    scanned = turbid.simulate(
+        in_scanner, vol=tmp_path / "body.nii", srcpos=[0.75, 0.5, 0.25], **CPU
+    )
     assert np.array_equal(scanned["fluence"], turbid.simulate(in_grid, **CPU)["fluence"])
 
 

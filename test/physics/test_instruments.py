@@ -108,11 +108,11 @@ def test_a_diffuser_is_a_sum_of_point_sources(lab):
     assert_same_shares(first, second, photons, lab.slack)
 
 
-@pytest.mark.parametrize("half_angle", [None, 0.17, 1.4])
+@pytest.mark.parametrize("half_angle", [None, 10, 80])
 def test_an_leds_intensity_is_halved_at_its_angle(lab, half_angle):
     keys = {"HalfAngle": half_angle} if half_angle else {}
     starts, directions = in_frame(lab, "led", Size=[2, 0.5], **keys)
-    power = np.log(0.5) / np.log(np.cos(half_angle)) if half_angle else 1
+    power = np.log(0.5) / np.log(np.cos(np.radians(half_angle))) if half_angle else 1
     cosines = np.sqrt((1 - squares(directions)).clip(min=0))
     assert directions[:, 2].min() > -0.01
     assert_uniform(cosines ** (power + 1), lab.slack)
