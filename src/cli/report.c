@@ -227,6 +227,22 @@ static void report_pairs(FILE *out, const cJSON *summary) {
         print_pair(out, pair, was_split(summary));
 }
 
+static void report_tallies(FILE *out, const cJSON *summary) {
+    const cJSON *tally;
+    cJSON_ArrayForEach (tally, member(summary, "tallies")) {
+        fprintf(out, "/tallies/%s, %s: ", text(tally, "name"), text(tally, "quantity"));
+        if (member(tally, "value"))
+            fprintf(out, "%.5e", number(tally, "value"));
+        else
+            fprintf(out, "%.0f values", number(tally, "values"));
+        if (member(tally, "value_error"))
+            fprintf(out, " +- %.1e", number(tally, "value_error"));
+        if (strcmp(text(tally, "units"), "1") != 0)
+            fprintf(out, "%s %s", member(tally, "value") ? "" : " in", text(tally, "units"));
+        fputc('\n', out);
+    }
+}
+
 static void report_importance(FILE *out, const cJSON *summary) {
     enum { FEW_PHOTONS = 100 };
     if (was_split(summary))
@@ -315,6 +331,7 @@ void report_result(FILE *out, const cJSON *summary) {
     report_layers(out, summary);
     report_detectors(out, summary);
     report_pairs(out, summary);
+    report_tallies(out, summary);
     report_ending(out, summary);
     report_totals(out, summary);
 }

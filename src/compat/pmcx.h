@@ -5,7 +5,7 @@
 #include "input/input.h"
 #include "result/result.h"
 
-enum { MAX_FIELDS = 256, FIELD_NAME_BYTES = 96 };
+enum { MAX_FIELDS = 4096, FIELD_NAME_BYTES = 96 };
 
 struct turbid_fields {
     turbid_field items[MAX_FIELDS];

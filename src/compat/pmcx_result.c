@@ -438,6 +438,11 @@ bool pmcx_check(const Simulation *simulation, unsigned options, Log *log) {
         return fail(log, TURBID_BAD_INPUT,
                     "pmcx's arrays have no axis for %s: call turbid.simulate, or save an HDF5 file",
                     cases_name(&simulation->scene));
+    if (tally_key(tallies))
+        return fail(
+            log, TURBID_BAD_INPUT,
+            "pmcx's arrays have no place for %s: call turbid.simulate, or save an HDF5 file",
+            tally_key(tallies));
     if (tallies->columns & COLUMN_LINEAGE)
         return fail(log, TURBID_BAD_INPUT, "detp has no column B (savedetflag)");
     if (options & TURBID_PMCX_SPLIT || !tallies->detect || !tallies->max_detected ||

@@ -203,6 +203,18 @@ static bool check_obstacles(const char *wanted, const Obstacle *obstacles, size_
     return true;
 }
 
+static void note_clear_media(const Scene *scene, Log *log) {
+    for (uint32_t number = 0; number < case_count(scene); number++)
+        for (uint32_t label = 1; label < scene->media_count; label++)
+            if (case_media(scene, number, 0)[label].mus == 0) {
+                notice(log,
+                       "d_mus will be NaN where mus is 0, as for label %u: no photon shows "
+                       "what scattering there would do",
+                       label);
+                return;
+            }
+}
+
 static bool check_derivatives(const Simulation *simulation, Log *log) {
     const Scene *scene = &simulation->scene;
     bool has_subject = simulation->tallies.detect;
@@ -218,8 +230,11 @@ static bool check_derivatives(const Simulation *simulation, Log *log) {
         {scene->isotropic_after != UINT32_MAX, "Session.GScatter"},
         {scene->spheres != NULL, "polarised light (Domain.MieScatter)"},
         {band_count(scene) > 1, "fluorescence"}};
-    return check_obstacles("Session.Derivatives", obstacles, sizeof obstacles / sizeof *obstacles,
-                           log);
+    if (!check_obstacles("Session.Derivatives", obstacles, sizeof obstacles / sizeof *obstacles,
+                         log))
+        return false;
+    note_clear_media(scene, log);
+    return true;
 }
 
 /* One Brownian coefficient stands for every label. */

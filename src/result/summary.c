@@ -180,6 +180,28 @@ static void put_pairs(Node root, const Result *result) {
     }
 }
 
+/* A tally that is one number is given in full. */
+static void put_tallies(Node root, const Result *result) {
+    const Tallies *tallies = &result->simulation->tallies;
+    Node list = put(root, "tallies", cJSON_CreateArray());
+    for (uint32_t i = 0; i < tallies->binned_count; i++) {
+        char path[128];
+        (void)snprintf(path, sizeof path, "tallies/%s/value", tallies->binned[i].name);
+        const Array *values = result_find(result, path);
+        (void)snprintf(path, sizeof path, "tallies/%s/value_error", tallies->binned[i].name);
+        const Array *errors = result_find(result, path);
+        Node row = put(list, NULL, cJSON_CreateObject());
+        put_text(row, "name", tallies->binned[i].name);
+        put_text(row, "quantity", values->quantity);
+        put_text(row, "units", values->units);
+        put_count(row, "values", array_elements(values));
+        if (array_elements(values) == 1)
+            put_real(row, "value", *(const double *)values->data);
+        if (array_elements(values) == 1 && errors)
+            put_real(row, "value_error", *(const double *)errors->data);
+    }
+}
+
 static void put_devices(Node root, const RunFacts *facts) {
     Node list = put(root, "devices", cJSON_CreateArray());
     for (size_t i = 0; i < facts->device_count; i++) {
@@ -223,6 +245,8 @@ char *result_summary(const Result *result, Log *log) {
         put_detectors(root, result);
         put_pairs(root, result);
     }
+    if (result->simulation->tallies.binned_count)
+        put_tallies(root, result);
     if (result->simulation->tallies.trajectories)
         put_records(root, "trajectories", result->point_count, result->points_saved);
     put_devices(root, &result->facts);

@@ -137,9 +137,9 @@ def make_parser() -> argparse.ArgumentParser:
         added.add_argument("-o", "--output", type=Path, metavar="PICTURE", help=picture)
         return added
 
-    plot = command("plot", "draw slices, time curves and errors", "default: STEM.png")
+    plot = command("plot", "draw slices, time curves, tallies and errors", "default: STEM.png")
     plot.add_argument("file", type=Path, help="an HDF5 result")
-    plot.add_argument("--array", help="such as fluence or reflectance (default: the main one)")
+    plot.add_argument("--array", help="such as fluence or tallies/NAME (default: the main one)")
     plot.add_argument("--source", type=int, default=1, help="which volume of several, from 1")
     plot.add_argument("--gate", type=int, help="one time gate, from 1 (default: all together)")
     plot.add_argument("--decades", type=float, default=6, help="the colours' range (default: 6)")

@@ -1,6 +1,6 @@
 """The figures of `turbid plot`, `turbid preview` and `turbid compare`."""
 
-import textwrap
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -16,8 +16,9 @@ from xarray import DataArray
 from ._comparison import Comparison
 from ._errors import InputError
 from ._results import Result, error_name, tallied_volumes, volume_names
-from ._scene import DETECTOR_COLOUR, SOURCE_COLOUR, Array, Scene
+from ._scene import DETECTOR_COLOUR, SOURCE_COLOUR, Array, Scene, axis_label
 from ._simulation import Simulation
+from ._tally_pictures import draw_instruments, draw_panels, panel_names, panels_of
 
 PANEL_INCHES = 3.6
 LEGEND_ENTRIES = 12
@@ -35,11 +36,6 @@ def new_panels(row: SubFigure, scene: Scene) -> list[Axes]:
     widths = np.array([scene.lengths[view.across] for view in scene.views])
     ratios = np.maximum(widths / widths.max(), 0.5)
     return list(row.subplots(1, len(widths), squeeze=False, width_ratios=ratios)[0])
-
-
-def axis_label(quantity: str, units: str) -> str:
-    units = units.replace("^2", "²").replace("^3", "³")
-    return textwrap.fill(quantity, 32) + ("" if units == "1" else f", {units}")
 
 
 def depth_profile(
@@ -188,33 +184,38 @@ def error_map(errors: Array, values: Array, gate: int | None) -> tuple[Array, st
 def plot(
     result: Result, title: str, name: str | None, source: int, gate: int | None, decades: float
 ) -> Figure:
-    """Slices, then time curves and the error map where the file has them. Numbers are from 1."""
+    """Slices, then errors, time curves and tallies where the file has them. Numbers are from 1."""
     if not 0 < decades <= 30:
         raise InputError(f"--decades is {decades:g}, but must be above 0 and at most 30")
     names = volume_names(result)
-    if name is not None and name not in names:
-        raise InputError(f"--array is {name}, but this result has: {', '.join(names) or 'none'}")
-    name = name or next(iter(names), None)
+    drawn = names + panel_names(result)
+    if name is not None and name not in drawn:
+        raise InputError(f"--array is {name}, but this result has: {', '.join(drawn) or 'none'}")
+    panels = panels_of(result, name)
+    alone = bool(name and panels)
+    name = None if alone else name or next(iter(names), None)
     timed = result.arrays if result.readings is None else result.readings
     gated = timed.sizes.get("time", 1) > 1
     gated_name = name if gated and name in [*tallied_volumes(result), "reflectance"] else None
-    curves = gated and (gated_name is not None or result.readings is not None)
+    curves = gated and not alone and (gated_name is not None or result.readings is not None)
     errors = None if name is None else error_name(result, name)
-    if name is None and not curves:
-        raise InputError("this result has no volume and no time curves to draw")
+    if name is None and not curves and not panels:
+        raise InputError("this result has no volume, tally or time curve to draw")
 
     scene = scene_of(result)
     title += f": {result.attrs['photons']:,} photons"
     title += f", {result.attrs['absorbed_fraction']:.2%} absorbed"
-    figure, rows = new_figure(title, scene, (name is not None) + bool(errors) + curves)
+    panel_rows = math.ceil(len(panels) / max(2, len(scene.views)))
+    figure, rows = new_figure(title, scene, (name is not None) + bool(errors) + curves + panel_rows)
     if name == "importance":
         maps, gates = result[name].shape[:2]
         index = source = choose(maps, source, "--source")
         gate = None if gate is None else choose(gates, gate, "--gate")
         importance_slices(rows.pop(0), result, scene, source, gate)
     elif name is None:
-        assert result.readings is not None
-        index = source = choose(len(result.readings["weight"]), source, "--source")
+        group = panels[0].group if panels else result.readings
+        assert group is not None
+        index = source = choose(group.sizes["source"], source, "--source")
     else:
         values = five_axes(result[name])
         index = choose(len(values), source, "--source")
@@ -234,6 +235,8 @@ def plot(
             slices(rows.pop(0), scene, voxel, percent, label, norm=LogNorm(0.1, 100))
     if curves:
         time_curves(rows.pop(0), result, gated_name, index, source)
+    if panels:
+        draw_panels(rows, panels, source, decades)
     return figure
 
 
@@ -261,6 +264,7 @@ def preview(
     style = {"cmap": ListedColormap(colours), "norm": Normalize(-0.5, len(present) - 0.5)}
     for axes, view, plane in zip(new_panels(row, scene), scene.views, planes, strict=True):
         scene.show(axes, view, voxel, np.searchsorted(present, plane), **style)
+        draw_instruments(axes, view, scene, document)
     keys: list[Any] = [
         Patch(facecolor=colour, edgecolor="0.6", label=f"label {label}" if label else "outside")
         for label, colour in zip(present[:LEGEND_ENTRIES], colours, strict=False)

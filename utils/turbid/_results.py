@@ -110,6 +110,13 @@ class Result:
         return self._group("readings")
 
     @property
+    def tallies(self) -> dict[str, xr.Dataset]:
+        """Those of Session.Tallies that have bins of their own, by their names."""
+        paths = (path.split("/") for path in self._variables if path.startswith("tallies/"))
+        groups = {name: self._group(f"tallies/{name}") for _, name, _ in sorted(paths)}
+        return {name: group for name, group in groups.items() if group is not None}
+
+    @property
     def detected(self) -> xr.Dataset | None:
         return self._group("detected")
 

@@ -1,6 +1,7 @@
 """Draws slices of the domain, with tissue outlines, sources and detectors. Lengths are in mm."""
 
 import math
+import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -104,6 +105,11 @@ def named_outline(source: dict[str, Any], index: int, direction: Array, edges: A
     half = value("Length") / 2 * direction
     quarters = [(rim[at : at + 17], half if at % 32 else -half) for at in range(0, 64, 16)]
     return np.vstack([rim - half, *(arc + end for arc, end in quarters), rim + half])
+
+
+def axis_label(quantity: str, units: str) -> str:
+    units = units.replace("^2", "²").replace("^3", "³")
+    return textwrap.fill(quantity, 32) + ("" if units == "1" else f", {units}")
 
 
 def write_number(axes: Axes, text: str, place: Array, colour: str, align: str) -> None:

@@ -203,7 +203,7 @@ def draw_instruments(axes: Axes, view: View, scene: Scene, document: dict[str, A
             outline = middle + square * entry["Field"] @ frame(entry)
             is_near = entry["Focus"] <= 3 * reach
             length = entry["Focus"] if is_near else reach
-            slope = np.tan(np.arcsin(entry["NA"] / float(scene.outside_index)))
+            slope = np.tan(np.arcsin(entry["NA"] / document["Domain"]["Media"][0]["n"]))
             rim = middle - length * direction + length * slope * circle @ frame(entry)
             line(rim, "-" if is_near else ":")
             for point in rim[:-1:16]:
