@@ -174,6 +174,9 @@ static void choose_terms(Planner *planner) {
     }
     planner->transport_path = length / collisions;
     const Tallies *tallies = planner->tallies;
+    planner->term_count = 1;
+    if (band_count(planner->scene) > 1) /* a lifetime hides the light's age */
+        return;
     double per_second = LIGHT_SPEED / planner->scene->voxel_mm / age;
     double start = tallies->time_start * per_second, end = time_end(tallies) * per_second;
     double width = tallies->steady_state ? INFINITY : tallies->gate_width * per_second;
@@ -331,6 +334,32 @@ static size_t map_levels(const ImportanceMap *map) {
     return (size_t)map->size_x * map->size_y * map->size_z * map->terms;
 }
 
+/* The emitted light that is useful, over the exciting light that is: the same sum over the fluence
+ * and the importance as the mean path, with yield x the fluorophore's mua for a factor. */
+static bool find_emission_level(const Planner *planner, Box box, double cells, ImportanceMap *map) {
+    Scene glowing = *planner->scene;
+    const Term *term = &planner->terms[0];
+    CoarseGrid grid = {0};
+    if (band_count(&glowing) == 1)
+        return true;
+    if (!(glowing.media = malloc(glowing.media_count * sizeof(Medium))))
+        return false;
+    for (uint32_t i = 0; i < glowing.media_count; i++) {
+        glowing.media[i] = planner->scene->media[i];
+        glowing.media[i].mua =
+            glowing.cases.fluorophores[i].yield * glowing.cases.fluorophores[i].mua;
+    }
+    bool ok = coarse_grid_new(&grid, &glowing, box, cells, &(Log){0});
+    double emitted = 0;
+    for (size_t cell = 0; ok && cell < grid.count; cell++)
+        emitted += term->fluence[cell] * term->importance[cell] * grid.materials[cell].mua *
+                   grid.materials[cell].tissue * coarse_cell_volume(&grid);
+    map->emission_level = -level_of(fmin(fmax(emitted, 1e-9), 1));
+    coarse_grid_free(&grid);
+    free(glowing.media);
+    return ok;
+}
+
 static bool make_map(Planner *planner, ImportanceMap *map, double cells, float **levels) {
     Box box;
     planner->ballistic_peak = ballistic_peak(planner);
@@ -348,19 +377,36 @@ static bool make_map(Planner *planner, ImportanceMap *map, double cells, float *
         free(*levels);
         *levels = NULL;
     }
-    return true;
+    return find_emission_level(planner, box, cells, map);
+}
+
+/* One map serves all the bands of a case. Made for the clearest of them, it splits none too much.
+ * Release the media with free(). */
+static Scene clearest_scene(const Scene *all, size_t number) {
+    Scene scene = scene_of_case(all, number);
+    scene.media = malloc(scene.media_count * sizeof(Medium));
+    for (uint32_t label = 0; scene.media && label < scene.media_count; label++)
+        for (uint32_t band = 0; band < band_count(all); band++) {
+            Medium own = case_media(all, number, band)[label], *best = &scene.media[label];
+            if (band == 0 ||
+                own.mua * own.mus * (1 - own.g) < best->mua * best->mus * (1 - best->g))
+                *best = own;
+        }
+    return scene;
 }
 
 static void plan_source(void *shared, size_t index) {
     Planning *planning = shared;
     const Problem *problem = planning->problem;
-    uint32_t maps = planning->plan->map_count, sources = problem->scene->source_count / maps;
+    uint32_t maps = planning->plan->map_count / case_count(problem->scene);
+    uint32_t sources = problem->scene->source_count / maps;
+    Scene scene = clearest_scene(problem->scene, index / maps);
     size_t rays = RAYS + (size_t)8 * sources;
-    Planner planner = {.scene = problem->scene,
+    Planner planner = {.scene = &scene,
                        .tallies = problem->tallies,
-                       .rays = malloc(rays * sizeof(RaySample))};
+                       .rays = scene.media ? malloc(rays * sizeof(RaySample)) : NULL};
     if (planner.rays)
-        planner.ray_count = sample_rays(planning->packed, problem->scene, (uint32_t)index, sources,
+        planner.ray_count = sample_rays(planning->packed, &scene, (uint32_t)index % maps, sources,
                                         planner.rays, rays);
     /* A volume takes longer to run, and so is worth a finer map. */
     double cells = fmax(
@@ -375,6 +421,7 @@ static void plan_source(void *shared, size_t index) {
     coarse_grid_free(&planner.grid);
     free(planner.wanted);
     free(planner.rays);
+    free(scene.media);
 }
 
 /* A source whose map would not pay gets one that applies nowhere. It reads as 1. */
@@ -405,7 +452,8 @@ bool importance_plan(ImportancePlan *plan, const Problem *problem, Log *log) {
     PackedScene packed;
     if (!pack_scene(&packed, problem, &shape, log))
         return false;
-    plan->map_count = packed.params.separate_sources ? problem->scene->source_count : 1;
+    plan->map_count =
+        shape.cases * (packed.params.separate_sources ? problem->scene->source_count : 1);
     plan->maps = allocate(log, plan->map_count, sizeof *plan->maps, "the importance maps");
     Planning planning = {problem, &packed, plan,
                          allocate(log, plan->map_count, sizeof(float *), "the importance maps"),

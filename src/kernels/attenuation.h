@@ -60,3 +60,8 @@ FUNCTION Phasor phasor_of(float re, float im) {
 FUNCTION Phasor times(Phasor a, Phasor b) {
     return phasor_of(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re);
 }
+
+/* At the end of the photon's flight. */
+FUNCTION float weight_at_end(const Photon *p) {
+    return p->weight * fast_exp2(-LOG2_E * p->optics.mua * p->visit);
+}

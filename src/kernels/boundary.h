@@ -129,7 +129,7 @@ FUNCTION Fate meet_interface(const World *world, int lane, Photon *p) {
     u32 rule = leaves                   ? world->params->face_rules >> 2 * face_number(face) & 3
                : world->params->fresnel ? (u32)FACE_FRESNEL
                                         : (u32)FACE_ABSORB;
-    Optics beyond = TABLE(world, Optics, media)[label];
+    Optics beyond = optics_of_label(world, p, label);
     if (rule == FACE_MIRROR)
         mirror(world, p, face_normal(face));
     if (rule == FACE_MIRROR ||

@@ -143,6 +143,8 @@ FUNCTION bool cross_face(const World *world, Flights *f, Photon *photons, Deposi
     f->visit = wide_pick(mask, wide_min(widen(past), visit), visit);
     close_visits(world, f, photons, deposits, mask, f->flown - visit, visit - f->visit);
     f->voxel = next;
+    if (HAS(world, VOXEL_MEDIA) && HAS(world, TRACK_TALLIES))
+        score_tracks(world, f, photons, mask, f->visit);
     if (HAS(world, VOXEL_MEDIA))
         adopt_voxel_optics(world, f, both(looked, in_medium(world, f)), own);
     return true;

@@ -32,25 +32,61 @@ FUNCTION int ball_that_takes(const World *world, Vector point, Vector direction,
     return UNDETECTED;
 }
 
+/* The field correlation of one photon, exp(-2 tau sum of k^2 D Y) (Boas and Yodh, 1997). This gives
+ * the exponent for each second of delay, in binary orders. */
+FUNCTION float decorrelation_of(const World *world, int lane, const Photon *p) {
+    float sum = 0;
+    ROLLED
+    for (u32 medium = 0; medium < world->params->media; medium++)
+        sum = fused(bits_float(*history_word(world, lane, HISTORY_MOMENTUM, medium)),
+                    TABLE(world, float, decorrelation)[media_row(world, p, medium + 1)], sum);
+    return sum;
+}
+
+FUNCTION void add_further_readings(const World *world, int lane, const Photon *p, u32 first,
+                                   float weight) {
+    ReadingPlaces places = world->params->places;
+    float optical_path = (float)p->clock * (1 / TICKS_PER_VOXEL);
+    float time = (float)p->clock * world->params->seconds_per_tick * 0x1p30f;
+    float decorrelation =
+        places.correlation < world->params->readings ? decorrelation_of(world, lane, p) : 0;
+    ROLLED
+    for (u32 i = places.d_mus; i < world->params->readings; i++) {
+        float factor;
+        if (i < places.moments) {
+            factor = slope_by_mus(world, lane, p, i - places.d_mus);
+        } else if (i < places.phasors) {
+            factor = i == places.moments ? time : time * time;
+        } else if (i < places.correlation) {
+            u32 part = i - places.phasors;
+            Angle lag = angle_of_turns(optical_path * TABLE(world, float, cycles)[part / 2]);
+            factor = part % 2 ? -lag.sine : lag.cosine;
+        } else {
+            factor =
+                fast_exp2(-decorrelation * TABLE(world, float, delays)[i - places.correlation]);
+        }
+        deposit_exactly(world, first + i, weight * factor, p->stream.x);
+    }
+}
+
 FUNCTION void add_readings(const World *world, int lane, const Photon *p, int detector) {
     u32 slot = detector == AT_FACE ? world->params->balls : (u32)detector - 1;
     int gate = gate_at(world, p->clock);
     for (u32 pattern = 0; pattern < pattern_count(world); pattern++) {
-        u32 row = emitter_row(world, p, world->params->reading_copies) + pattern;
-        u32 first = world->params->first_reading +
-                    (row * world->params->detectors + slot) * world->params->readings;
-        float weight = p->weight * (world->params->per_full_weight * UNIT_WEIGHT) *
-                       pattern_share(world, p, pattern);
+        u32 first = readings_of(world, p, pattern) + slot * world->params->readings;
+        float weight = in_reading_units(world, p->weight) * pattern_share(world, p, pattern);
         /* One loop for the weight, its gate and each medium keeps the compiled code small. */
         ROLLED
         for (u32 i = 0; i < 2 + world->params->media; i++) {
             u32 reading = i == 0   ? READING_WEIGHT
                           : i == 1 ? READING_GATES + (u32)gate
                                    : READING_GATES + world->params->gates + (i - 2);
-            float factor = i < 2 ? 1 : bits_float(*history_word(world, lane, HISTORY_PATH, i - 2));
+            float factor = i < 2 ? 1 : path_in(world, lane, i - 2);
             if (i != 1 || gate >= 0)
                 deposit_exactly(world, first + reading, weight * factor, p->stream.x);
         }
+        if (HAS(world, FURTHER_READINGS))
+            add_further_readings(world, lane, p, first, weight);
         /* A count is a plain integer, so it goes in the lowest word. Shared patterns have the same
          * photons, and the first one counts them. */
         if (pattern == 0)
@@ -67,8 +103,9 @@ FUNCTION GLOBAL u32 *write_history(const World *world, int lane, GLOBAL u32 *pla
 
 FUNCTION void record_detected(World *world, int lane, const Photon *p, int detector, Vector point) {
     u32 columns = world->params->columns;
-    GLOBAL u32 *row = new_record(world, world->detected, &world->control->detected,
-                                 world->params->detected, p->number, p->source);
+    GLOBAL u32 *row =
+        new_record(world, world->detected, &world->control->detected, world->params->detected,
+                   p->number, spectrum_number(world, p) * world->params->sources + p->source);
     row[DETECTED_DETECTOR] = (u32)detector;
     row[DETECTED_WEIGHT] = float_bits(p->weight * world->params->physical_weight);
     row[DETECTED_TIME] = float_bits((float)p->clock * world->params->seconds_per_tick);

@@ -46,6 +46,19 @@ FUNCTION Word quotients(Word n, Divisor by) {
 #endif
 }
 
+typedef struct {
+    Word x, y, z;
+} LaneIndices;
+
+FUNCTION LaneIndices lane_indices(const World *world, Word voxel) {
+    const Grid *grid = &world->params->grid;
+    Word z = quotients(voxel, grid->by_stride_z);
+    Word in_plane = voxel + z * grid->back_z;
+    Word y = quotients(in_plane, grid->by_stride_y);
+    LaneIndices indices = {in_plane - y * grid->stride_y, y, z};
+    return indices;
+}
+
 /* The voxels' places in the tally's order. With X, Y and Z rounded down to even, a brick starts
  * at Z stride_z + 2 Y stride_y + 4 X, and holds its cells in the order of 4 z + 2 y + x. The
  * strides are even. */
@@ -81,11 +94,8 @@ FUNCTION Word bin_cells(const World *world, Word x, Word y, Word z) {
 FUNCTION Word cells_of(const World *world, Word voxel) {
     if (!HAS(world, MESH) || HAS(world, LAYERS))
         return in_bricks(world, voxel);
-    const Grid *grid = &world->params->grid;
-    Word z = quotients(voxel, grid->by_stride_z);
-    Word in_plane = voxel + z * grid->back_z;
-    Word y = quotients(in_plane, grid->by_stride_y);
-    return bin_cells(world, in_plane - y * grid->stride_y, y, z);
+    LaneIndices index = lane_indices(world, voxel);
+    return bin_cells(world, index.x, index.y, index.z);
 }
 
 FUNCTION u32 cell_of(const World *world, u32 voxel) { return GET(cells_of(world, word(voxel)), 0); }

@@ -145,7 +145,7 @@ FUNCTION bool take_branch(World *world, int lane, Photon *p) {
     forget_unused(world, p);
     p->stacked = stacked && index + 1 == waiting->count ? stacked - 1 : stacked;
     p->is_copy = true;
-    p->absorbed_before = 0;
+    p->absorbed_before = p->medium_absorbed = p->glow.total = 0;
     become_branch(world, p, index, waiting->count);
     ROLLED
     for (u32 row = 0; row < history_rows(world); row++)
@@ -172,7 +172,7 @@ FUNCTION void share_branches(const World *world, int lane, Photon *p) {
 
 /* A replay runs one branch again, and books its siblings as lost. */
 FUNCTION void follow_lineage(const World *world, Photon *p, u32 count) {
-    GLOBAL const u32 *words = TABLE(world, Replayed, replay)[p->replayed].lineage;
+    GLOBAL const u32 *words = replayed_row(world, p)->lineage;
     u32 bits = choice_bits(count);
     u32 place = place_of_choice(p, bits);
     u32 first = place / 64 * 2;
@@ -182,7 +182,7 @@ FUNCTION void follow_lineage(const World *world, Photon *p, u32 count) {
 }
 
 FUNCTION void split(World *world, int lane, Photon *p, u32 count) {
-    scale_weight(p, 1.0f / (float)count);
+    scale_weight(world, p, 1.0f / (float)count);
     file_history(world, lane, p);
     if (HAS(world, REPLAY) && world->params->follows_lineage) {
         follow_lineage(world, p, count);
@@ -202,8 +202,9 @@ FUNCTION void split(World *world, int lane, Photon *p, u32 count) {
 /* Applies the window to a photon whose leg has just begun, and shortens the leg to the path over
  * which its importance changes about twofold. False if it loses at roulette. */
 FUNCTION bool pass_window(World *world, int lane, Photon *p) {
-    GLOBAL const ImportanceMap *map =
-        TABLE(world, ImportanceMap, maps) + (world->params->separate_sources ? p->source : 0);
+    GLOBAL const ImportanceMap *map = TABLE(world, ImportanceMap, maps) +
+                                      (world->params->separate_sources ? p->source : 0) +
+                                      (HAS(world, SPECTRA) ? spectrum_of(world, p)->first_map : 0);
     /* The map knows nothing of directions, so it is no guide in nearly clear media. */
     float transport_path =
         p->optics.free_path * LOG2_E * fast_rcp(greater(p->optics.spread, 1e-6f));
@@ -221,8 +222,14 @@ FUNCTION bool pass_window(World *world, int lane, Photon *p) {
     p->leg = lesser(p->leg, fused(1.5f * reach, reach * fast_rcp(transport_path), reach));
 
     float level = lesser(greater(importance.level, LOWEST_LEVEL), HIGHEST_LEVEL);
-    float excess = fused(level, world->params->importance_power,
-                         fast_log2(fabsf(p->weight) * world->params->per_full_weight));
+    float power = HAS(world, SPECTRA) ? spectrum_of(world, p)->importance_power
+                                      : world->params->importance_power;
+    float excess =
+        fused(level, power, fast_log2(fabsf(p->weight) * world->params->per_full_weight));
+    if (HAS(world, FLUORESCENCE)) {
+        p->worth = fast_exp2(fused(level, power, -HIGHEST_LEVEL)) * 0x1p46f;
+        excess += spectrum_of(world, p)->band ? map->emission_level * power : 0;
+    }
     bool may_split =
         p->depth < STACK_DEPTH && p->lineage_bits + 2 * MOST_SPLIT_BITS <= LINEAGE_BITS;
     if (excess > -WINDOW_BITS && (excess < WINDOW_BITS || !may_split))
@@ -237,7 +244,7 @@ FUNCTION bool pass_window(World *world, int lane, Photon *p) {
     if (next_uniform(&p->stream) >= chance)
         return false;
     float before = p->weight;
-    scale_weight(p, 1.0f / chance);
+    scale_weight(world, p, 1.0f / chance);
     book_energy(world, p, ENERGY_ROULETTE_GAIN, p->weight - before);
     return true;
 }

@@ -65,11 +65,15 @@
 
 #include "kernels/detect.h"
 
+#include "kernels/binned.h"
+
 #include "kernels/scatter.h"
 
 #include "kernels/crossing.h"
 
 #include "kernels/source.h"
+
+#include "kernels/fluorescence.h"
 
 #include "kernels/launch.h"
 

@@ -102,7 +102,7 @@ FUNCTION void leave_lower_surface(const World *world, Photon *p, Approach *appro
         bool open = label == wall_label(world)
                         ? (world->params->face_rules >> 2 * axis & 3) <= FACE_FRESNEL
                         : label == 0;
-        float n_behind = optics_at(world, behind, 0).n;
+        float n_behind = optics_at(world, p, behind, 0).n;
         if (!open || n_behind == n)
             continue;
         if (v < 0) {
@@ -174,13 +174,26 @@ FUNCTION Vector place_of_ray(const World *world, Vector source, Vector drawn) {
     return moved(product(source, world->params->edge), 1, moved(drawn, -1, source));
 }
 
-FUNCTION bool find_tissue(const World *world, Photon *p, Vector source, Vector drawn) {
-    Approach approach = {0, false, {0, 0, 1}, world->params->outside_n};
+FUNCTION bool reach_body(const World *world, Photon *p, Vector source, Vector drawn,
+                         Approach *approach) {
+    Approach start = {0, false, {0, 0, 1}, world->params->outside_n};
+    *approach = start;
     Vector point = HAS(world, STRETCHED)
                        ? moved(source, 1, per_edges(world, moved(drawn, -1, source)))
                        : drawn;
-    if (!(HAS(world, LAYERS) ? reach_layers(world, p, place_of_ray(world, source, drawn), &approach)
-                             : reach_tissue(world, p, point, &approach)))
+    return HAS(world, LAYERS) ? reach_layers(world, p, place_of_ray(world, source, drawn), approach)
+                              : reach_tissue(world, p, point, approach);
+}
+
+RARE float index_at_start(const World *world, Photon *p, Vector source, Vector drawn) {
+    Approach approach;
+    bool inside = reach_body(world, p, source, drawn, &approach) && !approach.from_outside;
+    return inside ? optics_on_side(world, p, p->side, p->label).n : approach.n;
+}
+
+FUNCTION bool find_tissue(const World *world, Photon *p, Vector source, Vector drawn) {
+    Approach approach;
+    if (!reach_body(world, p, source, drawn, &approach))
         return false;
     p->optics = optics_on_side(world, p, p->side, p->label);
     p->clock = world->params->void_time ? ticks_of(approach.path) : 0;
@@ -193,7 +206,9 @@ FUNCTION bool find_tissue(const World *world, Photon *p, Vector source, Vector d
 FUNCTION void number_photon(const World *world, Photon *p, u64 number) {
     Photon fresh = {0};
     *p = fresh;
-    p->number = number;
+    p->number = HAS(world, SPECTRA) ? number / world->params->cases : number;
+    if (HAS(world, SPECTRA))
+        p->spectrum = (u32)(number - p->number * world->params->cases) * world->params->bands;
     p->events_left = world->params->max_events;
     if (HAS(world, REPLAY) && world->params->replays)
         recall_number(world, p);
@@ -203,38 +218,59 @@ FUNCTION void number_photon(const World *world, Photon *p, u64 number) {
         p->source = (u32)(p->number - of_its_source * world->params->sources);
     if (HAS(world, BATCHES))
         p->batch = (u32)of_its_source & (world->params->batches - 1);
-    if (HAS(world, BLOCKS)) {
-        u32 channel = HAS(world, REPLAY)                ? replayed_row(world, p).channel
-                      : world->params->separate_sources ? p->source
-                                                        : 0;
-        p->first_block = (p->batch * world->params->channels + channel) * world->params->gates *
-                         world->params->parts;
+    if (HAS(world, FLUORESCENCE)) {
+        p->to_mark = greater(next_uniform(&p->stream), 2e-6f);
+        p->worth = 1;
     }
+}
+
+FUNCTION u32 first_block_of(const World *world, const Photon *p) {
+    const Params *params = world->params;
+    u32 channel =
+        HAS(world, REPLAY) ? replayed_row(world, p)->channel : emitter_of_photon(world, p);
+    return ((p->batch & (params->volume_batches - 1)) * params->channels + channel) *
+           params->gates * params->parts;
 }
 
 /* Draws one ray. False if it is dark or misses: then the photon draws again. */
 FUNCTION bool try_to_launch(World *world, Photon *p) {
-    Ray ray = draw_ray(world, TABLE(world, Emitter, sources) + p->source, &p->stream);
-    if (!(fabsf(ray.weight) > 0))
+    SourceRow source = TABLE(world, Emitter, sources) + p->source;
+    bool emitted = glows(world, p);
+    Ray ray = emitted ? emitted_ray(world, p) : draw_ray(world, source, &p->stream);
+    if (!emitted && !(fabsf(ray.weight) > 0))
         return false;
     p->direction = ray.direction;
     p->weight = ray.weight;
+    if (!emitted && is_among(world, source, BIT(FIBER))) {
+        float n = index_at_start(world, p, source->position, ray.position);
+        p->direction = fiber_direction(source, &p->stream, n);
+    }
     if (HAS(world, SHARED_PATTERNS))
         p->pixel = ray.pixel;
     if (HAS(world, POLARISED))
         start_polarised(world, p);
-    if (!find_tissue(world, p, TABLE(world, Emitter, sources)[p->source].position, ray.position)) {
-        book_count(world, p, COUNT_MISSED_RAYS, 1);
-        book_energy(world, p, ENERGY_MISSED, p->weight);
+    if (!find_tissue(world, p, emitted ? vector_of(0, 0, 0) : source->position, ray.position)) {
+        /* Only rounding puts a mark outside the tissue. */
+        if (!emitted) {
+            book_count(world, p, COUNT_MISSED_RAYS, 1);
+            book_energy(world, p, ENERGY_MISSED, p->weight);
+        }
         return false;
+    }
+    if (emitted) {
+        p->clock = p->glow.clock;
+        p->glow.total = 0;
+        p->to_mark = 1;
     }
     p->launch_weight = p->base_weight = p->weight;
     if (HAS(world, ROULETTE) || HAS(world, IMPORTANCE))
         p->gain = 1;
-    if (HAS(world, COMPLEX))
+    if (HAS(world, COMPLEX) && !emitted)
         p->entry_cycles = cycles_at_leg_start(world, p);
+    if (HAS(world, BLOCKS))
+        p->first_block = first_block_of(world, p);
     if (HAS(world, JACOBIAN))
-        p->gate = (int)replayed_row(world, p).gate;
+        p->gate = (int)replayed_row(world, p)->gate;
     else if (HAS(world, GATES) && (p->clock || world->params->gate_start))
         p->gate = gate_at(world, p->clock);
     if (HAS(world, TRAJECTORIES))

@@ -16,7 +16,7 @@ FUNCTION void settle_weight(const World *world, Photon *p) {
     }
     if (fabsf(p->weight) < NEGLIGIBLE * world->params->full_weight)
         p->weight = 0;
-    rebase_weight(p);
+    rebase_weight(world, p);
 }
 
 /* The events of a leg are its expected scatterings, its length in voxels, and its end. */
@@ -26,6 +26,8 @@ FUNCTION void end_leg(const World *world, Photon *p) {
     p->events_left -= events < p->events_left ? events : p->events_left;
     if (HAS(world, DETECT))
         p->medium_path += p->flown;
+    if (HAS(world, FLUORESCENCE))
+        count_toward_mark(world, p);
     p->flown = 0;
     settle_weight(world, p);
     aim_at_gate(world, p);
@@ -37,6 +39,12 @@ FUNCTION void begin_leg(const World *world, Photon *p) {
                         ? world->params->longest_leg
                         : lesser(LONGEST_LEG, FREE_PATHS_A_LEG * p->optics.free_path);
     p->leg = lesser(longest, path_until(p, world->params->end_time));
+    if (HAS(world, FLUORESCENCE))
+        p->leg = lesser(p->leg, path_to_mark(world, p));
+    if (HAS(world, TRACK_TALLIES)) {
+        p->tracked = 0;
+        p->track_weight = in_reading_units(world, weight_at_end(p));
+    }
     if (HAS(world, SURFACES))
         p->surface_distance = FAR_AWAY;
     p->seen = p->label;
@@ -59,13 +67,13 @@ FUNCTION void collide(World *world, int lane, Photon *p) {
     p->turn = 0;
     p->scatters++;
     p->momentum += one_minus_cos;
-    p->marks += SCORE_OF(world) == SCORE_DETECTED_MOMENTUM ? one_minus_cos : 1;
+    p->marks += marks_momentum(world) ? one_minus_cos : 1;
     if (HAS(world, TRAJECTORIES))
-        record_point(world, p, 0, p->weight * fast_exp2(-LOG2_E * p->optics.mua * p->visit));
+        record_point(world, p, 0, weight_at_end(p));
 
     u32 label = HAS(world, MIXED) ? label_here(world, p) : 0;
     if (label)
-        enter_medium(world, lane, p, label, optics_at(world, p->voxel, label));
+        enter_medium(world, lane, p, label, optics_at(world, p, p->voxel, label));
 }
 
 /* A reflection or a refraction is a corner of the trajectory. An escape is its end anyway. */
@@ -83,7 +91,7 @@ FUNCTION Fate finish_leg(World *world, int lane, Photon *p) {
     bool collides = HAS(world, SCALAR_COLLISIONS) && p->turn != 0;
     /* The visit goes on into the next leg, unless it has grown long or its medium may change. */
     bool visit_ends = at_surface || at_interface || HAS(world, MIXED) || p->visit >= LONGEST_LEG ||
-                      p->visit >= FREE_PATHS_A_LEG * p->optics.free_path;
+                      p->visit >= FREE_PATHS_A_LEG * p->optics.free_path || mark_rate(world, p) > 0;
     end_leg(world, p);
     Fate fate = fate_of(reason_to_end(world, p));
     if (visit_ends || fate.account != LIVES)
@@ -112,7 +120,7 @@ FUNCTION Fate play_roulette(const World *world, Photon *p) {
         if (side_uniform(p->stream.x, p->stream.carry + ++p->roulettes) * ROULETTE_ODDS >= 1)
             return fate_of(ENERGY_ROULETTE_LOSS);
         book_energy(world, p, ENERGY_ROULETTE_GAIN, p->weight * (ROULETTE_ODDS - 1));
-        scale_weight(p, ROULETTE_ODDS);
+        scale_weight(world, p, ROULETTE_ODDS);
     }
     return fate_of(LIVES);
 }
@@ -133,10 +141,14 @@ FUNCTION void end_life(World *world, int lane, Photon *p, Fate fate) {
     if (HAS(world, REFLECTANCE) && into_void && p->weight > 0) {
         u32 outlet = outlet_of(world, p);
         if (!HAS(world, SURFACES) || outlet)
-            score_part(world, p, gate_at(world, p->clock), 0, outlet, p->weight, p->stream.x);
+            score_part(world, p, gate_at(world, p->clock), 0, outlet,
+                       p->weight * score_scale(world, p, 0), p->stream.x);
     }
-    if (HAS(world, DETECT) && fate.account >= ENERGY_ESCAPED &&
-        fate.account <= ENERGY_ESCAPED_INSIDE)
+    file_absorption(world, p);
+    bool escapes = fate.account >= ENERGY_ESCAPED && fate.account <= ENERGY_ESCAPED_INSIDE;
+    if (HAS(world, ESCAPE_TALLIES) && escapes)
+        score_escapes(world, lane, p, fate.normal);
+    if (HAS(world, DETECT) && escapes)
         detect(world, lane, p, fate.account, fate.normal);
     if (HAS(world, TRAJECTORIES)) {
         /* Roulette can end a photon in mid-flight, where it entered the voxel. */

@@ -8,11 +8,15 @@ FUNCTION Word places_of_optics(const World *world, Word voxel) {
     return HAS(world, EMBEDDED_LABELS) ? in_bricks(world, voxel) : voxel;
 }
 
+FUNCTION Optics optics_of_label(const World *world, const Photon *p, u32 label) {
+    return TABLE(world, Optics, media)[media_row(world, p, label)];
+}
+
 /* A voxel's own optics are all of Optics, or its first two words. */
-FUNCTION Optics optics_at(const World *world, u32 voxel, u32 label) {
+FUNCTION Optics optics_at(const World *world, const Photon *p, u32 voxel, u32 label) {
     if (HAS(world, VOXEL_G_N) && label)
         return ((GLOBAL const Optics *)world->voxel_data)[voxel];
-    Optics optics = TABLE(world, Optics, media)[label];
+    Optics optics = optics_of_label(world, p, label);
     /* A voxel of the outside has an index of its own too. The wall has none. */
     if (HAS(world, VOXEL_G_N) && world->voxel_data[(u64)voxel * 4 + 3])
         optics.n = bits_float(world->voxel_data[(u64)voxel * 4 + 3]);
@@ -49,10 +53,10 @@ FUNCTION u32 label_here(const World *world, Photon *p) {
 /* Those of a label on one side of the photon's voxel. The side matters only if the voxel is cut. */
 FUNCTION Optics optics_on_side(const World *world, const Photon *p, u32 side, u32 label) {
     if (!HAS(world, VOXEL_MEDIA) || !is_in_cut(world, p))
-        return optics_at(world, p->voxel, label);
+        return optics_at(world, p, p->voxel, label);
     if (label == world->params->cavity)
-        return TABLE(world, Optics, media)[label];
-    return optics_at(world, cut_number(world, p->cut)->donor[side], label);
+        return optics_of_label(world, p, label);
+    return optics_at(world, p, cut_number(world, p->cut)->donor[side], label);
 }
 
 enum { HISTORY_PATH, HISTORY_SCATTERS, HISTORY_MOMENTUM };
@@ -100,9 +104,34 @@ FUNCTION void file_history(const World *world, int lane, Photon *p) {
     }
 }
 
+FUNCTION float path_in(const World *world, int lane, u32 medium) {
+    return bits_float(*history_word(world, lane, HISTORY_PATH, medium));
+}
+
+/* A history of k scatterings in a path L has the probability mus^k exp(-mus L), so the derivative
+ * of its logarithm by mus is k / mus - L (Hayakawa et al., 2001). */
+FUNCTION float slope_by_mus(const World *world, int lane, const Photon *p, u32 medium) {
+    float scatters = (float)*history_word(world, lane, HISTORY_SCATTERS, medium);
+    return fused(scatters, optics_of_label(world, p, medium + 1).free_path * LOG2_E,
+                 -path_in(world, lane, medium));
+}
+
+FUNCTION void file_absorption(const World *world, Photon *p) {
+    if (!HAS(world, LABEL_TALLIES))
+        return;
+    float amount = in_reading_units(world, p->medium_absorbed + p->absorbed);
+    p->medium_absorbed = -p->absorbed;
+    ROLLED
+    for (u32 i = world->params->first_by_label; i < world->params->binned; i++)
+        add_to_row(world, p, TABLE(world, Binned, binned)[i].first_cell + p->label - 1, amount,
+                   p->stream.x);
+}
+
 FUNCTION void enter_medium(const World *world, int lane, Photon *p, u32 label, Optics optics) {
-    if (label != p->label)
+    if (label != p->label) {
         file_history(world, lane, p);
+        file_absorption(world, p);
+    }
     p->label = label;
     p->optics = optics;
 }

@@ -6,7 +6,7 @@
 #include "model/names.h"
 
 /* Raised whenever a kernel made for the earlier Params or buffers would misread these. */
-#define PARAMS_LAYOUT 3
+#define PARAMS_LAYOUT 4
 
 typedef unsigned char u8;
 typedef unsigned short u16;
@@ -37,6 +37,13 @@ typedef long long i64;
     X(REFLECTANCE, 0)                                                                              \
     X(COMPLEX, ATTENDS_SCORES | HEAVY)                                                             \
     X(DETECT, PLAIN)                                                                               \
+    X(FURTHER_READINGS, 0)                                                                         \
+    X(DERIVATIVES, 0)                                                                              \
+    X(ESCAPE_TALLIES, 0)                                                                           \
+    X(TRACK_TALLIES, 0)                                                                            \
+    X(LABEL_TALLIES, 0)                                                                            \
+    X(SPECTRA, 0) /* there are several cases or bands */                                           \
+    X(FLUORESCENCE, 0)                                                                             \
     X(SCATTER_COUNT, 0)                                                                            \
     X(MOMENTUM, 0)                                                                                 \
     X(TRAJECTORIES, HEAVY)                                                                         \
@@ -110,7 +117,42 @@ typedef struct {
     u32 uniform_in_angle;
     float waist_distance, rayleigh_range;
     float beams[2], cycles[2], phase[2], floor_share, spread[2];
+    float aperture, length;
+    float cosine_power; /* of an LED: 1 / (m + 1) */
+    Vector landing;
 } Emitter;
+
+/* A *spectrum* is one band of one case: number case x bands + band. Each has its own rows of media
+ * and of fluorophores. */
+typedef struct {
+    float score_scales[MAX_SCORES]; /* as in Params, but to the units of its case */
+    float importance_power;
+    u32 first_map, band, padding;
+} Spectrum;
+
+typedef struct {
+    float mark_rate; /* for each voxel length; 0 without a fluorophore */
+    float share;     /* of a photon's weight that one mark emits: yield x mua / mark_rate */
+    float lifetime;  /* as an optical path */
+    u32 band;
+} Fluor;
+
+/* Without bins, the axis takes every value. */
+typedef struct {
+    float start, per_width, bins;
+    u32 stride; /* in cells */
+} Axis;
+
+/* model/tallies.h describes it. Times are optical paths. */
+typedef struct {
+    u32 kind, follows_source;
+    u32 first_cell; /* within a row of the readings */
+    u32 slots;
+    Vector position, direction, x_axis, y_axis;
+    float radius, aperture, focus;
+    u32 frequencies, frequency_count; /* the first is a place in the tables */
+    Axis axes[AXIS_LABEL];
+} Binned;
 
 typedef struct {
     Vector centre;
@@ -160,6 +202,7 @@ typedef struct {
     float decay[MAX_TERMS]; /* of a level, for each voxel length of optical path */
     float cell;             /* the longest edge of one */
     float longest_transport_path;
+    float emission_level; /* what fluorescence gains over the light that excites it */
 } ImportanceMap;
 
 /* A branch with this many siblings of its own and of its ancestors waiting cannot split again. */
@@ -206,7 +249,7 @@ typedef struct {
 /* Where each table starts in the buffer of tables, in words. */
 typedef struct {
     u32 media, sources, pattern, angles, phase, mie, replay, balls, bin_starts, bin_members, maps,
-        layers;
+        layers, spectra, fluors, binned, cycles, delays, decorrelation;
 } Tables;
 
 /* A buffer of records. A work-item that writes past `room` ends its launch after that round; the
@@ -218,7 +261,7 @@ typedef struct {
 
 typedef struct {
     u64 seed, features;
-    u64 first_photon; /* ticket t is photon first_photon + t photon_step */
+    u64 first_photon; /* ticket t is photon x cases + case = first_photon + t photon_step */
     i64 gate_start, gate_width, end_time;
     u32 gate_fraction, padding; /* the width goes on in 2^-32 ticks */
     RecordBuffer detected, points;
@@ -244,17 +287,21 @@ typedef struct {
     u32 max_events;
     u32 follows_dark_photons; /* whose weight is 0, for their records: only if time ends */
     Vector flat_axis;
-    u32 phase_knots, isotropic_after;
+    u32 isotropic_after;
+    u32 cases, bands, media_rows;
+    u32 spectrum_emitters; /* the emitters of each spectrum */
 
     u32 sources, separate_sources, patterns, angle_knots;
     u32 pattern_x, pattern_y, pattern_z;
+    u32 lit_pixels;       /* of a map */
+    u32 misses_are_spent; /* a photon whose ray misses draws no other */
     float full_weight, per_full_weight, min_weight;
     float physical_weight; /* of a kernel weight of 1 */
     float seconds_per_tick;
     float cycles_per_voxel; /* of the modulation, in vacuum */
     float stokes_q, stokes_u, stokes_v;
 
-    u32 batches, emitters, channels, gates, parts;
+    u32 batches, volume_batches, emitters, channels, gates, parts;
     u32 scores[MAX_SCORES];
     float score_scales[MAX_SCORES]; /* powers of two: the first score's unit over each one's */
     Bins bins;
@@ -277,7 +324,10 @@ typedef struct {
 
     u32 balls, detectors, media, columns;
     u32 bin_shift, bins_x, bins_y;
-    u32 first_reading, readings, reading_copies;
+    u32 first_reading, readings, row_cells, reading_copies;
+    ReadingPlaces places;
+    /* The binned tallies are sorted: those of escapes, of tracks, and by label. */
+    u32 first_of_tracks, first_by_label, binned;
 } Params;
 
 /* Counters of one launch. The accounts follow: [copy][batch][emitter][Account][coarse, fine]. */
@@ -315,8 +365,8 @@ typedef struct {
     u32 faint_copies, faint_stride;
 } Span;
 
-enum { PARKED_BYTES = 320 }; /* room for one lane's photon between launches */
-enum { BRANCHES_BYTES = 304 };
+enum { PARKED_BYTES = 384 }; /* room for one lane's photon between launches */
+enum { BRANCHES_BYTES = 368 };
 enum { MAX_DRAWS = 1 << 20 }; /* rays of one photon before its source counts as missing */
 enum { CACHE_MARGIN = 2048 }; /* bytes of group memory beside the cache */
 /* A deposit of each lane of a warp, and a spare place that spreads a column over the banks. */

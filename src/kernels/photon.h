@@ -22,6 +22,10 @@ typedef struct {
     Real x, y, z;
 } Reals;
 
+typedef struct {
+    Wide x, y, z;
+} Wides;
+
 /* Counted from the wall. */
 typedef struct {
     u32 x, y, z;
@@ -38,8 +42,18 @@ typedef struct {
     Word offset, scatters;
     Wide gate_end, momentum, marks;
     Word index_x, index_y, index_z;
-    Wide depth_in_layer, thickness;
+    Wide depth_in_layer, thickness, layer_top;
+    Wide score_scale;
+    Wide tracked, track_weight;
 } Flights;
+
+/* Where a photon will be emitted again when it ends; fluorescence.h explains. */
+typedef struct {
+    i64 clock;
+    Vector place;
+    u32 label;
+    float total, worth;
+} Glow;
 
 typedef struct {
     Stream stream;
@@ -92,6 +106,13 @@ typedef struct {
     u32 depth;   /* its splits at which it was not the last branch */
     u32 is_copy; /* another branch of its family answers for the launch */
     u32 stacked; /* the entries on its lane's stack */
+
+    u32 spectrum;
+    float to_mark, worth;
+    Glow glow;
+    float tracked;         /* the `flown` up to which its track is tallied, */
+    float track_weight;    /* and its weight there, in the readings' unit */
+    float medium_absorbed; /* with `absorbed`, since it entered the medium */
 } Photon;
 
 /* Branches `next` to `count` - 1 of a photon that has split. */
@@ -129,6 +150,20 @@ typedef struct {
 
 #define TABLE(world, Type, name)                                                                   \
     ((GLOBAL const Type *)((world)->tables + (world)->params->tables.name))
+
+FUNCTION u32 spectrum_number(const World *world, const Photon *p) {
+    (void)world;
+    return HAS(world, SPECTRA) ? p->spectrum : 0;
+}
+
+FUNCTION GLOBAL const Spectrum *spectrum_of(const World *world, const Photon *p) {
+    return TABLE(world, Spectrum, spectra) + p->spectrum;
+}
+
+/* A label's place in the tables that have a row of labels for each spectrum. */
+FUNCTION u32 media_row(const World *world, const Photon *p, u32 label) {
+    return spectrum_number(world, p) * world->params->media_rows + label;
+}
 
 FUNCTION Vector lane_vector(Reals v, int lane) {
     return vector_of(real_get(v.x, lane), real_get(v.y, lane), real_get(v.z, lane));
@@ -200,6 +235,10 @@ FUNCTION void take_lane(const World *world, const Flights *f, int lane, Photon *
     p->scatters = HAS(world, SCATTER_COUNT) ? GET(f->scatters, lane) : 0;
     p->momentum = HAS(world, MOMENTUM) ? GET(f->momentum, lane) : 0;
     p->marks = HAS(world, JACOBIAN) ? GET(f->marks, lane) : 0;
+    if (HAS(world, TRACK_TALLIES)) {
+        p->tracked = GET(f->tracked, lane);
+        p->track_weight = GET(f->track_weight, lane);
+    }
     if (HAS(world, LAYERS)) {
         p->index.x = GET(f->index_x, lane);
         p->index.y = GET(f->index_y, lane);
@@ -246,7 +285,17 @@ FUNCTION void forget_unused(const World *world, Photon *p) {
         p->entry_cycles = 0;
     if (!HAS(world, REPLAY))
         p->replayed = 0;
-
+    if (!HAS(world, SPECTRA))
+        p->spectrum = 0;
+    if (!HAS(world, FLUORESCENCE)) {
+        Glow none = {0};
+        p->glow = none;
+        p->to_mark = p->worth = 0;
+    }
+    if (!HAS(world, TRACK_TALLIES))
+        p->tracked = p->track_weight = 0;
+    if (!HAS(world, LABEL_TALLIES))
+        p->medium_absorbed = 0;
     if (!HAS(world, SURFACES)) {
         p->cut = p->cut_voxel = p->side = 0;
         p->surface_distance = 0;
@@ -300,6 +349,14 @@ FUNCTION void put_lane(const World *world, Flights *f, int lane, const Photon *p
         SET(f->depth_in_layer, lane, p->depth_in_layer);
         SET(f->thickness, lane, p->thickness);
     }
+    if (HAS(world, SPECTRA) && HAS(world, VOLUME))
+        SET(f->score_scale, lane, spectrum_of(world, p)->score_scales[0]);
+    if (HAS(world, TRACK_TALLIES)) {
+        SET(f->tracked, lane, p->tracked);
+        SET(f->track_weight, lane, p->alive ? p->track_weight : 0);
+        if (HAS(world, LAYERS))
+            SET(f->layer_top, lane, TABLE(world, Slab, layers)[p->layer].top);
+    }
 }
 
 /* The lanes that wait for no event. */
@@ -344,16 +401,21 @@ FUNCTION void start_flight(const World *world, Flights *f, Mask mask, Wide path,
     f->flown = f->flown + flight;
 }
 
-FUNCTION void rebase_weight(Photon *p) {
+FUNCTION void rebase_weight(const World *world, Photon *p) {
+    (void)world;
+    if (HAS(world, LABEL_TALLIES))
+        p->medium_absorbed += p->absorbed;
     p->absorbed_before += p->absorbed;
     p->absorbed = 0;
     p->base_weight = p->weight;
 }
 
-FUNCTION void scale_weight(Photon *p, float factor) {
+FUNCTION void scale_weight(const World *world, Photon *p, float factor) {
+    if (HAS(world, TRACK_TALLIES))
+        p->track_weight *= factor;
     p->weight *= factor;
     p->gain *= factor;
-    rebase_weight(p);
+    rebase_weight(world, p);
 }
 
 FUNCTION i64 ticks_of(float optical_path) {

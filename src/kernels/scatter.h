@@ -14,15 +14,22 @@ FUNCTION Real henyey_greenstein(Real spread, Real turn, Real u) {
     return real_mul(real_mul(q, real_fma(gu, rest, rest)), q);
 }
 
-/* The table holds 1 - cos at equal steps of probability. */
-FUNCTION Real tabulated_one_minus_cos(const World *world, Mask mask, Real turn, Wide u) {
-    Wide one_minus_cos = wide(0);
+/* For the lanes whose labels have a table. Each label lists where its table starts, or 0; a table
+ * holds its number of steps, and then 1 - cos at equal steps of probability. */
+FUNCTION Real tabulated_one_minus_cos(const World *world, const Flights *f, Mask mask, Wide u,
+                                      Real otherwise) {
+    Wide one_minus_cos = wide(-1);
     FOR_LANES (lane, mask) {
-        float place = GET(u, lane) * (float)(world->params->phase_knots - 1);
-        GLOBAL const float *knot = TABLE(world, float, phase) + (u32)place;
-        SET(one_minus_cos, lane, fused(place - floorf(place), knot[1] - knot[0], knot[0]));
+        u32 start = TABLE(world, u32, phase)[GET(f->label, lane)];
+        GLOBAL const float *table = (GLOBAL const float *)world->tables + start;
+        if (start) {
+            float place = GET(u, lane) * table[0];
+            GLOBAL const float *knot = table + 1 + (u32)place;
+            SET(one_minus_cos, lane, fused(place - floorf(place), knot[1] - knot[0], knot[0]));
+        }
     }
-    return real_mul(narrow(one_minus_cos * (1 / TURNING)), turn);
+    return real_pick(wide_equal(one_minus_cos, wide(-1)), otherwise,
+                     real_mul(narrow(one_minus_cos * (1 / TURNING)), f->turn));
 }
 
 /* The cosine and sine of a uniform angle. */
@@ -92,8 +99,9 @@ FUNCTION Mask similar(const World *world, const Flights *f) {
 FUNCTION Real deflect(const World *world, Flights *f, Mask mask) {
     Word bits = next_words(&f->streams, mask);
     Wide u = uniforms_of(bits);
-    Real one_minus_cos = HAS(world, PHASE_TABLE) ? tabulated_one_minus_cos(world, mask, f->turn, u)
-                                                 : henyey_greenstein(f->spread, f->turn, narrow(u));
+    Real one_minus_cos = henyey_greenstein(f->spread, f->turn, narrow(u));
+    if (HAS(world, PHASE_TABLE))
+        one_minus_cos = tabulated_one_minus_cos(world, f, mask, u, one_minus_cos);
     if (HAS(world, SIMILARITY))
         one_minus_cos = real_pick(similar(world, f), real_mul(f->turn, narrow(u)), one_minus_cos);
     Real cosine = real_sub(real(1), one_minus_cos);
@@ -160,6 +168,8 @@ FUNCTION bool scatter(World *world, Flights *f, Photon *photons) {
     Mask mask = unless(both(flying(world, f), wide_less(f->flown, f->leg)), leaving(f));
     if (!any_lane(mask))
         return false;
+    if (HAS(world, TRACK_TALLIES))
+        score_tracks(world, f, photons, mask, wide(0));
     if (!HAS(world, SCALAR_COLLISIONS))
         count_scatters(world, f, photons, mask, deflect(world, f, mask));
     draw_flight(world, f, mask);

@@ -62,13 +62,27 @@ FUNCTION Wide amount_of(u32 score, Wide fluence, Wide mua, Wide entry_weight, Wi
     return score == SCORE_PATH_LENGTH ? entry_weight * path : fluence;
 }
 
-/* Each of several scores has the unit that it would have alone, and so the same bits. */
+/* Each of several scores and cases has the unit that it would have alone, and so the same bits. */
+FUNCTION float score_scale(const World *world, const Photon *p, u32 part) {
+    if (HAS(world, SPECTRA))
+        return spectrum_of(world, p)->score_scales[HAS(world, SCORES) ? part : 0];
+    return HAS(world, SCORES) ? world->params->score_scales[part] : 1;
+}
+
+FUNCTION Wide score_scales(const World *world, const Flights *f, const Photon *photons, u32 part) {
+    if (!HAS(world, SPECTRA))
+        return wide(score_scale(world, photons, part));
+    Wide scales = f->score_scale;
+    FOR_LANES (lane, all_lanes(part > 0))
+        SET(scales, lane, score_scale(world, &photons[lane], part));
+    return scales;
+}
+
 FUNCTION Wide scored_amount(const World *world, u32 part, Wide fluence, Wide mua, Wide entry_weight,
                             Wide path) {
-    if (!HAS(world, SCORES))
-        return amount_of(SCORE_OF(world), fluence, mua, entry_weight, path);
-    return amount_of(world->params->scores[part], fluence, mua, entry_weight, path) *
-           world->params->score_scales[part];
+    (void)world;
+    return amount_of(HAS(world, SCORES) ? world->params->scores[part] : SCORE_OF(world), fluence,
+                     mua, entry_weight, path);
 }
 
 /* A gate's edge splits the deposit, never the flight, so the gates do not change a history. */
@@ -89,7 +103,8 @@ RARE void score_visit(const World *world, Photon *p, Visit rest) {
                 amount = GET(scored_amount(world, part, after.fluence, wide(piece.mua),
                                            wide(entry_weight), wide(piece.path)),
                              0);
-            score_part(world, p, p->gate, part, piece.voxel, amount, piece.noise);
+            score_part(world, p, p->gate, part, piece.voxel, amount * score_scale(world, p, part),
+                       piece.noise);
         }
         if (!split)
             return;
@@ -142,7 +157,8 @@ FUNCTION void score_lanes(const World *world, Flights *f, Photon *photons, Depos
         for (u32 part = 0; part < (HAS(world, SCORES) ? world->params->parts : 1); part++)
             deposit_lanes(world, deposits, in_tally(world, f, mask, cell),
                           in_gate(world, f, cell) + part * world->params->block_cells,
-                          scored_amount(world, part, after.fluence, f->mua, f->weight, piece),
+                          scored_amount(world, part, after.fluence, f->mua, f->weight, piece) *
+                              score_scales(world, f, photons, part),
                           f->streams.x);
         if (!any_lane(split))
             return;
@@ -176,6 +192,8 @@ FUNCTION void close_visits(const World *world, Flights *f, Photon *photons, Depo
     Word cell = cells_of(world, f->voxel);
     Attenuated after = attenuate_thin(f->weight, f->mua, path);
     Wide amount = scored_amount(world, 0, after.fluence, f->mua, f->weight, path);
+    if (HAS(world, SPECTRA))
+        amount = amount * f->score_scale;
     /* One branch for everything rare. With two photons to a work-item, a warp takes it too often.
      */
     Mask rare = either(is_thick(f->mua, path), outlasts_gate(world, f, start, path));

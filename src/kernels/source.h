@@ -11,7 +11,7 @@ typedef GLOBAL const Emitter *SourceRow;
 #define BIT(type) (1U << SOURCE_##type)
 enum {
     SPREAD_SOURCES = BIT(ISOTROPIC) | BIT(CONE) | BIT(ARCSINE) | BIT(ZGAUSSIAN),
-    ROUND_SOURCES = BIT(DISK) | BIT(RING) | BIT(GAUSSIAN),
+    ROUND_SOURCES = BIT(DISK) | BIT(RING) | BIT(GAUSSIAN) | BIT(FIBER) | BIT(DIFFUSER) | BIT(LED),
     FLAT_SOURCES = BIT(PLANAR) | BIT(PATTERN) | BIT(FOURIER) | BIT(FOURIERX) | BIT(FOURIERX2D)
 };
 
@@ -113,6 +113,44 @@ FUNCTION void draw_box(const World *world, SourceRow source, Stream *stream, Ray
     weigh_by_pixel(world, ray, a, b, c);
 }
 
+/* A map lists its lit pixels' rising shares of 2^64, and then their numbers. */
+FUNCTION void draw_from_map(const World *world, SourceRow source, Stream *stream, Ray *ray) {
+    const Params *params = world->params;
+    GLOBAL const u64 *shares = TABLE(world, u64, pattern);
+    u64 drawn = (u64)next_bits(stream) << 32;
+    drawn |= next_bits(stream);
+    u32 lit = 0;
+    ROLLED
+    for (u32 last = params->lit_pixels - 1; lit < last;) {
+        u32 middle = (lit + last) / 2;
+        lit = shares[middle] <= drawn ? middle + 1 : lit;
+        last = shares[middle] <= drawn ? last : middle;
+    }
+    u32 pixel = ((GLOBAL const u32 *)(shares + params->lit_pixels))[lit];
+    u32 row = pixel / params->pattern_x;
+    u32 plane = row / params->pattern_y;
+    float a =
+        ((float)(pixel % params->pattern_x) + next_uniform(stream)) / (float)params->pattern_x;
+    float b = ((float)(row % params->pattern_y) + next_uniform(stream)) / (float)params->pattern_y;
+    float c = ((float)plane + next_uniform(stream)) / (float)params->pattern_z;
+    ray->position = moved(ray->position, 1, product(vector_of(a, b, c), source->edge1));
+}
+
+/* An LED is a disk or a rectangle: the other has no size. */
+FUNCTION void draw_led(SourceRow source, Stream *stream, Ray *ray) {
+    ray->position = moved(ray->position, next_uniform(stream) - 0.5f, source->edge1);
+    ray->position = moved(ray->position, next_uniform(stream) - 0.5f, source->edge2);
+    float cosine = fast_exp2(-fabsf(fast_log2(next_uniform(stream))) * source->cosine_power);
+    ray->direction = tilted(ray->direction, angle_of_cosine(cosine), next_azimuth(stream));
+}
+
+/* Even radiance within the aperture makes sin^2 uniform, in any medium. */
+FUNCTION Vector fiber_direction(SourceRow source, Stream *stream, float n) {
+    float sine = lesser(source->aperture / n, 1) * fast_sqrt(next_uniform(stream));
+    Angle polar = {fast_sqrt(fabsf(fused(-sine, sine, 1))), sine};
+    return tilted(source->direction, polar, next_azimuth(stream));
+}
+
 /* One of `count` equally spaced points along an edge. Dividing last keeps whole positions whole. */
 FUNCTION Vector array_offset(Vector edge, float count, Stream *stream) {
     if (count < 2)
@@ -171,6 +209,7 @@ FUNCTION void aim(const World *world, SourceRow source, Stream *stream, Ray *ray
     ray->direction = tilted(axis, polar, next_azimuth(stream));
 }
 
+/* A fibre's ray runs along its axis, as its angle depends on the medium. */
 FUNCTION Ray draw_ray(const World *world, SourceRow source, Stream *stream) {
     Ray ray = {source->position, source->direction, source->weight, 0};
     if (is_among(world, source, SPREAD_SOURCES)) {
@@ -191,6 +230,17 @@ FUNCTION Ray draw_ray(const World *world, SourceRow source, Stream *stream) {
             moved(ray.position, 1, array_offset(source->edge2, source->beams[1], stream));
     } else if (is_among(world, source, BIT(LINE) | BIT(SLIT))) {
         draw_line(world, source, stream, &ray);
+    }
+    if (is_among(world, source, BIT(LED)))
+        draw_led(source, stream, &ray);
+    if (is_among(world, source, BIT(DIFFUSER)))
+        ray.position =
+            moved(ray.position, (next_uniform(stream) - 0.5f) * source->length, ray.direction);
+    if (is_among(world, source, BIT(MAP)))
+        draw_from_map(world, source, stream, &ray);
+    if (is_among(world, source, BIT(DIFFUSER) | BIT(MAP))) {
+        Angle polar = isotropic_angle(stream);
+        ray.direction = tilted(vector_of(0, 0, 1), polar, next_azimuth(stream));
     }
     if (HAS(world, AIMED))
         aim(world, source, stream, &ray);

@@ -67,15 +67,39 @@ FUNCTION float pattern_share(const World *world, const Photon *p, u32 pattern) {
     return TABLE(world, float, pattern)[p->pixel * world->params->patterns + pattern];
 }
 
+FUNCTION u32 emitter_of_photon(const World *world, const Photon *p) {
+    return spectrum_number(world, p) * world->params->spectrum_emitters +
+           (HAS(world, SOURCES) && world->params->separate_sources ? p->source : 0);
+}
+
 /* The photon's row among the accounts or readings of one of their `copies`. Copies keep
  * work-items from queueing at one address. */
 FUNCTION u32 emitter_row(const World *world, const Photon *p, u32 copies) {
     u32 row = world->item & (copies - 1);
     if (HAS(world, BATCHES))
         row = row * world->params->batches + p->batch;
-    if (HAS(world, SOURCES) || HAS(world, SHARED_PATTERNS))
-        row = row * world->params->emitters + (world->params->separate_sources ? p->source : 0);
+    if (HAS(world, SOURCES) || HAS(world, SHARED_PATTERNS) || HAS(world, SPECTRA))
+        row = row * world->params->emitters + emitter_of_photon(world, p);
     return row;
+}
+
+/* The first cell of the photon's row among the readings. */
+FUNCTION u32 readings_of(const World *world, const Photon *p, u32 pattern) {
+    u32 row = emitter_row(world, p, world->params->reading_copies) + pattern;
+    return world->params->first_reading + row * world->params->row_cells;
+}
+
+FUNCTION float in_reading_units(const World *world, float weight) {
+    return weight * (world->params->per_full_weight * UNIT_WEIGHT);
+}
+
+/* Adds to a cell of that row. */
+FUNCTION void add_to_row(const World *world, const Photon *p, u32 cell, float amount, u32 noise) {
+    if (amount == 0 || !world->params->first_pass)
+        return;
+    for (u32 pattern = 0; pattern < pattern_count(world); pattern++)
+        deposit(world, readings_of(world, p, pattern) + cell,
+                amount * pattern_share(world, p, pattern), noise);
 }
 
 FUNCTION GLOBAL u64 *account_words(const World *world, const Photon *p, u32 pattern, int account) {

@@ -1,6 +1,8 @@
 /* The kernel's main loop: hand photons to lanes, let them fly, and attend to those that wait. */
 
 enum { DRAWS_A_ROUND = 16 };
+/* As Photon.draws: the lane's photon has missed the body, and it will take another. */
+enum { SPENT = 2 * MAX_DRAWS };
 
 /* Photon numbers that a work-item has taken and not yet started. */
 typedef struct {
@@ -34,21 +36,28 @@ FUNCTION bool take_number(World *world, Tickets *tickets, bool *sold_out, u64 *n
 /* A photon that keeps missing draws again in later rounds, so that a launch stays short. */
 FUNCTION void refill(World *world, int lane, Photon *p, Tickets *tickets, bool *sold_out) {
     u64 number;
-    if (!p->draws) {
+    if (HAS(world, SOURCES) && p->draws == SPENT)
+        p->draws = 0;
+    if (!p->draws && glows(world, p)) {
+        change_band(world, p);
+    } else if (!p->draws) {
         if (HAS(world, IMPORTANCE) && take_branch(world, lane, p))
             return;
         if (!take_number(world, tickets, sold_out, &number))
             return;
         number_photon(world, p, number);
     }
+    bool draws_once = HAS(world, SOURCES) && world->params->misses_are_spent && !glows(world, p);
     do
         p->alive = try_to_launch(world, p);
-    while (!p->alive && ++p->draws % DRAWS_A_ROUND);
+    while (!p->alive && !draws_once && ++p->draws % DRAWS_A_ROUND);
     if (p->alive) {
         p->draws = 0;
         begin_leg(world, p);
         if (HAS(world, IMPORTANCE)) /* so that it meets the window at once */
             p->leg = 0;
+    } else if (draws_once) {
+        p->draws = SPENT;
     } else if (p->draws >= MAX_DRAWS) {
         raise_u32(&world->control->gave_up, 1);
         world->halt = true;
@@ -64,6 +73,8 @@ FUNCTION bool attend_lanes(World *world, Flights *f, Photon *photons, Tickets *t
     bool occupied = any_lane(busy);
     if (any_lane(waiting))
         stop_at_face(world, f, unless(waiting, in_medium(world, f)));
+    if (HAS(world, TRACK_TALLIES))
+        score_tracks(world, f, photons, waiting, wide_pick(leg_flown, wide(0), f->visit));
     Word flown_lanes = word_pick(leg_flown, word(1), word(0));
     FOR_LANES (lane, waiting) {
         Photon *p = &photons[lane];

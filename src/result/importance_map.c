@@ -17,7 +17,10 @@ static void sample_layer(void *shared, size_t layer) {
     const Mesh *mesh = &sampling->result->shape.mesh;
     size_t area = (size_t)bins->size[0] * bins->size[1], z = layer % bins->size[2];
     size_t gate = layer / bins->size[2] % tallies->gates;
-    uint32_t map = (uint32_t)(layer / bins->size[2] / tallies->gates) % sampling->plan->map_count;
+    const TallyShape *shape = &sampling->result->shape;
+    uint32_t emitter = (uint32_t)(layer / bins->size[2] / tallies->gates);
+    uint32_t case_maps = sampling->plan->map_count / shape->cases;
+    uint32_t map = emitter / (shape->bands * shape->sources) * case_maps + emitter % case_maps;
     double time = tallies->steady_state
                       ? 0
                       : tallies->time_start + ((double)gate + 0.5) * tallies->gate_width;

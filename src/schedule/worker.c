@@ -76,7 +76,7 @@ static DeviceRow take_row(Worker *worker, const Simulation *simulation) {
     const Device *device = worker->member.device;
     TransportReport report = worker->replay ? replay_report(worker->replay)
                                             : transport_report(*worker->member.transport);
-    DeviceRow row = {.photons = ranges_total(&worker->tallied),
+    DeviceRow row = {.photons = ranges_total(&worker->tallied) * case_count(&simulation->scene),
                      .kernel_ms = report.kernel_ms - worker->seen.kernel_ms,
                      .build_ms = report.build_ms - worker->seen.build_ms,
                      .groups = report.groups,

@@ -85,11 +85,9 @@ static void visit_bins(const DetectorBins *bins, u32 *starts, u32 *members) {
 }
 
 static Ball ball_of(const Scene *scene, const Detector *detector) {
-    const double *p = detector->position;
     const double *d = detector->direction;
     double sine = fmin(detector->aperture / scene->media[0].n, 1);
-    return (Ball){.centre = {(float)(p[0] * edge_of(scene, 0)), (float)(p[1] * edge_of(scene, 1)),
-                             (float)(p[2] * edge_of(scene, 2))},
+    return (Ball){.centre = true_place(scene, detector->position),
                   .radius = (float)detector->radius,
                   .axis = {(float)-d[0], (float)-d[1], (float)-d[2]},
                   .min_cosine = sine > 0 ? (float)sqrt(1 - sine * sine) : -2};

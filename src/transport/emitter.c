@@ -29,6 +29,10 @@ static Point unit_or(Point v, Point fallback) {
 
 static Vector rounded(Point v) { return (Vector){(float)v.x, (float)v.y, (float)v.z}; }
 
+Vector true_place(const Scene *scene, const double point[3]) {
+    return rounded(true_length(scene, point));
+}
+
 /* Users write 199.999999 to pick one side of an interface; rounding must not carry it across. */
 static float in_same_voxel(double position) {
     float near = (float)position;
@@ -55,6 +59,12 @@ static void set_frame(Emitter *emitter, const Source *source, Point edge) {
     }
     emitter->across = rounded(across);
     emitter->up = rounded(up);
+    if (source->type != SOURCE_LED)
+        return;
+    emitter->edge1 = rounded(along((Point){0, 0, 0}, source->size[0], across));
+    emitter->edge2 = rounded(along((Point){0, 0, 0}, source->size[1], up));
+    emitter->radius = source->size[0] > 0 ? 0 : emitter->radius;
+    emitter->cosine_power = (float)(1 / (1 - 1 / log2(cos(source->half_angle))));
 }
 
 Emitter emitter_of(const Scene *scene, const Source *source, double weight, bool angle_table) {
@@ -85,6 +95,9 @@ Emitter emitter_of(const Scene *scene, const Source *source, double weight, bool
         .phase = {(float)source->phase[0], (float)source->phase[1]},
         .floor_share = (float)source->floor_share,
         .spread = {(float)source->spread[0], (float)source->spread[1]},
+        .aperture = (float)source->aperture,
+        .length = (float)source->length,
+        .landing = true_place(scene, source->landing),
     };
     if (isfinite(emitter.focal_length))
         emitter.focus = rounded(along(centre, emitter.focal_length, point_of(source->direction)));

@@ -74,6 +74,16 @@ static Cell value_of(Gathered entry) {
     return (Cell)entry.high * ((Cell)1 << 64) + (Cell)((u64)entry.main << 32 | entry.faint);
 }
 
+/* From the unit of the cell's own case to the tally's. */
+static Cell case_factor(const Transport *transport, size_t index) {
+    const TallyShape *shape = &transport->shape;
+    size_t block = index / shape->bins;
+    size_t number =
+        block / shape->parts / shape->gates % shape->channels / shape->bands / shape->sources;
+    size_t volume = transport->params.features & FEATURE(SCORES) ? block % shape->parts : 0;
+    return transport->case_factors[number * MAX_SCORES + volume];
+}
+
 static void add_to_volume(void *shared, size_t task) {
     const Unpacking *unpacking = shared;
     const Params *params = &unpacking->transport->params;
@@ -86,7 +96,9 @@ static void add_to_volume(void *shared, size_t task) {
         /* The wall is never lit, so successive cells lie in one row and need no division. */
         bool follows = in_rows && i > first && entry->cell == entry[-1].cell + 1;
         index = follows ? index + 1 : volume_index(params, entry->cell);
-        cells[index] += value_of(*entry);
+        Cell value = value_of(*entry);
+        cells[index] +=
+            params->cases > 1 ? value * case_factor(unpacking->transport, index) : value;
     }
 }
 

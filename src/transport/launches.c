@@ -4,7 +4,9 @@
  * The first launches double as the pilot: their tally shows which cells to keep on chip.
  *
  * A *block* is one gate of one channel and batch of the volume. A *stratum* is the photons of one
- * source and batch. A *lot* is photons that must all be finished once the first has begun. */
+ * case, source and batch. A *lot* is photons that must all be finished once the first has begun.
+ *
+ * In this file each case of a photon counts as one, with the number photon x cases + case. */
 #include "base/system.h"
 #include "device/cpu.h"
 #include "transport/state.h"
@@ -93,9 +95,9 @@ static void stop_recording_when_full(Transport *transport) {
     const Records *kept = &transport->tally->detected;
     RecordBuffer *record_buffer = &transport->params.detected;
     if (kept->count + transport->control.detected >= kept->limit &&
-        transport->photons_end < record_buffer->last_wanted &&
+        transport->photons_end / transport->params.cases < record_buffer->last_wanted &&
         !(transport->params.features & FEATURE(REPLAY)))
-        record_buffer->last_wanted = transport->photons_end;
+        record_buffer->last_wanted = transport->photons_end / transport->params.cases;
 }
 
 static bool tidy_up(Transport *transport, Log *log) {
@@ -210,51 +212,56 @@ static bool launch_once(Run *run, Series *series, bool drain_at_end) {
         if (!choose_cache(transport, run->log))
             return false;
     }
-    if (run->progress && !run->progress(run->user, run->started))
+    if (run->progress && !run->progress(run->user, run->started / params->cases))
         run->stop = true;
     return tidy_up(transport, run->log);
 }
 
 /* Photons whose numbers are equal modulo this deposit in the same part of the volume. */
-static uint32_t count_strata(const Transport *transport) {
+static uint64_t count_strata(const Transport *transport) {
     const Params *params = &transport->params;
     bool whole = transport->resident_blocks == transport->all_blocks && transport->all_blocks;
     if (!whole || params->features & FEATURE(REPLAY) ||
-        (params->batches == 1 && !params->separate_sources))
+        (params->volume_batches == 1 && !params->separate_sources && params->cases == 1))
         return 1;
-    return params->sources * params->batches;
+    return (uint64_t)params->cases * params->sources * params->volume_batches;
 }
 
-/* The cache serves the cells of one stratum, or with `sorted` false all of them. */
-static void point_cache(Transport *transport, bool sorted, uint32_t source, uint32_t batch) {
-    Params *params = &transport->params;
+static void point_cache_at_all(Params *params) {
+    params->cache_base = 0;
+    params->cache_span = params->blocks * params->block_cells;
+}
+
+static void point_cache_at_stratum(Params *params, uint32_t number, uint32_t source,
+                                   uint32_t batch) {
     uint32_t channel_cells = params->gates * params->parts * params->block_cells;
-    uint32_t channel = batch * params->channels + (params->separate_sources ? source : 0);
-    params->cache_base = sorted ? channel * channel_cells : 0;
-    params->cache_span = !sorted                    ? params->blocks * params->block_cells
-                         : params->separate_sources ? channel_cells
-                                                    : params->channels * channel_cells;
+    uint32_t case_channels = params->channels / params->cases;
+    uint32_t channel =
+        batch * params->channels + number * case_channels + (params->separate_sources ? source : 0);
+    params->cache_base = channel * channel_cells;
+    params->cache_span = (params->separate_sources ? 1 : case_channels) * channel_cells;
 }
 
-/* Runs a lot one stratum after another, so that the caches see one source and one batch at a time.
- * The batches of a source are alike, and share a choice of cells. */
+/* Runs a lot one stratum after another, so that the caches see one volume at a time. The batches of
+ * a source are alike, and share a choice of cells; so do its cases. */
 static bool run_by_stratum(Run *run, PhotonRange lot) {
     Transport *transport = run->transport;
-    const Params *params = &transport->params;
-    uint32_t strata = count_strata(transport);
+    Params *params = &transport->params;
+    uint32_t strata = (uint32_t)count_strata(transport);
     for (uint32_t source = 0; source < params->sources; source++)
-        for (uint32_t batch = 0; batch < params->batches; batch++) {
-            uint64_t skip =
-                (batch * params->sources + source + strata - lot.first % strata) % strata;
+        for (uint32_t i = 0; i < params->volume_batches * params->cases; i++) {
+            uint32_t batch = i / params->cases, number = i % params->cases;
+            uint32_t stratum = (batch * params->sources + source) * params->cases + number;
+            uint64_t skip = (stratum + strata - lot.first % strata) % strata;
             Series series = {lot.first + skip, (lot.count + strata - 1 - skip) / strata, strata};
-            point_cache(transport, true, source, batch);
-            if (batch == 0 && (source == 0 || params->separate_sources))
+            point_cache_at_stratum(params, number, source, batch);
+            if (i == 0 && (source == 0 || params->separate_sources))
                 transport->pace.caching = CACHE_NEEDS_PILOT;
             while (series.count)
                 if (!launch_once(run, &series, false))
                     return false;
         }
-    point_cache(transport, false, 0, 0);
+    point_cache_at_all(params);
     transport->pace.caching = CACHE_NEEDS_PILOT;
     return true;
 }
@@ -264,7 +271,7 @@ static uint64_t lot_by_stratum(const Transport *transport, uint64_t left) {
     double rate = transport->pace.photons_per_ms;
     double shortest_ms = transport->device.is_gpu ? 1.5 : 15;
     double lot = (double)left < 2 * LOT_MS * rate ? (double)left : LOT_MS * rate;
-    uint32_t strata = count_strata(transport);
+    double strata = (double)count_strata(transport);
     return strata > 1 && rate > 0 && lot >= strata * shortest_ms * rate ? (uint64_t)lot : 0;
 }
 
@@ -273,16 +280,19 @@ static uint64_t lot_by_stratum(const Transport *transport, uint64_t left) {
 static bool run_pass(Run *run, PhotonRange *range) {
     Transport *transport = run->transport;
     Series series = {range->first, range->count, 1};
-    point_cache(transport, false, 0, 0);
-    while (series.count && !(run->stop && transport->params.first_pass)) {
+    point_cache_at_all(&transport->params);
+    if (run->stop && transport->params.first_pass)
+        series.count = 0;
+    while (series.count) {
         PhotonRange lot = {series.first, lot_by_stratum(transport, series.count)};
         if (!(lot.count ? run_by_stratum(run, lot) : launch_once(run, &series, true)))
             return false;
         series.first += lot.count;
         series.count -= lot.count;
+        if (run->stop && transport->params.first_pass) /* a photon runs in all cases or in none */
+            series.count %= transport->params.cases;
     }
-    range->count -= series.count;
-    series.count = 0;
+    range->count = series.first - range->first;
     while (transport->control.unfinished)
         if (!launch_once(run, &series, true))
             return false;
@@ -320,7 +330,7 @@ static bool run_range(Run *run, PhotonRange range) {
         double enough = fmax(pass_ms * transport->pace.photons_per_ms, 32.0 * params->lanes);
         PhotonRange lot = {range.first + run->started, range.count - run->started};
         if ((double)lot.count > enough)
-            lot.count = (uint64_t)enough;
+            lot.count = (uint64_t)ceil(enough / params->cases) * params->cases;
         if (!run_in_groups(run, &lot))
             return false;
     }
@@ -333,9 +343,9 @@ static Pace first_pace(const Transport *transport, Caching caching) {
 
 /* Runs the first photons without tallying them. Whether their branches ever pass the limit does not
  * depend on the order in which they run. */
-static bool splits_too_much(Transport *transport, bool *too_much, Log *log) {
+static bool splits_too_much(Transport *transport, uint32_t number, bool *too_much, Log *log) {
     Params *params = &transport->params;
-    Series series = {0, 1024 + (uint64_t)8 * params->sources, 1};
+    Series series = {number, 1024 + (uint64_t)8 * params->sources, params->cases};
     uint64_t limit = MOST_BRANCHES * series.count;
     Run run = {.transport = transport, .log = log};
     transport->pace = first_pace(transport, CACHE_CHOSEN);
@@ -349,6 +359,19 @@ static bool splits_too_much(Transport *transport, bool *too_much, Log *log) {
     return clear_lanes(transport, log);
 }
 
+static bool set_importance_power(Transport *transport, uint32_t number, float power, Log *log) {
+    Params *params = &transport->params;
+    params->importance_power = transport->importance_power = power;
+    bool ok = true;
+    for (size_t i = (size_t)number * params->bands; ok && i < (number + 1ULL) * params->bands; i++)
+        ok = transport->device.runtime->write(transport->queue, transport->buffers[BUFFER_TABLES],
+                                              params->tables.spectra * sizeof(u32) +
+                                                  i * sizeof(Spectrum) +
+                                                  offsetof(Spectrum, importance_power),
+                                              sizeof power, &power, log);
+    return ok;
+}
+
 /* Where the diffusion equation is far from the truth, a map may split photons faster than they are
  * lost. It is flattened until it does not, at worst to nothing. */
 bool try_importance(Transport *transport, Log *log) {
@@ -359,10 +382,12 @@ bool try_importance(Transport *transport, Log *log) {
     }
     u32 replays = params->replays;
     params->replays = params->first_pass = params->blocks = 0;
-    bool ok = need_tally(transport, log), too_much = true;
-    for (int quarters = 4; ok && too_much && quarters >= 0; quarters--) {
-        params->importance_power = transport->importance_power = 0.25f * (float)quarters;
-        ok = splits_too_much(transport, &too_much, log);
+    bool ok = need_tally(transport, log);
+    for (uint32_t number = 0; ok && number < params->cases; number++) {
+        bool too_much = true;
+        for (int quarters = 4; ok && too_much && quarters >= 0; quarters--)
+            ok = set_importance_power(transport, number, 0.25f * (float)quarters, log) &&
+                 splits_too_much(transport, number, &too_much, log);
     }
     params->replays = replays;
     transport->cells_used = false;
@@ -379,10 +404,11 @@ bool transport_run(Transport *transport, PhotonRange range, TransportProgress *p
         transport->pace = first_pace(transport, CACHE_NEEDS_PILOT);
     Run run = {.transport = transport, .progress = progress, .user = user, .log = log};
     double start = now_ms();
-    if (!run_range(&run, range))
+    uint32_t cases = transport->params.cases;
+    if (!run_range(&run, (PhotonRange){range.first * cases, range.count * cases}))
         return false;
     transport->report.kernel_ms += now_ms() - start;
-    transport->tally->photons += run.started;
-    *done = run.started;
+    *done = run.started / cases;
+    transport->tally->photons += *done;
     return true;
 }

@@ -39,7 +39,10 @@ static u64 transport_features(const Problem *problem) {
            when(problem->importance, FEATURE(IMPORTANCE)) |
            when(problem->tallies->columns & COLUMN_LINEAGE, FEATURE(LINEAGE)) |
            when(volume_is_flat(&problem->scene->volume) && !problem->scene->layers, FEATURE(FLAT)) |
-           when(problem->scene->phase_table.count, FEATURE(PHASE_TABLE)) |
+           when(problem->scene->phase_table.count || problem->scene->phase_tables,
+                FEATURE(PHASE_TABLE)) |
+           when(case_count(problem->scene) * band_count(problem->scene) > 1, FEATURE(SPECTRA)) |
+           when(band_count(problem->scene) > 1, FEATURE(FLUORESCENCE)) |
            when(similarity, FEATURE(SIMILARITY) | FEATURE(SCATTER_COUNT)) |
            when(own[PROPERTY_MUA] || own[PROPERTY_MUS] || own_g_n, FEATURE(VOXEL_MEDIA)) |
            when(own_g_n, FEATURE(VOXEL_G_N)) | when(problem->scene->volume.mixed, FEATURE(MIXED)) |
@@ -74,12 +77,25 @@ static u64 record_features(const Problem *problem, const TallyShape *shape) {
            when(problem->tallies->trajectories, FEATURE(TRAJECTORIES));
 }
 
+/* Derivatives need the photons' partial sums, which are kept for detectors. */
+static u64 binned_features(const Tallies *tallies, const TallyShape *shape) {
+    u64 features =
+        when(shape->detectors && shape->readings > shape->places.d_mus, FEATURE(FURTHER_READINGS)) |
+        when(shape->detectors && tallies->delays.count, FEATURE(MOMENTUM)) |
+        when(tallies->differentiates,
+             FEATURE(DERIVATIVES) | FEATURE(DETECT) | FEATURE(SCATTER_COUNT));
+    for (uint32_t i = 0; i < tallies->binned_count; i++)
+        features |= feature_of_tally(&tallies->binned[i]);
+    return features;
+}
+
 #define IF_TRAIT(name, traits) | when((traits)&trait, FEATURE(name))
 u64 features_with(unsigned trait) { return 0 KERNEL_FEATURES(IF_TRAIT); }
 
 static u64 features_of(const Problem *problem, const TallyShape *shape) {
     u64 features = source_features(problem) | transport_features(problem) |
-                   volume_features(problem, shape) | record_features(problem, shape);
+                   volume_features(problem, shape) | record_features(problem, shape) |
+                   binned_features(problem->tallies, shape);
     return features |
            when(features & features_with(ATTENDS_COLLISIONS), FEATURE(SCALAR_COLLISIONS)) |
            when(features & features_with(ATTENDS_FACES), FEATURE(SCALAR_FACES)) |
@@ -160,26 +176,35 @@ static void set_weights(Params *params, const Problem *problem, const TallyShape
 }
 
 bool pack_scene(PackedScene *packed, const Problem *problem, const TallyShape *shape, Log *log) {
-    *packed = (PackedScene){.params = {
-                                .seed = problem->run->seed,
-                                .features = features_of(problem, shape),
-                                .isotropic_after = problem->scene->isotropic_after,
-                                .sources = problem->scene->source_count,
-                                .separate_sources = problem->tallies->separate_sources &&
-                                                    problem->scene->pattern_count <= 1,
-                                .patterns = problem->scene->pattern_count,
-                                .replays = problem->replay != NULL,
-                                .follows_lineage = problem->follows_lineage,
-                                .batches = shape->batches,
-                                .emitters = shape->emitters,
-                                .channels = shape->channels,
-                                .gates = shape->gates,
-                                .parts = shape->parts,
-                                .detectors = shape->detectors,
-                                .media = shape->media,
-                                .readings = shape->readings,
-                                .columns = problem->tallies->columns,
-                            }};
+    *packed = (PackedScene){
+        .params = {
+            .seed = problem->run->seed,
+            .features = features_of(problem, shape),
+            .isotropic_after = problem->scene->isotropic_after,
+            .sources = problem->scene->source_count,
+            .separate_sources =
+                problem->tallies->separate_sources && problem->scene->pattern_count <= 1,
+            .patterns = problem->scene->pattern_count,
+            .replays = problem->replay != NULL,
+            .follows_lineage = problem->follows_lineage,
+            .misses_are_spent = problem->scene->power > 0 && !problem->tallies->separate_sources,
+            .cases = shape->cases,
+            .bands = shape->bands,
+            .media_rows = problem->scene->media_count + 1,
+            .spectrum_emitters = shape->sources,
+            .batches = shape->batches,
+            .volume_batches = shape->volume_batches,
+            .emitters = shape->emitters,
+            .channels = shape->channels,
+            .gates = shape->gates,
+            .parts = shape->parts,
+            .detectors = shape->detectors,
+            .media = shape->media,
+            .readings = shape->readings,
+            .row_cells = (u32)shape->row_cells,
+            .places = shape->places,
+            .columns = problem->tallies->columns,
+        }};
     set_boundaries(&packed->params, problem);
     set_shape(&packed->params, problem->scene);
     set_times(&packed->params, problem);
@@ -187,7 +212,8 @@ bool pack_scene(PackedScene *packed, const Problem *problem, const TallyShape *s
     if (!lay_out_grid(&packed->params.grid, problem->scene, log))
         return false;
     lay_out_bins(&packed->params, &shape->mesh);
-    if (pack_tables(packed, problem, log) && pack_detectors(packed, problem, log))
+    if (pack_tables(packed, problem, log) && pack_spectra(packed, problem, shape, log) &&
+        pack_detectors(packed, problem, log) && pack_binned(packed, problem, shape, log))
         return true;
     release_packed(packed);
     return false;

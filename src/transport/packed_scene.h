@@ -33,6 +33,11 @@ bool embed_labels(PackedScene *packed, Log *log);
 
 /* The parts of pack_scene. */
 bool pack_tables(PackedScene *packed, const Problem *problem, Log *log);
+bool pack_spectra(PackedScene *packed, const Problem *problem, const TallyShape *shape, Log *log);
+bool pack_binned(PackedScene *packed, const Problem *problem, const TallyShape *shape, Log *log);
+u64 feature_of_tally(const BinnedTally *tally);
+/* From grid coordinates to voxel lengths. */
+Vector true_place(const Scene *scene, const double point[3]);
 bool pack_detectors(PackedScene *packed, const Problem *problem, Log *log);
 Emitter emitter_of(const Scene *scene, const Source *source, double weight, bool angle_table);
 Optics optics_of(Medium medium, double voxel_mm);

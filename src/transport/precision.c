@@ -39,14 +39,14 @@ static bool may_be_beyond_reach(const Reach *reach, const Scene *scene) {
 }
 
 /* Describes the first medium in use that is beyond reach, if there is one. */
-static bool find_medium(const Problem *problem, const Reach *reach, char *text, size_t size) {
-    const Volume *volume = &problem->scene->volume;
-    bool possible = may_be_beyond_reach(reach, problem->scene);
-    const Layer *layers = problem->scene->layers; /* a thin one may be in no voxel */
-    size_t count = layers ? problem->scene->layer_count : volume_voxels(volume);
+static bool find_medium(const Scene *scene, const Reach *reach, char *text, size_t size) {
+    const Volume *volume = &scene->volume;
+    bool possible = may_be_beyond_reach(reach, scene);
+    const Layer *layers = scene->layers; /* a thin one may be in no voxel */
+    size_t count = layers ? scene->layer_count : volume_voxels(volume);
     for (size_t voxel = 0; possible && voxel < count; voxel++) {
         uint32_t label = layers ? layers[voxel].label : volume_label(volume, voxel);
-        Medium medium = layers ? problem->scene->media[label] : voxel_medium(problem->scene, voxel);
+        Medium medium = layers ? scene->media[label] : voxel_medium(scene, voxel);
         /* A side with another donor is looked at there. */
         const Cut *cut = cut_at(volume, voxel);
         uint32_t second = volume->mixed ? volume->mixed[voxel].other : 0;
@@ -54,12 +54,11 @@ static bool find_medium(const Problem *problem, const Reach *reach, char *text, 
             if (cut->donor[side] == voxel && cut->label[side] != label &&
                 is_tissue(cut->label[side]))
                 second = cut->label[side];
-        if (second &&
-            beyond_reach(reach, problem->scene->media[second], problem->scene->voxel_mm)) {
+        if (second && beyond_reach(reach, scene->media[second], scene->voxel_mm)) {
             label = second;
-            medium = problem->scene->media[second];
+            medium = scene->media[second];
         }
-        if (!label || !beyond_reach(reach, medium, problem->scene->voxel_mm))
+        if (!label || !beyond_reach(reach, medium, scene->voxel_mm))
             continue;
         char name[96];
         if (volume->labelled)
@@ -71,7 +70,7 @@ static bool find_medium(const Problem *problem, const Reach *reach, char *text, 
         (void)snprintf(text, size,
                        "%s, with mus x LengthUnit = %g and g = %g, is beyond the reach of %s "
                        "(mus x LengthUnit up to %g, times 1 - g up to %g, g from %g to %g)",
-                       name, medium.mus * problem->scene->voxel_mm, medium.g, reach->name,
+                       name, medium.mus * scene->voxel_mm, medium.g, reach->name,
                        reach->densest_mus, reach->densest_reduced_mus, reach->smallest_g,
                        reach->largest_g);
         return true;
@@ -86,10 +85,21 @@ bool transport_check_precision(const Problem *problem, Log *log) {
                     "Forward.Dt is %g s, but voxels of %g mm resolve no gate shorter than %.3g s; "
                     "use smaller voxels",
                     problem->tallies->gate_width, problem->scene->voxel_mm, shortest_gate);
-    char text[320];
-    if (find_medium(problem, &FP32, text, sizeof text))
-        return fail(log, TURBID_BAD_INPUT, "%s; use smaller voxels", text);
-    if (problem->run->precision == PRECISION_FP16 && find_medium(problem, &FP16, text, sizeof text))
-        return fail(log, TURBID_BAD_INPUT, "%s; use --precision fp32", text);
+    if ((double)problem->run->photons * case_count(problem->scene) > 1e18)
+        return fail(log, TURBID_BAD_INPUT,
+                    "Session.Photons times the number of cases is over 1e18");
+    uint32_t bands = band_count(problem->scene);
+    for (size_t i = 0; i < (size_t)case_count(problem->scene) * bands; i++) {
+        Scene scene = *problem->scene;
+        scene.media = case_media(problem->scene, i / bands, i % bands);
+        char text[320], where[48] = "";
+        if (scene.cases.count > 1)
+            (void)snprintf(where, sizeof where, "in case %zu, ", i / bands + 1);
+        if (find_medium(&scene, &FP32, text, sizeof text))
+            return fail(log, TURBID_BAD_INPUT, "%s%s; use smaller voxels", where, text);
+        if (problem->run->precision == PRECISION_FP16 &&
+            find_medium(&scene, &FP16, text, sizeof text))
+            return fail(log, TURBID_BAD_INPUT, "%s%s; use --precision fp32", where, text);
+    }
     return true;
 }

@@ -6,7 +6,7 @@
 #include "model/simulation.h"
 #include "tally/tally.h"
 
-/* A map for each source that is kept apart, or one for all. */
+/* For each case, a map for each source that is kept apart, or one for all. */
 typedef struct {
     ImportanceMap *maps; /* their levels count from the start of `levels` */
     float *levels;

@@ -70,6 +70,7 @@ struct Transport {
 
     Problem problem;
     TallyShape shape;
+    uint32_t *case_factors; /* [case][MAX_SCORES]: case_unit() */
     Params params;
     Tuning tuning;
     Study study;

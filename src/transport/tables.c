@@ -24,16 +24,6 @@ void *add_table(PackedScene *packed, u32 *start, size_t count, size_t size, Log 
     return table;
 }
 
-/* The last row is that of a cavity. */
-static bool pack_media(PackedScene *packed, const Scene *scene, Log *log) {
-    Optics *media =
-        add_table(packed, &packed->params.tables.media, scene->media_count + 1, sizeof *media, log);
-    for (uint32_t i = 0; media && i <= scene->media_count; i++)
-        media[i] = optics_of(i < scene->media_count ? scene->media[i] : cavity_medium(scene),
-                             scene->voxel_mm);
-    return media != NULL;
-}
-
 static bool pack_layers(PackedScene *packed, const Scene *scene, Log *log) {
     Slab *slabs =
         add_table(packed, &packed->params.tables.layers, scene->layer_count, sizeof *slabs, log);
@@ -59,6 +49,30 @@ static bool pack_sources(PackedScene *packed, const Problem *problem, Log *log) 
     return rows != NULL;
 }
 
+/* The kernel's draw_from_map gives the layout. */
+static bool pack_map(PackedScene *packed, const float *values, size_t count, Log *log) {
+    double total = 0;
+    u32 lit = 0;
+    for (size_t i = 0; i < count; i++) {
+        total += values[i];
+        lit += values[i] > 0;
+    }
+    packed->params.lit_pixels = lit;
+    u64 *shares =
+        add_table(packed, &packed->params.tables.pattern, lit, sizeof(u64) + sizeof(u32), log);
+    if (!shares)
+        return false;
+    u32 *pixels = (u32 *)(shares + lit);
+    double sum = 0;
+    for (size_t i = 0; i < count; i++)
+        if (values[i] > 0) {
+            sum += values[i];
+            *shares++ = sum / total < 1 ? (u64)(sum / total * 0x1p64) : UINT64_MAX;
+            *pixels++ = (u32)i;
+        }
+    return true;
+}
+
 static bool pack_pattern(PackedScene *packed, const Problem *problem, Log *log) {
     if (!problem->scene->pattern)
         return true;
@@ -68,6 +82,8 @@ static bool pack_pattern(PackedScene *packed, const Problem *problem, Log *log) 
     params->pattern_z = problem->scene->pattern_size[2];
     size_t count = (size_t)params->pattern_x * params->pattern_y * params->pattern_z *
                    problem->scene->pattern_count;
+    if (problem->scene->sources[0].type == SOURCE_MAP)
+        return pack_map(packed, problem->scene->pattern, count, log);
     double scale = problem->scene->pattern_count > 1
                        ? tally_shape(problem->scene, problem->tallies).largest_weight
                        : 1;
@@ -88,15 +104,32 @@ static bool pack_angles(PackedScene *packed, const Table *table, Log *log) {
 
 /* As 1 - cos, between the end knots cos = -1 and cos = 1. A spare knot follows, for a draw that
  * rounds up to the last. */
-static bool pack_phase_function(PackedScene *packed, const Table *table, Log *log) {
-    packed->params.phase_knots = (u32)table->count + 2;
-    float *knots =
-        add_table(packed, &packed->params.tables.phase, table->count + 3, sizeof *knots, log);
-    if (!knots)
+static bool pack_phase_table(PackedScene *packed, const Table *table, u32 *start, Log *log) {
+    float *words = add_table(packed, start, table->count + 4, sizeof *words, log);
+    if (!words)
         return false;
-    knots[0] = 2;
+    words[0] = (float)(table->count + 1);
+    words[1] = 2;
     for (size_t i = 0; i < table->count; i++)
-        knots[i + 1] = (float)(1 - table->values[i]);
+        words[i + 2] = (float)(1 - table->values[i]);
+    return true;
+}
+
+static bool pack_phase_functions(PackedScene *packed, const Scene *scene, Log *log) {
+    Params *params = &packed->params;
+    u32 common = 0;
+    if (!(params->features & FEATURE(PHASE_TABLE)))
+        return true;
+    if (!add_table(packed, &params->tables.phase, params->media_rows, sizeof(u32), log) ||
+        (scene->phase_table.count && !pack_phase_table(packed, &scene->phase_table, &common, log)))
+        return false;
+    for (uint32_t label = 0; label < scene->media_count; label++) {
+        u32 start = common;
+        if (scene->phase_tables && scene->phase_tables[label].count &&
+            !pack_phase_table(packed, &scene->phase_tables[label], &start, log))
+            return false;
+        ((u32 *)packed->tables.data)[params->tables.phase + label] = start;
+    }
     return true;
 }
 
@@ -156,10 +189,9 @@ static bool pack_importance(PackedScene *packed, const ImportancePlan *plan, Log
 }
 
 bool pack_tables(PackedScene *packed, const Problem *problem, Log *log) {
-    return pack_media(packed, problem->scene, log) && pack_layers(packed, problem->scene, log) &&
-           pack_sources(packed, problem, log) && pack_pattern(packed, problem, log) &&
+    return pack_layers(packed, problem->scene, log) && pack_sources(packed, problem, log) &&
+           pack_pattern(packed, problem, log) &&
            pack_angles(packed, &problem->scene->angle_table, log) &&
-           pack_phase_function(packed, &problem->scene->phase_table, log) &&
-           pack_mie(packed, problem, log) && pack_replay(packed, problem, log) &&
-           pack_importance(packed, problem->importance, log);
+           pack_phase_functions(packed, problem->scene, log) && pack_mie(packed, problem, log) &&
+           pack_replay(packed, problem, log) && pack_importance(packed, problem->importance, log);
 }

@@ -35,6 +35,7 @@ void transport_close(Transport *transport) {
     free_programs(transport);
     transport->device.runtime->close(transport->queue);
     tally_free(transport->tally);
+    free(transport->case_factors);
     free(transport);
 }
 
@@ -103,8 +104,10 @@ static bool plan_cells(Transport *transport, Log *log) {
     const TallyShape *shape = &transport->shape;
     Params *params = &transport->params;
     size_t readings = shape->cells - shape->first_reading;
-    params->reading_copies = copies_of(readings, 1 << 16, 1, 64);
-    params->account_copies = copies_of((size_t)params->batches * params->emitters, 1024, 1, 256);
+    params->reading_copies =
+        copies_of(readings, transport->problem.tallies->binned_count ? 1 << 20 : 1 << 16, 1, 64);
+    params->account_copies = copies_of((size_t)params->batches * params->emitters,
+                                       params->cases > 1 ? 8192 : 1024, 1, 256);
     readings *= params->reading_copies;
 
     size_t held = transport->capacity[BUFFER_MAIN] + transport->capacity[BUFFER_FAINT] +
@@ -307,6 +310,19 @@ static bool upload_volume(Transport *transport, PackedScene *packed, Log *log) {
     return true;
 }
 
+static bool list_case_factors(Transport *transport, Log *log) {
+    const Problem *problem = &transport->problem;
+    const TallyShape *shape = &transport->shape;
+    free(transport->case_factors);
+    uint32_t *factors = transport->case_factors =
+        allocate(log, (size_t)shape->cases * MAX_SCORES, sizeof *factors, "the cases");
+    for (uint32_t number = 0; factors && number < shape->cases; number++)
+        for (uint32_t i = 0; i < problem->tallies->volume_count; i++)
+            factors[number * MAX_SCORES + i] =
+                (uint32_t)case_unit(problem->scene, problem->tallies, shape, number, i);
+    return factors != NULL;
+}
+
 static bool load(Transport *transport, const Problem *problem, Log *log) {
     tally_free(transport->tally);
     transport->tally = NULL;
@@ -315,7 +331,7 @@ static bool load(Transport *transport, const Problem *problem, Log *log) {
     transport->report = (TransportReport){0};
 
     PackedScene packed;
-    if (!pack_scene(&packed, problem, &transport->shape, log))
+    if (!list_case_factors(transport, log) || !pack_scene(&packed, problem, &transport->shape, log))
         return false;
     bool ok = reuse_volume(transport, &packed) || upload_volume(transport, &packed, log);
     transport->params = packed.params;

@@ -73,8 +73,10 @@ static void choose_schedule(Tuning *tuning, const Device *device, const PackedSc
         tuning->crossings = 1;
     if (features & FEATURE(TRAJECTORIES)) /* the buffer's margin grows with the round */
         tuning->passes = tuning->scatters = 1;
-    tuning->surface_steps = features & FEATURE(TRAJECTORIES) || device->is_gpu ? 1 : 32;
+    tuning->surface_steps = device->is_gpu ? 1 : 32;
     override("surface=", &tuning->surface_steps, 1, 64);
+    if (features & (FEATURE(TRAJECTORIES) | FEATURE(TRACK_TALLIES))) /* they look at every flight */
+        tuning->surface_steps = 1;
     override("passes=", &tuning->passes, 1, 64);
     override("scatters=", &tuning->scatters, 1, 8);
     override("crossings=", &tuning->crossings, 1, 8);
@@ -84,11 +86,12 @@ static void choose_schedule(Tuning *tuning, const Device *device, const PackedSc
 static uint32_t choose_group(Tuning *tuning, const Device *device, const RunOptions *options,
                              u64 features) {
     /* The 64 K registers of an NVIDIA unit are shared among one group. */
-    uint32_t on_nvidia =
-        features & features_with(HEAVY) ? 512
-        : options->precision == PRECISION_FP16 || features & (FEATURE(IMPORTANCE) | FEATURE(LAYERS))
-            ? 768
-            : 1024;
+    uint32_t on_nvidia = features & features_with(HEAVY) ? 512
+                         : options->precision == PRECISION_FP16 ||
+                                 features & (FEATURE(IMPORTANCE) | FEATURE(LAYERS) |
+                                             FEATURE(FLUORESCENCE) | FEATURE(TRACK_TALLIES))
+                             ? 768
+                             : 1024;
     uint32_t warp = !device->is_gpu ? 1 : device->vendor == VENDOR_NVIDIA ? 32 : 64;
     uint32_t usual = !device->is_gpu ? 4 : device->vendor != VENDOR_NVIDIA ? 256 : on_nvidia;
     uint32_t resident = !device->is_gpu ? 0 : device->vendor == VENDOR_NVIDIA ? usual : 1024;
