@@ -104,7 +104,7 @@ def named_outline(source: dict[str, Any], index: int, direction: Array, edges: A
     # Both ends of the cylinder, and four lines between them.
     half = value("Length") / 2 * direction
     quarters = [(rim[at : at + 17], half if at % 32 else -half) for at in range(0, 64, 16)]
-    return np.vstack([rim - half, *(arc + end for arc, end in quarters), rim + half])
+    return np.vstack([rim + half, *(arc + end for arc, end in quarters), rim - half])
 
 
 def axis_label(quantity: str, units: str) -> str:
