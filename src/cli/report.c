@@ -13,6 +13,8 @@ enum { LISTED_DETECTORS = 16, LISTED_PAIRS = 32, WORST_PAIRS = 8, LISTED_DEVICES
 
 /* ---- A result ---- */
 
+static bool has_cases(const cJSON *summary) { return number(summary, "cases") > 1; }
+
 static void report_counts(FILE *out, const cJSON *summary) {
     fprintf(out, "kernel complete:  \t%.0f ms\n", number(summary, "transport_ms"));
     const cJSON *points = member(summary, "trajectories"), *detected = member(summary, "detected");
@@ -73,7 +75,7 @@ static void print_share(FILE *out, const char *label, double share) {
 static void report_energy(FILE *out, const cJSON *summary) {
     const cJSON *energy = member(summary, "energy");
     double launched = number(energy, "launched");
-    if (launched == 0)
+    if (launched == 0 || has_cases(summary))
         return;
     fprintf(out, "Energy, as a share of what was launched:\n");
     print_share(out, "absorbed", number(energy, "absorbed") / launched);
@@ -124,6 +126,42 @@ static void report_layers(FILE *out, const cJSON *summary) {
     }
 }
 
+static void report_cases(FILE *out, const cJSON *summary) {
+    static const struct {
+        const char *key, *label;
+        bool is_share;
+    } columns[] = {{"case", "case", false},
+                   {"band", "band", false},
+                   {"source", "source", false},
+                   {"wavelength", "nm", false},
+                   {"launched_fraction", "launched", true},
+                   {"absorbed_fraction", "absorbed", true},
+                   {"escaped_fraction", "escaped", true},
+                   {"out_of_time_fraction", "out of time", true}};
+    const cJSON *rows = member(summary, "balance"), *row;
+    if (!rows)
+        return;
+    fprintf(out, "Each case and band, in %% of what was launched; /balance has all, and more:\n");
+    const cJSON *last = cJSON_GetArrayItem(rows, cJSON_GetArraySize(rows) - 1);
+    for (size_t i = 0; i < sizeof columns / sizeof *columns; i++)
+        if (member(last, columns[i].key))
+            fprintf(out, "%*s", columns[i].is_share ? 13 : 8, columns[i].label);
+    cJSON_ArrayForEach (row, rows) {
+        fputc('\n', out);
+        for (size_t i = 0; i < sizeof columns / sizeof *columns; i++)
+            if (columns[i].is_share && member(row, columns[i].key))
+                fprintf(out, "%13.5f", 100 * number(row, columns[i].key));
+            else if (member(row, columns[i].key))
+                fprintf(out, "%8g", number(row, columns[i].key));
+            else if (member(last, columns[i].key))
+                fprintf(out, "%8s", "-");
+    }
+    fputc('\n', out);
+    if (number(last, "case") + 1 < number(summary, "cases"))
+        fprintf(out, "  and %.0f more cases\n",
+                number(summary, "cases") - number(last, "case") - 1);
+}
+
 /* Infinite without light, and NaN without error bars. */
 static double relative_error(const cJSON *reading) {
     if (!member(reading, "weight_error"))
@@ -156,7 +194,7 @@ static void report_detectors(FILE *out, const cJSON *summary) {
     const cJSON *detectors = member(summary, "detectors"), *detector;
     int listed = 0, count = cJSON_GetArraySize(detectors);
     double photons = 0, weight = 0;
-    if (member(summary, "weight_units"))
+    if (count && member(summary, "weight_units"))
         fprintf(out, "Detectors, with weights in %s:\n", text(summary, "weight_units"));
     else if (count)
         fprintf(out, "Detectors, with weights as a share of what was launched%s:\n",
@@ -282,7 +320,8 @@ static void report_ending(FILE *out, const cJSON *summary) {
                 "%.3g %% of the source's light was reflected on entry; results are per unit that "
                 "entered\n",
                 100 * number(summary, "specular_fraction"));
-    double missed = number(summary, "missed_rays"), photons = number(summary, "photons");
+    double missed = number(summary, "missed_rays"),
+           photons = number(summary, "photons") * fmax(number(summary, "cases"), 1);
     if (missed > 0)
         fprintf(out, "%.3g %% of the source's rays missed the volume and were drawn again\n",
                 100 * missed / (missed + photons));
@@ -311,6 +350,8 @@ static void report_totals(FILE *out, const cJSON *summary) {
             number(summary, "photons"), number(summary, "photons"),
             cJSON_GetArraySize(member(summary, "devices")), number(summary, "repeat"));
     fprintf(out, "MCX simulation speed: %.2f photon/ms\n", number(summary, "photons_per_ms"));
+    if (has_cases(summary))
+        return;
     if (!cJSON_IsTrue(member(summary, "shared_patterns"))) {
         print_absorbed(out, summary);
         return;
@@ -331,6 +372,7 @@ void report_result(FILE *out, const cJSON *summary) {
     report_layers(out, summary);
     report_detectors(out, summary);
     report_pairs(out, summary);
+    report_cases(out, summary);
     report_tallies(out, summary);
     report_ending(out, summary);
     report_totals(out, summary);

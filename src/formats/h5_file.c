@@ -74,7 +74,7 @@ static bool add_run(cJSON *root, const Result *result) {
              add_real(root, "reached_error", facts->reached_error)));
 }
 
-static bool add_energy(cJSON *root, cJSON *group, const Result *result) {
+static bool add_energy(cJSON *group, const Result *result) {
     const Balance *total = &result->total;
     bool ok = add_real(group, "escaped", balance_escaped(total)) &&
               add_reals(group, "escaped_faces", total->energy + ENERGY_ESCAPED, FACES) &&
@@ -82,6 +82,15 @@ static bool add_energy(cJSON *root, cJSON *group, const Result *result) {
     for (int account = 0; ok && account < ACCOUNTS; account++)
         if (ENERGY_NAMES[account])
             ok = add_real(group, ENERGY_NAMES[account], total->energy[account]);
+    return ok;
+}
+
+/* A mean over several cases would be true of none of them. */
+static bool add_shares(cJSON *root, const Result *result) {
+    const Balance *total = &result->total;
+    bool ok = result->shape.batches < 2 || add_count(root, "batches", result->shape.batches);
+    if (result->shape.cases > 1)
+        return ok;
     for (Fate fate = 0; ok && result->simulation->scene.layer_count && fate < FATES; fate++)
         ok = add_real(root, FATE_NAMES[fate], fate_share(total, fate));
     return ok && add_real(root, "launched_energy", total->energy[ENERGY_LAUNCHED]) &&
@@ -89,8 +98,7 @@ static bool add_energy(cJSON *root, cJSON *group, const Result *result) {
            add_real(root, "missed_fraction", incident_share(total, ENERGY_MISSED)) &&
            add_real(root, "absorbed_fraction", total->absorbed_fraction) &&
            (result->shape.batches < 2 ||
-            (add_real(root, "absorbed_fraction_error", total->absorbed_fraction_error) &&
-             add_count(root, "batches", result->shape.batches)));
+            add_real(root, "absorbed_fraction_error", total->absorbed_fraction_error));
 }
 
 static bool add_records(cJSON *group, uint64_t count, uint64_t saved, uint32_t stamp) {
@@ -101,7 +109,8 @@ static bool add_records(cJSON *group, uint64_t count, uint64_t saved, uint32_t s
 bool h5_list_attributes(const Result *result, cJSON *groups) {
     cJSON *root = cJSON_AddObjectToObject(groups, "/");
     return add_identity(root, result->simulation) && add_run(root, result) &&
-           add_energy(root, cJSON_AddObjectToObject(groups, "energy"), result) &&
+           add_shares(root, result) &&
+           add_energy(cJSON_AddObjectToObject(groups, "energy"), result) &&
            (!result->detector_count ||
             add_records(cJSON_AddObjectToObject(groups, "detected"), result->detected_count,
                         result->detected_saved, result->stamp)) &&

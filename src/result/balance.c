@@ -31,18 +31,16 @@ bool add_balance(Result *result, const Tally *tally, Log *log) {
     return true;
 }
 
-/* Over the sources, and as the mean of the cases. Emitters that share their photons err alike. */
+/* Over the sources of the first case. Shared patterns err alike. */
 static void sum_watts(const Scene *scene, const Tally *tally, uint32_t detector,
                       DetectorTotal *total) {
-    bool independent = scene->pattern_count <= 1 && case_count(scene) == 1;
+    bool independent = scene->pattern_count <= 1;
     total->weight = total->weight_error = 0;
-    for (uint32_t e = 0; e < tally->shape.emitters; e++) {
-        if (exciting_emitter(&tally->shape, e) != e)
-            continue;
+    for (uint32_t e = 0; e < tally->shape.sources; e++) {
         Batched weight = sum_reading(tally, e, detector, READING_WEIGHT);
         Divisor divisor = divisor_for(scene, tally, e);
-        double error = ratio_error(&weight, &divisor) / case_count(scene);
-        total->weight += ratio(&weight, &divisor) / case_count(scene);
+        double error = ratio_error(&weight, &divisor);
+        total->weight += ratio(&weight, &divisor);
         total->weight_error =
             independent ? hypot(total->weight_error, error) : total->weight_error + error;
     }
@@ -60,7 +58,9 @@ static bool add_detector_totals(Result *result, const Tally *tally, Log *log) {
         for (uint32_t e = 0; e < counting; e++) {
             uint64_t count = (uint64_t)sum_reading(tally, e, d, READING_COUNT).total;
             result->detected_count += count;
-            total->count += e < counting - simulation->scene.adjoint_sources ? count : 0;
+            if (e < counting - simulation->scene.adjoint_sources &&
+                exciting_emitter(&tally->shape, e) == e)
+                total->count += count;
         }
         Signal signal = signal_of(simulation, tally, d);
         total->weight = ratio(&signal.weight, &signal.launched);

@@ -71,6 +71,14 @@ void add_batched(Batched *sum, Batched part) {
     sum->total += part.total;
 }
 
+Divisor incident_for(const Tally *tally, uint32_t emitter) {
+    uint32_t exciting = exciting_emitter(&tally->shape, emitter);
+    Batched incident = sum_account(tally, exciting, ENERGY_LAUNCHED);
+    add_batched(&incident, sum_account(tally, exciting, ENERGY_SPECULAR));
+    add_batched(&incident, sum_account(tally, exciting, ENERGY_MISSED));
+    return divisor_of(incident);
+}
+
 Signal signal_of(const Simulation *simulation, const Tally *tally, uint32_t detector) {
     Batched weight = {.count = tally->shape.batches};
     Batched launched = weight;

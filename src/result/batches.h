@@ -31,6 +31,8 @@ Divisor divisor_of(Batched sum);
 /* What an emitter's volumes and readings are shares of: the energy that its source launched in its
  * case, be it as that light or as the fluorescence that it excites. */
 Divisor launched_for(const Tally *tally, uint32_t emitter);
+/* The same with the light that was reflected on entry or missed the body. */
+Divisor incident_for(const Tally *tally, uint32_t emitter);
 
 /* What a detector receives from the sources together, and what they launch. The sources that stand
  * for detectors in an adjoint run are left out: their own light coming back is no signal. */

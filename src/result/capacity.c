@@ -3,7 +3,7 @@
 
 #include "base/system.h"
 #include "model/bounds.h"
-#include "tally/tally.h"
+#include "result/result.h"
 
 #include <math.h>
 
@@ -52,7 +52,11 @@ static double bytes_needed(const Simulation *s, const TallyShape *shape, Load lo
     double voxel_bytes = LABEL_BYTES;
     for (int i = 0; i < PROPERTIES; i++)
         voxel_bytes += s->scene.volume.property[i] ? PROPERTY_BYTES : 0;
-    return PROGRAM_BYTES + reading_bytes + load.voxels * voxel_bytes + results * sizeof(float) +
+    /* Each has its balance as sums and as arrays with errors, and a device has every batch. */
+    double emitter_bytes = 2.0 * sizeof(Balance) +
+                           (double)load.host_devices * shape->batches * ACCOUNTS * sizeof(Cell);
+    return PROGRAM_BYTES + shape->emitters * emitter_bytes + reading_bytes +
+           load.voxels * voxel_bytes + results * sizeof(float) +
            tally_count(s, load.devices) * cells * sizeof(Cell) +
            (double)load.devices * fmin(cells, FETCHED_CELLS) * FETCHED_CELL_BYTES +
            (double)load.host_devices * device_bytes(s, shape, load);
@@ -64,6 +68,14 @@ static bool memory_fits(const Simulation *s, Load load, Log *log) {
     double bytes = bytes_needed(s, &shape, load);
     if (bytes <= (double)physical_memory())
         return true;
+    if (shape.cases > 1)
+        return fail(log, TURBID_NO_MEMORY,
+                    "the run needs %.4g GB of memory, as each of %u cases has all the tallies, and "
+                    "this job may use %.3g GB; %s",
+                    bytes / 1e9, shape.cases, (double)physical_memory() / 1e9,
+                    s->tallies.save_volume ? "turn Session.DoSaveVolume off, or make the volume "
+                                             "smaller with Session.Region and Session.Binning"
+                                           : "ask for fewer cases, gates or bins");
     return fail(log, TURBID_NO_MEMORY,
                 "the run needs %.4g GB of memory (%.0f voxels, %u gates, %u sources or patterns "
                 "kept apart, %u detectors%s%s%s), and this job may use %.3g GB; "

@@ -11,24 +11,24 @@ static const struct {
     Account first, last;
     bool of_incident;
     Presence presence;
-} SHARES[] = {
-    {"absorbed_fraction", "absorbed share of the launched light", ENERGY_ABSORBED, ENERGY_ABSORBED},
-    {"escaped_fraction", "escaped share of the launched light", ENERGY_ESCAPED,
-     ENERGY_ESCAPED_INSIDE},
-    {"out_of_time_fraction", "share of the launched light that outlived the gates",
-     ENERGY_OUT_OF_TIME, ENERGY_OUT_OF_TIME},
-    {"launched_fraction", "photons of the band for each one launched", ENERGY_LAUNCHED,
-     ENERGY_LAUNCHED, false, WITH_BANDS},
-    {"specular_fraction", "share of the incident light reflected on entry", ENERGY_SPECULAR,
-     ENERGY_SPECULAR, true},
-    {"missed_fraction", "share of the incident light that missed the body", ENERGY_MISSED,
-     ENERGY_MISSED, true},
-    {"incident_reflected", "diffusely reflected share of the incident light", ENERGY_ESCAPED + 2,
-     ENERGY_ESCAPED + 2, true, WITH_LAYERS},
-    {"incident_absorbed", "absorbed share of the incident light", ENERGY_ABSORBED, ENERGY_ABSORBED,
-     true, WITH_LAYERS},
-    {"incident_transmitted", "transmitted share of the incident light", ENERGY_ESCAPED + 5,
-     ENERGY_ESCAPED + 5, true, WITH_LAYERS}};
+} SHARES[] = {{"absorbed_fraction", "absorbed share of the launched light", ENERGY_ABSORBED,
+               ENERGY_ABSORBED, false, ALWAYS},
+              {"escaped_fraction", "escaped share of the launched light", ENERGY_ESCAPED,
+               ENERGY_ESCAPED_INSIDE, false, ALWAYS},
+              {"out_of_time_fraction", "share of the launched light that outlived the gates",
+               ENERGY_OUT_OF_TIME, ENERGY_OUT_OF_TIME, false, ALWAYS},
+              {"launched_fraction", "photons of the band for each one launched", ENERGY_LAUNCHED,
+               ENERGY_LAUNCHED, false, WITH_BANDS},
+              {"specular_fraction", "share of the incident light reflected on entry",
+               ENERGY_SPECULAR, ENERGY_SPECULAR, true, ALWAYS},
+              {"missed_fraction", "share of the incident light that missed the body", ENERGY_MISSED,
+               ENERGY_MISSED, true, ALWAYS},
+              {"incident_reflected", "diffusely reflected share of the incident light",
+               ENERGY_ESCAPED + 2, ENERGY_ESCAPED + 2, true, WITH_LAYERS},
+              {"incident_absorbed", "absorbed share of the incident light", ENERGY_ABSORBED,
+               ENERGY_ABSORBED, true, WITH_LAYERS},
+              {"incident_transmitted", "transmitted share of the incident light",
+               ENERGY_ESCAPED + 5, ENERGY_ESCAPED + 5, true, WITH_LAYERS}};
 
 static double *add_column(Result *result, const char *name, const char *ending,
                           const char *quantity, Log *log) {

@@ -5,6 +5,7 @@
 #include "result/result.h"
 
 bool add_balance(Result *result, const Tally *tally, Log *log);
+bool add_case_balance(Result *result, const Tally *tally, Log *log);
 bool add_readings(Result *result, const Tally *tally, Log *log);
 /* Those of Session.Tallies and Session.Derivatives. */
 bool add_tallies(Result *result, const Tally *tally, Log *log);
@@ -21,6 +22,8 @@ bool add_trajectories(Result *result, const Tally *tally, Log *log);
  * axis "source" with an entry for each emitter becomes "wavelength" or "case", then "band", then
  * "source", as far as the run has those. The data keep their order. */
 void *result_add(Result *result, Array array, Log *log);
+/* The array with those axes in front, but for "source". */
+Array for_each_case(const Result *result, Array array);
 /* Keeps a text from format_text, which may be NULL, for as long as the result lives. */
 const char *result_name(Result *result, char *text, Log *log);
 /* Axes that hold 1, 2, ..., the gates' centres, and the detectors' numbers. The emitters' "source"

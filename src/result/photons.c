@@ -7,7 +7,7 @@
 #include <assert.h>
 #include <string.h>
 
-typedef enum { AS_IS, COUNT_FROM_ONE, VOXELS_TO_MM, SEED } Treatment;
+typedef enum { AS_IS, ITS_SOURCE, ITS_BAND, ITS_CASE, VOXELS_TO_MM, SEED } Treatment;
 
 typedef struct {
     const char *name;
@@ -18,8 +18,9 @@ typedef struct {
     const char *quantity, *units;
 } Column;
 
-/* Of a detected photon: five that it always has, eight groups of -w, and the seed. */
-enum { MAX_COLUMNS = 5 + 8 + 1 };
+/* Of a detected photon: five that it always has, its case and band, eight groups of -w, and the
+ * seed. */
+enum { MAX_COLUMNS = 5 + 2 + 8 + 1 };
 
 typedef struct {
     const Simulation *simulation;
@@ -28,6 +29,20 @@ typedef struct {
     void *data[MAX_COLUMNS];
     size_t count;
 } Columns;
+
+/* One word holds (case x bands + band) x sources + source. */
+static uint32_t unpacked(const Scene *scene, uint32_t word, Treatment treatment) {
+    switch (treatment) {
+    case ITS_SOURCE:
+        return word % scene->source_count + 1;
+    case ITS_BAND:
+        return word / scene->source_count % band_count(scene);
+    case ITS_CASE:
+        return word / scene->source_count / band_count(scene);
+    default:
+        return word;
+    }
+}
 
 static void copy_column(void *shared, size_t index) {
     const Columns *table = shared;
@@ -41,7 +56,7 @@ static void copy_column(void *shared, size_t index) {
             *out++ = (uint32_t)(seed >> 32);
         }
         for (uint32_t w = 0; w < column->words; w++, out++) {
-            *out = row[column->offset + w] + (column->treatment == COUNT_FROM_ONE);
+            *out = unpacked(&table->simulation->scene, row[column->offset + w], column->treatment);
             if (column->treatment == VOXELS_TO_MM) {
                 float length;
                 memcpy(&length, out, sizeof length);
@@ -135,8 +150,8 @@ bool add_detected(Result *result, const Tally *tally, Log *log) {
                      .records = &tally->detected,
                      .columns = {{"detected/photon", TURBID_UINT64, RECORD_NUMBER_LOW, 2, AS_IS,
                                   NULL, "photon number, from 0", NULL},
-                                 {"detected/source", TURBID_UINT32, DETECTED_SOURCE, 1,
-                                  COUNT_FROM_ONE, NULL, "source, from 1", NULL},
+                                 {"detected/source", TURBID_UINT32, DETECTED_SOURCE, 1, ITS_SOURCE,
+                                  NULL, "source, from 1", NULL},
                                  {"detected/detector", TURBID_INT32, DETECTED_DETECTOR, 1, AS_IS,
                                   NULL, "detector, from 1; -1 is a face", NULL},
                                  {"detected/weight", TURBID_FLOAT32, DETECTED_WEIGHT, 1, AS_IS,
@@ -144,6 +159,12 @@ bool add_detected(Result *result, const Tally *tally, Log *log) {
                                  {"detected/time", TURBID_FLOAT32, DETECTED_TIME, 1, AS_IS, NULL,
                                   "time of flight", "s"}},
                      .count = 5};
+    if (simulation->scene.cases.axis != CASES_UNLISTED)
+        append(&table, (Column){"detected/case", TURBID_UINT32, DETECTED_SOURCE, 1, ITS_CASE, NULL,
+                                "case or wavelength, from 0", NULL});
+    if (tally->shape.bands > 1)
+        append(&table, (Column){"detected/band", TURBID_UINT32, DETECTED_SOURCE, 1, ITS_BAND, NULL,
+                                "band; 0 is the excitation", NULL});
     add_chosen_groups(&table);
     if (simulation->tallies.save_seeds)
         append(&table, (Column){"detected/seed", TURBID_UINT8, RECORD_NUMBER_LOW, 2, SEED, "byte",
@@ -164,8 +185,8 @@ bool add_trajectories(Result *result, const Tally *tally, Log *log) {
                      .records = &tally->points,
                      .columns = {{"trajectories/photon", TURBID_UINT64, RECORD_NUMBER_LOW, 2, AS_IS,
                                   NULL, "photon number, from 0", NULL},
-                                 {"trajectories/source", TURBID_UINT32, POINT_SOURCE, 1,
-                                  COUNT_FROM_ONE, NULL, "source, from 1", NULL},
+                                 {"trajectories/source", TURBID_UINT32, POINT_SOURCE, 1, ITS_SOURCE,
+                                  NULL, "source, from 1", NULL},
                                  {"trajectories/position", TURBID_FLOAT32, POINT_POSITION, 3,
                                   VOXELS_TO_MM, "xyz", "position", "mm"},
                                  {"trajectories/weight", TURBID_FLOAT32, POINT_WEIGHT, 1, AS_IS,

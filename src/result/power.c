@@ -19,11 +19,7 @@ static double light_of(const Scene *scene, const TallyShape *shape, uint32_t emi
 Divisor divisor_for(const Scene *scene, const Tally *tally, uint32_t emitter) {
     if (scene->power == 0)
         return launched_for(tally, emitter);
-    uint32_t exciting = exciting_emitter(&tally->shape, emitter);
-    Batched incident = sum_account(tally, exciting, ENERGY_LAUNCHED);
-    add_batched(&incident, sum_account(tally, exciting, ENERGY_SPECULAR));
-    add_batched(&incident, sum_account(tally, exciting, ENERGY_MISSED));
-    Divisor divisor = divisor_of(incident);
+    Divisor divisor = incident_for(tally, emitter);
     divisor.total /= light_of(scene, &tally->shape, emitter);
     return divisor;
 }

@@ -36,15 +36,19 @@ static bool spans_emitters(const Result *result, const char *axis, size_t count)
     return axis && strcmp(axis, "source") == 0 && count == result->shape.emitters;
 }
 
-void *result_add(Result *result, Array array, Log *log) {
-    const TallyShape *shape = &result->shape;
+Array for_each_case(const Result *result, Array array) {
     CaseAxis cases = result->simulation->scene.cases.axis;
+    if (result->shape.bands > 1)
+        prepend_axis(&array, "band", result->shape.bands);
+    if (cases != CASES_UNLISTED)
+        prepend_axis(&array, CASE_AXES[cases], result->shape.cases);
+    return array;
+}
+
+void *result_add(Result *result, Array array, Log *log) {
     if (spans_emitters(result, array.axes[0], array.shape[0])) {
-        array.shape[0] = shape->sources;
-        if (shape->bands > 1)
-            prepend_axis(&array, "band", shape->bands);
-        if (cases != CASES_UNLISTED)
-            prepend_axis(&array, CASE_AXES[cases], shape->cases);
+        array.shape[0] = result->shape.sources;
+        array = for_each_case(result, array);
     }
     return add_as_given(result, array, log);
 }
@@ -162,9 +166,11 @@ static bool add_domain(Result *result, Log *log) {
                    .shape = {simulation->scene.media_count, PROPERTIES},
                    .axes = {"label", "property"},
                    .quantity = "mua (1/mm), mus (1/mm), g and n of each label",
-                   .data = simulation->scene.media,
+                   .data = case_media(&simulation->scene, 0, 0),
                    .borrowed = true};
-    return result_add(result, labels_array(volume), log) && result_add(result, media, log) &&
+    return result_add(result, labels_array(volume), log) &&
+           result_add(result, for_each_case(result, media), log) &&
+           (result_find(result, "source") || add_case_axes(result, "", log)) &&
            add_tissue_share(result, log);
 }
 
@@ -226,18 +232,18 @@ Result *result_new(const Simulation *simulation, const Tally *tally, const RunFa
     result->simulation = simulation;
     result->shape = tally->shape;
     result->photons = tally->photons;
-    enum { PLAIN_ARRAYS = 160, ARRAYS_OF_A_TALLY = 32 };
+    enum { PLAIN_ARRAYS = 192, ARRAYS_OF_A_TALLY = 32 };
     result->array_room =
         PLAIN_ARRAYS + (size_t)ARRAYS_OF_A_TALLY * simulation->tallies.binned_count;
     result->arrays = allocate(log, result->array_room, sizeof(Array), "the result");
     if (result->arrays &&
         binned_grid_new(&result->grid, &simulation->scene, &tally->shape.mesh, log) &&
         copy_facts(result, facts, log) && add_balance(result, tally, log) &&
-        add_readings(result, tally, log) && add_tallies(result, tally, log) &&
-        add_volumes(result, tally, log) && add_detected(result, tally, log) &&
-        add_trajectories(result, tally, log) && add_importance_map(result, log) &&
-        add_domain(result, log) && add_optodes(result, false, log) &&
-        add_optodes(result, true, log))
+        add_case_balance(result, tally, log) && add_readings(result, tally, log) &&
+        add_tallies(result, tally, log) && add_volumes(result, tally, log) &&
+        add_detected(result, tally, log) && add_trajectories(result, tally, log) &&
+        add_importance_map(result, log) && add_domain(result, log) &&
+        add_optodes(result, false, log) && add_optodes(result, true, log))
         return result;
     result_free(result);
     return NULL;

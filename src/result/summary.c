@@ -89,7 +89,8 @@ static void put_run(Node root, const Result *result) {
         put_real(root, "planning_ms", facts->planning_ms);
     put_real(root, "setup_ms", facts->setup_ms);
     put_real(root, "transport_ms", facts->transport_ms);
-    put_real(root, "photons_per_ms", photons_per_ms(result->photons, facts->transport_ms));
+    put_real(root, "photons_per_ms",
+             photons_per_ms(result->photons * result->shape.cases, facts->transport_ms));
     put_real(root, "voxel_mm", simulation->scene.voxel_mm);
     put_text(root, "surfaces", simulation->scene.staircase ? "voxel" : "smooth");
     put_count(root, "cut_voxels", simulation->scene.volume.surface.cut_count);
@@ -108,13 +109,17 @@ static void put_absorption(Node node, const Result *result, const Balance *balan
         put_real(node, "absorbed_fraction_error", balance->absorbed_fraction_error);
 }
 
-static void put_energy(Node root, const Result *result) {
+static void put_shares(Node root, const Result *result) {
     const Balance *total = &result->total;
     put_absorption(root, result, total);
     put_real(root, "specular_fraction", incident_share(total, ENERGY_SPECULAR));
     put_real(root, "missed_fraction", incident_share(total, ENERGY_MISSED));
     for (Fate fate = 0; result->simulation->scene.layer_count && fate < FATES; fate++)
         put_real(root, FATE_NAMES[fate], fate_share(total, fate));
+}
+
+static void put_energy(Node root, const Result *result) {
+    const Balance *total = &result->total;
     put_count(root, "missed_rays", result->missed_rays);
     Node energy = put(root, "energy", cJSON_CreateObject());
     for (int account = 0; account < ACCOUNTS; account++)
@@ -122,16 +127,42 @@ static void put_energy(Node root, const Result *result) {
             put_real(energy, ENERGY_NAMES[account], total->energy[account]);
     put_real(energy, "escaped", balance_escaped(total));
     put(energy, "escaped_faces", cJSON_CreateDoubleArray(total->energy + ENERGY_ESCAPED, FACES));
-
-    put(root, "shared_patterns", cJSON_CreateBool(result->simulation->scene.pattern_count > 1));
-    Node sources = put(root, "sources", cJSON_CreateArray());
-    for (uint32_t e = 0; e < result->shape.emitters; e++)
-        put_absorption(put(sources, NULL, cJSON_CreateObject()), result, &result->emitters[e]);
-    Node normalizers = put(root, "normalizers", cJSON_CreateArray());
-    for (size_t i = 0; i < result->volume_count; i++)
-        put_real(normalizers, NULL, result->normalizers[i]);
     if (result->block_count)
         put_text(root, "volume", result->blocks[0]->name);
+}
+
+static void put_sources(Node root, const Result *result) {
+    put(root, "shared_patterns", cJSON_CreateBool(result->simulation->scene.pattern_count > 1));
+    Node sources = put(root, "sources", cJSON_CreateArray());
+    for (uint32_t e = 0; e < result->shape.sources; e++)
+        put_absorption(put(sources, NULL, cJSON_CreateObject()), result, &result->emitters[e]);
+    Node normalizers = put(root, "normalizers", cJSON_CreateArray());
+    for (size_t i = 0; i < result->volume_count / result->shape.bands; i++)
+        put_real(normalizers, NULL, result->normalizers[i]);
+}
+
+/* The first rows of the balance's arrays. */
+static void put_cases(Node root, const Result *result) {
+    enum { MOST_ROWS = 16 };
+    const TallyShape *shape = &result->shape;
+    const Scene *scene = &result->simulation->scene;
+    put_count(root, "cases", shape->cases);
+    put_count(root, "bands", shape->bands);
+    Node list = put(root, "balance", cJSON_CreateArray());
+    for (uint32_t e = 0; e < shape->emitters && e < MOST_ROWS; e++) {
+        uint32_t number = e / shape->sources / shape->bands,
+                 band = e / shape->sources % shape->bands;
+        Node row = put(list, NULL, cJSON_CreateObject());
+        put_count(row, "case", number);
+        put_count(row, "band", band);
+        put_count(row, "source", e % shape->sources + 1);
+        if (case_wavelength(scene, number, band) > 0)
+            put_real(row, "wavelength", case_wavelength(scene, number, band));
+        for (const Array *array = result->arrays; array < result->arrays + result->array_count;
+             array++)
+            if (strncmp(array->name, "balance/", strlen("balance/")) == 0 && array->quantity)
+                put_real(row, array->name + strlen("balance/"), ((const double *)array->data)[e]);
+    }
 }
 
 static Node put_records(Node root, const char *key, uint64_t count, uint64_t saved) {
@@ -148,6 +179,8 @@ static void put_detectors(Node root, const Result *result) {
         put_count(detected, "stamp", result->stamp);
     if (result->simulation->scene.power > 0)
         put_text(root, "weight_units", light_units(&result->simulation->scene, 0));
+    if (result->shape.cases > 1)
+        return;
     Node list = put(root, "detectors", cJSON_CreateArray());
     for (size_t i = 0; i < result->detector_count; i++) {
         const DetectorTotal *total = &result->detectors[i];
@@ -162,8 +195,8 @@ static void put_detectors(Node root, const Result *result) {
 
 /* With one source, the pairs are the detectors. */
 static void put_pairs(Node root, const Result *result) {
-    uint32_t sources = result->shape.emitters - result->simulation->scene.adjoint_sources;
-    if (sources < 2)
+    uint32_t sources = result->shape.sources - result->simulation->scene.adjoint_sources;
+    if (sources < 2 || result->shape.cases > 1)
         return;
     const uint64_t *counts = result_find(result, "readings/count")->data;
     const double *weights = result_find(result, "readings/weight")->data;
@@ -240,7 +273,14 @@ char *result_summary(const Result *result, Log *log) {
     bool failed = false;
     Node root = {cJSON_CreateObject(), &failed};
     put_run(root, result);
+    /* A mean over the cases would be true of none of them. */
+    if (result->shape.cases == 1)
+        put_shares(root, result);
     put_energy(root, result);
+    if (result->shape.cases == 1)
+        put_sources(root, result);
+    if (result->simulation->scene.cases.media)
+        put_cases(root, result);
     if (result->detector_count) {
         put_detectors(root, result);
         put_pairs(root, result);

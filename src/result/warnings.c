@@ -10,20 +10,36 @@
 /* Likewise of the energy that outlives the time window. */
 #define NEGLIGIBLE_LATE 0.01
 
+/* Of the launched energy. With cases or bands it is the largest share in any, as a mean would hide
+ * it. */
+static double lost_share(const Result *result, Account account) {
+    bool apart = result->simulation->scene.cases.media;
+    double largest = 0;
+    for (uint32_t e = 0; e < (apart ? result->shape.emitters : 1); e++) {
+        const double *energy = apart ? result->emitters[e].energy : result->total.energy;
+        largest = fmax(largest, fabs(energy[account] / energy[ENERGY_LAUNCHED]));
+    }
+    return largest;
+}
+
+static const char *in_which_light(const Result *result) {
+    return result->simulation->scene.cases.media ? "in one of the cases or bands, " : "";
+}
+
 /* One gate is read as the steady state, and so are the summed gates of an adjoint Jacobian. */
 static bool warn_of_late_light(const Result *result, Log *log) {
     const Simulation *simulation = result->simulation;
-    const double *energy = result->total.energy;
+    double late = lost_share(result, ENERGY_OUT_OF_TIME);
     bool steady = simulation->tallies.gates == 1 || simulation->tallies.derivative_count;
-    return !steady ||
-           fabs(energy[ENERGY_OUT_OF_TIME]) <= NEGLIGIBLE_LATE * fabs(energy[ENERGY_LAUNCHED]) ||
-           warn(log,
-                "%.3g %% of the light was still on its way when the time window ended at %g s, so "
-                "the result is not the steady state; for that, leave out Forward (tstart, tend and "
-                "tstep)",
-                100 * energy[ENERGY_OUT_OF_TIME] / energy[ENERGY_LAUNCHED],
-                simulation->tallies.time_start +
-                    simulation->tallies.gates * simulation->tallies.gate_width);
+    return !steady || late <= NEGLIGIBLE_LATE ||
+           warn(
+               log,
+               "%s%.3g %% of the light was still on its way when the time window ended at %g s, so "
+               "the result is not the steady state; for that, leave out Forward (tstart, tend and "
+               "tstep)",
+               in_which_light(result), 100 * late,
+               simulation->tallies.time_start +
+                   simulation->tallies.gates * simulation->tallies.gate_width);
 }
 
 static bool warn_of_missed_target(const Result *result, Log *log) {
@@ -72,13 +88,12 @@ static bool warn_of_dark_volumes(const Result *result, Log *log) {
 }
 
 bool result_warn(const Result *result, Log *log) {
-    const double *energy = result->total.energy;
-    if (fabs(energy[ENERGY_CUT_SHORT]) > NEGLIGIBLE_CUT * fabs(energy[ENERGY_LAUNCHED]) &&
+    double cut = lost_share(result, ENERGY_CUT_SHORT);
+    if (cut > NEGLIGIBLE_CUT &&
         !warn(log,
-              "%.3g %% of the launched energy was cut short after %" PRIu64
+              "%s%.3g %% of the launched energy was cut short after %" PRIu64
               " events; raise Session.MaxEvents, or shorten Forward.T1",
-              100 * energy[ENERGY_CUT_SHORT] / energy[ENERGY_LAUNCHED],
-              result->simulation->scene.max_events))
+              in_which_light(result), 100 * cut, result->simulation->scene.max_events))
         return false;
     return warn_of_late_light(result, log) && warn_of_missed_target(result, log) &&
            warn_of_lost_records(result, log) && warn_of_dark_volumes(result, log);
