@@ -5,6 +5,7 @@ from ._library import version
 from ._results import Result, load, reweight
 from ._run import gpuinfo, install_as_pmcx, mcxlab, run
 from ._simulation import Simulation, simulate
+from ._sweep import sweep
 
 __all__ = [
     "DeviceError",
@@ -21,6 +22,7 @@ __all__ = [
     "reweight",
     "run",
     "simulate",
+    "sweep",
     "version",
 ]
 

@@ -56,7 +56,14 @@ def save(figure: Figure, path: Path) -> None:
 
 
 def plot_command(options: argparse.Namespace) -> int:
-    choices = options.array, options.source, options.gate, options.decades
+    choices = (
+        options.array,
+        options.source,
+        options.gate,
+        options.decades,
+        options.case,
+        options.band,
+    )
     figure = _pictures.plot(load(options.file), options.file.name, *choices)
     save(figure, options.output or Path(options.file.stem + ".png"))
     return SAME
@@ -142,6 +149,8 @@ def make_parser() -> argparse.ArgumentParser:
     plot.add_argument("--array", help="such as fluence or tallies/NAME (default: the main one)")
     plot.add_argument("--source", type=int, default=1, help="which volume of several, from 1")
     plot.add_argument("--gate", type=int, help="one time gate, from 1 (default: all together)")
+    plot.add_argument("--case", type=int, help="one case or wavelength, from 0 (default: all)")
+    plot.add_argument("--band", type=int, default=0, help="0 is the excitation, 1 its fluorescence")
     plot.add_argument("--decades", type=float, default=6, help="the colours' range (default: 6)")
     plot.set_defaults(action=plot_command)
 

@@ -56,6 +56,8 @@ def output_type(result: Result, name: str) -> str:
 
 def common_volume(first: Result, second: Result, name: str | None = None) -> str:
     """The name of the volume to compare, once it is known to mean the same in both runs."""
+    if "balance/source" in first or "balance/source" in second:
+        raise InputError("runs with cases, wavelengths or fluorescence cannot be compared")
     ours, theirs = tallied_volumes(first), tallied_volumes(second)
     if not ours or not theirs:
         raise InputError("both files need a volume")

@@ -13,9 +13,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from xarray import DataArray
 
+from ._case_pictures import spectra
 from ._comparison import Comparison
 from ._errors import InputError
-from ._results import Result, error_name, tallied_volumes, volume_names
+from ._results import Result, case_axis, error_name, tallied_volumes, volume_names
 from ._scene import DETECTOR_COLOUR, SOURCE_COLOUR, Array, Scene, axis_label
 from ._simulation import Simulation
 from ._tally_pictures import draw_instruments, draw_panels, panel_names, panels_of
@@ -182,6 +183,29 @@ def error_map(errors: Array, values: Array, gate: int | None) -> tuple[Array, st
 
 
 def plot(
+    result: Result,
+    title: str,
+    name: str | None,
+    source: int,
+    gate: int | None,
+    decades: float,
+    case: int | None = None,
+    band: int = 0,
+) -> Figure:
+    """Several cases are drawn against each other, unless one case or array is asked for."""
+    if "balance/source" not in result and not case and not band:
+        return plot_case(result, title, name, source, gate, decades)
+    chosen, sizes = result.case(case or 0, band), result.balance.sizes
+    title += f", fluorescence at {chosen.attrs['wavelength']:g} nm" if band else ""
+    if case is None and name is None and sizes.get(case_axis(result), 1) > 1:
+        return spectra(result, title, choose(sizes["source"], source, "--source"), band)
+    if "wavelength" in sizes:
+        title += f", lit at {result['wavelength'].values[case or 0]:g} nm"
+    title += f", case {case or 0}" if "case" in sizes else ""
+    return plot_case(chosen, title, name, source, gate, decades)
+
+
+def plot_case(
     result: Result, title: str, name: str | None, source: int, gate: int | None, decades: float
 ) -> Figure:
     """Slices, then errors, time curves and tallies where the file has them. Numbers are from 1."""

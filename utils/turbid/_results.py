@@ -65,6 +65,19 @@ class Record:
         raise InputError(self.why_not_saved)
 
 
+@dataclass(frozen=True)
+class Part:
+    """The origin of one case of a result."""
+
+    whole: Origin
+
+    def input(self, with_volume: bool) -> Document:
+        return self.whole.input(with_volume)
+
+    def save(self, path: FilePath | None) -> list[str]:
+        raise InputError("one case of a result cannot be saved: save the whole")
+
+
 class Result:
     """What simulate() and load() return. Its names are those of the HDF5 file.
 
@@ -146,14 +159,41 @@ class Result:
         """Writes the files that mcxcl would, or the HDF5 file at `path`. Returns their names."""
         return self._origin.save(path)
 
+    def case(self, index: int = 0, band: int = 0) -> Result:
+        """One case or wavelength, and one band, without those axes. Both count from 0."""
+        if "balance/source" not in self:
+            raise InputError("this result has no cases, wavelengths or bands")
+        for name, axis, number in (("case", case_axis(self), index), ("band", "band", band)):
+            count = self.balance.sizes.get(axis, 1)
+            if not 0 <= number < count:
+                raise InputError(f"{name} is {number}, but this result has 0 to {count - 1}")
+        place = {"case": index, "wavelength": index, "band": band}
+        variables = {path: at_place(item, place) for path, item in self._variables.items()}
+        attributes = {**self._attributes, "": self.attrs | shares_of(variables)}
+        if "detected/photon" in self:
+            attributes["detected"] = keep_photons(variables, place)
+        variables = {
+            path: item
+            for path, item in variables.items()
+            if item.axes and not path.startswith("balance/")
+        }
+        origin = Part(self._origin)
+        return Result(variables, attributes, self._devices, self.warnings, origin)
+
     def plot(
-        self, array: str | None = None, source: int = 1, gate: int | None = None, decades: float = 6
+        self,
+        array: str | None = None,
+        source: int = 1,
+        gate: int | None = None,
+        decades: float = 6,
+        case: int | None = None,
+        band: int = 0,
     ) -> Figure:
         """The picture of `turbid plot`, whose options these are."""
         from . import _pictures
 
         title = os.path.basename(self._settings["Session"]["ID"])
-        return _pictures.plot(self, title, array, source, gate, decades)
+        return _pictures.plot(self, title, array, source, gate, decades, case, band)
 
     def __getitem__(self, path: str) -> xr.DataArray:
         group, _, name = path.rpartition("/")
@@ -183,6 +223,46 @@ class Result:
     def __repr__(self) -> str:
         names = sorted({"".join(path.partition("/")[:2]) for path in self._names()})
         return f"<turbid.Result of {self.attrs['photons']} photons: {', '.join(names)}>"
+
+
+def case_axis(result: Result) -> str:
+    return "wavelength" if "wavelength" in result else "case"
+
+
+def at_place(item: Variable, place: Mapping[str, int]) -> Variable:
+    """The axes of cases and bands always come first."""
+    index = tuple(place[axis] for axis in item.axes if axis in place)
+    return Variable(item.axes[len(index) :], item.values[index], item.attrs)
+
+
+def shares_of(variables: Mapping[str, Variable]) -> dict[str, Any]:
+    """One case's balance over all its sources, and its wavelength if that is known."""
+    launched = variables["balance/launched_energy"].values
+    entered = 1 - variables["balance/specular_fraction"].values
+    entered = entered - variables["balance/missed_fraction"].values
+    shares = {"launched_energy": float(launched.sum())}
+    for path, item in variables.items():
+        group, _, name = path.partition("/")
+        if group == "balance" and "quantity" in item.attrs and name not in shares:
+            of_incident = name.startswith(("incident", "specular", "missed"))
+            with np.errstate(invalid="ignore", divide="ignore"):
+                weights = launched / entered if of_incident else launched
+                parts = item.values * (weights / weights.sum())
+            shares[name] = float(np.linalg.norm(parts) if name.endswith("_error") else parts.sum())
+    wavelength = variables.get("band_wavelength") or variables.get("wavelength")
+    return shares | ({"wavelength": float(wavelength.values)} if wavelength else {})
+
+
+def keep_photons(variables: dict[str, Variable], place: Mapping[str, int]) -> dict[str, Any]:
+    """Drops the detected photons of other cases and bands, and returns their group's attributes."""
+    kept = np.ones(len(variables["detected/photon"].values), bool)
+    for name in ("case", "band"):
+        if column := variables.get(f"detected/{name}"):
+            kept &= column.values == place[name]
+    for path, item in variables.items():
+        if path.startswith("detected/") and item.axes[0] == "photon":
+            variables[path] = item._replace(values=item.values[kept])
+    return {"count": int(variables["readings/count"].values.sum()), "saved": int(kept.sum())}
 
 
 def volume_names(result: Result) -> list[str]:
@@ -310,6 +390,10 @@ def reweight(result: Result, mua: ArrayLike) -> xr.DataArray:
     detected = result.detected
     if detected is None or "path" not in detected:
         raise InputError("reweighting needs partial paths: run with detectors and the column P")
+    if "band" in detected and detected["band"].any():
+        raise InputError("fluorescence cannot be reweighted, as absorption sets its strength too")
+    if "balance/source" in result:
+        raise InputError("this result has cases or bands: reweight one, result.case(index)")
     before = result["media"].values[1:, 0]
     after = np.atleast_1d(mua)
     usable = after.dtype.kind in "iuf" and np.all(np.isfinite(after) & (after >= 0))
