@@ -12,7 +12,7 @@ static const char *const ABSORBER_KEYS[ABSORBERS] = {"Blood", "Blood", "Water", 
 
 /* ---- Spectra ---- */
 
-static void check_spectrum_table(const Spectrum *spectrum) {
+static void check_spectrum_table(const Spectral *spectrum) {
     Field list = spectrum->field;
     double before = 0;
     size_t i = 0;
@@ -28,8 +28,8 @@ static void check_spectrum_table(const Spectrum *spectrum) {
     }
 }
 
-static Spectrum read_spectrum(Field field, Property property, bool required) {
-    Spectrum spectrum = {.field = field, .range = property_range(property)};
+static Spectral read_spectrum(Field field, Property property, bool required) {
+    Spectral spectrum = {.field = field, .range = property_range(property)};
     if (cJSON_IsObject(field.json)) {
         check_keys(field, POWER_LAW_KEYS);
         spectrum.form = SPECTRUM_POWER_LAW;
@@ -82,7 +82,7 @@ static double within(Field field, Range range, double value, double nm) {
     return value;
 }
 
-double spectrum_at(const Spectrum *spectrum, double nm) {
+double spectrum_at(const Spectral *spectrum, double nm) {
     if (spectrum->form == SPECTRUM_TABLE)
         return interpolate(spectrum->field, nm);
     if (spectrum->form == SPECTRUM_FLAT || !covers(spectrum->field, POSITIVE, nm))
@@ -109,7 +109,7 @@ void read_row(Field row, const char *const *keys, const Range *ranges, size_t co
 }
 
 static void read_four_numbers(Field row, Properties *properties) {
-    Spectrum *const spectra[] = {&properties->mua, &properties->scattering, &properties->g,
+    Spectral *const spectra[] = {&properties->mua, &properties->scattering, &properties->g,
                                  &properties->n};
     const Range ranges[] = {property_range(PROPERTY_MUA), property_range(PROPERTY_MUS),
                             property_range(PROPERTY_G), property_range(PROPERTY_N)};
@@ -204,7 +204,7 @@ bool is_described(const cJSON *row) {
     return false;
 }
 
-static bool varies(const Spectrum *spectrum) { return spectrum->form != SPECTRUM_FLAT; }
+static bool varies(const Spectral *spectrum) { return spectrum->form != SPECTRUM_FLAT; }
 
 bool depends_on_wavelength(const MediumRow *medium) {
     const Properties *own = &medium->own;

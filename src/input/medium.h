@@ -11,10 +11,10 @@ typedef struct {
     Range range;
     enum { SPECTRUM_FLAT, SPECTRUM_POWER_LAW, SPECTRUM_TABLE } form;
     double value, exponent, reference_nm;
-} Spectrum;
+} Spectral;
 
 typedef struct {
-    Spectrum mua, scattering, g, n;
+    Spectral mua, scattering, g, n;
     bool reduced; /* `scattering` is musp */
 } Properties;
 
@@ -26,7 +26,7 @@ typedef struct {
     double fractions[ABSORBERS];
     Table phase_table;  /* the caller's to free */
     double mean_cosine; /* of that or of Domain.InverseCDF; NaN for Henyey-Greenstein */
-    Spectrum fluorophore_mua;
+    Spectral fluorophore_mua;
     Fluorophore fluorophore; /* without its mua and its band */
 } MediumRow;
 
@@ -42,7 +42,7 @@ bool is_described(const cJSON *row);
 bool depends_on_wavelength(const MediumRow *medium);
 
 /* These refuse a wavelength that a table lacks, and 0 if one is needed. */
-double spectrum_at(const Spectrum *spectrum, double nm);
+double spectrum_at(const Spectral *spectrum, double nm);
 /* Without the fluorophore. */
 Medium medium_at_wavelength(const MediumRow *medium, double nm);
 /* For light that was emitted at `nm`. `swept` is the case's row of Domain.Cases, or NULL. */
