@@ -40,7 +40,6 @@ typedef struct {
     float path;
     float weight; /* at the start */
     float mua;
-    float marks;
     u32 noise;
 } Visit;
 

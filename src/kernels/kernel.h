@@ -47,6 +47,8 @@
 
 #include "kernels/frequency.h"
 
+#include "kernels/surfaces.h"
+
 #include "kernels/replay.h"
 
 #include "kernels/score.h"
@@ -54,8 +56,6 @@
 #include "kernels/fresnel.h"
 
 #include "kernels/polarised.h"
-
-#include "kernels/surfaces.h"
 
 #include "kernels/layers.h"
 

@@ -61,8 +61,8 @@ typedef long long i64;
     X(LAYERS, 0)                                                                                   \
     X(POLARISED, ATTENDS_COLLISIONS | HEAVY)                                                       \
     X(REPLAY, 0)                                                                                   \
-    X(JACOBIAN, ATTENDS_SCORES | HEAVY) /* the volume holds a replay's sensitivities */            \
-    X(GAPS, 0)                          /* some visits have no block on the device */              \
+    X(JACOBIAN, 0) /* the volume holds a replay's sensitivities */                                 \
+    X(GAPS, 0)     /* some visits have no block on the device */                                   \
     X(CLEARANCE, PLAIN)                                                                            \
     X(BRICKS, PLAIN)      /* each 2 x 2 x 2 voxels have their cells side by side */                \
     X(EMBEDDED_LABELS, 0) /* in the low bits of the voxels' own optics */                          \
@@ -321,6 +321,7 @@ typedef struct {
     float importance_power; /* below 1 it flattens the maps */
     float near_range; /* within which the bins list a ball; 0 unless the maps serve detectors */
     u32 replays, follows_lineage;
+    u32 marks_donors; /* as Tallies.for_gradient */
 
     u32 balls, detectors, media, columns;
     u32 bin_shift, bins_x, bins_y;

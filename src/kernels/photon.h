@@ -43,7 +43,8 @@ typedef struct {
     Wide gate_end, momentum, marks;
     Word index_x, index_y, index_z;
     Wide depth_in_layer, thickness, layer_top;
-    Wide score_scale;
+    Wide score_scale, real_factor, imaginary_factor;
+    Word cut_voxel, donor;
     Wide tracked, track_weight;
 } Flights;
 

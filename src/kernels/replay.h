@@ -24,12 +24,31 @@ FUNCTION void mark_scatters(const World *world, Flights *f, Mask turned, Wide on
     f->marks = wide_pick(turned, f->marks + mark, f->marks);
 }
 
-/* One complex score, or two real ones. */
-FUNCTION Phasor sensitivity(const World *world, const Photon *p, Visit visit) {
+/* Gives a lane what its visits are marked with, and where. */
+FUNCTION void put_replay(const World *world, Flights *f, int lane, const Photon *p) {
     GLOBAL const Replayed *row = replayed_row(world, p);
-    bool of_path = SCORE_OF(world) == SCORE_DETECTED_PATH;
-    float amount = of_path ? visit.path : visit.marks;
-    if (HAS(world, SCORES))
-        return phasor_of(row->real * amount, row->real * (of_path ? visit.marks : visit.path));
-    return phasor_of(row->real * amount, row->imaginary * amount);
+    bool to_donor = HAS(world, SURFACES) && world->params->marks_donors;
+    bool counts = p->alive && !(to_donor && p->label == world->params->cavity);
+    SET(f->real_factor, lane, counts ? row->real : 0);
+    SET(f->imaginary_factor, lane, counts ? row->imaginary : 0);
+    if (HAS(world, SURFACES)) {
+        bool moves = to_donor && counts && is_in_cut(world, p);
+        SET(f->cut_voxel, lane, moves ? p->voxel : 0);
+        SET(f->donor, lane, moves ? cut_number(world, p->cut)->donor[p->side] : 0);
+    }
+}
+
+FUNCTION Word marked_voxels(const World *world, const Flights *f) {
+    (void)world;
+    return HAS(world, SURFACES) ? word_pick(word_equal(f->voxel, f->cut_voxel), f->donor, f->voxel)
+                                : f->voxel;
+}
+
+/* The parts are several real scores, or those of a complex one. */
+FUNCTION Wide sensitivity(const World *world, const Flights *f, u32 part, Wide path) {
+    u32 score = HAS(world, SCORES) ? world->params->scores[part] : SCORE_OF(world);
+    Wide amount = score == SCORE_DETECTED_PATH ? path : f->marks;
+    if (score == SCORE_DETECTED_D_MUS)
+        amount = wide_fma(f->marks, f->free_path * LOG2_E, wide(0) - path);
+    return amount * (part && !HAS(world, SCORES) ? f->imaginary_factor : f->real_factor);
 }

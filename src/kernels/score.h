@@ -94,12 +94,10 @@ RARE void score_visit(const World *world, Photon *p, Visit rest) {
         if (split)
             piece.path = lesser(greater(p->gate_end - rest.start, 0), rest.path);
         Attenuated after = attenuate_visit(piece);
-        Phasor phasor = HAS(world, JACOBIAN)  ? sensitivity(world, p, piece)
-                        : HAS(world, COMPLEX) ? complex_fluence(world, p, piece)
-                                              : phasor_of(0, 0);
+        Phasor phasor = HAS(world, COMPLEX) ? complex_fluence(world, p, piece) : phasor_of(0, 0);
         for (u32 part = 0; part < part_count(world); part++) {
             float amount = part ? phasor.im : phasor.re;
-            if (!HAS(world, JACOBIAN) && !HAS(world, COMPLEX))
+            if (!HAS(world, COMPLEX))
                 amount = GET(scored_amount(world, part, after.fluence, wide(piece.mua),
                                            wide(entry_weight), wide(piece.path)),
                              0);
@@ -119,13 +117,11 @@ RARE void score_visit(const World *world, Photon *p, Visit rest) {
 FUNCTION void score_one_by_one(const World *world, Flights *f, Photon *photons, Mask mask,
                                Wide start, Wide path) {
     FOR_LANES (lane, mask) {
-        Visit visit = {GET(f->voxel, lane),    GET(start, lane),  GET(path, lane),
-                       GET(f->weight, lane),   GET(f->mua, lane), GET(f->marks, lane),
-                       GET(f->streams.x, lane)};
+        Visit visit = {GET(f->voxel, lane),  GET(start, lane),  GET(path, lane),
+                       GET(f->weight, lane), GET(f->mua, lane), GET(f->streams.x, lane)};
         score_visit(world, &photons[lane], visit);
         put_gate(world, f, lane, &photons[lane]);
     }
-    f->marks = wide_pick(mask, wide(0), f->marks);
 }
 
 /* The lanes whose voxels are in the tally's region, and whose gates are on the device. */
@@ -174,6 +170,41 @@ FUNCTION void score_lanes(const World *world, Flights *f, Photon *photons, Depos
     }
 }
 
+/* One photon's visit in a replay. With shared patterns, this is how every visit is marked. */
+RARE void mark_visit(const World *world, const Photon *p, u32 voxel, float path, float marks,
+                     u32 noise) {
+    Flights f = {0};
+    f.voxel = word(voxel);
+    f.marks = wide(marks);
+    f.free_path = wide(p->optics.free_path);
+    put_replay(world, &f, 0, p);
+    for (u32 part = 0; part < world->params->parts; part++)
+        score_part(world, p, p->gate, part, GET(marked_voxels(world, &f), 0),
+                   GET(sensitivity(world, &f, part, wide(path)), 0), noise);
+}
+
+FUNCTION void mark_visits(const World *world, Flights *f, Photon *photons, Deposits *deposits,
+                          Mask mask, Wide path) {
+    if (HAS(world, SCALAR_SCORES)) {
+        FOR_LANES (lane, mask) {
+            photons[lane].optics.free_path = GET(f->free_path, lane);
+            mark_visit(world, &photons[lane], GET(f->voxel, lane), GET(path, lane),
+                       GET(f->marks, lane), GET(f->streams.x, lane));
+        }
+    } else {
+        Word cell = cells_of(world, marked_voxels(world, f));
+        ROLLED
+        for (u32 part = 0; part < world->params->parts; part++) {
+            Wide amount = sensitivity(world, f, part, path);
+            deposit_lanes(world, deposits,
+                          unless(in_tally(world, f, mask, cell), wide_equal(amount, wide(0))),
+                          in_gate(world, f, cell) + part * world->params->block_cells, amount,
+                          f->streams.x);
+        }
+    }
+    f->marks = wide_pick(mask, wide(0), f->marks);
+}
+
 /* The lanes that end no visit have a path of 0, which changes nothing. */
 FUNCTION void absorb(Flights *f, Attenuated after) {
     f->absorbed = wide_fma(after.fluence, f->mua, f->absorbed);
@@ -183,9 +214,11 @@ FUNCTION void absorb(Flights *f, Attenuated after) {
 /* Ends the visits of the mask, which began at `start` and ran for `path`. */
 FUNCTION void close_visits(const World *world, Flights *f, Photon *photons, Deposits *deposits,
                            Mask mask, Wide start, Wide path) {
-    if (HAS(world, VOLUME) && HAS(world, SCALAR_SCORES))
+    if (HAS(world, JACOBIAN))
+        mark_visits(world, f, photons, deposits, mask, path);
+    else if (HAS(world, VOLUME) && HAS(world, SCALAR_SCORES))
         score_one_by_one(world, f, photons, mask, start, path);
-    if (!HAS(world, VOLUME) || HAS(world, SCALAR_SCORES)) {
+    if (!HAS(world, VOLUME) || HAS(world, SCALAR_SCORES) || HAS(world, JACOBIAN)) {
         absorb(f, attenuate(mask, f->weight, f->mua, path));
         return;
     }
@@ -211,9 +244,10 @@ FUNCTION void close_visits(const World *world, Flights *f, Photon *photons, Depo
 
 /* Ends the visit of a photon that has arrived at its flight's end. */
 FUNCTION void close_visit(const World *world, Photon *p) {
-    Visit visit = {p->voxel, p->flown - p->visit, p->visit, p->weight, p->optics.mua,
-                   p->marks, p->stream.x};
-    if (HAS(world, VOLUME))
+    Visit visit = {p->voxel, p->flown - p->visit, p->visit, p->weight, p->optics.mua, p->stream.x};
+    if (HAS(world, JACOBIAN))
+        mark_visit(world, p, p->voxel, p->visit, p->marks, p->stream.x);
+    else if (HAS(world, VOLUME))
         score_visit(world, p, visit);
     Attenuated after = attenuate_visit(visit);
     p->absorbed = fused(GET(after.fluence, 0), visit.mua, p->absorbed);

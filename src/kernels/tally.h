@@ -26,10 +26,13 @@ RARE void deposit_exactly(const World *world, u32 cell, float amount, u32 noise)
         add_faint(world, cell, rest);
 }
 
-FUNCTION void deposit(const World *world, u32 cell, float amount, u32 noise) {
+FUNCTION float rounded_if_ordinary(float amount) {
     bool ordinary = fabsf(amount) >= SMALLEST_ORDINARY && fabsf(amount) < LARGEST_ORDINARY;
-    float rounded = ordinary ? copysignf((float)nearest_u32(fabsf(amount)), amount) : amount;
-    deposit_exactly(world, cell, rounded, noise);
+    return ordinary ? copysignf((float)nearest_u32(fabsf(amount)), amount) : amount;
+}
+
+FUNCTION void deposit(const World *world, u32 cell, float amount, u32 noise) {
+    deposit_exactly(world, cell, rounded_if_ordinary(amount), noise);
 }
 
 FUNCTION Mask is_ordinary(Wide amount) {
@@ -41,7 +44,9 @@ FUNCTION Mask is_ordinary(Wide amount) {
 FUNCTION void deposit_lanes(const World *world, Deposits *deposits, Mask mask, Word cell,
                             Wide amount, Word noise) {
     FOR_LANES (lane, unless(mask, is_ordinary(amount))) {
-        float rest = deposit_whole(world, GET(cell, lane), GET(amount, lane), GET(noise, lane));
+        float own =
+            HAS(world, JACOBIAN) ? rounded_if_ordinary(GET(amount, lane)) : GET(amount, lane);
+        float rest = deposit_whole(world, GET(cell, lane), own, GET(noise, lane));
         if (rest != 0)
             add_faint_quickly(world, deposits, GET(cell, lane), rest);
     }

@@ -64,6 +64,12 @@ FUNCTION void refill(World *world, int lane, Photon *p, Tickets *tickets, bool *
     }
 }
 
+FUNCTION void resume_lane(const World *world, Flights *f, int lane, const Photon *p) {
+    put_lane(world, f, lane, p);
+    if (HAS(world, JACOBIAN))
+        put_replay(world, f, lane, p);
+}
+
 /* Returns whether any lane still holds a photon. */
 FUNCTION bool attend_lanes(World *world, Flights *f, Photon *photons, Tickets *tickets,
                            bool *sold_out) {
@@ -92,7 +98,7 @@ FUNCTION bool attend_lanes(World *world, Flights *f, Photon *photons, Tickets *t
             if (!flown || steps <= 1)
                 break;
         }
-        put_lane(world, f, lane, p);
+        resume_lane(world, f, lane, p);
         occupied = occupied || p->alive || p->draws;
     }
     return occupied;
@@ -160,7 +166,7 @@ KERNEL void WALK_BOUNDS walk(ITEM Params params, GLOBAL const u8 *labels,
     FOR_LANES (lane, all_lanes(true)) {
         photons[lane] = parked->photons[lane];
         forget_unused(world, &photons[lane]);
-        put_lane(world, &flights, lane, &photons[lane]);
+        resume_lane(world, &flights, lane, &photons[lane]);
     }
 
     bool sold_out = INDEX_IN_GROUP >= params.takers;

@@ -40,6 +40,7 @@ typedef enum {
     SCORE_DETECTED_PATH,
     SCORE_DETECTED_SCATTERS,
     SCORE_DETECTED_MOMENTUM,
+    SCORE_DETECTED_D_MUS, /* scatterings / mus - path */
     SCORE_KINDS
 } Score;
 enum { MAX_SCORES = 4 }; /* in one run */

@@ -9,6 +9,8 @@ const ScoreTraits SCORES[SCORE_KINDS] = {
     [SCORE_DETECTED_SCATTERS] = {"jacobian", "scatterings", "1", "1", 0, .needs_replay = true},
     [SCORE_DETECTED_MOMENTUM] = {"jacobian", "momentum transfer", "1", "1", 0,
                                  .needs_replay = true},
+    [SCORE_DETECTED_D_MUS] = {"jacobian_mus", "scatterings / mus - path", "mm", "voxel", 1,
+                              .needs_replay = true},
 };
 
 const char *const IMPORTANCE_CHOICES[] = {"auto", "none", "detectors", "volume", NULL};

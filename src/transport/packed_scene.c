@@ -187,6 +187,7 @@ bool pack_scene(PackedScene *packed, const Problem *problem, const TallyShape *s
             .patterns = problem->scene->pattern_count,
             .replays = problem->replay != NULL,
             .follows_lineage = problem->follows_lineage,
+            .marks_donors = problem->tallies->for_gradient,
             .misses_are_spent = problem->scene->power > 0 && !problem->tallies->separate_sources,
             .cases = shape->cases,
             .bands = shape->bands,

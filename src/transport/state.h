@@ -73,7 +73,8 @@ struct Transport {
     uint32_t *case_factors; /* [case][MAX_SCORES]: case_unit() */
     Params params;
     Tuning tuning;
-    Study study;
+    Study studies[KEPT_PROGRAMS]; /* a fit takes turns between several */
+    size_t study_count;
     HeldVolume held;
     Program *program;
     uint32_t all_blocks, resident_blocks;

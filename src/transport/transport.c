@@ -120,7 +120,8 @@ static bool plan_cells(Transport *transport, Log *log) {
     double cells = fmin(fmin(room / cell_bytes(transport), NOWHERE - 1.0),
                         (double)transport->device.max_buffer / sizeof(u64));
     double fitting = floor((cells - (double)readings) / params->block_cells);
-    if (fitting < (all ? transport->problem.tallies->volume_count : 0) || all > UINT32_MAX)
+    bool together = params->features & (FEATURE(SCORES) | FEATURE(JACOBIAN));
+    if (fitting < (!all ? 0 : together ? shape->parts : 1) || all > UINT32_MAX)
         return fail(log, TURBID_NO_MEMORY,
                     "%s has room for %.3g GB of tally; one gate and the detectors need %.3g GB",
                     transport->device.name, cells * cell_bytes(transport) / 1e9,
@@ -129,7 +130,7 @@ static bool plan_cells(Transport *transport, Log *log) {
     if (group && group < shape->gates)
         fitting = fmin(fitting, (double)group * shape->parts);
     /* The scores of one visit are deposited together. */
-    if (params->features & FEATURE(SCORES))
+    if (together)
         fitting -= fmod(fitting, shape->parts);
     transport->all_blocks = (uint32_t)all;
     transport->resident_blocks = (uint32_t)fmin(fitting, (double)all);
@@ -251,10 +252,15 @@ static bool tune_and_build(Transport *transport, const PackedScene *packed, Log 
 /* The tuning follows from the scattering, and is compiled in. New optical properties in the same
  * study keep the old tuning, since a compilation costs more than a better one would save. */
 static u64 choose_layout(Transport *transport, PackedScene *packed) {
-    Study *study = &transport->study;
     const Params *params = &packed->params;
-    if (study->features != params->features || study->voxels != params->grid.voxels)
+    Study *study = transport->studies, *end = study + KEPT_PROGRAMS;
+    while (study < end &&
+           (study->features != params->features || study->voxels != params->grid.voxels))
+        study++;
+    if (study == end) {
+        study = &transport->studies[transport->study_count++ % KEPT_PROGRAMS];
         *study = (Study){params->features, params->grid.voxels, packed->mean_mus};
+    }
     packed->mean_mus = study->mean_mus;
     return params->features | layout_features(&transport->device, transport->problem.run, packed);
 }

@@ -33,7 +33,8 @@ static bool queues_deposits(const Device *device, const RunOptions *options,
     override("queued=", &wanted, 0, 1);
     return wanted && device->vendor == VENDOR_NVIDIA && device->group_memory >= 96 << 10 &&
            options->precision == PRECISION_FP32 && features & FEATURE(VOLUME) &&
-           !(features & (FEATURE(SCALAR_SCORES) | FEATURE(SCALAR_FACES) | FEATURE(SCORES)));
+           !(features & (FEATURE(SCALAR_SCORES) | FEATURE(SCALAR_FACES) | FEATURE(SCORES) |
+                         FEATURE(JACOBIAN)));
 }
 
 /* Long cells spare a photon the wait for its deposit, but only half as many fit in L2. */
@@ -86,12 +87,13 @@ static void choose_schedule(Tuning *tuning, const Device *device, const PackedSc
 static uint32_t choose_group(Tuning *tuning, const Device *device, const RunOptions *options,
                              u64 features) {
     /* The 64 K registers of an NVIDIA unit are shared among one group. */
-    uint32_t on_nvidia = features & features_with(HEAVY) ? 512
-                         : options->precision == PRECISION_FP16 ||
-                                 features & (FEATURE(IMPORTANCE) | FEATURE(LAYERS) |
-                                             FEATURE(FLUORESCENCE) | FEATURE(TRACK_TALLIES))
-                             ? 768
-                             : 1024;
+    uint32_t on_nvidia =
+        features & features_with(HEAVY) ? 512
+        : options->precision == PRECISION_FP16 ||
+                features & (FEATURE(IMPORTANCE) | FEATURE(LAYERS) | FEATURE(FLUORESCENCE) |
+                            FEATURE(JACOBIAN) | FEATURE(TRACK_TALLIES))
+            ? 768
+            : 1024;
     uint32_t warp = !device->is_gpu ? 1 : device->vendor == VENDOR_NVIDIA ? 32 : 64;
     uint32_t usual = !device->is_gpu ? 4 : device->vendor != VENDOR_NVIDIA ? 256 : on_nvidia;
     uint32_t resident = !device->is_gpu ? 0 : device->vendor == VENDOR_NVIDIA ? usual : 1024;

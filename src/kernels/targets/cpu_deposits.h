@@ -83,12 +83,15 @@ RARE void add_one_to_slots(const World *world, u32 cell, u32 units) {
 
 FUNCTION void add_units(const World *world, u32 cell, i64 units) {
     u32 low = (u32)units;
-    if (units != low)
+    u32 place = cell - world->params->cache_base;
+    if (copies_whole(world) && place < world->params->cache_span) {
+        u32 carry = __builtin_add_overflow(world->cache[place], low, &world->cache[place]);
+        add_to_high(world, cell, (units >> 32) + carry);
+    } else if (copies_whole(world) || units != low) {
         add_to_cell(world, cell, units);
-    else if (copies_whole(world))
-        add_to_copy(world, &cell, &low, 1);
-    else
+    } else {
         add_one_to_slots(world, cell, low);
+    }
 }
 
 /* The cache can halve a thread's speed, so it must spare enough fights. Those grow with the threads
