@@ -57,6 +57,9 @@ static void add_domain(uLong *hash, const Simulation *s) {
     for (const Medium *m = s->scene.media; m < s->scene.media + s->scene.media_count; m++)
         ADD_NUMBERS(hash, roulette ? m->mua : 0, m->mus, m->g, m->n);
     add_bytes(hash, s->scene.phase_table.values, s->scene.phase_table.count * sizeof(double));
+    for (uint32_t label = 0; s->scene.phase_tables && label < s->scene.media_count; label++)
+        add_bytes(hash, s->scene.phase_tables[label].values,
+                  s->scene.phase_tables[label].count * sizeof(double));
     add_bytes(hash, s->scene.mie,
               (size_t)(s->scene.media_count - 1) * MIE_ANGLES * sizeof *s->scene.mie);
     for (int face = 0; face < FACES; face++)

@@ -59,7 +59,7 @@ class Output:
             self.energy = dict(file["energy"].attrs)
             self.detected = dict(file["detected"].attrs) if "detected" in file else {}
         self.photons = int(self.attrs["photons"])
-        self.absorbed = float(self.attrs["absorbed_fraction"])
+        self.absorbed = float(self.attrs.get("absorbed_fraction", np.nan))  # cases have their own
         self.voxel = float(self.attrs["voxel_mm"])
 
     def _keep(self, name, item):
