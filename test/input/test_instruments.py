@@ -17,6 +17,11 @@ MAP = {"Source_Type": "map", "Source_Pos": None, "Source_Dir": None}
 MAP |= {"Source_Pattern": VALUES.tolist()}
 WATT = {"Source_Power": 1}
 FLAT = {"Shapes": [{"Grid": {"Tag": 1, "Size": [1, 6, 5]}}], "Source_Pos": [0.5, 2, 0]}
+DISPERSIVE = {"Session_Wavelengths": [500, 900]}
+DISPERSIVE["Domain_Media"] = [
+    [0, 0, 1, 1],
+    {"mua": 1, "mus": 1, "g": 0, "n": [[500, 1.4], [900, 1.3]]},
+]
 CPU = {"runtime": "cpu", "threads": 1}
 
 REFUSED = [
@@ -27,6 +32,7 @@ REFUSED = [
     (FIBER, {"Source_NA": 1.2, "Source_Pos": [3, 3, -1]}, "index 1;"),
     (FIBER, {"Source_NA": 1.2, "Session_DoSpecular": True}, "index 1;"),
     (FIBER, {"Source_NA": 1.2, "Source_Dir": [1, 0, 1]}, "index 1;"),
+    (FIBER | DISPERSIVE, {"Source_NA": 1.35}, "index 1.3;"),
     (FIBER, {"Source_Length": 1}, "not diffuser"),
     (FIBER, {"Source_Param1": [1]}, "Param1"),
     (FIBER, {"Source_Dir": [0, 0, 1, 5]}, "focal length"),

@@ -218,3 +218,38 @@ def test_reflectance_is_in_watts_for_each_area(lab, kind):
     slab = scene([10, 10, 5], [[0.1, 2, 0, 1]], light, voxel=0.5, shapes=cover, **session)
     output = lab.run(slab, 1000)
     assert_within(output["reflectance"].sum() * 0.5**2, 2 * (1 - output.absorbed), 2 * lab.exact)
+
+
+def test_fluorescence_has_the_energy_of_its_own_wavelength(lab):
+    def emitted_over_excitation(**keys):
+        dyed = block(beam(0, WaveLength=500, **keys), OutputType="f")
+        dye = {"mua": 0.2, "Yield": 0.5, "Lifetime": 0, "Wavelength": 625}
+        dyed["Domain"]["Media"][1] = {"mua": 0.1, "mus": 0, "g": 1, "n": GLASS, "Fluorophore": dye}
+        dyed["Domain"]["Media"][1]["Emission"] = "same"
+        excitation, emission = lab.run(dyed, 500).volume.reshape(2, -1).sum(1)
+        return emission / excitation
+
+    assert_within(emitted_over_excitation(Power=3) / emitted_over_excitation(), 500 / 625, 1e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.fp32
+@pytest.mark.parametrize(
+    "light",
+    [
+        source([7, 7, -2], TILTED, "fiber", Radius=1, NA=0.5),
+        source([7, 7, 5], TILTED, "diffuser", Radius=1, Length=6),
+        source([1, 7, -2], TILTED, "led", Size=[4, 2]),
+        {"Type": "map", "Pos": [10, 3, 6], "Size": [6, 6, 3], "Pattern": [[[1], [0]], [[2], [5]]]},
+    ],
+    ids=lambda light: light["Type"],
+)
+def test_importance_sampling_gives_the_same_watts(lab, light):
+    if lab.target.emulated:
+        pytest.skip("eight kernels take a minute to compile for OpenCL on a CPU")
+    lit = phantom(light | {"Power": 2}, DoSpecular=True, DoSaveVolume=False, Uncertainty=True)
+    runs = [lab.run(lit, lab.photons(60_000), "--importance", to) for to in ("none", "detectors")]
+    first, second = (run["readings/weight"] for run in runs)
+    error = np.hypot(*(run["readings/weight_error"] for run in runs))
+    assert (error < 0.1 * first).all()
+    assert_within(first, second, STUDENT_16 * error)
