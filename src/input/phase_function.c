@@ -133,8 +133,24 @@ double table_mean_cosine(const Table *table) {
     return sum / (double)(table->count + 1);
 }
 
-/* As few knots as give the mean cosine to 2e-5, and the reduced scattering to 0.02 %. */
-static Table tabulate(const Node *nodes, double mean_cosine, Field field) {
+static double mean_square(double low, double high) {
+    return (low * low + low * high + high * high) / 3;
+}
+
+static double table_mean_square(const Table *table) {
+    double sum =
+        mean_square(-1, table->values[0]) + mean_square(table->values[table->count - 1], 1);
+    for (size_t i = 1; i < table->count; i++)
+        sum += mean_square(table->values[i - 1], table->values[i]);
+    return sum / (double)(table->count + 1);
+}
+
+/* As few knots as give the mean cosine to 2e-5, its square to 4e-5, and 1 - g to 0.02 %. */
+static Table tabulate(const Node *nodes, Field field) {
+    double mean_cosine = nodes[STEPS].moment / nodes[STEPS].probability, square = 0;
+    for (const Node *node = nodes; node < nodes + STEPS; node++)
+        square += mean_square(node[0].cosine, node[1].cosine) *
+                  (node[1].probability - node[0].probability) / nodes[STEPS].probability;
     Table table = {0};
     double tolerance = fmin(2e-5, 2e-4 * (1 - mean_cosine));
     for (size_t intervals = FEWEST_INTERVALS; intervals <= MOST_INTERVALS; intervals *= 2) {
@@ -143,7 +159,8 @@ static Table tabulate(const Node *nodes, double mean_cosine, Field field) {
         if (!table.values)
             return (Table){0};
         place_knots(nodes, &table);
-        if (fabs(table_mean_cosine(&table) - mean_cosine) <= tolerance)
+        if (fabs(table_mean_cosine(&table) - mean_cosine) <= tolerance &&
+            fabs(table_mean_square(&table) - square) <= 4e-5)
             break;
     }
     return table;
@@ -157,7 +174,7 @@ Table read_phase_function(Field field, double *mean_cosine) {
     if (nodes)
         integrate(&phase, nodes);
     if (nodes && nodes[STEPS].probability > 1e-200)
-        table = tabulate(nodes, nodes[STEPS].moment / nodes[STEPS].probability, field);
+        table = tabulate(nodes, field);
     else
         (void)refuse(child(field, "p"), "above 0 at some angles");
     /* That of what is drawn, so that musp holds exactly. */

@@ -130,11 +130,11 @@ def test_fluorophores_emit_their_yield_of_what_they_absorb(lab):
 def test_fluorescence_is_two_chained_runs(lab):
     excited, emitted = [0.03, 3, 0.6, 1.37], [0.1, 1, 0.2, 1.5]
     host = medium(excited, Emission=medium(emitted))
-    detectors = [{"Pos": [4, 8, 0], "R": 4}, {"Pos": [12, 8, 16], "R": 5}]
+    detectors = [{"Pos": [8, 8, 0], "R": 8}, {"Pos": [16, 8, 8], "R": 8}]
     settings = {"voxel": 0.25, "detectors": detectors, "OutputType": "e", "MaxDetPhoton": 0}
-    lump = [{"Box": {"Tag": 2, "O": [8, 4, 4], "Size": [5, 6, 4]}}]
+    lump = [{"Box": {"Tag": 2, "O": [6, 4, 2], "Size": [8, 7, 6]}}]
     media = [host, host | {"Fluorophore": dye(0.09, 0.4)}]
-    photons = lab.photons(40_000)
+    photons = lab.photons(100_000)
     both = lab.run(
         scene([16] * 3, media, source([7, 8, 0]), shapes=lump, **settings), photons, "--uncertainty"
     )
@@ -148,7 +148,7 @@ def test_fluorescence_is_two_chained_runs(lab):
     expected = glow.sum() * second["readings/weight"]
     tolerance = STUDENT_16 * np.hypot(*errors) + lab.slack * expected
     assert_within(both["readings/weight"][1], expected, tolerance)
-    assert (tolerance < 0.5 * expected).all()
+    assert (tolerance < 0.35 * expected).all()
     error = np.hypot(
         both["balance/absorbed_fraction_error"][1],
         glow.sum() * second.attrs["absorbed_fraction_error"],

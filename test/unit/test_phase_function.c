@@ -1,9 +1,9 @@
 /* The tables that the kernel draws from have the moments of their phase functions. */
-#include "checks.h"
 #include "input/medium.h"
 
-#include "checks.h"
 #include <stdlib.h>
+
+#include "checks.h"
 
 /* The means of the Legendre polynomials 1 to 3, by Simpson's rule, which is exact between knots. */
 static void assert_moments(const char *json, double first, double second, double third) {
@@ -24,8 +24,8 @@ static void assert_moments(const char *json, double first, double second, double
         }
     }
     assert_true(fabs(mean_cosine - moments[0]) < 1e-10);
-    assert_true(fabs(moments[0] - first) < 2.1e-5);
-    assert_true(fabs(moments[1] - second) < 1e-4);
+    assert_near(moments[0], first, 2.1e-5);
+    assert_near(moments[1], second, 1e-4);
     assert_true(isnan(third) || fabs(moments[2] - third) < 1e-4);
     free(table.values);
     cJSON_Delete(phase);
@@ -35,7 +35,7 @@ static void two_terms_have_the_powers_of_their_g(void **state) {
     (void)state;
     const double rows[][3] = {{1, 0.99, 0},  {1, 0.999, 0},     {1, 0.9, 0},       {1, 0, 0},
                               {0, 0, -0.99}, {0.9, 0.95, -0.6}, {0.5, 0.99, -0.99}};
-    for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
+    for (size_t i = 0; i < COUNT(rows); i++) {
         double a = rows[i][0], g = rows[i][1], h = rows[i][2];
         char json[128];
         (void)snprintf(json, sizeof json,
@@ -53,7 +53,7 @@ static double integral(double g, double power) {
 static void gegenbauer_has_its_closed_moments(void **state) {
     (void)state;
     const double rows[][2] = {{0.5, 0.99}, {1.5, 0.9}, {-0.25, 0.95}, {10, 0.3}, {2.5, -0.6}};
-    for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
+    for (size_t i = 0; i < COUNT(rows); i++) {
         double alpha = rows[i][0], g = rows[i][1], total = integral(g, -1 - alpha), c = 1 + g * g;
         double s = integral(g, -alpha) / total, square = integral(g, 1 - alpha) / total;
         char json[128];
