@@ -24,6 +24,10 @@ def test_shards_and_a_resumed_run_have_the_bits_of_one_run(mcxcl, tmp_path):
         mcxcl(*tallied(3001, "--derivatives", "-s", "job", "--shard", shard))
     mcxcl("--merge", "job.shard0.h5", "job.shard1.h5", "-s", "merged")
     assert_identical(tmp_path / "merged.h5", tmp_path / "one.h5")
+    mcxcl(*tallied(1000, "--derivatives", "-s", "resumed", "--checkpoint", 100))
+    done = mcxcl(*tallied(3001, "--derivatives", "-s", "resumed", "--resume"))
+    assert "holds 1000 photons" in done.stdout + done.stderr
+    assert_identical(tmp_path / "resumed.h5", tmp_path / "one.h5")
     with h5py.File(tmp_path / "merged.h5") as file:
         assert np.all(file["tallies/reflectance/d_mus_error"][()] > 0)
 
