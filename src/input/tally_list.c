@@ -246,14 +246,15 @@ static bool is_listed(const char *word, const char *const *list) {
     return *list != NULL;
 }
 
-/* Passing over another type's key, such as an axis, would tally something else than was asked. */
+/* Passing over a key, such as an axis, would tally something else than was asked. */
 static void check_entry_keys(Field entry, int type) {
+    char keys[128] = "";
+    for (const char *const *key = TYPE_KEYS[type]; *key; key++)
+        (void)snprintf(keys + strlen(keys), sizeof keys - strlen(keys), " %s", *key);
     for (const cJSON *item = entry.json->child; item; item = item->next)
-        for (int other = 0; other < TALLY_TYPES; other++)
-            if (is_listed(item->string, TYPE_KEYS[other]) &&
-                !is_listed(item->string, TYPE_KEYS[type]))
-                (void)complain(entry.log, "%s does not apply to the type %s",
-                               child(entry, item->string).path, TALLY_NAMES[type]);
+        if (!is_remark_key(item->string) && !is_listed(item->string, TYPE_KEYS[type]))
+            (void)complain(entry.log, "%s is no key of the type %s, which has:%s",
+                           child(entry, item->string).path, TALLY_NAMES[type], keys);
     if (all_well(entry.log))
         check_keys(entry, TYPE_KEYS[type]);
 }

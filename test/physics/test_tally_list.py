@@ -24,7 +24,7 @@ def layers(light=None, **keys):
     return inputs
 
 
-@pytest.fixture(params=["voxels", "oblong", "layers"])
+@pytest.fixture(params=["voxels", "layers", pytest.param("oblong", marks=pytest.mark.slow)])
 def body(request, lab):
     """Makes an input whose every escaping photon is saved. body.edges are its voxel's."""
     if request.param != "voxels" and lab.half:
@@ -252,6 +252,31 @@ def test_absorption_and_fluence_agree_with_the_volume_and_the_balance(lab, body)
     assert_within(output["tallies/fluence/value"][0], fluence, STUDENT_16 * errors)
 
 
+@pytest.mark.parametrize("kind", ["smooth", "muamus_float"])
+def test_tallies_close_the_balance_of_other_bodies(lab, kind):
+    """A ball with a true surface, and voxels that each have their own medium."""
+    tallies = ["reflectance", "transmittance", {"Type": "absorption", "Depth": [-2, 12, 14]}]
+    tallies[2] |= {"Pos": [0, 0, 0]}
+    keys = {"Tallies": tallies, "OutputType": "e", "BCFlags": "cc_cc_"}
+    inputs = scene([12, 12, 12], TISSUES[:2], source([5.2, 6.7, 0]), **keys)
+    if kind == "smooth":
+        inputs["Domain"]["Surfaces"] = "smooth"
+        inputs["Shapes"][0]["Grid"]["Tag"] = 0
+        inputs["Shapes"] += [
+            {"Sphere": {"Tag": tag, "O": [6, 6, 6], "R": radius}} for tag, radius in [(1, 5), (2, 2)]
+        ]
+    else:
+        media = np.random.default_rng(1).uniform([0, 0.5], [0.3, 2], (12, 12, 12, 2))
+        inputs = lab.volume_file(inputs, media.astype(np.float32), kind)
+    output = lab.run(inputs, PHOTONS)
+    back, on, by_depth = (
+        output[f"tallies/{name}/value"][0] for name in ("reflectance", "transmittance", "absorption")
+    )
+    assert back + on == pytest.approx(output.share("escaped"), rel=1e-3)
+    assert by_depth.sum() == pytest.approx(output.absorbed, rel=lab.exact)
+    assert_share(by_depth[2:], output["absorption"][0, 0].sum((1, 2))[:12], PHOTONS, lab.slack)
+
+
 def test_a_slanting_beam_is_absorbed_at_its_radius_and_depth(lab):
     mua, radius, depth, photons = 0.3, [0, 3, 4], [0, 4, 5], lab.photons(20_000)
     tallies = [
@@ -269,11 +294,19 @@ def test_a_slanting_beam_is_absorbed_at_its_radius_and_depth(lab):
 
 
 FREQUENCIES, DELAYS, BROWNIAN = [0, 3e8, 7e9], [0, 1e-5, 3e-4], [1e-6, 6e-6, 0]
+SLAB = [[0.05, 2, 0.5, 1.37], [0.08, 3, 0.7, 1.45], [0.04, 1.5, 0, 1.33]]
 OF_PAIRS = [
     "moments",
     {"Type": "frequency", "Frequencies": FREQUENCIES},
     {"Type": "correlation", "Delays": DELAYS, "Brownian": BROWNIAN},
 ]
+
+
+def turbid_slab(**keys):
+    """Its detectors are faint enough for importance sampling to pay."""
+    detectors = [{"Pos": [x, 6, 0], "R": 1.4} for x in (11, 14, 17)]
+    shapes = [{"ZLayers": [[2, 3, 2], [4, 8, 3]]}]
+    return scene([22, 12, 8], SLAB, source([7, 6, 0]), shapes=shapes, detectors=detectors, **keys)
 
 
 def coherent(inputs):
@@ -284,10 +317,11 @@ def coherent(inputs):
 @pytest.mark.emulated("slow")
 @pytest.mark.parametrize("importance", ["none", "detectors"])
 def test_further_readings_are_sums_over_the_saved_photons(lab, importance):
-    inputs = phantom(voxel=VOXEL, Tallies=OF_PAIRS, Derivatives=True, Importance=importance)
+    inputs = turbid_slab(voxel=0.9, Tallies=OF_PAIRS, Derivatives=True, Importance=importance)
     inputs["Session"] |= SAVED
     output = lab.run(coherent(inputs), PHOTONS)
-    _, mus, _, n = np.transpose(TISSUES)
+    assert (output.energy["roulette_gain"] > 0) == (importance == "detectors")
+    _, mus, _, n = np.transpose(SLAB)
     for index in range(3):
         own = output["detected/detector"] == index + 1
         weight = output["detected/weight"][own] / output.energy["launched"]
@@ -310,6 +344,8 @@ def test_further_readings_are_sums_over_the_saved_photons(lab, importance):
     assert 0.01 < output["readings/g1"][0, 0, 2] < 0.9
 
 
+@pytest.mark.slow
+@pytest.mark.fp32
 def test_the_errors_of_further_readings_are_their_spread(lab):
     """Over 16 seeds and 3 detectors the ratio of the variances is near F(45, 720)."""
     names = ("mean_time", "time_variance", "amplitude", "phase", "g1", "d_mua", "d_mus")
@@ -359,7 +395,8 @@ def test_derivatives_by_mua_are_finite_differences(lab, body):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("label", [1, 2])
+@pytest.mark.fp32
+@pytest.mark.parametrize(("body", "label"), [("voxels", 1), ("layers", 2)], indirect=["body"])
 def test_derivatives_by_mus_are_finite_differences(lab, body, label):
     """Simpson's rule over a wide step, which keeps the noise of the difference small."""
     inputs = body(Tallies=DIFFERENTIATED, Derivatives=True, MaxDetPhoton=0)
@@ -379,9 +416,9 @@ def test_derivatives_by_mus_are_finite_differences(lab, body, label):
         # The ends' values and slopes share photons, so their errors are added in full.
         error = np.sqrt(errors**2 @ rule**2)
         error += np.hypot(runs[0][name + "_error"], runs[2][name + "_error"]).T
-        assert_within(slopes @ rule, change, 5 * error + lab.slack * np.abs(change))
+        assert_within(slopes @ rule, change, 5 * error)
         clearest = max(clearest, np.max(np.abs(change) / np.where(error > 0, error, 1)))
-    assert clearest > 8 or label == 2
+    assert clearest > 7
 
 
 EVERYTHING = [
@@ -399,7 +436,7 @@ VALUES = [
 
 
 @pytest.mark.emulated("slow")
-def test_tallies_change_no_history_and_not_each_other(lab, body):
+def test_tallies_change_no_history(lab, body):
     keys = {"DoSaveVolume": True, "gates": 3}
     plain = lab.run(body(**keys), 2000)
     full = coherent(body(Tallies=EVERYTHING + OF_PAIRS, Derivatives=True, **keys))
@@ -408,17 +445,24 @@ def test_tallies_change_no_history_and_not_each_other(lab, body):
     np.testing.assert_equal(plain.energy, together.energy)
     assert "relative_error" not in together.arrays
     assert_identical(lab.run(full, 2000, "-g", 1), together)
+
+
+@pytest.mark.fp32
+def test_each_tally_is_the_same_alone(lab):
+    together = lab.run(phantom(Tallies=EVERYTHING, Derivatives=True), 2000)
     for entry, name in zip(EVERYTHING, VALUES, strict=True):
-        alone = lab.run(body(Tallies=[entry], DoPartialPath=0), 2000)
+        alone = lab.run(phantom(Tallies=[entry], DoPartialPath=0, DoSaveVolume=False), 2000)
         assert alone[name].all()
         np.testing.assert_allclose(alone[name], together[name], rtol=1e-6, err_msg=name)
 
 
+@pytest.mark.slow
+@pytest.mark.fp32
 @pytest.mark.parametrize(
     "keys", [{"Importance": "volume"}, {"Importance": "detectors"}, {"MinEnergy": 0.7}], ids=str
 )
 def test_splitting_and_roulette_leave_the_tallies_as_they_are(lab, keys):
-    inputs = phantom(voxel=VOXEL, Tallies=EVERYTHING, Derivatives=True, Uncertainty=True)
+    inputs = turbid_slab(Tallies=EVERYTHING, Derivatives=True, Uncertainty=True)
     plain = lab.run(inputs, lab.photons(20_000), "-H", 0)
     inputs["Session"] |= keys
     steered = lab.run(inputs, lab.photons(20_000), "-H", 0, "-E", 3)

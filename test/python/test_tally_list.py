@@ -42,10 +42,21 @@ def test_the_most_tallies_fit_in_a_result(cfg):
 
 
 def test_a_power_gives_them_in_watts(cfg):
-    shares, watts = (turbid.simulate(cfg, tallies=TALLIES, **keys) for keys in ({}, {"power": 3}))
+    shares, watts = (turbid.simulate(cfg, tallies=TALLIES, **keys) for keys in ({}, {"srcpower": 3}))
     for path, units in ("tallies/reflectance/value", "W/mm^2"), ("readings/amplitude", "W"):
         assert_allclose(watts[path], 3 * shares[path])
         assert watts[path].attrs["units"] == units
+
+
+def test_a_case_has_the_tallies_that_it_has_alone(cfg):
+    keys = {"tallies": TALLIES, "derivatives": True, "seed": 5}
+    media = np.array([cfg["prop"]] * 2)
+    media[1, 1:, :2] *= 1.5
+    swept = turbid.sweep(cfg, media=media, **keys)
+    alone = turbid.simulate(cfg, prop=media[1], **keys)
+    for path in "tallies/full/d_mus", "tallies/absorption/value", "readings/phase":
+        assert swept[path].dims == ("case", *alone[path].dims)
+        assert_array_equal(swept[path][1], alone[path])
 
 
 def test_what_is_undefined_is_nan(cfg):
