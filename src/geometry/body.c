@@ -268,7 +268,7 @@ static bool box_around(const Scene *scene, const double point[3], double reach, 
 }
 
 static void search_voxels(Search *search) {
-    double reach = 0.25;
+    double reach = fmin(0.25, search->best.distance / 2);
     for (bool all = false; !all && reach < search->best.distance;) {
         int64_t low[3], high[3], at[3];
         reach = fmin(2 * reach, search->best.distance);
