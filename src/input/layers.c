@@ -69,8 +69,7 @@ static bool check_settings(const Reader *reader, const uint32_t size[3]) {
          "a Domain.MediaFormat that gives voxels their own media"},
         {s->run.precision == PRECISION_FP16, "Precision fp16"},
         {s->tallies.save_reflectance,
-         "Session.DoSaveRef (-X); for the reflectance by place, let the -z face detect (BCFlags "
-         "\"______001000\") and save the exit points (DoSaveExit)"},
+         "Session.DoSaveRef (-X); for the reflectance by place, use Session.Tallies"},
         {uses_side_faces(scene),
          "Session.BCFlags for the x and y faces, as layers have no sides: give those _ and 0"},
         {scene->faces[2] == FACE_CYCLIC || scene->faces[5] == FACE_CYCLIC,

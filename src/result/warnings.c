@@ -26,11 +26,14 @@ static const char *in_which_light(const Result *result) {
     return result->simulation->scene.cases.media ? "in one of the cases or bands, " : "";
 }
 
-/* One gate is read as the steady state, and so are the summed gates of an adjoint Jacobian. */
+/* One gate is read as the steady state, and so are the summed gates of an adjoint Jacobian and
+ * the further readings of a pair. */
 static bool warn_of_late_light(const Result *result, Log *log) {
     const Simulation *simulation = result->simulation;
     double late = lost_share(result, ENERGY_OUT_OF_TIME);
-    bool steady = simulation->tallies.gates == 1 || simulation->tallies.derivative_count;
+    const Tallies *tallies = &simulation->tallies;
+    bool steady = tallies->gates == 1 || tallies->derivative_count || tallies->moments ||
+                  tallies->frequencies.count || tallies->delays.count;
     return !steady || late <= NEGLIGIBLE_LATE ||
            warn(
                log,

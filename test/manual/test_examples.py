@@ -15,7 +15,7 @@ PHOTONS = 10_000
 def test_absorbed_fraction_is_as_stated(example, binary):
     row = re.search(rf"\| `{example.name}` \| ([\d.]+) %", (EXAMPLES / "README.md").read_text())
     stated = float(row[1]) / 100
-    stat = turbid.run(example, nphoton=PHOTONS, runtime="cpu", threads=1, strict=True)["stat"]
+    attrs = turbid.simulate(example, nphoton=PHOTONS, runtime="cpu", threads=1, strict=True).attrs
     # A photon leaves between none and all of its weight, so the binomial variance is a bound.
-    error = (stated * (1 - stated) / stat["energytot"]) ** 0.5
-    assert stat["energyabs"] / stat["energytot"] == pytest.approx(stated, abs=4 * error + 5e-4)
+    error = (stated * (1 - stated) / attrs["launched_energy"]) ** 0.5
+    assert attrs["absorbed_fraction"] == pytest.approx(stated, abs=4 * error + 5e-4)

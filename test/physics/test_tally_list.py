@@ -27,8 +27,8 @@ def layers(light=None, **keys):
 @pytest.fixture(params=["voxels", "layers", pytest.param("oblong", marks=pytest.mark.slow)])
 def body(request, lab):
     """Makes an input whose every escaping photon is saved. body.edges are its voxel's."""
-    if request.param != "voxels" and lab.half:
-        pytest.skip("fp16 needs cubic voxels")
+    if request.param == "layers" and lab.half:
+        pytest.skip("fp16 has no layers")
 
     def make(**keys):
         keys = SAVED | {"voxel": make.edges.tolist(), "end": 6e-10, "detectors": []} | keys
@@ -263,14 +263,16 @@ def test_tallies_close_the_balance_of_other_bodies(lab, kind):
         inputs["Domain"]["Surfaces"] = "smooth"
         inputs["Shapes"][0]["Grid"]["Tag"] = 0
         inputs["Shapes"] += [
-            {"Sphere": {"Tag": tag, "O": [6, 6, 6], "R": radius}} for tag, radius in [(1, 5), (2, 2)]
+            {"Sphere": {"Tag": tag, "O": [6, 6, 6], "R": radius}}
+            for tag, radius in [(1, 5), (2, 2)]
         ]
     else:
         media = np.random.default_rng(1).uniform([0, 0.5], [0.3, 2], (12, 12, 12, 2))
         inputs = lab.volume_file(inputs, media.astype(np.float32), kind)
     output = lab.run(inputs, PHOTONS)
     back, on, by_depth = (
-        output[f"tallies/{name}/value"][0] for name in ("reflectance", "transmittance", "absorption")
+        output[f"tallies/{name}/value"][0]
+        for name in ("reflectance", "transmittance", "absorption")
     )
     assert back + on == pytest.approx(output.share("escaped"), rel=1e-3)
     assert by_depth.sum() == pytest.approx(output.absorbed, rel=lab.exact)

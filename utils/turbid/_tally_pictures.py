@@ -102,7 +102,7 @@ def draw_curves(axes: Axes, values: DataArray, errors: DataArray, decades: float
             (line,) = axes.plot(x, row, label=name)
             axes.fill_between(x, row - spread, row + spread, color=line.get_color(), alpha=0.25)
     if along in NUMBERED_AXES and len(x) <= 2 * MOST_CURVES:
-        axes.set_xticks(x)
+        axes.set(xticks=x, xlim=(x[0] - 0.5, x[-1] + 0.5))
     if along == "delay" and x[0] > 0:
         axes.set_xscale("log")
     if 1 < len(rows) <= MOST_CURVES:
