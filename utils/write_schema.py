@@ -45,6 +45,10 @@ def record(properties: Rule, *required: str) -> Rule:
     } | ({"required": list(required)} if required else {})
 
 
+def having(key: str, rule: Rule) -> Rule:
+    return {"required": [key], "properties": {key: rule}}
+
+
 def rows(least: int, most: int, **columns: Rule) -> Rule:
     listed = list_of(NUMBER, len(columns), len(columns)) | {"prefixItems": list(columns.values())}
     return list_of(any_of(record(columns, *columns), listed), least, most)
@@ -171,6 +175,25 @@ TALLY = {
 MATRIX = list_of(list_of(NUMBER, 4, 4), 3, 4)
 FORM_CODE = COUNT | {"maximum": 5, "default": 1}
 EDGE = any_of(POSITIVE, list_of(POSITIVE, 1, 3))
+PLACED = any_of({"required": ["Pos"]}, having("Type", {"const": "map"}))
+SWITCH: Rule = {"enum": [False, True, 0, 1]}
+PROBE = {
+    "File": TEXT | {"description": "A SNIRF file."},
+    "Recording": COUNT | {"minimum": 1, "description": "Which /nirs group, if it has several."},
+    "Sources": one_or_many(POINT),
+    "Detectors": one_or_many(POINT),
+    "Unit": {"enum": ["mm", "cm", "m", "um"]},
+    "Transform": MATRIX | {"description": "From the probe's frame to the volume's, in mm."},
+    "Tolerance": POSITIVE | {"default": 10, "description": "Off the surface, in mm."},
+    "R": POSITIVE | {"default": 1.5, "description": "The detectors' radius in mm."},
+    "NA": DETECTOR["NA"],
+}
+SENSITIVITY = {
+    "Channels": one_or_many(list_of(NUMBER, 2, 3)) | {"description": "Source, detector, nm."},
+    "MaxSeparation": POSITIVE | {"description": "In mm."},
+    "Media": {"type": ["object", "array"], "description": "A table for each wavelength."},
+    **dict.fromkeys(("Scattering", "Gates", "MeanTime"), SWITCH),
+}
 
 # What a key's row does not say.
 DETAILS: dict[str, Rule] = {
@@ -180,11 +203,11 @@ DETAILS: dict[str, Rule] = {
     "Session.Region": list_of(list_of(COUNT, 3, 3), 2, 2),
     "Session.Binning": any_of(COUNT, list_of(COUNT, 3, 3)),
     "Session.Tallies": list_of(any_of(TALLY_TYPE, record(TALLY, "Type")), 0, 64),
+    "Session.Sensitivity": any_of(SWITCH, record(SENSITIVITY)),
     "Session.Replay.Seeds": ARRAY,
     "Session.Devices": {"type": ["string", "integer"]},
     "Session.Shard": {"pattern": "^[0-9]+/[0-9]+$"},
     "Forward.T1": {"type": ["number", "string"], "pattern": "^_Inf_$"},
-    "Domain": any_of({"required": ["Media"]}, {"required": ["Cases"]}),
     "Domain.Media": list_of(any_of(MEDIUM, FOUR_NUMBERS), 1, 65536),
     "Domain.Cases": any_of(list_of(list_of(FOUR_NUMBERS, 1), 1), ARRAY),
     "Domain.LengthUnit": {"type": ["number", "array"], "items": POSITIVE, "maxItems": 3},
@@ -203,10 +226,7 @@ DETAILS: dict[str, Rule] = {
         0, 1000, mua=NOT_NEGATIVE, radius=POSITIVE, rho=NOT_NEGATIVE, nsph=INDEX, nmed=INDEX
     ),
     **{f"Domain.{name}": EDGE for name in ("Step", "VoxelSize", "Dx", "Dy", "Dz")},
-    "Optode": {"required": ["Source"]},
-    "Optode.Source": any_of(
-        {"required": ["Pos"]}, {"required": ["Type"], "properties": {"Type": {"const": "map"}}}
-    ),
+    "Optode": any_of({"required": ["Probe"]}, having("Source", PLACED)),
     "Optode.Source.Pos": one_or_many(list_of(NUMBER, 3, 4)),
     "Optode.Source.Dir": one_or_many(DIRECTION),
     "Optode.Source.Param1": one_or_many(list_of(NUMBER, 0, 4)),
@@ -219,6 +239,7 @@ DETAILS: dict[str, Rule] = {
     "Optode.Detector": list_of(
         any_of(record(DETECTOR, "Pos", "R"), list_of(NUMBER, 4, 4)), 0, 65535
     ),
+    "Optode.Probe": any_of(TEXT, record(PROBE)),
     "Optode.SDMap": list_of(list_of(NUMBER, 2), 0),
     "Shapes": any_of(list_of(record(SHAPES), 0, 1000000), ARRAY),
 }
@@ -272,6 +293,10 @@ def schema() -> Rule:
         "description": "A document in its plain spelling. The reader forgives more, and also "
         "checks the keys against each other.",
         **record({}, "Domain", "Optode"),
+        **any_of(
+            having("Domain", any_of({"required": ["Media"]}, {"required": ["Cases"]})),
+            having("Session", having("Sensitivity", {"type": "object", "required": ["Media"]})),
+        ),
     }
     rules: dict[str, Rule] = {"": whole}
     for path, key in keys.items():

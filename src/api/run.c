@@ -1,5 +1,6 @@
 /* turbid_run: what comes before a job's first photon and after its last. */
 #include "api/context.h"
+#include "api/sensitivity.h"
 #include "base/file.h"
 #include "input/load.h"
 #include "input/stored.h"
@@ -176,6 +177,10 @@ turbid_result *turbid_run(turbid_context *context, const turbid_simulation *simu
     const Ranks *ranks = &context->ranks;
     if (ranks->assemble)
         ranks->assemble(ranks->link);
+    if (simulation->sensitivity.channel_count)
+        return agree_on_input(ranks, simulation, log)
+                   ? run_sensitivity(context_resources(context), simulation, log)
+                   : NULL;
     Run *run = allocate(log, 1, sizeof *run, "a run");
     if (!run)
         return NULL;

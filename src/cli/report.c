@@ -281,6 +281,25 @@ static void report_tallies(FILE *out, const cJSON *summary) {
     }
 }
 
+static void report_channels(FILE *out, const cJSON *summary) {
+    const cJSON *channels = member(summary, "channels"), *channel;
+    int listed = 0, count = cJSON_GetArraySize(channels);
+    if (count)
+        fprintf(out, "Channels, with readings as a share of what the source launched:\n");
+    cJSON_ArrayForEach (channel, channels) {
+        if (listed++ == LISTED_PAIRS) {
+            fprintf(out, "  and %d more\n", count - LISTED_PAIRS);
+            break;
+        }
+        fprintf(out, "  S%-3.0f D%-3.0f %5.1f mm", number(channel, "source"),
+                number(channel, "detector"), number(channel, "separation"));
+        if (number(channel, "wavelength") > 0)
+            fprintf(out, "  %4g nm", number(channel, "wavelength"));
+        fprintf(out, "  %.5e +- %.1e (%.2g %%)\n", number(channel, "weight"),
+                number(channel, "weight_error"), 100 * relative_error(channel));
+    }
+}
+
 static void report_importance(FILE *out, const cJSON *summary) {
     enum { FEW_PHOTONS = 100 };
     if (was_split(summary))
@@ -373,6 +392,7 @@ void report_result(FILE *out, const cJSON *summary) {
     report_detectors(out, summary);
     report_pairs(out, summary);
     report_cases(out, summary);
+    report_channels(out, summary);
     report_tallies(out, summary);
     report_ending(out, summary);
     report_totals(out, summary);

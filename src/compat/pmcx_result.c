@@ -434,6 +434,10 @@ bool pmcx_check(const Simulation *simulation, unsigned options, Log *log) {
     /* The detector and the source share one float. */
     const uint32_t most_sources = (1u << FLT_MANT_DIG) / SOURCE_STRIDE - 1;
     const Tallies *tallies = &simulation->tallies;
+    if (simulation->sensitivity.channel_count)
+        return fail(log, TURBID_BAD_INPUT,
+                    "pmcx's arrays have no place for Session.Sensitivity: call turbid.sensitivity, "
+                    "or save an HDF5 file");
     if (cases_name(&simulation->scene))
         return fail(log, TURBID_BAD_INPUT,
                     "pmcx's arrays have no axis for %s: call turbid.simulate, or save an HDF5 file",

@@ -134,6 +134,7 @@ static void write_session(Writer *w) {
                             {s->run.replay_seed_count, SEED_BYTES},
                             false,
                             s->run.replay_seeds});
+    w->failed |= !write_sensitivity(s, session);
     write_faces(w, session);
     write_execution(w, session);
     put_number(w, put(w, w->document, "Forward", cJSON_CreateObject()), "T1",

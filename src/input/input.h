@@ -4,6 +4,7 @@
 
 #include "formats/jdata/array.h"
 #include "formats/jdata/members.h"
+#include "model/sensitivity.h"
 
 /* The seed of the benchmarks, and of a document without a Session. */
 #define STANDARD_SEED 1648335518
@@ -19,6 +20,9 @@ typedef struct turbid_input {
     Tensor pattern; /* column-major [pattern, first edge, second, third] */
     Tensor seeds;
     struct turbid_simulation *base; /* held, if the input takes its volume from that one */
+    /* If it is a part of a sensitivity matrix. Its optodes then count from 0. */
+    const Sensitivity *whole;
+    const SensitivityPart *part;
 } Input;
 
 /* JSON or the legacy format. `path` names the file that the text came from, or is NULL. */

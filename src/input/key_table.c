@@ -120,6 +120,8 @@ const Key KEYS[] = {
     {"Session.Derivatives", SWITCH(false), AT(tallies.differentiates), PHYSICS,
      FLAG(detection, NULL, "--derivatives", "[0|1]"),
      .help = "Differentiate the readings and the surface tallies by each medium's mua and mus"},
+    {"Session.Sensitivity", COMPOUND, PHYSICS,
+     .help = "In place of a volume, give each channel's reading and its derivatives by each voxel"},
     {"Session.BCFlags", TEXT, PHYSICS, FLAG(physics, "-B", "--bc", "FACES"), .pmcx = "bc",
      .help = "A letter for each of -x -y -z +x +y +z: _ as DoMismatch (-b) says, r Fresnel, a "
              "absorb, m mirror, c cyclic; then, optionally, 1 or 0 for whether each face detects"},
@@ -277,6 +279,8 @@ const Key KEYS[] = {
      .help = "What optodes are given in: grid, in voxels, or scanner, in mm by the volume's affine"},
     {"Optode.Snap", SWITCH(false), PHYSICS, .pmcx = "snap",
      .help = "Put each optode on the nearest surface, and aim it along the normal"},
+    {"Optode.Probe", COMPOUND, PHYSICS,
+     .help = "A SNIRF file or lists of positions, in place of Source.Pos and Detector"},
     {"Optode.Source", SECTION, PHYSICS,
      .help = "For several, list one value for each in any of Pos, Dir and the parameters"},
     {"Optode.Source.Type", CHOICE(SOURCE_NAMES), PHYSICS, STATED, .pmcx = "srctype",
@@ -324,7 +328,8 @@ const Key KEYS[] = {
     {"Optode.Detector", COMPOUND, PHYSICS, .pmcx = "detpos",
      .help = "Balls that take the light which leaves within them"},
     {"Optode.SDMap", COMPOUND, RESULT, .pmcx = "sdmap",
-     .help = "Rows of a source and a detector, from 1: the pairs that get an adjoint Jacobian"},
+     .help = "Rows of a source and a detector, from 1: the pairs that get an adjoint "
+             "Jacobian, or the channels of Session.Sensitivity"},
 
     {"Shapes", COMPOUND, PHYSICS, .pmcx = "vol",
      .help = "Shapes painted in order, or the volume itself"},

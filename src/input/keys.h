@@ -59,6 +59,7 @@ extern const Key KEYS[];
 /* The keys within compound ones. A test holds the JSON Schema to these lists. */
 extern const char *const SPHERES_KEYS[];
 extern const char *const PATTERN_KEYS[], *const DETECTOR_KEYS[], *const LAYER_KEYS[];
+extern const char *const PROBE_KEYS[], *const SENSITIVITY_KEYS[];
 /* Each in the order of its enumeration. */
 extern const char *const SOURCE_NAMES[], *const SHAPE_NAMES[];
 extern const char *const OUTPUT_FORMAT_NAMES[];

@@ -16,6 +16,7 @@ static double dot(const double a[3], const double b[3]) {
 
 typedef struct {
     const Scene *scene;
+    Affine affine;
     nifti_dmat33 inverse; /* of the affine's linear part */
 } Frame;
 
@@ -28,7 +29,7 @@ static void edge_to_grid(const Frame *frame, double edge[3]) {
 /* The affine places the centres of the voxels. */
 static void point_to_grid(const Frame *frame, double point[3]) {
     for (int axis = 0; axis < 3; axis++)
-        point[axis] -= frame->scene->volume.placement.affine.rows[axis][3];
+        point[axis] -= frame->affine.rows[axis][3];
     edge_to_grid(frame, point);
     for (int axis = 0; axis < 3; axis++)
         point[axis] += 0.5;
@@ -55,11 +56,15 @@ static void source_to_grid(const Frame *frame, Source *source, SourceParameters 
                        nifti_dmat33_determ(frame->inverse) < 0);
 }
 
+/* A probe on a volume without an affine is in mm from the grid's corner. */
 static Frame scanner_frame(const Scene *scene) {
+    Affine affine = volume_placement(scene, NULL).affine;
+    for (int row = 0; !scene->volume.placement.known && row < 3; row++)
+        affine.rows[row][3] = affine.rows[row][row] / 2;
     nifti_dmat33 linear;
     for (int row = 0; row < 3; row++)
-        memcpy(linear.m[row], scene->volume.placement.affine.rows[row], sizeof linear.m[row]);
-    return (Frame){scene, nifti_dmat33_inverse(linear)};
+        memcpy(linear.m[row], affine.rows[row], sizeof linear.m[row]);
+    return (Frame){scene, affine, nifti_dmat33_inverse(linear)};
 }
 
 void scanner_to_grid(const Scene *scene, double *point, double direction[3]) {
@@ -72,7 +77,7 @@ void scanner_to_grid(const Scene *scene, double *point, double direction[3]) {
 static bool leave_scanner_frame(const Reader *reader) {
     Scene *scene = &reader->simulation->scene;
     Provenance *given = reader->simulation->provenance;
-    if (!scene->volume.placement.known)
+    if (!scene->volume.placement.known && reader->probe_tolerance_mm == 0)
         return complain(reader->log, "Optode.Frame is scanner, but the volume has no affine: read "
                                      "it from a NIfTI or JNIfTI file, or give Domain.Affine");
     Frame frame = scanner_frame(scene);
@@ -123,6 +128,15 @@ static bool snap(Snapping *job, const char *kind, uint32_t index, double point[3
     clear_surface(scene, &place, point);
     memcpy(direction, place.inward, sizeof place.inward);
     double mm = place.distance * scene->voxel_mm;
+    double tolerance = job->reader->probe_tolerance_mm;
+    if (tolerance > 0 && mm > tolerance)
+        return complain(
+            job->reader->log,
+            "Optode.Probe has %s %u %.3g mm from the body's surface, so it is not in the "
+            "volume's frame, %s: give its Transform or its Unit, or a Tolerance above %g",
+            kind, index + 1, mm,
+            scene->volume.placement.known ? "the scanner's" : "mm from the grid's corner",
+            tolerance);
     job->farthest_mm = fmax(job->farthest_mm, mm);
     if (job->count++ < MOST_NAMED)
         notice(job->reader->log, "Snap moved %s %u by %.3g mm", kind, index + 1, mm);

@@ -94,7 +94,7 @@ bool voxel_size_is_given(Field domain, const Simulation *simulation) {
     return child(domain, "LengthUnit").json || !is_unset(simulation->provenance->voxel_size);
 }
 
-static Affine read_affine(Field field) {
+Affine read_affine(Field field) {
     double rows[4][4] = {[3][3] = 1};
     size_t count = list_length(field, 3, 4, "rows of four numbers");
     for (size_t i = 0; i < count; i++)

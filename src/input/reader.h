@@ -26,7 +26,8 @@ typedef struct Provenance {
     int source_id;
     char *root_path;
     /* The paths that these were read from, or NULL: */
-    char *volume_file, *pattern_file, *kernel_file;
+    char *volume_file, *pattern_file, *kernel_file, *probe_file;
+    cJSON *media_tables; /* of a sensitivity matrix, as given for each wavelength */
 
     Input *settings;    /* the input without its volume */
     Simulation *lender; /* held, if the volume, `records` and `shapes` are that one's */
@@ -39,17 +40,22 @@ typedef struct {
     Simulation *simulation;
     Log *log;
     Field document, session, domain, optode, source;
-    double origin;      /* what the user calls the grid's corner, on each axis */
-    bool scanner, snap; /* Optode.Frame and Optode.Snap */
+    double origin;             /* what the user calls the grid's corner, on each axis */
+    bool scanner, snap;        /* Optode.Frame and Optode.Snap */
+    double probe_tolerance_mm; /* how far Snap may move the optodes of a Probe; 0 without one */
 } Reader;
 
 /* What is taken off the positions of optodes as they are read. */
 static inline double optode_origin(const Reader *reader) {
-    return reader->scanner ? 0 : reader->origin;
+    return reader->scanner || reader->input->part ? 0 : reader->origin;
 }
 
+bool aim_sensitivity(Reader *reader);
 bool read_session(Reader *reader);
 bool read_execution(Reader *reader);
+bool open_sensitivity(Reader *reader);
+bool read_probe(Reader *reader);
+bool read_sensitivity(Reader *reader);
 bool read_time(Reader *reader);
 bool read_media(Reader *reader);
 bool read_detectors(Reader *reader);
@@ -60,9 +66,11 @@ bool read_importance(Reader *reader);
 bool choose_sources(Reader *reader);
 bool read_volume_tallies(Reader *reader);
 bool settle_outputs(Reader *reader);
+bool tally_for_part(Reader *reader);
 bool read_pairs(Reader *reader);
 bool read_body(Reader *reader);
 bool place_optodes(Reader *reader);
+bool read_channels(Reader *reader);
 bool check_cases(Reader *reader);
 bool check_combinations(Reader *reader);
 bool check_geometry(Reader *reader);
@@ -87,6 +95,18 @@ void scanner_to_grid(const Scene *scene, double *point, double direction[3]);
 /* Reads [x, y, z] or [x, y, z, focal length]. */
 void read_direction(Field field, double direction[3], double *focal_length);
 
+bool wants_sensitivity(const Reader *reader);
+/* Distinct wavelengths in nm; none if the field is absent. Release the values with free(). */
+Table wavelength_list(Field field);
+/* Their count if none is this one. */
+size_t wavelength_index(Table wavelengths, double nm);
+/* Gives a document the media of one of a sensitivity matrix's wavelengths. */
+void use_wavelength(const Simulation *simulation, size_t index, cJSON *document);
+/* Adds Session.Sensitivity and its Wavelengths, if there is one. False when out of memory. */
+bool write_sensitivity(const Simulation *simulation, cJSON *session);
+
+/* Three rows of four numbers, or four. */
+Affine read_affine(Field field);
 /* From Domain.LengthUnit, Step, VoxelSize, Dx, Dy and Dz. */
 VoxelSize read_voxel_size(Field domain);
 void set_voxel_size(Simulation *simulation, VoxelSize size, Log *log);

@@ -34,11 +34,17 @@ static bool open_sections(Reader *reader) {
 static Simulation *read_input(const Input *input, bool session_only, Log *log) {
     /* The volume comes late, so that a mistake or an impossible size is refused before it loads. */
     static bool (*const steps[])(Reader *) = {
-        open_sections,  read_session,    read_execution,     read_time,         read_media,
-        read_detectors, read_sources,    read_pattern,       read_polarisation, read_volume_tallies,
-        settle_outputs, read_tally_list, read_importance,    choose_sources,    read_pairs,
-        read_body,      read_map,        place_optodes,      check_instruments, check_power,
-        check_cases,    place_tallies,   check_combinations, check_geometry,    load_replay};
+        open_sections,     aim_sensitivity,     read_session,
+        read_execution,    open_sensitivity,    read_probe,
+        read_sensitivity,  read_time,           read_media,
+        read_detectors,    read_sources,        read_pattern,
+        read_polarisation, read_volume_tallies, settle_outputs,
+        read_tally_list,   read_importance,     choose_sources,
+        tally_for_part,    read_pairs,          read_body,
+        read_map,          place_optodes,       read_channels,
+        check_instruments, check_power,         check_cases,
+        place_tallies,     check_combinations,  check_geometry,
+        load_replay};
     Simulation *simulation = allocate(log, 1, sizeof *simulation, "the simulation");
     if (!simulation)
         return NULL;
@@ -126,6 +132,8 @@ static void provenance_free(Provenance *given) { // NOLINT(misc-no-recursion): s
     free(given->volume_file);
     free(given->pattern_file);
     free(given->kernel_file);
+    free(given->probe_file);
+    cJSON_Delete(given->media_tables);
     input_free(given->settings);
     simulation_free(given->lender);
     free(given);
@@ -164,6 +172,9 @@ void simulation_free(Simulation *s) { // NOLINT(misc-no-recursion): a lender has
     for (size_t i = 0; i < sizeof owned / sizeof *owned; i++)
         free(owned[i]);
     cases_free(&s->scene);
+    free(s->sensitivity.channels);
+    free(s->sensitivity.separation_mm);
+    free(s->sensitivity.wavelengths.values);
     free_keys(s);
     free_tally_list(&s->tallies);
     saved_photons_free(s->run.saved_photons);

@@ -3,11 +3,12 @@
 #define TURBID_MODEL_SIMULATION_H
 
 #include "model/options.h"
-#include "model/tallies.h"
+#include "model/sensitivity.h"
 
 typedef struct turbid_simulation {
     Scene scene;
     Tallies tallies;
+    Sensitivity sensitivity;
     RunOptions run;
     OutputOptions output;
 

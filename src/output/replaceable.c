@@ -15,7 +15,8 @@ bool spares_inputs(const Simulation *simulation, const char *stem, const char *s
     } inputs[] = {{simulation->run.replay_file, "being replayed"},
                   {simulation->provenance->volume_file, "the Domain.VolumeFile"},
                   {simulation->provenance->pattern_file, "the Optode.Source.Pattern"},
-                  {simulation->provenance->kernel_file, "the Session.KernelFile"}};
+                  {simulation->provenance->kernel_file, "the Session.KernelFile"},
+                  {simulation->provenance->probe_file, "the Optode.Probe"}};
     for (size_t i = 0; i < sizeof inputs / sizeof *inputs; i++)
         if (file_is_same(stem, suffix, inputs[i].path))
             return fail(log, TURBID_BAD_INPUT,

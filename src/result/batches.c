@@ -49,6 +49,15 @@ Batched sum_cell(const Tally *tally, uint32_t emitter, size_t place) {
     return sum;
 }
 
+Batched combined(double a, Batched x, double b, Batched y) {
+    Batched sum = {.count = x.count};
+    for (uint32_t i = 0; i < x.count; i++) {
+        sum.batch[i] = (Cell)(a * cell_value(x.batch[i]) + b * cell_value(y.batch[i]));
+        sum.total += sum.batch[i];
+    }
+    return sum;
+}
+
 Divisor divisor_of(Batched sum) {
     Divisor divisor = {.total = cell_value(sum.total)};
     int filled = 0;

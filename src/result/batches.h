@@ -27,6 +27,9 @@ Batched sum_reading(const Tally *tally, uint32_t emitter, uint32_t detector, uin
 void add_batched(Batched *sum, Batched part);
 /* Of one emitter, by the place in its row. */
 Batched sum_cell(const Tally *tally, uint32_t emitter, size_t place);
+/* a x + b y. The errors of what is no plain ratio are those of its linear part (the delta method).
+ */
+Batched combined(double a, Batched x, double b, Batched y);
 Divisor divisor_of(Batched sum);
 /* What an emitter's volumes and readings are shares of: the energy that its source launched in its
  * case, be it as that light or as the fluorescence that it excites. */

@@ -4,6 +4,9 @@
 
 #include "result/result.h"
 
+/* A result with no light in it: the grid, its labels and media, and the optodes. */
+Result *result_of_domain(const Simulation *simulation, Log *log);
+bool result_note_facts(Result *result, const RunFacts *facts, Log *log);
 bool add_balance(Result *result, const Tally *tally, Log *log);
 bool add_case_balance(Result *result, const Tally *tally, Log *log);
 bool add_readings(Result *result, const Tally *tally, Log *log);

@@ -215,7 +215,7 @@ static bool add_optodes(Result *result, bool detectors, Log *log) {
            add_numbers(result, detectors ? "optodes/detector" : "optodes/source", count, 1, log);
 }
 
-static bool copy_facts(Result *result, const RunFacts *facts, Log *log) {
+bool result_note_facts(Result *result, const RunFacts *facts, Log *log) {
     DeviceRow *devices = allocate(log, facts->device_count, sizeof *devices, "the device table");
     for (size_t i = 0; devices && i < facts->device_count; i++)
         devices[i] = facts->devices[i];
@@ -224,21 +224,39 @@ static bool copy_facts(Result *result, const RunFacts *facts, Log *log) {
     return devices;
 }
 
-Result *result_new(const Simulation *simulation, const Tally *tally, const RunFacts *facts,
-                   Log *log) {
+static Result *empty_result(const Simulation *simulation, const TallyShape *shape, Log *log) {
+    enum { PLAIN_ARRAYS = 192, ARRAYS_OF_A_TALLY = 32 };
     Result *result = allocate(log, 1, sizeof *result, "the result");
     if (!result)
         return NULL;
     result->simulation = simulation;
-    result->shape = tally->shape;
-    result->photons = tally->photons;
-    enum { PLAIN_ARRAYS = 192, ARRAYS_OF_A_TALLY = 32 };
+    result->shape = *shape;
     result->array_room =
         PLAIN_ARRAYS + (size_t)ARRAYS_OF_A_TALLY * simulation->tallies.binned_count;
     result->arrays = allocate(log, result->array_room, sizeof(Array), "the result");
-    if (result->arrays &&
-        binned_grid_new(&result->grid, &simulation->scene, &tally->shape.mesh, log) &&
-        copy_facts(result, facts, log) && add_balance(result, tally, log) &&
+    if (result->arrays && binned_grid_new(&result->grid, &simulation->scene, &shape->mesh, log))
+        return result;
+    result_free(result);
+    return NULL;
+}
+
+Result *result_of_domain(const Simulation *simulation, Log *log) {
+    TallyShape shape = {.mesh = mesh_on(simulation->tallies.mesh, simulation->scene.volume.size)};
+    Result *result = empty_result(simulation, &shape, log);
+    if (result && add_domain(result, log) && add_optodes(result, false, log) &&
+        add_optodes(result, true, log))
+        return result;
+    result_free(result);
+    return NULL;
+}
+
+Result *result_new(const Simulation *simulation, const Tally *tally, const RunFacts *facts,
+                   Log *log) {
+    Result *result = empty_result(simulation, &tally->shape, log);
+    if (!result)
+        return NULL;
+    result->photons = tally->photons;
+    if (result_note_facts(result, facts, log) && add_balance(result, tally, log) &&
         add_case_balance(result, tally, log) && add_readings(result, tally, log) &&
         add_tallies(result, tally, log) && add_volumes(result, tally, log) &&
         add_detected(result, tally, log) && add_trajectories(result, tally, log) &&

@@ -235,6 +235,22 @@ static void put_tallies(Node root, const Result *result) {
     }
 }
 
+static void put_channels(Node root, const Result *result) {
+    const Sensitivity *matrix = &result->simulation->sensitivity;
+    const double *readings = result_find(result, "channels/reading")->data;
+    const double *errors = result_find(result, "channels/reading_error")->data;
+    Node list = put(root, "channels", cJSON_CreateArray());
+    for (size_t i = 0; i < matrix->channel_count; i++) {
+        Node row = put(list, NULL, cJSON_CreateObject());
+        put_count(row, "source", matrix->channels[i].source + 1);
+        put_count(row, "detector", matrix->channels[i].detector + 1);
+        put_real(row, "wavelength", matrix->wavelengths.values[matrix->channels[i].wavelength]);
+        put_real(row, "separation", matrix->separation_mm[i]);
+        put_real(row, "weight", readings[i]);
+        put_real(row, "weight_error", errors[i]);
+    }
+}
+
 static void put_devices(Node root, const RunFacts *facts) {
     Node list = put(root, "devices", cJSON_CreateArray());
     for (size_t i = 0; i < facts->device_count; i++) {
@@ -289,6 +305,8 @@ char *result_summary(const Result *result, Log *log) {
         put_tallies(root, result);
     if (result->simulation->tallies.trajectories)
         put_records(root, "trajectories", result->point_count, result->points_saved);
+    if (result->simulation->sensitivity.channel_count)
+        put_channels(root, result);
     put_devices(root, &result->facts);
     put_saved(root, result);
     char *text = failed ? NULL : cJSON_PrintUnformatted(root.json);

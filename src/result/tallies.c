@@ -275,16 +275,6 @@ static bool add_binned(Group group, uint32_t index) {
 
 /* ---- Further readings of each pair ---- */
 
-/* The errors of what is no plain ratio are those of its linear part (the delta method). */
-static Batched combined(double a, Batched x, double b, Batched y) {
-    Batched sum = {.count = x.count};
-    for (uint32_t i = 0; i < x.count; i++) {
-        sum.batch[i] = (Cell)(a * cell_value(x.batch[i]) + b * cell_value(y.batch[i]));
-        sum.total += sum.batch[i];
-    }
-    return sum;
-}
-
 /* NaN marks the means of a pair that has had no light. */
 static double if_lit(const Divisor *weight) { return weight->total != 0 ? 1 : NAN; }
 

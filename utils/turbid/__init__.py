@@ -4,6 +4,7 @@ from ._errors import DeviceError, FileError, InputError, TurbidError, TurbidWarn
 from ._library import version
 from ._results import Result, load, reweight
 from ._run import gpuinfo, install_as_pmcx, mcxlab, run
+from ._sensitivity import Sensitivity, sensitivity
 from ._simulation import Simulation, simulate
 from ._sweep import sweep
 
@@ -12,6 +13,7 @@ __all__ = [
     "FileError",
     "InputError",
     "Result",
+    "Sensitivity",
     "Simulation",
     "TurbidError",
     "TurbidWarning",
@@ -21,6 +23,7 @@ __all__ = [
     "mcxlab",
     "reweight",
     "run",
+    "sensitivity",
     "simulate",
     "sweep",
     "version",

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from . import _pictures
+from . import _pictures, _sensitivity_pictures
 from ._comparison import (
     LEAST_JUDGED_SHARE,
     PILOT_PHOTONS,
@@ -24,6 +24,7 @@ from ._comparison import (
 )
 from ._errors import FileError, InputError, TurbidError
 from ._results import Result, load
+from ._sensitivity import Sensitivity
 from ._simulation import Simulation
 
 # As diff's and cmp's.
@@ -56,15 +57,16 @@ def save(figure: Figure, path: Path) -> None:
 
 
 def plot_command(options: argparse.Namespace) -> int:
-    choices = (
-        options.array,
-        options.source,
-        options.gate,
-        options.decades,
-        options.case,
-        options.band,
-    )
-    figure = _pictures.plot(load(options.file), options.file.name, *choices)
+    result, title = load(options.file), options.file.name
+    rest = options.gate, options.decades, options.case, options.band
+    if isinstance(result, Sensitivity):
+        channel = options.source, options.detector, options.wavelength
+        figure = _sensitivity_pictures.plot(result, title, options.array, channel, *rest)
+    elif options.detector is not None or options.wavelength is not None:
+        raise InputError("--detector and --wavelength choose channels of a sensitivity matrix")
+    else:
+        source = 1 if options.source is None else options.source
+        figure = _pictures.plot(result, title, options.array, source, *rest)
     save(figure, options.output or Path(options.file.stem + ".png"))
     return SAME
 
@@ -147,7 +149,9 @@ def make_parser() -> argparse.ArgumentParser:
     plot = command("plot", "draw slices, time curves, tallies and errors", "default: STEM.png")
     plot.add_argument("file", type=Path, help="an HDF5 result")
     plot.add_argument("--array", help="such as fluence or tallies/NAME (default: the main one)")
-    plot.add_argument("--source", type=int, default=1, help="which volume of several, from 1")
+    plot.add_argument("--source", type=int, help="which volume of several, from 1")
+    plot.add_argument("--detector", type=int, help="with --source, a sensitivity matrix's channel")
+    plot.add_argument("--wavelength", type=float, help="in nm (default: all channels added)")
     plot.add_argument("--gate", type=int, help="one time gate, from 1 (default: all together)")
     plot.add_argument("--case", type=int, help="one case or wavelength, from 0 (default: all)")
     plot.add_argument("--band", type=int, default=0, help="0 is the excitation, 1 its fluorescence")

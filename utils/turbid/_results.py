@@ -213,7 +213,7 @@ class Result:
 
     def __reduce__(self) -> tuple[Any, ...]:
         origin = Record(self.input, "a copy of a result cannot be saved: save the original")
-        return Result, (self._variables, self._attributes, self._devices, self.warnings, origin)
+        return type(self), (self._variables, self._attributes, self._devices, self.warnings, origin)
 
     def _names(self) -> list[str]:
         """Of the arrays that are not the coordinates of an axis."""
@@ -263,6 +263,12 @@ def keep_photons(variables: dict[str, Variable], place: Mapping[str, int]) -> di
         if path.startswith("detected/") and item.axes[0] == "photon":
             variables[path] = item._replace(values=item.values[kept])
     return {"count": int(variables["readings/count"].values.sum()), "saved": int(kept.sum())}
+
+
+def result_type(variables: Mapping[str, Variable]) -> type[Result]:
+    from ._sensitivity import Sensitivity
+
+    return Sensitivity if "sensitivity/start" in variables else Result
 
 
 def volume_names(result: Result) -> list[str]:
@@ -342,7 +348,7 @@ def read_file(file: h5py.File) -> Result:
     # The library gives an input the defaults of the version that it states; 1.0.0 stated none.
     document = {"_InputVersion": 1} | json.loads(native(file["input"][()]))
     origin = Record(document, f"this result was read from {file.filename}: copy that file")
-    return Result(variables, attributes, devices, warned, origin)
+    return result_type(variables)(variables, attributes, devices, warned, origin)
 
 
 def load(path: FilePath) -> Result:

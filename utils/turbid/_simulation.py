@@ -17,7 +17,7 @@ from ._context import Context, Progress, with_context
 from ._errors import InputError
 from ._library import MAX_RANK, TYPES, library
 from ._request import Config, Request, c_string, input_of, make_request
-from ._results import Document, FilePath, Result, Variable
+from ._results import Document, FilePath, Result, Variable, result_type
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -60,7 +60,7 @@ class Run(Handle):
             for group, members in described["attributes"].items()
         }
         devices = context.call_for_json("turbid_result_summary", self)["devices"]
-        return Result(variables, attributes, devices, context.warnings, self)
+        return result_type(variables)(variables, attributes, devices, context.warnings, self)
 
     def input(self, with_volume: bool) -> Document:
         return with_context(
