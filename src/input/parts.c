@@ -85,29 +85,35 @@ Simulation *simulation_of_part(const Simulation *whole, const cJSON *optodes,
     return simulation;
 }
 
-/* No key asks for these tallies. */
-bool tally_for_part(Reader *reader) {
+/* No key asks for these volumes. */
+bool choose_part_volumes(Reader *reader) {
     const SensitivityPart *part = reader->input->part;
     if (!part)
         return true;
-    const Scene *scene = &reader->simulation->scene;
     Tallies *tallies = &reader->simulation->tallies;
     tallies->mesh = part->mesh;
     tallies->pooled_volume = true;
-    tallies->volumes[0] =
-        (VolumeTally){.score = part->by_mus ? SCORE_DETECTED_SCATTERS : SCORE_DETECTED_PATH,
-                      .weighting = part->weighting};
-    if (part->weighting != WEIGHT_PLAINLY)
-        return true;
-    if (reader->input->whole->scattering)
+    tallies->volumes[0].score = part->by_mus ? SCORE_DETECTED_SCATTERS : SCORE_DETECTED_PATH;
+    tallies->volumes[0].weighting = part->weighting;
+    if (part->weighting == WEIGHT_PLAINLY && reader->input->whole->scattering)
         tallies->volumes[tallies->volume_count++] = (VolumeTally){.score = SCORE_DETECTED_SCATTERS};
-    tallies->moments = reader->input->whole->mean_time || scene->frequency > 0;
-    if (scene->frequency == 0)
+    return true;
+}
+
+/* Nor can any ask a replay for these readings. */
+bool choose_part_readings(Reader *reader) {
+    const SensitivityPart *part = reader->input->part;
+    if (!part || part->weighting != WEIGHT_PLAINLY)
         return true;
-    double *frequency = allocate(reader->log, 1, sizeof *frequency, "the frequency");
-    if (frequency) {
-        *frequency = scene->frequency;
-        tallies->frequencies = (Table){frequency, 1};
+    Tallies *tallies = &reader->simulation->tallies;
+    double frequency = reader->simulation->scene.frequency;
+    tallies->moments = reader->input->whole->mean_time || frequency > 0;
+    if (frequency == 0)
+        return true;
+    double *listed = allocate(reader->log, 1, sizeof *listed, "the frequency");
+    if (listed) {
+        *listed = frequency;
+        tallies->frequencies = (Table){listed, 1};
     }
-    return frequency != NULL;
+    return listed != NULL;
 }

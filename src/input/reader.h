@@ -66,7 +66,7 @@ bool read_importance(Reader *reader);
 bool choose_sources(Reader *reader);
 bool read_volume_tallies(Reader *reader);
 bool settle_outputs(Reader *reader);
-bool tally_for_part(Reader *reader);
+bool choose_part_volumes(Reader *reader);
 bool read_pairs(Reader *reader);
 bool read_body(Reader *reader);
 bool place_optodes(Reader *reader);
@@ -75,6 +75,7 @@ bool check_cases(Reader *reader);
 bool check_combinations(Reader *reader);
 bool check_geometry(Reader *reader);
 bool load_replay(Reader *reader);
+bool choose_part_readings(Reader *reader);
 
 /* Fills Scene.media, its phase tables and its cases. */
 bool read_cases(Reader *reader);

@@ -33,18 +33,22 @@ static bool open_sections(Reader *reader) {
 
 static Simulation *read_input(const Input *input, bool session_only, Log *log) {
     /* The volume comes late, so that a mistake or an impossible size is refused before it loads. */
-    static bool (*const steps[])(Reader *) = {
-        open_sections,     aim_sensitivity,     read_session,
-        read_execution,    open_sensitivity,    read_probe,
-        read_sensitivity,  read_time,           read_media,
-        read_detectors,    read_sources,        read_pattern,
-        read_polarisation, read_volume_tallies, settle_outputs,
-        read_tally_list,   read_importance,     choose_sources,
-        tally_for_part,    read_pairs,          read_body,
-        read_map,          place_optodes,       read_channels,
-        check_instruments, check_power,         check_cases,
-        place_tallies,     check_combinations,  check_geometry,
-        load_replay};
+    static bool (*const steps[])(Reader *) = {open_sections,       aim_sensitivity,
+                                              read_session,        read_execution,
+                                              open_sensitivity,    read_probe,
+                                              read_sensitivity,    read_time,
+                                              read_media,          read_detectors,
+                                              read_sources,        read_pattern,
+                                              read_polarisation,   read_volume_tallies,
+                                              settle_outputs,      read_tally_list,
+                                              read_importance,     choose_sources,
+                                              choose_part_volumes, read_pairs,
+                                              read_body,           read_map,
+                                              place_optodes,       read_channels,
+                                              check_instruments,   check_power,
+                                              check_cases,         place_tallies,
+                                              check_combinations,  check_geometry,
+                                              load_replay,         choose_part_readings};
     Simulation *simulation = allocate(log, 1, sizeof *simulation, "the simulation");
     if (!simulation)
         return NULL;

@@ -32,7 +32,7 @@ def centre_of(weights: Array) -> Array:
 
 
 def show_largest(figure: Figure, scene: Scene, volume: Array, label: str, **style: object) -> None:
-    """A montage is curved, so no slice holds it. Each view has the extreme along its line of sight."""
+    """A montage is curved, so no slice holds it. Each view shows the extremes behind it."""
     (row,) = figure.subfigs[1:]
     voxel = centre_of(np.abs(volume))
     panels = new_panels(row, scene)
