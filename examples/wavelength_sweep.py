@@ -1,53 +1,34 @@
-"""The light that reaches a detector 15 mm away, at six wavelengths and two oxygen saturations."""
-
-import math
-
-import numpy as np
+"""The reflectance spectrum of skin, from its make-up, at two oxygen saturations."""
 
 import turbid
 
-PHOTONS = 500_000
-HAEMOGLOBIN = 60e-6  # mol/l
-# Rounded molar extinction coefficients of HbO2 and Hb, in 1/(cm mol/l), by wavelength in nm.
-EXTINCTION = {
-    690: (280, 2050),
-    750: (520, 1400),
-    780: (710, 1080),
-    800: (820, 760),
-    830: (970, 690),
-    850: (1060, 690),
-}
+WAVELENGTHS = [500, 540, 560, 576, 600, 660, 760, 800, 900, 970]  # nm
+# Mostly forward, with a little that is scattered straight back.
+PHASE = {"Type": "tthg", "Weight": 0.95, "g1": 0.85, "g2": -0.5}
 
 
-def absorption(wavelength: int, saturation: float) -> float:
-    """In 1/mm."""
-    oxygenated, deoxygenated = EXTINCTION[wavelength]
-    extinction = saturation * oxygenated + (1 - saturation) * deoxygenated
-    return math.log(10) * HAEMOGLOBIN * extinction / 10
+def skin(saturation: float) -> list[object]:
+    shared = {"musp": {"a": 4.5, "b": 1.3}, "Phase": PHASE, "n": 1.4}
+    epidermis = {"Melanin": 0.02, "Water": 0.2}
+    dermis = {"Blood": 0.02, "Saturation": saturation, "Water": 0.65}
+    return [[0, 0, 1, 1], epidermis | shared, dermis | shared]
 
 
-tissue = turbid.Simulation(
-    nphoton=PHOTONS,
-    vol=np.ones((60, 50, 30), dtype=np.uint8),
-    prop=[[0, 0, 1, 1], [0, 1, 0, 1.37]],
-    srcpos=[22, 25, 0],
-    srcdir=[0, 0, 1],
-    detpos=[[37, 25, 0, 2]],
-    issrcfrom0=1,
-    tstart=0,
-    tend=5e-9,
-    tstep=5e-9,
-    issave2pt=0,  # only the detector matters
-)
+spectra = [
+    turbid.simulate(
+        nphoton=20_000,
+        wavelengths=WAVELENGTHS,
+        prop=skin(saturation),
+        layers=[{"Thickness": 0.1, "Tag": 1}, {"Thickness": 3, "Tag": 2}],
+        srcpos=[0, 0, 0],
+        srcdir=[0, 0, 1],
+        issrcfrom0=1,
+        issave2pt=0,
+        seed=1,
+    )["balance/incident_reflected"].sel(source=1)
+    for saturation in (0.5, 0.9)
+]
 
 print("   nm   SO2 50 %   SO2 90 %")
-for wavelength in EXTINCTION:
-    reduced_scattering = 1.0 * (wavelength / 800) ** -1.2
-    # Absorption does not bend paths, so one run serves every saturation.
-    result = tissue.run(prop=[[0, 0, 1, 1], [0, reduced_scattering, 0, 1.37]])
-    shares = [
-        turbid.reweight(result, [absorption(wavelength, saturation)]).sum().item()
-        / result.attrs["launched_energy"]
-        for saturation in (0.5, 0.9)
-    ]
-    print(f"{wavelength:5}   {shares[0]:.2e}   {shares[1]:.2e}")
+for nm in WAVELENGTHS:
+    print(f"{nm:5}", *(f"{spectrum.sel(wavelength=nm).item():10.3f}" for spectrum in spectra))
