@@ -167,7 +167,7 @@ static void fill_label(const Tabling *job, const MediumRow *row, uint32_t label)
         bool is_swept = job->swept.data;
         for (size_t band = 1; band < band_count(scene); band++)
             case_media(scene, number, band)[label] =
-                label || (depends_on_wavelength(row) && !is_swept)
+                label
                     ? emission_medium(row, is_swept ? &medium : NULL, job->band_nm[band])
                     : medium;
         if (fluorophore.band) {
@@ -180,21 +180,15 @@ static void fill_label(const Tabling *job, const MediumRow *row, uint32_t label)
     scene->media[label] = case_media(scene, 0, 0)[label];
 }
 
-static bool check_outside(const Scene *scene, Field row) {
-    static const char *const keys[] = {"Phase", "Fluorophore", "Emission"};
-    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
-        if (member(row.json, keys[i]))
-            return refuse(child(row, keys[i]), "left out, as row 0 is the outside");
+static bool check_outside(const Scene *scene, Log *log) {
     const Medium *first = scene->media;
-    for (size_t i = 0; i < (size_t)case_count(scene) * band_count(scene); i++) {
-        const Medium *other = case_media(scene, 0, i);
+    for (size_t i = 0; i < case_count(scene); i++) {
+        const Medium *other = case_media(scene, i, 0);
         if (other->mua != first->mua || other->mus != first->mus || other->g != first->g ||
             other->n != first->n)
-            return complain(row.log,
-                            "%s must have one row 0, the outside, for all cases and wavelengths, "
-                            "but it differs in case %zu",
-                            scene->cases.axis == CASES_BY_NUMBER ? "Domain.Cases" : "Domain.Media",
-                            i / band_count(scene));
+            return complain(log,
+                            "Domain.Cases must have the same row 0, the outside, in all cases, "
+                            "but it differs in case %zu", i);
     }
     return true;
 }
@@ -203,6 +197,8 @@ static bool fill_tables(Tabling *job) {
     Scene *scene = job->scene;
     Log *log = job->rows.log;
     const cJSON *item = job->rows.json ? job->rows.json->child : NULL;
+    if (is_described(item))
+        return refuse(entry(job->rows, item, 0), "just mua, mus, g and n, as row 0 is the outside");
     for (uint32_t label = 0; label < scene->media_count && all_well(log); label++) {
         MediumRow row = {.row = entry(job->rows, item, label)};
         bool read = !item || read_medium(row.row, &scene->phase_table, &row);
@@ -213,13 +209,11 @@ static bool fill_tables(Tabling *job) {
             read_wavelength(job);
         }
         fill_label(job, &row, label);
-        if (label == 0 && all_well(log))
-            (void)check_outside(scene, row.row);
         if (band_count(scene) == 1 && member(item, "Emission"))
             notice(log, "%s.Emission is not used, as no medium has a Fluorophore", row.row.path);
         item = item ? item->next : NULL;
     }
-    return all_well(log);
+    return all_well(log) && check_outside(scene, log);
 }
 
 static bool count_rows(const Tabling *job) {

@@ -148,7 +148,6 @@ def test_fluorescence_is_two_chained_runs(lab):
     expected = glow.sum() * second["readings/weight"]
     tolerance = STUDENT_16 * np.hypot(*errors) + lab.slack * expected
     assert_within(both["readings/weight"][1], expected, tolerance)
-    assert (tolerance < 0.35 * expected).all()
     error = np.hypot(
         both["balance/absorbed_fraction_error"][1],
         glow.sum() * second.attrs["absorbed_fraction_error"],

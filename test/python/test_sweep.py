@@ -165,8 +165,10 @@ def test_late_fluorescence_is_warned_of(cfg):
 
 def test_spectra_and_single_cases_are_drawn(cfg, capsys):
     rows = [AIR, DYED, SKIN]
-    result = turbid.simulate(cfg, prop=rows, wavelengths=[700, 600], uncertainty=True, nphoton=500)
-    shares, readings = result.plot(band=1).axes
+    keys = {"wavelengths": [700, 600], "tallies": ["reflectance"], "uncertainty": True}
+    result = turbid.simulate(cfg, prop=rows, nphoton=500, **keys)
+    shares, readings, tally = result.plot(band=1).axes
+    assert (tally.lines[0].get_ydata()[::-1] == result["tallies/reflectance/value"][:, 1, 0]).all()
     assert shares.lines[0].get_xdata().tolist() == [600, 700]
     drawn = readings.lines[1].get_ydata()[::-1]
     assert (drawn == result["readings/weight"].values[:, 1, 0, 1]).all()
@@ -238,6 +240,7 @@ def test_bad_sweeps_are_refused(cfg, media):
     refused(r"Cases\[2\]\[1\] has mus = nan", changed((2, 1, 1), np.nan))
     refused("outside.* differs in case 1", changed((1, 0, 3), 1.33))
     refused("its g is 0.851", media, prop=[AIR, PHASED, PLAIN])
+    refused("row 0 is the outside", media, prop=[DYED, SAME, SAME])
     closed = {"bc": "mmmmmm", "vol": np.ones((10, 12, 8), np.uint8)}
     refused("no steady state in case 2", changed((2, slice(None), 0), 0), **closed)
     refused("each of 3000 cases", np.tile(media, (1000, 1, 1)), tend=1e-9, tstep=1e-15)

@@ -1,11 +1,15 @@
 """The figure of a run with several wavelengths or cases."""
 
+import math
+
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from xarray import DataArray
 
 from ._results import Result, case_axis
+from ._scene import axis_label
 
+MOST_COLUMNS = 3
 MOST_CURVES = 12
 MOST_MARKED = 40
 
@@ -29,16 +33,20 @@ def draw(axes: Axes, result: Result, path: str, label: str, **place: int) -> Non
         return result[name].isel(place, missing_dims="ignore")
 
     curve(axes, chosen(path), chosen(path + "_error") if path + "_error" in result else None, label)
+    axes.set_ylabel(axis_label(result[path].attrs["quantity"], result[path].attrs["units"]))
 
 
 def spectra(result: Result, title: str, source: int, band: int) -> Figure:
-    """What becomes of the light, and what the detectors read. `source` is from 0."""
-    panels = 1 + (result.readings is not None)
-    figure = Figure(figsize=(5.2 * panels, 3.9), dpi=110, layout="constrained")
+    """The light's fates, the readings, and tallies of one number. `source` is from 0."""
+    axes = result["balance/launched_energy"].dims
+    totals = [name for name, group in result.tallies.items() if group["value"].dims == axes]
+    panels = 1 + (result.readings is not None) + len(totals)
+    columns, rows = min(panels, MOST_COLUMNS), math.ceil(panels / MOST_COLUMNS)
+    figure = Figure(figsize=(5.2 * columns, 3.9 * rows), dpi=110, layout="constrained")
     count = result.balance.sizes[case_axis(result)]
     title += f": {result.attrs['photons']:,} photons in each of {count:,} cases"
     figure.suptitle(title, parse_math=False)
-    row = figure.subplots(1, panels, squeeze=False)[0]
+    row = [figure.add_subplot(rows, columns, 1 + index) for index in range(panels)]
 
     layered = "balance/incident_absorbed" in result
     names = ("reflected", "absorbed", "transmitted") if layered else ("absorbed", "escaped")
@@ -55,7 +63,8 @@ def spectra(result: Result, title: str, source: int, band: int) -> Figure:
             draw(row[1], result, "readings/weight", label, source=source, band=band, detector=index)
         if weight.isel(source=source, band=band, missing_dims="ignore").max() > 0:
             row[1].set_yscale("log")
-        units = weight.attrs["units"]
-        row[1].set_ylabel(weight.attrs["quantity"] + ("" if units == "1" else f", {units}"))
         row[1].legend(fontsize="small")
+    for panel, name in zip(row[panels - len(totals) :], totals, strict=True):
+        draw(panel, result, f"tallies/{name}/value", name, source=source, band=band)
+        panel.set_title(name, fontsize="medium", parse_math=False)
     return figure
