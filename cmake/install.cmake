@@ -21,4 +21,4 @@ install(FILES "${PROJECT_BINARY_DIR}/turbid-config-version.cmake" DESTINATION "$
 install(FILES "${PROJECT_BINARY_DIR}/turbid.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
 install(FILES "${PROJECT_BINARY_DIR}/mcxcl.1" DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
 install(FILES src/turbid.h TYPE INCLUDE)
-install(FILES LICENSE TYPE DOC)
+install(FILES LICENSE NOTICE.md TYPE DOC)

@@ -129,37 +129,38 @@ static void report_layers(FILE *out, const cJSON *summary) {
 static void report_cases(FILE *out, const cJSON *summary) {
     static const struct {
         const char *key, *label;
-        bool is_share;
-    } columns[] = {{"case", "case", false},
-                   {"band", "band", false},
-                   {"source", "source", false},
-                   {"wavelength", "nm", false},
-                   {"launched_fraction", "launched", true},
-                   {"absorbed_fraction", "absorbed", true},
-                   {"escaped_fraction", "escaped", true},
-                   {"out_of_time_fraction", "out of time", true}};
+        int width;
+        double scale;
+    } columns[] = {{"case", "case", 6, 1},
+                   {"band", "band", 6, 1},
+                   {"source", "source", 8, 1},
+                   {"wavelength", "nm", 8, 1},
+                   {"launched_fraction", "launched %", 13, 100},
+                   {"absorbed_fraction", "absorbed %", 13, 100},
+                   {"escaped_fraction", "escaped %", 13, 100},
+                   {"out_of_time_fraction", "out of time %", 15, 100},
+                   {"detected_weight", "all detectors", 15, 1}};
     const cJSON *rows = member(summary, "balance"), *row;
     if (!rows)
         return;
-    fprintf(out, "Each case and band, in %% of what was launched; /balance has all, and more:\n");
+    fprintf(out, "Each case and band; /balance and /readings have more:\n");
     const cJSON *last = cJSON_GetArrayItem(rows, cJSON_GetArraySize(rows) - 1);
     for (size_t i = 0; i < sizeof columns / sizeof *columns; i++)
         if (member(last, columns[i].key))
-            fprintf(out, "%*s", columns[i].is_share ? 13 : 8, columns[i].label);
+            fprintf(out, "%*s", columns[i].width, columns[i].label);
     cJSON_ArrayForEach (row, rows) {
         fputc('\n', out);
         for (size_t i = 0; i < sizeof columns / sizeof *columns; i++)
-            if (columns[i].is_share && member(row, columns[i].key))
-                fprintf(out, "%13.5f", 100 * number(row, columns[i].key));
-            else if (member(row, columns[i].key))
-                fprintf(out, "%8g", number(row, columns[i].key));
+            if (member(row, columns[i].key))
+                fprintf(out, "%*.5g", columns[i].width,
+                        columns[i].scale * number(row, columns[i].key));
             else if (member(last, columns[i].key))
-                fprintf(out, "%8s", "-");
+                fprintf(out, "%*s", columns[i].width, "-");
     }
     fputc('\n', out);
-    if (number(last, "case") + 1 < number(summary, "cases"))
-        fprintf(out, "  and %.0f more cases\n",
-                number(summary, "cases") - number(last, "case") - 1);
+    double more = number(summary, "cases") - number(last, "case") - 1;
+    if (more > 0)
+        fprintf(out, "  and %.0f more cases\n", more);
 }
 
 /* Infinite without light, and NaN without error bars. */

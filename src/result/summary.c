@@ -146,6 +146,7 @@ static void put_cases(Node root, const Result *result) {
     enum { MOST_ROWS = 16 };
     const TallyShape *shape = &result->shape;
     const Scene *scene = &result->simulation->scene;
+    const Array *weights = result_find(result, "readings/weight");
     put_count(root, "cases", shape->cases);
     put_count(root, "bands", shape->bands);
     Node list = put(root, "balance", cJSON_CreateArray());
@@ -158,6 +159,11 @@ static void put_cases(Node root, const Result *result) {
         put_count(row, "source", e % shape->sources + 1);
         if (case_wavelength(scene, number, band) > 0)
             put_real(row, "wavelength", case_wavelength(scene, number, band));
+        double detected = 0;
+        for (size_t d = 0; weights && d < result->detector_count; d++)
+            detected += ((const double *)weights->data)[e * result->detector_count + d];
+        if (weights)
+            put_real(row, "detected_weight", detected);
         for (const Array *array = result->arrays; array < result->arrays + result->array_count;
              array++)
             if (strncmp(array->name, "balance/", strlen("balance/")) == 0 && array->quantity)
