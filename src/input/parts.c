@@ -93,10 +93,10 @@ bool choose_part_volumes(Reader *reader) {
     Tallies *tallies = &reader->simulation->tallies;
     tallies->mesh = part->mesh;
     tallies->pooled_volume = true;
-    tallies->volumes[0].score = part->by_mus ? SCORE_DETECTED_SCATTERS : SCORE_DETECTED_PATH;
+    tallies->volumes[0].score = part->by_mus ? SCORE_DETECTED_D_MUS : SCORE_DETECTED_PATH;
     tallies->volumes[0].weighting = part->weighting;
     if (part->weighting == WEIGHT_PLAINLY && reader->input->whole->scattering)
-        tallies->volumes[tallies->volume_count++] = (VolumeTally){.score = SCORE_DETECTED_SCATTERS};
+        tallies->volumes[tallies->volume_count++] = (VolumeTally){.score = SCORE_DETECTED_D_MUS};
     return true;
 }
 

@@ -129,8 +129,6 @@ bool read_sensitivity(Reader *reader) {
     cJSON *document = reader->input->document;
     Field keys = keys_of(reader), type = child(reader->session, "OutputType");
     sensitivity->scattering = flag_or(child(keys, "Scattering"), false);
-    if (sensitivity->scattering)
-        return complain(reader->log, "Session.Sensitivity.Scattering is not available");
     sensitivity->gates = flag_or(child(keys, "Gates"), false);
     sensitivity->mean_time = flag_or(child(keys, "MeanTime"), false);
     /* MCX's inputs state its default, x, whatever they are for. */
