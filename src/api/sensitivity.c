@@ -10,9 +10,9 @@
 /* A part's box reaches this share of its greatest separation beyond its optodes, and at least so
  * many voxels. Where that leaves out too much of a channel's path, it runs again in a larger one.
  */
-#define MARGIN_SHARE 0.8
-#define LEAST_MARGIN 24.0
-#define NEGLIGIBLE_PATH 1e-3
+#define MARGIN_SHARE 1.3
+#define LEAST_MARGIN 32.0
+#define NEGLIGIBLE_PATH 2e-5
 /* Bounds the tally of a source with many channels, or many gates. */
 #define MOST_CELLS 0x1p27
 
