@@ -111,7 +111,7 @@ def time_peer(package: str, photons: int, media: list[Any]) -> None:
 
 
 def spectrum(runtime: str, count: int, photons: int, peers: list[str]) -> None:
-    keys = {"wavelengths": np.linspace(450, 1000, count), "nphoton": photons}
+    keys: dict[str, Any] = {"wavelengths": np.linspace(450, 1000, count), "nphoton": photons}
     print(f"\n| {count} wavelengths of {photons} photons | s |\n|---|---|")
     wall, _ = timed(lambda: turbid.simulate(layers(runtime), detpos=[[10, 0, 0, 3]], **keys))
     print(f"| Turbid, layers | {wall:.3f} |", flush=True)
