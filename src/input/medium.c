@@ -16,7 +16,8 @@ static void check_spectrum_table(const Spectral *spectrum) {
     Field list = spectrum->field;
     double before = 0;
     size_t i = 0;
-    for (const cJSON *item = list.json->child; item && all_well(list.log); item = item->next) {
+    for (const cJSON *item = cJSON_GetArrayItem(list.json, 0); item && all_well(list.log);
+         item = item->next) {
         Field pair = entry(list, item, i++);
         if (!list_length(pair, 2, 2, "numbers, a wavelength in nm and the value there"))
             return;
@@ -30,13 +31,14 @@ static void check_spectrum_table(const Spectral *spectrum) {
 
 static Spectral read_spectrum(Field field, Property property, bool required) {
     Spectral spectrum = {.field = field, .range = property_range(property)};
+    const cJSON *first = cJSON_GetArrayItem(field.json, 0);
     if (cJSON_IsObject(field.json)) {
         check_keys(field, POWER_LAW_KEYS);
         spectrum.form = SPECTRUM_POWER_LAW;
         spectrum.value = number(child(field, "a"), spectrum.range);
         spectrum.exponent = number(child(field, "b"), BETWEEN(-100, 100));
         spectrum.reference_nm = number_or(child(field, "Reference"), POSITIVE, 500);
-    } else if (cJSON_IsArray(field.json) && cJSON_IsArray(field.json->child)) {
+    } else if (cJSON_IsArray(first)) {
         spectrum.form = SPECTRUM_TABLE;
         check_spectrum_table(&spectrum);
     } else if (field.json || required) {

@@ -49,7 +49,7 @@ Medium medium_at_wavelength(const MediumRow *medium, double nm);
 Medium emission_medium(const MediumRow *medium, const Medium *swept, double nm);
 
 /* Reads a row's Phase as Scene.phase_tables has it, and gives its mean cosine. */
-Table read_phase_function(Field phase, double *mean_cosine);
+Table read_phase_function(Field field, double *mean_cosine);
 /* Of what the kernel draws from such a table. */
 double table_mean_cosine(const Table *table);
 

@@ -15,7 +15,7 @@ static const char *const PHASE_KEYS[][5] = {[PHASE_TABLE] = {"Type", "Angle", "p
 typedef struct {
     PhaseType type;
     double weight, g[2], alpha;
-    double *degrees, *values; /* one block */
+    double *degrees, *values; /* of a table, in one block; otherwise NULL */
     size_t count;
 } Phase;
 
@@ -69,7 +69,7 @@ static double henyey_greenstein(double g, double angle) {
 static double density(const Phase *phase, double angle, size_t *row) {
     if (phase->type == PHASE_GEGENBAUER)
         return gegenbauer(phase->alpha, phase->g[0], angle);
-    if (phase->type == PHASE_TWO_TERM)
+    if (!phase->degrees)
         return phase->weight * henyey_greenstein(phase->g[0], angle) +
                (1 - phase->weight) * henyey_greenstein(phase->g[1], angle);
     double degrees = angle * (180 / M_PI);

@@ -270,7 +270,7 @@ Result *result_new(const Simulation *simulation, const Tally *tally, const RunFa
 void result_free(Result *result) {
     if (!result)
         return;
-    for (size_t i = 0; i < result->array_count; i++)
+    for (size_t i = 0; result->arrays && i < result->array_count; i++)
         if (!result->arrays[i].borrowed)
             free(result->arrays[i].data);
     for (size_t i = 0; i < result->name_count; i++)

@@ -166,6 +166,7 @@ def test_late_fluorescence_is_warned_of(cfg):
 def test_spectra_and_single_cases_are_drawn(cfg, capsys):
     rows = [AIR, DYED, SKIN]
     keys = {"wavelengths": [700, 600], "tallies": ["reflectance"], "uncertainty": True}
+    keys["shapes"] = {"Shapes": [{"Sphere": {"Tag": 2, "O": [5, 6, 4], "R": 2.5}}]}
     result = turbid.simulate(cfg, prop=rows, nphoton=500, **keys)
     shares, readings, tally = result.plot(band=1).axes
     assert (tally.lines[0].get_ydata()[::-1] == result["tallies/reflectance/value"][:, 1, 0]).all()

@@ -72,7 +72,7 @@ def slices(
 
 def body_of(document: dict[str, Any]) -> Simulation:
     """The least of a resolved input that gives its surfaces again."""
-    kept = ("DoMismatch", "BCFlags")
+    kept = ("DoMismatch", "BCFlags", "Wavelengths")
     session = {key: value for key, value in document["Session"].items() if key in kept}
     session |= {"Photons": 1e6, "DoSaveVolume": False}
     optode = {"Source": document["Optode"]["Source"] | {"ID": 0}}
