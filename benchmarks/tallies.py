@@ -3,6 +3,7 @@
 
 import argparse
 import json
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +68,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--runtime", default="auto")
     options = parser.parse_args()
+    warnings.filterwarnings("ignore", "detector")  # the atlas has some off its surface
     documents = {"layers": LAYERS, "cube": CUBE}
     if options.atlases:
         documents["colin27"] = json.loads((options.atlases / "colin27.json").read_text())

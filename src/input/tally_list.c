@@ -282,7 +282,7 @@ bool check_tally_cells(const Simulation *simulation, Log *log) {
     const Tallies *tallies = &simulation->tallies;
     TallyShape shape = tally_layout(&simulation->scene, tallies, 1);
     double cells = (double)shape.detectors * shape.readings;
-    for (uint32_t i = 0; i < tallies->binned_count; i++) {
+    for (uint32_t i = 0; tallies->binned && i < tallies->binned_count; i++) {
         const BinnedTally *tally = &tallies->binned[i];
         double own = binned_slots(&shape, tallies, tally);
         for (const TallyAxis *axis = tally->axes; axis < tally->axes + tally->axis_count; axis++)

@@ -187,7 +187,7 @@ def test_a_fibre_in_an_absorber_collects_its_cone(lab):
     tallies = [
         fibre | {"Name": "rim", "Radius": 2},
         fibre | {"Name": "aperture", "Radius": 2, "NA": 0.5},
-        fibre | {"Name": "timed", "Radius": 2, "Time": [0.9 * arrival, 1.1 * arrival, 2]},
+        fibre | {"Name": "timed", "Radius": 2, "Time": [0.86 * arrival, 1.1 * arrival, 2]},
         fibre | {"Name": "away", "Radius": 2, "Dir": [0, 0.6, 0.8]},
     ]
     light = source([10, 10, 5], kind="isotropic")
@@ -203,7 +203,7 @@ def test_a_fibre_in_an_absorber_collects_its_cone(lab):
         ("aperture", cone(np.sqrt(1 - (0.5 / n) ** 2))),
         ("timed", np.array([0, cone(1 / 1.1)])),
     ]:
-        width = 0.1 * arrival if name == "timed" else 1
+        width = 0.12 * arrival if name == "timed" else 1
         assert_share(output[f"tallies/{name}/value"][0] * width, expected, photons, lab.slack)
     assert not output["tallies/away/value"].any()
 
