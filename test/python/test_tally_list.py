@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import turbid
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*still on its way")
+
 TALLIES = [
     {"Type": "reflectance", "Radius": [0, 2, 10]},
     {"Type": "reflectance", "Name": "full", "Radius": [0, 2, 9], "Angle": [0, 90, 9], "Time": True},
@@ -42,7 +44,9 @@ def test_the_most_tallies_fit_in_a_result(cfg):
 
 
 def test_a_power_gives_them_in_watts(cfg):
-    shares, watts = (turbid.simulate(cfg, tallies=TALLIES, **keys) for keys in ({}, {"srcpower": 3}))
+    shares, watts = (
+        turbid.simulate(cfg, tallies=TALLIES, **keys) for keys in ({}, {"srcpower": 3})
+    )
     for path, units in ("tallies/reflectance/value", "W/mm^2"), ("readings/amplitude", "W"):
         assert_allclose(watts[path], 3 * shares[path])
         assert watts[path].attrs["units"] == units
@@ -65,6 +69,11 @@ def test_what_is_undefined_is_nan(cfg):
     readings = turbid.simulate(cfg, tallies=["moments"], derivatives=True).readings.sel(source=1)
     assert np.isnan(readings["d_mus"].sel(detector=1)).values.tolist() == [False, True]
     assert np.isnan(readings["mean_time"]).values.tolist() == [False, True]
+
+
+def test_a_window_that_cuts_the_moments_short_is_warned_of(cfg):
+    with pytest.warns(turbid.TurbidWarning, match="still on its way"):
+        turbid.simulate(cfg, tallies=["moments"])
 
 
 def test_pmcx_layout_is_refused(cfg):
