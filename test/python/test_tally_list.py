@@ -76,6 +76,19 @@ def test_a_window_that_cuts_the_moments_short_is_warned_of(cfg):
         turbid.simulate(cfg, tallies=["moments"])
 
 
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"derivatives": True},
+        {"tallies": "absorption"},
+        {"tallies": {"Type": "correlation", "Delays": 1e-6, "Brownian": 1e-6}},
+    ],
+)
+def test_what_goes_by_label_is_refused_without_labels(cfg, keys):
+    with pytest.raises(turbid.InputError, match="labels"):
+        turbid.simulate(cfg, vol=np.ones((2, 10, 12, 8), np.float32), **keys)
+
+
 def test_pmcx_layout_is_refused(cfg):
     with pytest.raises(turbid.InputError, match=r"no place for Session\.Derivatives"):
         turbid.run(cfg, derivatives=True)
