@@ -76,7 +76,7 @@ def main() -> None:
     print("|---|---|---|---|")
     for name in filter(documents.__contains__, options.bodies.split(",")):
         session = {"Photons": 1, "RNGSeed": 1, "DoSaveVolume": False, "MaxDetPhoton": 0}
-        document = documents[name] | {"Session": session}
+        document: Document = documents[name] | {"Session": session}
         document["Optode"]["Source"]["WaveLength"] = 785
         body = turbid.Simulation(document, runtime=options.runtime)
         photons = 1e3
