@@ -200,7 +200,7 @@ static const cJSON *rule_at(const cJSON *rule, const char *path) {
     for (;;) {
         if (member(rule, "items"))
             rule = member(rule, "items");
-        else if (member(rule, "anyOf"))
+        else if (member(rule, "anyOf") && !member(rule, "properties"))
             rule = member(rule, "anyOf")->child;
         else if (!*path)
             return rule;
