@@ -40,7 +40,7 @@ measured = (after[bright] / before[bright]).log()
 reference = model(plain).weight[bright]
 
 mua = plain.clone().requires_grad_()
-optimiser = torch.optim.SGD([mua], lr=0.005, momentum=0.8)
+optimiser = torch.optim.SGD([mua], lr=0.0008, momentum=0.8)
 losses = []
 for step in range(steps):
     optimiser.zero_grad()

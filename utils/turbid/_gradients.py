@@ -7,6 +7,7 @@ their rows hold l and s already; by voxel they are replayed.
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._context import with_context
-from ._errors import InputError
+from ._errors import InputError, TurbidWarning
 from ._request import Config
 from ._results import Document, Result
 from ._simulation import Simulation
@@ -22,14 +23,17 @@ from ._simulation import Simulation
 Reals = NDArray[np.float64]
 
 LABEL_FORMATS = ("byte", "short", "integer")
-ONLY_READINGS = {
-    "DoPartialPath": 1,
-    "DoSaveExit": False,
-    "DoDCS": False,
-    "DoSaveSeed": False,
-    "DebugFlag": 0,
-    "OutputFormat": "h5",
-    "MaxDetPhoton": None,
+ONLY_READINGS: dict[str, Any] = {
+    "Session.DoSaveVolume": False,
+    "Session.DoPartialPath": 1,
+    "Session.DoSaveExit": False,
+    "Session.DoDCS": False,
+    "Session.DoSaveSeed": False,
+    "Session.DebugFlag": 0,
+    "Session.OutputType": "x",
+    "Session.OutputFormat": "h5",
+    "Session.Checkpoint": 0,
+    "Session.Resume": False,
 }
 
 
@@ -50,7 +54,7 @@ def refuse_obstacles(document: Document) -> None:
         "Session.GScatter changes the rate of scattering along a path": "GScatter" in session,
         "Domain.MieScatter sets mus itself": "MieScatter" in domain,
         "several patterns (SrcNum) share its photons": source.get("SrcNum", 1) > 1,
-        "it has several wavelengths or cases; make a model for each": (
+        "it lists wavelengths or cases; make a model for each, with Optode.Source.WaveLength": (
             "Wavelengths" in session or "Cases" in domain
         ),
         "it has fluorophores": any("Fluorophore" in row for row in rows),
@@ -60,13 +64,23 @@ def refuse_obstacles(document: Document) -> None:
             raise InputError(f"this input cannot be differentiated: {cause}")
 
 
-def shape_of_curves(document: Document) -> tuple[int, int, int]:
-    source, forward = document["Optode"]["Source"], document["Forward"]
-    sources = len(np.atleast_2d(source["Pos"])) if source.get("ID") == -1 else 1
-    faces_detect = "1" in document["Session"].get("BCFlags", "")
-    steady = isinstance(forward["T1"], str)
-    gates = 1 if steady else round((forward["T1"] - forward["T0"]) / forward["Dt"])
-    return sources, len(document["Optode"]["Detector"]) + faces_detect, gates
+def survey(simulation: Simulation, document: Document) -> Result:
+    """A run of one photon for each source, whose result has the media as numbers."""
+    sources = len(np.atleast_2d(document["Optode"]["Source"]["Pos"]))
+    brief = {"Photons": sources, "Repeat": 1, "TargetError": 0, "Importance": "none"}
+    quiet = {"MaxDetPhoton": 0, "SaveImportance": False, "Strict": False}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", TurbidWarning)
+        return simulation.run(Session=brief | quiet)
+
+
+def row_in_numbers(given: Document, values: Reals) -> Document:
+    """A row may describe its medium by musp or by what it is made of. A Phase implies g."""
+    row = dict(zip(("mua", "mus", "g", "n"), values.tolist(), strict=True))
+    if "Phase" in given:
+        del row["g"]
+        row["Phase"] = given["Phase"]
+    return row
 
 
 @dataclass(frozen=True)
@@ -141,13 +155,15 @@ class Differentiable:
     """It takes what simulate() takes. `mua` and `mus` are the input's, for each label from 1."""
 
     def __init__(self, cfg: Config | None = None, **keywords: Any) -> None:
-        given = Simulation(cfg, **keywords | {"issave2pt": 0, "outputtype": "x"})
-        self._simulation = given.replace(Session=ONLY_READINGS)
+        self._simulation = Simulation(cfg, **keywords | ONLY_READINGS)
         self._document = self._simulation.input
         refuse_obstacles(self._document)
         self._document.pop("Shapes", None)
-        self._rows: list[Document] = self._document["Domain"]["Media"]
-        self._curves = shape_of_curves(self._document)
+        first = survey(self._simulation, self._document)
+        self._rows = list(
+            map(row_in_numbers, self._document["Domain"]["Media"], first["media"].values)
+        )
+        self._curves = first["readings/time_of_flight"].shape
         self.seed: int = self._document["Session"]["RNGSeed"]
         self.labels = self._simulation.labels.T
         self.mua, self.mus = (
@@ -171,16 +187,17 @@ class Differentiable:
 
     def _in_voxels(self, mua: Reals, mus: Reals, session: Document) -> Simulation:
         domain = self._document["Domain"]
-        if "Layers" in domain or domain["MediaFormat"] not in LABEL_FORMATS:
-            raise InputError("layers, split voxels and mixed labels take mua and mus by label only")
+        phases = any("Phase" in row for row in self._rows)
+        if "Layers" in domain or domain["MediaFormat"] not in LABEL_FORMATS or phases:
+            raise InputError(
+                "layers, split voxels, mixed labels and media with a Phase take mua and mus by "
+                "label only"
+            )
         if self._document["Session"].get("Precision") == "fp16":
             raise InputError("a gradient by voxel is a replay, which needs Session.Precision fp32")
         channels = [mua, mus]
-        others = [{**row, "mua": 0, "mus": 0} for row in self._rows[1:]]
-        if any(row != others[0] for row in others):
-            if any(len(row) > 4 for row in others):
-                raise InputError("by voxel, labels may differ in g and n but not in phase function")
-            channels += [self.by_voxel([row[key] for row in others]) for key in ("g", "n")]
+        if len({(row["g"], row["n"]) for row in self._rows[1:]}) > 1:
+            channels += [self.by_voxel([row[key] for row in self._rows[1:]]) for key in ("g", "n")]
         volume = np.empty((len(channels), *self.labels.shape), np.float32, order="F")
         for channel, values in zip(volume, channels, strict=True):
             channel[...] = values
