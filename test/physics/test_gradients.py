@@ -125,7 +125,6 @@ def test_scattering_against_finite_differences(lab, scene, by_voxel):
         rows.append([np.sum(np.mean(pair, axis=0) * step), difference])
     found, expected = np.transpose(rows)
     limit = stats.t.isf(1e-4, REPLICAS - 1) * stats.sem(found - expected)
-    print(found.mean(), expected.mean(), stats.sem(found - expected))
     assert limit < 0.5 * abs(expected.mean()), "too noisy to tell"
     assert found.mean() == pytest.approx(expected.mean(), abs=limit)
 
@@ -183,6 +182,21 @@ def test_the_inputs_own_media_give_its_readings(lab, by_voxel):
         expected = plain[f"readings/{name}"].values
         # A voxel's mus is rounded by 1e-6, which may send a photon or two another way.
         assert values == pytest.approx(expected, abs=4 / lab.photons(4000) if by_voxel else 1e-12)
+
+
+@pytest.mark.compiled
+@pytest.mark.emulated("slow")
+@pytest.mark.fp32
+def test_a_further_step_compiles_nothing(lab, monkeypatch, tmp_path):
+    monkeypatch.delenv("TURBID_TUNING", raising=False)
+    monkeypatch.setenv("TURBID_CACHE_DIR", str(tmp_path / "kernels"))
+    loss = Loss(model_of("box", lab, 400, vol=box()[:, :, :9], bc="______000001"))
+    mua, mus = media_of(loss.model, by_voxel=True)
+    loss.gradient(mua, mus)
+    compiled = set((tmp_path / "kernels").rglob("*"))
+    assert compiled
+    loss.gradient(2 * mua, 8 * mus, seed=3)
+    assert set((tmp_path / "kernels").rglob("*")) == compiled
 
 
 @pytest.mark.native

@@ -1,7 +1,8 @@
-"""turbid.torch and turbid.jax. `make test-autodiff` runs these with a Python that has both."""
+"""turbid.torch, turbid.jax and the fitting examples. `make test-autodiff` has a Python for them."""
 
 import re
 import runpy
+import subprocess
 import sys
 
 import numpy as np
@@ -123,3 +124,15 @@ def test_the_hidden_absorber_is_found(root, binary, tmp_path, monkeypatch):
     assert example["truth"].numpy().flat[example["found"].argmax()] > example["BACKGROUND"]
     assert example["losses"][-1] < example["losses"][0] / 4
     assert (tmp_path / "hidden_absorber.png").exists()
+
+
+def test_two_layers_are_fitted(root, binary, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    example = runpy.run_path(root / "examples/fitting/two_layers.py")
+    assert example["found"] == pytest.approx(example["truth"], rel=0.03)
+    assert (tmp_path / "two_layers.png").exists()
+
+
+def test_turbid_itself_imports_neither(root):
+    code = "import sys, turbid; assert not {'torch', 'jax'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], cwd=root / "utils", check=True)
