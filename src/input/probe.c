@@ -95,6 +95,22 @@ static cJSON *placed_points(Field list, const Affine *affine, size_t columns, si
     return points;
 }
 
+/* On a flat body, a probe in m that is read as mm would still lie on the surface. */
+static void check_span(const Probe *probe, const cJSON *sources, const cJSON *detectors,
+                       double radius) {
+    double span = 0;
+    for (int i = 0; i < 2; i++)
+        for (const cJSON *point = (i ? detectors : sources)->child; point; point = point->next)
+            for (int axis = 0; axis < 3; axis++)
+                span = fmax(span, fabs(cJSON_GetArrayItem(point, axis)->valuedouble -
+                                       cJSON_GetArrayItem(sources->child, axis)->valuedouble));
+    if (span > 0 && span < radius / 2 && !member(probe->keys.json, "Unit"))
+        (void)complain(
+            probe->keys.log,
+            "Optode.Probe spans only %.3g mm, and its detectors' R is %g mm: give its Unit", span,
+            radius);
+}
+
 static void put_optodes(const Probe *probe, cJSON *document) {
     bool flat = member(probe->file.json, "sourcePos2D");
     Field sources = child(probe->keys, "Sources"), detectors = child(probe->keys, "Detectors");
@@ -110,6 +126,8 @@ static void put_optodes(const Probe *probe, cJSON *document) {
     double radius = number_or(child(probe->keys, "R"), POSITIVE, USUAL_RADIUS_MM);
     double aperture = number_or(child(probe->keys, "NA"), BETWEEN(0, 5), 0);
     cJSON *points = placed_points(detectors, &affine, 3 - flat, MAX_DETECTORS);
+    if (all_well(sources.log))
+        check_span(probe, member_at(document, "Optode.Source.Pos"), points, radius);
     cJSON *balls = cJSON_CreateArray();
     while (cJSON_GetArrayItem(points, 0)) {
         cJSON *ball = cJSON_CreateObject();

@@ -137,3 +137,32 @@ def test_a_window_that_leaves_out_light(launch, refusal):
     assert "not the steady state" in launch(document, "early", "-O", "a").stderr
     document["Forward"]["T0"] = 1e-11
     assert "Forward.T0" in refusal(document, "-O", "a")
+
+
+@pytest.mark.slow
+def test_the_mean_path_normalises_the_mua_jacobian(simulate):
+    """As doc/sensitivity.md says, on a curved body whose detector was given off its surface."""
+    centre, radius = np.array([18, 12, 31]), 30
+
+    def on_ball(along, above):
+        return (centre - (radius + above) * np.array([np.sin(along), 0, np.cos(along)])).tolist()
+
+    balls = [{"Sphere": {"O": centre.tolist(), "R": radius - 3 * k, "Tag": k + 1}} for k in (0, 1)]
+    document = scene(
+        (36, 24, 16),
+        [[0.02, 1, 0, 1.37]] * 2,
+        {"Pos": on_ball(-0.2, 0)},
+        shapes=[{"Grid": {"Size": [36, 24, 16], "Tag": 0}}, *balls],
+        detectors=[{"Pos": on_ball(0.2, 0.9), "R": 2}],
+    )
+    document["Domain"]["Surfaces"] = "smooth"
+    document["Optode"]["Snap"] = True
+    result = simulate(document, "-O", "a", "-n", 1e5)
+    shape, path = result.whole("jacobian")[0, 0], result["readings/mean_path"][0, 0].sum()
+    deep = (path * shape / shape.sum())[result["labels"] == 2].sum()
+    exact = simulate(document, "-S", 0, "--target-error", 0.03, "-n", 1e7)
+    shallow, true_deep = exact["readings/mean_path"][0, 0]
+    # The paths of single photons spread by less than their mean.
+    assert path == pytest.approx(shallow + true_deep, rel=3 / result["readings/count"][0, 0] ** 0.5)
+    # Diffusion theory understates the path beside the optodes, as the manual warns.
+    assert 0.95 < deep / path / (true_deep / (shallow + true_deep)) < 1.2
