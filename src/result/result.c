@@ -241,7 +241,9 @@ static Result *empty_result(const Simulation *simulation, const TallyShape *shap
 }
 
 Result *result_of_domain(const Simulation *simulation, Log *log) {
-    TallyShape shape = {.mesh = mesh_on(simulation->tallies.mesh, simulation->scene.volume.size)};
+    TallyShape shape = {.cases = 1,
+                        .bands = 1,
+                        .mesh = mesh_on(simulation->tallies.mesh, simulation->scene.volume.size)};
     Result *result = empty_result(simulation, &shape, log);
     if (result && add_domain(result, log) && add_optodes(result, false, log) &&
         add_optodes(result, true, log))
