@@ -155,7 +155,7 @@ def test_a_flat_layout_or_another_frame_needs_a_transform(nirs):
     [
         ("metaDataTags/LengthUnit", None, "no LengthUnit"),
         ("metaDataTags/LengthUnit", "inch", "LengthUnit"),
-        ("metaDataTags/LengthUnit", "mm", "from the body's surface"),
+        ("metaDataTags/LengthUnit", "m", "from the body's surface"),
         ("metaDataTags/LengthUnit", "um", "spans only"),
         ("metaDataTags/MNE_coordFrame", [4], "head coordinates"),
         ("probe/coordinateSystem", "CapTrak", "head coordinates"),
