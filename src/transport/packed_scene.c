@@ -115,12 +115,15 @@ static void set_boundaries(Params *params, const Problem *problem) {
     params->flat_axis = flat_axis(&problem->scene->volume);
 }
 
-/* Among layers, an axis whose voxels the tally does not tell apart has one that is never left. */
+/* Among layers, an axis whose voxels the tally does not tell apart has one that is never left.
+ * The weight window magnifies the rounding that this changes, so with importance sampling the
+ * voxels stay even without a volume: a replay must retrace the branches of such a run. */
 static void set_shape(Params *params, const Scene *scene) {
     float edge[3], per_edge[3], pitch[3];
     for (int axis = 0; axis < 3; axis++) {
-        bool endless = scene->layers &&
-                       (scene->volume.size[axis] == 1 || !(params->features & FEATURE(VOLUME)));
+        bool endless =
+            scene->layers && (scene->volume.size[axis] == 1 ||
+                              !(params->features & (FEATURE(VOLUME) | FEATURE(IMPORTANCE))));
         edge[axis] = (float)edge_of(scene, axis);
         per_edge[axis] = endless ? 0x1p-40f : (float)(1 / edge_of(scene, axis));
         pitch[axis] = endless ? 0 : edge[axis];

@@ -159,3 +159,13 @@ def test_every_reading_reaches_the_target_with_an_honest_error(lab):
     assert np.all(abs(reading.mean(axis=0) - plain["weight"][0]) < 4 * noise)
     # 30 degrees of freedom
     assert 0.6 < np.mean(reading.var(axis=0, ddof=1) / (error**2).mean(axis=0)) ** 0.5 < 1.5
+
+
+def test_branches_among_layers_are_replayed_as_they_were_traced(lab):
+    scene = slab([(14, 4)], Sensitivity=True)
+    del scene["Shapes"]
+    layers = [{"Thickness": 2, "Tag": 1}, {"Thickness": 4, "Tag": 2}]
+    scene["Domain"] |= {"Layers": layers, "Dim": [1, 1, 12]}
+    result = run(lab, scene)
+    assert result.attrs["importance"] == "detectors"
+    assert np.allclose(-sums(result), result.channels["mean_path"], rtol=1e-4)
