@@ -46,7 +46,7 @@ COMMON = {
 SCENES = {
     "box": COMMON | {"vol": box(), "bc": "______000001"},
     "ball": COMMON
-    | {"vol": ball(), "prop": GLASSY, "detpos": [[10, 6, 1, 2], [4, 7, 1.2, 2]], "srcpower": 2},
+    | {"vol": ball(), "prop": GLASSY, "detpos": [[10, 6, 1, 2], [4.5, 7, 0.8, 2]], "srcpower": 2},
     "split": COMMON | {"vol": box(), "importance": "detectors", "detpos": [[12, 10, 0, 1.5]]},
     "layers": {
         "Domain": {
@@ -174,14 +174,15 @@ def test_the_inputs_own_media_give_its_readings(lab, by_voxel):
     row = {"Blood": 0.05, "Saturation": 0.7, "musp": 1, "n": 1.4}
     row |= {"g": 0.6} if by_voxel else {"Phase": PHASE}
     changes = {"prop": [MEDIA[0], row, row | {"musp": 2}], "lambda": 600, "issaveexit": 1}
-    model = model_of("box", lab, outputtype="e", maxdetphoton=0, **changes)
+    model = model_of("box", lab, 40_000, outputtype="e", maxdetphoton=0, **changes)
     media = [model.by_voxel(own) if by_voxel else own for own in (model.mua, model.mus)]
     found = model._forward(*media, None, True, True).readings
-    plain = turbid.simulate(SCENES["box"] | changes, nphoton=lab.photons(4000), runtime="cpu")
+    plain = turbid.simulate(SCENES["box"] | changes, nphoton=lab.photons(40_000), runtime="cpu")
     for name, values in found._asdict().items():
         expected = plain[f"readings/{name}"].values
-        # A voxel's mus is rounded by 1e-6, which may send a photon or two another way.
-        assert values == pytest.approx(expected, abs=4 / lab.photons(4000) if by_voxel else 1e-12)
+        # By voxel the photons take other paths. Each source has half, and none gains weight.
+        variance = (values + expected) / lab.photons(20_000)
+        assert np.all(abs(values - expected) <= (4 * np.sqrt(variance) if by_voxel else 0))
 
 
 @pytest.mark.compiled
@@ -190,7 +191,7 @@ def test_the_inputs_own_media_give_its_readings(lab, by_voxel):
 def test_a_further_step_compiles_nothing(lab, monkeypatch, tmp_path):
     monkeypatch.delenv("TURBID_TUNING", raising=False)
     monkeypatch.setenv("TURBID_CACHE_DIR", str(tmp_path / "kernels"))
-    loss = Loss(model_of("box", lab, 400, vol=box()[:, :, :9], bc="______000001"))
+    loss = Loss(model_of("box", lab, 400, minenergy=0.01))  # no other test has left such kernels
     mua, mus = media_of(loss.model, by_voxel=True)
     loss.gradient(mua, mus)
     compiled = set((tmp_path / "kernels").rglob("*"))

@@ -120,7 +120,7 @@ def test_the_manual(root, binary, monkeypatch):
 def test_the_hidden_absorber_is_found(root, binary, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["hidden_absorber.py", "8"])
-    example = runpy.run_path(root / "examples/fitting/hidden_absorber.py")
+    example = runpy.run_path(str(root / "examples/fitting/hidden_absorber.py"))
     assert example["truth"].numpy().flat[example["found"].argmax()] > example["BACKGROUND"]
     assert example["losses"][-1] < example["losses"][0] / 4
     assert (tmp_path / "hidden_absorber.png").exists()
@@ -128,7 +128,7 @@ def test_the_hidden_absorber_is_found(root, binary, tmp_path, monkeypatch):
 
 def test_two_layers_are_fitted(root, binary, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    example = runpy.run_path(root / "examples/fitting/two_layers.py")
+    example = runpy.run_path(str(root / "examples/fitting/two_layers.py"))
     assert example["found"] == pytest.approx(example["truth"], rel=0.03)
     assert (tmp_path / "two_layers.png").exists()
 
