@@ -319,7 +319,7 @@ static bool list_bins(const Harvest *harvest, const float *paths, Row *row) {
     size_t bins = harvest->tally->shape.bins, lit = 0;
     for (size_t bin = 0; bin < bins; bin++)
         lit += paths[bin] != 0;
-    row->bins = malloc((lit + 1) * sizeof *row->bins);
+    row->bins = calloc(lit + 1, sizeof *row->bins);
     for (uint32_t bin = 0; row->bins && bin < bins; bin++) {
         if (paths[bin] == 0)
             continue;

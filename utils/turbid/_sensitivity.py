@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 DOCUMENT_ENDINGS = (".json", ".inp")
+SIGNATURE, HEADER_BYTES = "Turbid: ", 348  # of the images that to_nifti writes
 
 
 class Sensitivity(Result):
@@ -128,7 +129,7 @@ class Sensitivity(Result):
         forms = self._settings["Domain"].get("NIfTI", {})
         image.set_sform(affine, forms.get("SFormCode") or forms.get("QFormCode") or "scanner")
         image.header.set_xyzt_units("mm")
-        image.header["descrip"] = f"Turbid: {volume.attrs['quantity']}, {volume.attrs['units']}"
+        image.header["descrip"] = f"{SIGNATURE}{volume.attrs['quantity']}, {volume.attrs['units']}"
         if path is not None:
             refuse_to_replace_another_image(path)
             nibabel.save(image, path)
@@ -166,13 +167,9 @@ def refuse_to_replace_another_image(path: FilePath) -> None:
     if not os.path.exists(path):
         return
     try:
-        ours = bytes(nibabel.Nifti1Image.load(path).header["descrip"]).startswith(b"Turbid: ")
-    except (
-        OSError,
-        ValueError,
-        nibabel.spatialimages.HeaderDataError,
-        nibabel.wrapstruct.WrapStructError,
-    ):
+        with nibabel.openers.Opener(os.fsdecode(path)) as file:
+            ours = SIGNATURE.encode() in file.read(HEADER_BYTES)
+    except (OSError, EOFError):
         ours = False
     if not ours:
         raise InputError(

@@ -6,8 +6,8 @@ from matplotlib.colors import LogNorm, SymLogNorm
 from matplotlib.figure import Figure
 
 from ._errors import InputError
-from ._pictures import axis_label, new_figure, new_panels, scene_of, slices
-from ._scene import Array, Scene
+from ._pictures import new_figure, new_panels, scene_of, slices
+from ._scene import Array, Scene, axis_label
 from ._sensitivity import Sensitivity
 
 Choice = tuple[int | None, int | None, float | None]  # a source, a detector and a wavelength
