@@ -67,6 +67,16 @@ def test_ranks_give_the_bits_of_one_run(mcxcl, ranks, tmp_path, count):
     assert table["photons"].min() > 0 and table["photons"].sum() == 20011
 
 
+@pytest.mark.slow
+def test_ranks_share_each_part_of_a_sensitivity_matrix(mcxcl, ranks, root, tmp_path):
+    words = ["-f", root / "examples/advanced/montage.json", "--target-error", 0.3, "--srcid", 2]
+    words += ["--runtime", "cpu", "--threads", 1, "-j", '{"Optode.Source.Frequency": 1e8}']
+    status, output = mpirun(tmp_path, *ranks(2, *words, "-s", "job"))
+    assert status == 0, output
+    mcxcl(*words, "-s", "one")
+    assert_identical(tmp_path / "job.h5", tmp_path / "one.h5")
+
+
 def test_ranks_split_photons_as_one_run_does(mcxcl, ranks, tmp_path):
     words = scene(1501, "--importance", "detectors", "-H", 200)
     status, output = mpirun(tmp_path, *ranks(3, *words, "-s", "job"))
