@@ -66,7 +66,7 @@ def contents(path):
 
 def assert_identical(path, reference, ignore=()):
     ours, theirs = contents(path), contents(reference)
-    assert any(np.any(theirs.get(name, 0)) for name in ("fluence", "jacobian"))
+    assert any(np.any(theirs.get(name, 0)) for name in ("fluence", "jacobian", "sensitivity/d_mua"))
     assert ours.keys() - set(ignore) == theirs.keys() - set(ignore)
     for name in ours.keys() - set(ignore):
         assert np.asarray(ours[name]).tobytes() == np.asarray(theirs[name]).tobytes(), name

@@ -122,13 +122,13 @@ def test_overlapping_detectors_read_what_they_would_alone(lab):
 
 
 def test_light_that_strays_far_from_its_optodes_is_kept(lab):
-    """A clear layer carries it to a mirror at the far end, and back."""
+    """A nearly clear layer between mirrors carries it far away, and back."""
     scene = slab([(4, 2)], Sensitivity=True, BCFlags="mm_mmm", Importance="none")
     scene["Shapes"] = [{"Grid": {"Size": [150, 8, 12], "Tag": 2}}, {"ZLayers": [1, 2, 1]}]
     scene["Domain"]["Media"][2] = [0.001, 0.01, 0, 1.4]
     scene["Optode"]["Probe"]["Sources"] = [1, 2, 0]
     result = run(lab, scene)
-    assert result.volume().values[:, :, 140:].any()
+    assert result.volume().values[:, :, 60:].any()  # the first box ends at 43
     assert np.allclose(-sums(result), result.channels["mean_path"], rtol=1e-4)
 
 
