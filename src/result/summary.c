@@ -1,4 +1,4 @@
-/* The result's figures as JSON. doc/output.md lists the keys. */
+/* The result's figures as JSON. doc/c.md lists the keys. */
 #include "result/power.h"
 #include "result/result.h"
 

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -192,7 +193,8 @@ def test_the_manual_has_every_flag_of_the_help(mcxcl, root):
     def names(text):
         return set(re.findall(r"(?<![\w-])--[a-z][a-z0-9-]+", text))
 
-    assert names(mcxcl("--help").stdout) == names((root / "doc" / "command-line.md").read_text())
+    pages = [root / f"doc/{page}.md" for page in ("command-line", "input", "body", "optodes")]
+    assert names(mcxcl("--help").stdout) == names("".join(map(Path.read_text, pages)))
 
 
 def test_a_copy_of_the_one_file_runs_anywhere(binary, tmp_path):

@@ -209,7 +209,7 @@ def key_table():
 
 
 def test_every_keyword_of_pmcx_is_in_the_manual(root):
-    manual = (root / "doc/python.md").read_text()
+    manual = "".join((root / f"doc/{page}.md").read_text() for page in ("input", "body", "optodes"))
     assert [k["pmcx"] for k in key_table() if "pmcx" in k and f"`{k['pmcx']}`" not in manual] == []
 
 
