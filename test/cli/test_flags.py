@@ -4,7 +4,6 @@ import json
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -194,7 +193,9 @@ def test_the_manual_has_every_flag_of_the_help(mcxcl, root):
         return set(re.findall(r"(?<![\w-])--[a-z][a-z0-9-]+", text))
 
     pages = [root / f"doc/{page}.md" for page in ("command-line", "input", "body", "optodes")]
-    assert names(mcxcl("--help").stdout) == names("".join(map(Path.read_text, pages)))
+    # The options under Pictures are those of the command `turbid`.
+    manual = "".join(page.read_text().split("## Pictures")[0] for page in pages)
+    assert names(mcxcl("--help").stdout) == names(manual)
 
 
 def test_a_copy_of_the_one_file_runs_anywhere(binary, tmp_path):
