@@ -15,6 +15,8 @@ static bool describe_device(cJSON *list, const Device *device, int number) {
            cJSON_AddNumberToObject(entry, "units", device->units) &&
            cJSON_AddNumberToObject(entry, "max_group_size", device->max_group_size) &&
            cJSON_AddNumberToObject(entry, "group_memory", device->group_memory) &&
+           cJSON_AddNumberToObject(entry, "l1_and_group_memory", device->l1_and_group_memory) &&
+           cJSON_AddNumberToObject(entry, "l2_cache", (double)device->l2_cache) &&
            cJSON_AddNumberToObject(entry, "memory", (double)device->memory) &&
            cJSON_AddNumberToObject(entry, "max_buffer", (double)device->max_buffer);
 }

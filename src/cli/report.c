@@ -414,6 +414,10 @@ static void report_device(FILE *out, const cJSON *device, double count) {
     fprintf(out, "  Precision     : fp32%s\n",
             cJSON_IsTrue(member(device, "fp16")) ? ", fp16" : "");
     fprintf(out, "  Compute units : %.0f\n", units);
+    if (number(device, "l1_and_group_memory") > 0)
+        fprintf(out, "  L1 and shared : %.0f B a unit\n", number(device, "l1_and_group_memory"));
+    if (number(device, "l2_cache") > 0)
+        fprintf(out, "  L2 cache      : %.0f B\n", number(device, "l2_cache"));
     fprintf(out, "  Global Memory : %.0f B\n", number(device, "memory"));
     /* Nominal, for scripts that expect them: the real shape depends on the compiled kernel. */
     fprintf(out, "  Auto-thread   : %.0f\n", gpu ? units * group : units);

@@ -148,6 +148,12 @@ static bool describe_device(const Driver *driver, int index, Device *device, Log
     device->group_memory = attribute(driver, handle, CUDA_GROUP_MEMORY_OPT_IN);
     if (device->group_memory == 0)
         device->group_memory = attribute(driver, handle, CUDA_GROUP_MEMORY);
+    /* Since Volta, L1 gets what the groups leave. Its least size is not reported: it is 32 KB, and
+     * since Ampere 28 KB (CUDA C++ Programming Guide, "Compute Capabilities"). */
+    if (capability >= 70)
+        device->l1_and_group_memory = attribute(driver, handle, CUDA_UNIT_GROUP_MEMORY) +
+                                      (capability >= 80 ? 28 << 10 : 32 << 10);
+    device->l2_cache = attribute(driver, handle, CUDA_L2_CACHE);
     device->memory = device->max_buffer = memory;
     return true;
 }

@@ -76,16 +76,18 @@ static bool describe_device(const Driver *driver, int index, Device *device, Log
     if (is_too_new(card.gcnArchName, version))
         return fail(log, TURBID_DEVICE_ERROR,
                     "this release of ROCm is too old for the card (%.63s)", card.gcnArchName);
-    *device = (Device){.runtime = &hip_runtime,
-                       .index = index,
-                       .vendor = VENDOR_AMD,
-                       .is_gpu = true,
-                       .has_fp16 = true,
-                       .units = (uint32_t)card.multiProcessorCount,
-                       .max_group_size = (uint32_t)card.maxThreadsPerBlock,
-                       .group_memory = (uint32_t)card.sharedMemPerBlock,
-                       .memory = card.totalGlobalMem,
-                       .max_buffer = card.totalGlobalMem};
+    *device =
+        (Device){.runtime = &hip_runtime,
+                 .index = index,
+                 .vendor = VENDOR_AMD,
+                 .is_gpu = true,
+                 .has_fp16 = true,
+                 .units = amd_units((uint32_t)card.multiProcessorCount, (uint32_t)card.warpSize),
+                 .max_group_size = (uint32_t)card.maxThreadsPerBlock,
+                 .group_memory = (uint32_t)card.sharedMemPerBlock,
+                 .l2_cache = (uint32_t)card.l2CacheSize,
+                 .memory = card.totalGlobalMem,
+                 .max_buffer = card.totalGlobalMem};
     (void)snprintf(device->name, sizeof device->name, "%.127s",
                    card.name[0] ? card.name : card.gcnArchName);
     /* With its features, as in gfx906:sramecc+:xnack-, which the compiler takes too. */

@@ -79,9 +79,11 @@
     X(CUDA_UNITS, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)                                    \
     X(CUDA_PCI_BUS, CU_DEVICE_ATTRIBUTE_PCI_BUS_ID, 33)                                            \
     X(CUDA_PCI_DEVICE, CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID, 34)                                      \
+    X(CUDA_L2_CACHE, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 38)                                        \
     X(CUDA_PCI_DOMAIN, CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID, 50)                                      \
     X(CUDA_MAJOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                                \
     X(CUDA_MINOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                                \
+    X(CUDA_UNIT_GROUP_MEMORY, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, 81)        \
     X(CUDA_GROUP_MEMORY_OPT_IN, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97)         \
     X(CUDA_KERNEL_GROUP_MEMORY, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)
 
@@ -97,8 +99,8 @@ typedef struct {
     int regsPerBlock, warpSize, maxThreadsPerBlock;
     int unused_limits[9];
     size_t totalConstMem;
-    int major, minor, multiProcessorCount;
-    int unused_features[6];
+    int major, minor, multiProcessorCount, l2CacheSize;
+    int unused_features[5];
     int pciDomainID, pciBusID, pciDeviceID;
     size_t maxSharedMemoryPerMultiProcessor;
     int isMultiGpuBoard, canMapHostMemory, gcnArch;

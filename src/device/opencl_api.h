@@ -74,7 +74,9 @@
     X(DEVICE_COMPUTE_CAPABILITY_MINOR_NV, 0x4001)                                                  \
     X(DEVICE_TOPOLOGY_AMD, 0x4037)                                                                 \
     X(DEVICE_BOARD_NAME_AMD, 0x4038)                                                               \
-    X(DEVICE_PCI_BUS_INFO_KHR, 0x410F)
+    X(DEVICE_WAVEFRONT_WIDTH_AMD, 0x4043)                                                          \
+    X(DEVICE_PCI_BUS_INFO_KHR, 0x410F)                                                             \
+    X(DEVICE_NUM_EUS_PER_SUB_SLICE_INTEL, 0x4254)
 
 #define OPENCL_ERRORS(X)                                                                           \
     X(DEVICE_NOT_AVAILABLE, -2)                                                                    \

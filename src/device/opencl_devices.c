@@ -8,7 +8,13 @@
 #include "device/host.h"
 #include "device/library.h"
 
-enum { MAX_PLATFORMS = 16, MAX_HANDLES = 128, PCI_NVIDIA = 0x10de, PCI_AMD = 0x1002 };
+enum {
+    MAX_PLATFORMS = 16,
+    MAX_HANDLES = 128,
+    PCI_NVIDIA = 0x10de,
+    PCI_AMD = 0x1002,
+    PCI_INTEL = 0x8086
+};
 
 #define BIND(result, name, parameters) library_bind(&library, (void *)&cl->name, #name);
 
@@ -114,6 +120,23 @@ static void find_bus_id(const OpenCL *cl, void *handle, Device *device) {
     (void)snprintf(device->bus_id, sizeof device->bus_id, "%04x:%02x:%02x", pci[0], pci[1], pci[2]);
 }
 
+/* OpenCL has no query for L2: CL_DEVICE_GLOBAL_MEM_CACHE_SIZE is one unit's L1 in ROCm, and does
+ * not name a level elsewhere. So this is about the least that cards of the generation have. */
+static void describe_nvidia(const OpenCL *cl, void *handle, Device *device) {
+    unsigned capability =
+        (unsigned)(10 * number(cl, handle, OPENCL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) +
+                   number(cl, handle, OPENCL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV));
+    if (capability)
+        (void)snprintf(device->architecture, sizeof device->architecture, "sm_%u", capability);
+    uint64_t l2_a_unit = capability == 80 || capability >= 89 ? 384 << 10 : 72 << 10;
+    device->l2_cache = device->units * l2_a_unit;
+    /* The driver reports 48 KB of group memory, but on Hopper it compiles for all that there is. */
+    if (capability == 90) {
+        device->unpromised_group_memory = 200 << 10;
+        device->l1_and_group_memory = 256 << 10;
+    }
+}
+
 static void find_names(const OpenCL *cl, void *handle, Device *device) {
     Answer answer;
     (void)snprintf(device->name, sizeof device->name, "%.127s",
@@ -124,12 +147,6 @@ static void find_names(const OpenCL *cl, void *handle, Device *device) {
         if (board[0])
             (void)snprintf(device->name, sizeof device->name, "%.127s", board);
     }
-    unsigned major = device->vendor == VENDOR_NVIDIA
-                         ? (unsigned)number(cl, handle, OPENCL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV)
-                         : 0;
-    if (major)
-        (void)snprintf(device->architecture, sizeof device->architecture, "sm_%u%u", major,
-                       (unsigned)number(cl, handle, OPENCL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV));
     void *platform = NULL;
     char version[512] = "";
     if (cl->clGetDeviceInfo(handle, OPENCL_DEVICE_PLATFORM, sizeof platform, (void *)&platform,
@@ -144,12 +161,23 @@ static bool is_gpu(const OpenCL *cl, void *handle) {
     return (number(cl, handle, OPENCL_DEVICE_TYPE) & OPENCL_DEVICE_TYPE_GPU) != 0;
 }
 
+/* A unit is what has group memory of its own. Intel counts the execution units that share it. */
+static uint32_t count_units(const OpenCL *cl, void *handle) {
+    uint32_t counted = (uint32_t)number(cl, handle, OPENCL_DEVICE_MAX_COMPUTE_UNITS);
+    uint64_t vendor = is_gpu(cl, handle) ? number(cl, handle, OPENCL_DEVICE_VENDOR_ID) : 0;
+    if (vendor == PCI_AMD)
+        return amd_units(counted, (uint32_t)number(cl, handle, OPENCL_DEVICE_WAVEFRONT_WIDTH_AMD));
+    uint64_t sharing =
+        vendor == PCI_INTEL ? number(cl, handle, OPENCL_DEVICE_NUM_EUS_PER_SUB_SLICE_INTEL) : 0;
+    return sharing ? (uint32_t)((counted + sharing - 1) / sharing) : counted;
+}
+
 static bool describe_device(const OpenCL *cl, void *handle, int index, Device *device, Log *log) {
     *device =
         (Device){.runtime = &opencl_runtime,
                  .index = index,
                  .is_gpu = is_gpu(cl, handle),
-                 .units = (uint32_t)number(cl, handle, OPENCL_DEVICE_MAX_COMPUTE_UNITS),
+                 .units = count_units(cl, handle),
                  .max_group_size = (uint32_t)number(cl, handle, OPENCL_DEVICE_MAX_WORK_GROUP_SIZE),
                  .group_memory = (uint32_t)number(cl, handle, OPENCL_DEVICE_LOCAL_MEM_SIZE),
                  .memory = number(cl, handle, OPENCL_DEVICE_GLOBAL_MEM_SIZE),
@@ -163,6 +191,8 @@ static bool describe_device(const OpenCL *cl, void *handle, int index, Device *d
         device->vendor = VENDOR_NVIDIA;
     else if (vendor == PCI_AMD && strstr(extensions, "cl_amd_device_attribute_query"))
         device->vendor = VENDOR_AMD;
+    if (device->vendor == VENDOR_NVIDIA)
+        describe_nvidia(cl, handle, device);
     find_names(cl, handle, device);
     if (device->is_gpu)
         find_bus_id(cl, handle, device);
@@ -178,8 +208,9 @@ static bool describe_device(const OpenCL *cl, void *handle, int index, Device *d
 static uint64_t throughput(const OpenCL *cl, void *handle) {
     uint64_t vendor = number(cl, handle, OPENCL_DEVICE_VENDOR_ID);
     uint64_t lanes = vendor == PCI_NVIDIA ? 128 : vendor == PCI_AMD ? 64 : 8;
-    return lanes * number(cl, handle, OPENCL_DEVICE_MAX_COMPUTE_UNITS) *
-           number(cl, handle, OPENCL_DEVICE_MAX_CLOCK_FREQUENCY);
+    uint64_t units = vendor == PCI_AMD ? count_units(cl, handle)
+                                       : number(cl, handle, OPENCL_DEVICE_MAX_COMPUTE_UNITS);
+    return lanes * units * number(cl, handle, OPENCL_DEVICE_MAX_CLOCK_FREQUENCY);
 }
 
 /* A GPU beats any other device, and a card with its own memory beats an integrated one. */

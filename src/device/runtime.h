@@ -22,11 +22,22 @@ typedef struct {
     Vendor vendor;
     bool is_gpu;
     bool has_fp16;
-    uint32_t units; /* multiprocessors, compute units or cores */
+    uint32_t units; /* NVIDIA's multiprocessors, AMD's compute units, Intel's subslices, or cores */
     uint32_t max_group_size;
     uint32_t group_memory; /* bytes of on-chip memory that one group may ask for */
+    /* More than that, which has been seen to work though the driver does not promise it; or 0. */
+    uint32_t unpromised_group_memory;
+    /* The bytes that a unit divides between L1 and its groups; 0 if they are apart, or unknown. */
+    uint32_t l1_and_group_memory;
+    uint64_t l2_cache; /* bytes; 0 if unknown */
     uint64_t memory, max_buffer;
 } Device;
+
+/* AMD's drivers count the two compute units of an RDNA work-group processor as one. Only RDNA has
+ * wavefronts of 32. */
+static inline uint32_t amd_units(uint32_t counted, uint32_t wavefront) {
+    return wavefront == 32 ? 2 * counted : counted;
+}
 
 /* A kernel's arguments are one structure by value, then the buffers. */
 typedef struct {

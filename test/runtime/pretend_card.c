@@ -1,5 +1,6 @@
 /* A driver with one card that does everything except run a kernel, so that the real compilers can
- * be driven without a GPU. PRETEND_ARCHITECTURE names the card. It stands in for libcuda.so.1 or,
+ * be driven without a GPU. PRETEND_ARCHITECTURE names the card, and PRETEND_FIGURES may give its
+ * "units,KB of L2,KB of group memory in a unit,KB for one group". It stands in for libcuda.so.1 or,
  * with -DPRETEND_HIP=version, for libamdhip64. Like a real driver, it refuses calls without a
  * context. */
 #include <stdbool.h>
@@ -17,6 +18,15 @@ static char anything;
 static const char *architecture(void) {
     const char *name = getenv("PRETEND_ARCHITECTURE");
     return name ? name : "";
+}
+
+enum { UNITS, L2_KB, UNIT_KB, GROUP_KB };
+
+static int figure(int which, int otherwise) {
+    const char *text = getenv("PRETEND_FIGURES");
+    for (int i = 0; text && i < which; i++)
+        text += strcspn(text, ",") + 1;
+    return text ? (int)strtol(text, NULL, 10) : otherwise;
 }
 
 #ifdef PRETEND_HIP
@@ -90,9 +100,11 @@ int hipSetDevice(int device) { return device == 0 ? 0 : INVALID_VALUE; }
 int hipGetDeviceProperties(HipProperties *card) {
     *card = (HipProperties){.name = "Pretend card",
                             .totalGlobalMem = MEMORY,
-                            .sharedMemPerBlock = 65536,
+                            .sharedMemPerBlock = (size_t)figure(GROUP_KB, 64) << 10,
+                            .warpSize = strncmp(architecture(), "gfx1", 4) == 0 ? 32 : 64,
                             .maxThreadsPerBlock = 1024,
-                            .multiProcessorCount = 4};
+                            .multiProcessorCount = figure(UNITS, 4),
+                            .l2CacheSize = figure(L2_KB, 4096) << 10};
     (void)snprintf(card->gcnArchName, sizeof card->gcnArchName, "%s", architecture());
     return 0;
 }
@@ -115,10 +127,12 @@ int cuDeviceTotalMem_v2(size_t *bytes) {
 int cuDeviceGetAttribute(int *value, int which) {
     int capability = (int)strtol(architecture() + strcspn(architecture(), "123456789"), NULL, 10);
     const int values[128] = {[CUDA_MAX_GROUP_SIZE] = 1024,
-                             [CUDA_UNITS] = 4,
+                             [CUDA_UNITS] = figure(UNITS, 4),
+                             [CUDA_L2_CACHE] = figure(L2_KB, 51200) << 10,
+                             [CUDA_UNIT_GROUP_MEMORY] = figure(UNIT_KB, 228) << 10,
                              [CUDA_MAJOR] = capability / 10,
                              [CUDA_MINOR] = capability % 10,
-                             [CUDA_GROUP_MEMORY_OPT_IN] = 232448};
+                             [CUDA_GROUP_MEMORY_OPT_IN] = figure(GROUP_KB, 227) << 10};
     return answer(value, values[which]);
 }
 int cuDevicePrimaryCtxRetain(void **primary) {

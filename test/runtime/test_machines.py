@@ -155,8 +155,9 @@ def test_a_pascal_card_is_told_which_cuda_it_needs(mcxcl, machine):
 
 # ---- Choosing a device ----
 
-IRIS_XE, RADEON_780M = "8086,96,1300,1", "1002,12,2700,1"
-MX450, ARC_A380, RTX_4070 = "10de,14,1395,0", "8086,128,2000,0", "10de,46,2475,0"
+IRIS_XE, RADEON_780M = "8086,96,1300,1,16", "1002,6,2700,1,32"
+MX450, ARC_A380, RTX_4070 = "10de,14,1395,0,75", "8086,128,2000,0,16", "10de,46,2475,0,89"
+RX_6700_XT, VEGA_64, H100 = "1002,20,2581,0,32", "1002,64,1546,0,64", "10de,132,1980,0,90"
 
 
 @pytest.mark.parametrize(
@@ -165,6 +166,7 @@ MX450, ARC_A380, RTX_4070 = "10de,14,1395,0", "8086,128,2000,0", "10de,46,2475,0
         ((IRIS_XE, MX450), "10"),
         ((RADEON_780M, ARC_A380), "10"),
         ((ARC_A380, RTX_4070, RTX_4070), "120"),
+        ((VEGA_64, RX_6700_XT), "10"),
     ],
 )
 def test_the_strongest_opencl_gpu_is_first(mcxcl, need_runtime, machine, gpus, order):
@@ -180,7 +182,7 @@ def test_auto_takes_the_cards_next_runtime_if_its_compiler_fails(
     need_runtime("opencl")
     machine.add_nvidia_card("sm_90")  # on bus 0
     machine.add_nvrtc("lib", 13)
-    machine.add_opencl_gpus("10de,1,1000,0", "10de,2,1000,0")
+    machine.add_opencl_gpus("10de,1,1000,0,0", "10de,2,1000,0,0")
     said = mcxcl(*CUBE, env=machine.env).stderr
     assert "failed under cuda, so it runs under opencl" in said and "compiler is pretence" in said
     with h5py.File(tmp_path / "cube60.h5") as result:
@@ -189,6 +191,59 @@ def test_auto_takes_the_cards_next_runtime_if_its_compiler_fails(
     for words in (["--runtime", "cuda"], ["--strict"], ["--precision", "fp16"]):
         done = mcxcl(*CUBE, *words, env=machine.env, check=False)
         assert done.returncode > 0 and "compiler is pretence" in done.stderr
+
+
+# ---- What a card reports ----
+
+
+def figures(listing):
+    """Of each device: its units, and the KB of its L1 with the group memory, and of its L2."""
+
+    def figure(key, device):
+        found = re.search(rf"{key} *: (\d+)", device)
+        return int(found[1]) if found else 0
+
+    return [
+        (
+            figure("units", each),
+            figure("L1 and shared", each) / 1024,
+            figure("L2 cache", each) / 1024,
+        )
+        for each in re.split(r"Device \d+ of", listing)[1:]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("architecture", "reported", "listed"),
+    [
+        pytest.param("sm_61", "10,1536,96,48", (10, 0, 1536), id="GTX 1060"),
+        pytest.param("sm_75", "30,3072,64,64", (30, 96, 3072), id="RTX 2060"),
+        pytest.param("sm_86", "28,3072,100,99", (28, 128, 3072), id="RTX 3060"),
+        pytest.param("sm_90", "132,51200,228,227", (132, 256, 51200), id="H100"),
+        pytest.param("gfx900", "64,4096,64,64", (64, 0, 4096), id="Vega 64"),
+        pytest.param("gfx1031", "20,3072,64,64", (40, 0, 3072), id="RX 6700 XT"),
+    ],
+)
+def test_cuda_and_hip_give_a_cards_figures(mcxcl, machine, architecture, reported, listed):
+    runtime = "cuda" if architecture.startswith("sm_") else "hip"
+    machine.add_nvidia_card(architecture)
+    machine.add_nvrtc("lib", 12)
+    machine.add_rocm("lib", 7)
+    card = machine.env | {"PRETEND_ARCHITECTURE": architecture, "PRETEND_FIGURES": reported}
+    assert figures(mcxcl("-L", "--runtime", runtime, env=card).stdout) == [listed]
+
+
+def test_opencl_gives_a_cards_figures_or_cautious_ones(mcxcl, need_runtime, machine):
+    need_runtime("opencl")
+    machine.add_opencl_gpus(H100, RTX_4070, RX_6700_XT, VEGA_64, MX450, IRIS_XE)
+    assert figures(mcxcl("-L", "--runtime", "opencl", env=machine.env).stdout) == [
+        (132, 256, 50688),
+        (46, 0, 17664),
+        (40, 0, 0),
+        (64, 0, 0),
+        (14, 0, 1008),
+        (6, 0, 0),
+    ]
 
 
 # ---- Signals ----
