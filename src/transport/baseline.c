@@ -67,7 +67,12 @@ static void add_domain(uLong *hash, const Simulation *s) {
 }
 
 static void add_optodes(uLong *hash, const Simulation *s) {
-    add_bytes(hash, s->scene.sources, s->scene.source_count * sizeof *s->scene.sources);
+    /* The landing moves no photon, and only a run with tallies has one. */
+    for (uint32_t i = 0; i < s->scene.source_count; i++) {
+        Source source = s->scene.sources[i];
+        memset(source.landing, 0, sizeof source.landing);
+        add_bytes(hash, &source, sizeof source);
+    }
     const uint32_t *size = s->scene.pattern_size;
     add_bytes(hash, s->scene.pattern,
               sizeof(float) * size[0] * size[1] * size[2] * s->scene.pattern_count);
