@@ -10,6 +10,13 @@ typedef struct {
     double low[3], high[3];
 } Box;
 
+static inline bool box_holds(const Box *box, const double point[3]) {
+    for (int axis = 0; axis < 3; axis++)
+        if (!(point[axis] >= box->low[axis] && point[axis] <= box->high[axis]))
+            return false;
+    return true;
+}
+
 /* The grid, or as much of endless layers as can matter. */
 Box body_bounds(const Scene *scene);
 /* False outside the body. */

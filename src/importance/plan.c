@@ -59,16 +59,12 @@ static void normalise(const CoarseGrid *grid, double *values) {
 static void gather_power(const Planner *planner, double *power) {
     const CoarseGrid *grid = &planner->grid;
     for (const RaySample *ray = planner->rays; ray < planner->rays + planner->ray_count; ray++) {
-        bool in_box = true;
-        for (int axis = 0; axis < 3; axis++)
-            in_box &=
-                ray->point[axis] >= grid->box.low[axis] && ray->point[axis] <= grid->box.high[axis];
         size_t cell = coarse_cell_at(grid, ray->point);
         for (int face = 0; face < FACES && grid->escape[cell] < 0; face++) {
             size_t next = face < 3 ? cell - grid->stride[face] : cell + grid->stride[face - 3];
             cell = grid->escape[next] < 0 ? cell : next;
         }
-        if (in_box && grid->escape[cell] >= 0)
+        if (box_holds(&grid->box, ray->point) && grid->escape[cell] >= 0)
             power[cell] += ray->weight;
     }
     normalise(grid, power);
@@ -128,8 +124,9 @@ static bool use_grid(Planner *planner, Box box, double cells) {
 
 /* Where the useful light starts, travels and ends, but for a thousandth on each side. Fluence times
  * importance is the density of the light that will count. */
-static Box useful_box(const CoarseGrid *grid, const Term *term) {
+static Box useful_box(const CoarseGrid *grid, const Term *term, const double *emitted) {
     const double *factors[][2] = {{term->power, term->importance},
+                                  {emitted, term->importance},
                                   {term->fluence, term->importance},
                                   {term->fluence, term->response}};
     Box box = {{INFINITY, INFINITY, INFINITY}, {-INFINITY, -INFINITY, -INFINITY}};
@@ -138,6 +135,8 @@ static Box useful_box(const CoarseGrid *grid, const Term *term) {
             int axis = face % 3;
             size_t stride = grid->stride[axis], layers = grid->size[axis], passed = 0;
             double left = 1e-3 * dot(grid, factors[i][0], factors[i][1]);
+            if (left == 0)
+                continue;
             for (; passed < layers && left >= 0; passed++)
                 for (size_t run = (face < 3 ? passed + 1 : layers - passed) * stride;
                      run < grid->count; run += stride * (layers + 2))
@@ -206,7 +205,11 @@ static bool find_box(Planner *planner, Box *box) {
             *box = (Box){0};
             return true;
         }
-        *box = useful_box(&planner->grid, steady);
+        double *emitted = emitted_power(&planner->grid, steady->fluence);
+        if (!emitted)
+            return false;
+        *box = useful_box(&planner->grid, steady, emitted);
+        free(emitted);
         if (box_volume(*box) > 0.3 * box_volume(planner->grid.box))
             break;
     }
@@ -334,30 +337,17 @@ static size_t map_levels(const ImportanceMap *map) {
     return (size_t)map->size_x * map->size_y * map->size_z * map->terms;
 }
 
-/* The emitted light that is useful, over the exciting light that is: the same sum over the fluence
- * and the importance as the mean path, with yield x the fluorophore's mua for a factor. */
-static bool find_emission_level(const Planner *planner, Box box, double cells, ImportanceMap *map) {
-    Scene glowing = *planner->scene;
-    const Term *term = &planner->terms[0];
-    CoarseGrid grid = {0};
-    if (band_count(&glowing) == 1)
+/* Emitted light is weighed against the exciting light that is useful, which is 1. */
+static bool find_emission_level(const Planner *planner, ImportanceMap *map) {
+    if (band_count(planner->scene) == 1)
         return true;
-    if (!(glowing.media = malloc(glowing.media_count * sizeof(Medium))))
+    double *emitted = emitted_power(&planner->grid, planner->terms[0].fluence);
+    if (!emitted)
         return false;
-    for (uint32_t i = 0; i < glowing.media_count; i++) {
-        glowing.media[i] = planner->scene->media[i];
-        glowing.media[i].mua =
-            glowing.cases.fluorophores[i].yield * glowing.cases.fluorophores[i].mua;
-    }
-    bool ok = coarse_grid_new(&grid, &glowing, box, cells, &(Log){0});
-    double emitted = 0;
-    for (size_t cell = 0; ok && cell < grid.count; cell++)
-        emitted += term->fluence[cell] * term->importance[cell] * grid.materials[cell].mua *
-                   grid.materials[cell].tissue * coarse_cell_volume(&grid);
-    map->emission_level = -level_of(fmin(fmax(emitted, 1e-9), 1));
-    coarse_grid_free(&grid);
-    free(glowing.media);
-    return ok;
+    double useful = dot(&planner->grid, emitted, planner->terms[0].importance);
+    map->emission_level = useful > 0 ? -level_of(fmin(fmax(useful, 1e-9), 1)) : 0;
+    free(emitted);
+    return true;
 }
 
 static bool make_map(Planner *planner, ImportanceMap *map, double cells, float **levels) {
@@ -377,7 +367,7 @@ static bool make_map(Planner *planner, ImportanceMap *map, double cells, float *
         free(*levels);
         *levels = NULL;
     }
-    return find_emission_level(planner, box, cells, map);
+    return find_emission_level(planner, map);
 }
 
 /* One map serves all the bands of a case. Made for the clearest of them, it splits none too much.

@@ -1,5 +1,7 @@
 #include "importance/responses.h"
 
+#include <stdlib.h>
+
 typedef struct {
     const CoarseGrid *grid;
     const Detector *ball; /* NULL for the detecting faces */
@@ -74,8 +76,25 @@ static double difficulty(const Patch *patch, double reading) {
     return doublings + 3 / (size * size * sine * sine);
 }
 
+/* A fibre in the tissue reads the fluence of its cell. */
+static void add_fiber_responses(const CoarseGrid *grid, const Tallies *tallies,
+                                const double *fluence, double *response) {
+    for (uint32_t i = 0; i < tallies->binned_count; i++) {
+        double tip[3];
+        for (int axis = 0; axis < 3; axis++)
+            tip[axis] = tallies->binned[i].position[axis] * edge_of(grid->scene, axis);
+        size_t cell = coarse_cell_at(grid, tip);
+        if (tallies->binned[i].kind == TALLY_FIBER && fluence[cell] > 1e-100)
+            response[cell] += 1 / fluence[cell];
+    }
+}
+
 void add_detector_responses(const CoarseGrid *grid, const Tallies *tallies, const double *fluence,
                             double *response) {
+    if (!tallies->detect) {
+        add_fiber_responses(grid, tallies, fluence, response);
+        return;
+    }
     const Scene *scene = grid->scene;
     uint32_t only = tallies->importance.detector;
     for (uint32_t i = 0; i <= scene->detector_count; i++) {
@@ -120,4 +139,58 @@ void mark_wanted_cells(const CoarseGrid *grid, const Tallies *tallies, const dou
     double edge = fmin(share * fmax(peak, absorbed ? 0 : ballistic_peak), peak) / 4;
     for (size_t cell = 0; peak > 0 && cell < grid->count; cell++)
         wanted[cell] = fmin(wanted[cell] / edge * (wanted[cell] / edge), 1);
+}
+
+/* Per voxel length. */
+static double emission_rate(const Scene *scene, uint32_t label) {
+    const Fluorophore *own = &scene->cases.fluorophores[label];
+    return own->yield * own->mua * scene->voxel_mm;
+}
+
+static void add_glowing_layers(const CoarseGrid *grid, double *emitted) {
+    const Scene *scene = grid->scene;
+    for (size_t cell = 0; cell < grid->count; cell++) {
+        double centre[3], top = 0;
+        coarse_cell_centre(grid, cell, centre);
+        for (const Layer *layer = scene->layers; layer < scene->layers + scene->layer_count;
+             top += layer++->thickness) {
+            double overlap = fmin(top + layer->thickness, centre[2] + grid->cell[2] / 2) -
+                             fmax(top, centre[2] - grid->cell[2] / 2);
+            emitted[cell] += emission_rate(scene, layer->label) * fmax(overlap, 0) * grid->cell[0] *
+                             grid->cell[1];
+        }
+    }
+}
+
+static void add_glowing_voxels(const CoarseGrid *grid, double *emitted) {
+    const Scene *scene = grid->scene;
+    const uint32_t *size = scene->volume.size;
+    double volume = edge_of(scene, 0) * edge_of(scene, 1) * edge_of(scene, 2);
+    for (size_t voxel = 0; voxel < volume_voxels(&scene->volume); voxel++) {
+        double rate = emission_rate(scene, volume_label(&scene->volume, voxel));
+        if (rate == 0)
+            continue;
+        const size_t index[] = {voxel % size[0], voxel / size[0] % size[1],
+                                voxel / size[0] / size[1]};
+        double centre[3];
+        for (int axis = 0; axis < 3; axis++)
+            centre[axis] = ((double)index[axis] + 0.5) * edge_of(scene, axis);
+        if (box_holds(&grid->box, centre))
+            emitted[coarse_cell_at(grid, centre)] += rate * volume;
+    }
+}
+
+/* Every layer and voxel counts, since a dye is often too small for the points at which the cells
+ * sample their media. */
+double *emitted_power(const CoarseGrid *grid, const double *fluence) {
+    double *emitted = calloc(grid->count, sizeof *emitted);
+    if (!emitted || !grid->scene->cases.fluorophores)
+        return emitted;
+    if (grid->scene->layers)
+        add_glowing_layers(grid, emitted);
+    else
+        add_glowing_voxels(grid, emitted);
+    for (size_t cell = 0; cell < grid->count; cell++)
+        emitted[cell] *= grid->escape[cell] < 0 ? 0 : fluence[cell];
+    return emitted;
 }

@@ -7,7 +7,8 @@
 #include "importance/diffusion.h"
 #include "model/tallies.h"
 
-/* Adds that of the wanted detectors to `response`, for the given fluence of a source of power 1. */
+/* Adds that of the wanted detectors to `response`, for the given fluence of a source of power 1.
+ * Where none records, the fibres among the tallies take their place. */
 void add_detector_responses(const CoarseGrid *grid, const Tallies *tallies, const double *fluence,
                             double *response);
 
@@ -18,5 +19,8 @@ bool is_in_region(const Scene *scene, const Mesh *mesh, int axis, double place, 
  * `ballistic_peak` at least, in a bin that may be much smaller than a cell. */
 void mark_wanted_cells(const CoarseGrid *grid, const Tallies *tallies, const double *fluence,
                        double ballistic_peak, double *wanted);
+
+/* The fluorescence of each cell under that fluence. Release with free(); NULL without memory. */
+double *emitted_power(const CoarseGrid *grid, const double *fluence);
 
 #endif

@@ -8,6 +8,21 @@ static bool hands_out_rows(const Simulation *simulation) {
     return simulation->tallies.detect && simulation->tallies.max_detected;
 }
 
+static uint32_t fiber_count(const Tallies *tallies) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < tallies->binned_count; i++)
+        count += tallies->binned[i].kind == TALLY_FIBER;
+    return count;
+}
+
+/* Fibres are served where no detector is. Roulette would thin out the light of other tallies. */
+static bool serves_all_targets(const Simulation *simulation) {
+    const Tallies *tallies = &simulation->tallies;
+    if (tallies->detect)
+        return !targets_tallies(simulation);
+    return tallies->binned_count && fiber_count(tallies) == tallies->binned_count;
+}
+
 /* What importance sampling cannot be combined with, or NULL. */
 static const char *obstacle(const Simulation *simulation) {
     if (simulation->tallies.trajectories)
@@ -29,8 +44,7 @@ static ImportanceKind unasked_kind(const Simulation *simulation) {
         return IMPORTANCE_NONE;
     bool of_detectors = run->target.detector || !simulation->tallies.save_volume ||
                         tallies_replay(&simulation->tallies);
-    /* Roulette would thin out the light that the binned tallies need. */
-    if (of_detectors && (!simulation->tallies.detect || targets_tallies(simulation)))
+    if (of_detectors && !serves_all_targets(simulation))
         return IMPORTANCE_NONE;
     return of_detectors ? IMPORTANCE_DETECTORS : IMPORTANCE_VOLUME;
 }
@@ -46,8 +60,9 @@ bool use_importance(Reader *reader, ImportanceKind kind) {
     if (obstacle(simulation))
         return complain(reader->log, "Session.Importance cannot be combined with %s",
                         obstacle(simulation));
-    if (kind == IMPORTANCE_DETECTORS && !tallies->detect)
-        return refuse(field, "volume or none, since no detector is recording");
+    if (kind == IMPORTANCE_DETECTORS && !tallies->detect && !fiber_count(tallies))
+        return refuse(field, "volume or none, since no detector is recording, and no tally is a "
+                             "fiber");
     if (kind == IMPORTANCE_VOLUME && (!tallies->save_volume || replay_wanted(simulation)))
         return refuse(field, "detectors or none, since %s",
                       tallies->save_volume ? "a replay follows the detected photons"
