@@ -31,7 +31,7 @@ def media(cfg):
 
 
 def row_at(cfg, row, nm, **keys):
-    result = turbid.simulate(cfg, nphoton=1, prop=[AIR, row, row], **{"lambda": nm}, **keys)
+    result = turbid.simulate(cfg, nphoton=1, prop=[AIR, row, row], wavelength=nm, **keys)
     return result["media"].values[1]
 
 
@@ -165,10 +165,14 @@ def test_late_fluorescence_is_warned_of(cfg):
 
 def test_spectra_and_single_cases_are_drawn(cfg, capsys):
     rows = [AIR, DYED, SKIN]
-    keys = {"wavelengths": [700, 600], "tallies": ["reflectance"], "uncertainty": True}
+    keys = {"wavelengths": [700, 600], "uncertainty": True}
+    keys["tallies"] = ["reflectance", {"Type": "reflectance", "Name": "rings", "Radius": [0, 3, 9]}]
     keys["shapes"] = {"Shapes": [{"Sphere": {"Tag": 2, "O": [5, 6, 4], "R": 2.5}}]}
     result = turbid.simulate(cfg, prop=rows, nphoton=500, **keys)
-    shares, readings, tally = result.plot(band=1).axes
+    shares, readings, tally, rings = result.plot(band=1).axes
+    assert np.nan_to_num(rings.lines[1].get_ydata()) == pytest.approx(
+        result["tallies/rings/value"].values[1, 1, 0]
+    )
     assert (tally.lines[0].get_ydata()[::-1] == result["tallies/reflectance/value"][:, 1, 0]).all()
     assert shares.lines[0].get_xdata().tolist() == [600, 700]
     drawn = readings.lines[1].get_ydata()[::-1]
@@ -206,6 +210,13 @@ TWO = {"wavelengths": [600, 700]}
         (PLAIN | {"n": [[600, 1.4], [650, 1.3]]}, TWO, "lacks 700 nm"),
         (PLAIN | {"n": [[700, 1.4], [600, 1.3]]}, TWO, "longer wavelength"),
         (PLAIN | {"g": {"a": 0.9, "b": -1}}, TWO, "g comes to 1.08 at 600 nm"),
+        (SKIN | {"Lipid": 0.3}, TWO, r"Media\[1\].Lipid is unknown; those here are: .* Fat"),
+        (SKIN | {"musp": {"a": 2, "b": 1, "lambda0": 800}}, TWO, "musp.lambda0 is unknown"),
+        (DYED | {"Emission": {"Blood": 0.1}}, {}, "Emission.Blood is unknown"),
+        (DYED | {"Emission": AIR}, {}, '"same", or an object'),
+        (PLAIN | {"mus": {"a": 2, "b": 1}}, {"wavelengths": [0.6, 0.7]}, "from 100 to"),
+        (PLAIN | {"mus": {"a": 2, "b": 1}}, {"wavelength": 0.6}, "WaveLength is 0.6"),
+        (DYED | {"Fluorophore": DYE | {"Wavelength": 0.83}}, {}, "Wavelength is 0.83"),
         (PLAIN, TWO, "the same result at each"),
         (SKIN, TWO | {"lambda": 600}, "not both"),
         (SKIN, TWO | {"outputformat": "jnii"}, "other than h5"),

@@ -8,6 +8,7 @@ from xarray import DataArray
 
 from ._results import Result, case_axis
 from ._scene import axis_label
+from ._tally_pictures import Panel, draw_panel, panels_of
 
 MOST_COLUMNS = 3
 MOST_CURVES = 12
@@ -36,11 +37,17 @@ def draw(axes: Axes, result: Result, path: str, label: str, **place: int) -> Non
     axes.set_ylabel(axis_label(result[path].attrs["quantity"], result[path].attrs["units"]))
 
 
-def spectra(result: Result, title: str, source: int, band: int) -> Figure:
-    """The light's fates, the readings, and tallies of one number. `source` is from 0."""
+def spectra(result: Result, title: str, source: int, band: int, decades: float) -> Figure:
+    """The light's fates, the readings and the tallies. `source` is from 0."""
     axes = result["balance/launched_energy"].dims
     totals = [name for name, group in result.tallies.items() if group["value"].dims == axes]
-    panels = 1 + (result.readings is not None) + len(totals)
+    others = [
+        Panel(panel.title, panel.group.isel(band=band, missing_dims="ignore"), panel.name)
+        for panel in panels_of(result, None)
+        if not (panel.name == "value" and panel.title in totals)
+    ]
+    first_total = 1 + (result.readings is not None)
+    panels = first_total + len(totals) + len(others)
     columns, rows = min(panels, MOST_COLUMNS), math.ceil(panels / MOST_COLUMNS)
     figure = Figure(figsize=(5.2 * columns, 3.9 * rows), dpi=110, layout="constrained")
     count = result.balance.sizes[case_axis(result)]
@@ -64,7 +71,9 @@ def spectra(result: Result, title: str, source: int, band: int) -> Figure:
         if weight.isel(source=source, band=band, missing_dims="ignore").max() > 0:
             row[1].set_yscale("log")
         row[1].legend(fontsize="small")
-    for panel, name in zip(row[panels - len(totals) :], totals, strict=True):
+    for panel, name in zip(row[first_total:], totals, strict=False):
         draw(panel, result, f"tallies/{name}/value", name, source=source, band=band)
         panel.set_title(name, fontsize="medium", parse_math=False)
+    for panel, other in zip(row[panels - len(others) :], others, strict=True):
+        draw_panel(panel, other, source, decades)
     return figure

@@ -168,7 +168,9 @@ def time_curves(row: SubFigure, result: Result, name: str | None, index: int, so
         chosen = curves.values[min(source, len(curves) - 1)]
         for number, curve in zip(curves["detector"].values, chosen, strict=True):
             log_curve(axes, result, curve, label=f"detector {number}" if number > 0 else "faces")
-        axes.set_ylabel("share of the launched light in each gate")
+        units = curves.attrs["units"]
+        light = "share of the launched light" if units == "1" else "detected light"
+        axes.set_ylabel(f"{light} in each gate" + ("" if units == "1" else f", {units}"))
         axes.set_title("Time of flight", fontsize="medium")
         if 0 < len(axes.patches) <= LEGEND_ENTRIES:
             axes.legend(fontsize="small")
@@ -193,12 +195,14 @@ def plot(
     band: int = 0,
 ) -> Figure:
     """Several cases are drawn against each other, unless one case or array is asked for."""
+    if not 0 < decades <= 30:
+        raise InputError(f"--decades is {decades:g}, but must be above 0 and at most 30")
     if "balance/source" not in result and not case and not band:
         return plot_case(result, title, name, source, gate, decades)
     chosen, sizes = result.case(case or 0, band), result.balance.sizes
     title += f", fluorescence at {chosen.attrs['wavelength']:g} nm" if band else ""
     if case is None and name is None and sizes.get(case_axis(result), 1) > 1:
-        return spectra(result, title, choose(sizes["source"], source, "--source"), band)
+        return spectra(result, title, choose(sizes["source"], source, "--source"), band, decades)
     if "wavelength" in sizes:
         title += f", lit at {result['wavelength'].values[case or 0]:g} nm"
     title += f", case {case or 0}" if "case" in sizes else ""
@@ -209,8 +213,6 @@ def plot_case(
     result: Result, title: str, name: str | None, source: int, gate: int | None, decades: float
 ) -> Figure:
     """Slices, then errors, time curves and tallies where the file has them. Numbers are from 1."""
-    if not 0 < decades <= 30:
-        raise InputError(f"--decades is {decades:g}, but must be above 0 and at most 30")
     names = volume_names(result)
     drawn = names + panel_names(result)
     if name is not None and name not in drawn:

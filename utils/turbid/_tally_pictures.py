@@ -145,7 +145,7 @@ def draw_panel(axes: Axes, panel: Panel, source: int, decades: float) -> None:
     if values.ndim == 0:
         bars = axes.bar([panel.title], values.item(), 0.4, yerr=errors.item() or None)
         axes.bar_label(bars, fmt="%.4g")
-        axes.set(xlim=(-1, 1), ylabel=value_label(values))
+        axes.set(xlim=(-1, 1), ymargin=0.15, ylabel=value_label(values))
         return
     if values.ndim == 1:
         values, errors = values.expand_dims("source"), errors.expand_dims("source")
