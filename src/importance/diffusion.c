@@ -2,6 +2,7 @@
 #include "importance/diffusion.h"
 
 #include "base/system.h"
+#include "geometry/body.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -9,13 +10,6 @@
 enum { MOST_SWEEPS = 400 };
 /* For a power of about 1. The tally cannot hold anything nearly as faint. */
 #define NEGLIGIBLE_FLUENCE 1e-22
-
-static double stack_depth(const Scene *scene) {
-    double depth = 0;
-    for (uint32_t i = 0; i < scene->layer_count; i++)
-        depth += scene->layers[i].thickness;
-    return depth;
-}
 
 Box body_bounds(const Scene *scene) {
     const double margin_mm = 100;

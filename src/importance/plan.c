@@ -385,6 +385,20 @@ static Scene clearest_scene(const Scene *all, size_t number) {
     return scene;
 }
 
+/* Of each of a case's maps. A volume takes longer to run, and so is worth a finer one. */
+static double most_cells(const Tallies *tallies, uint32_t maps) {
+    double cells = tallies->importance.kind == IMPORTANCE_VOLUME ? 3 * MAP_CELLS : MAP_CELLS;
+    return fmax(fmin(cells, (double)ALL_MAPS_CELLS / maps), 512);
+}
+
+double importance_plan_bytes(const Scene *scene, const Tallies *tallies) {
+    if (tallies->importance.kind == IMPORTANCE_NONE)
+        return 0;
+    uint32_t maps = tallies->separate_sources && scene->source_count ? scene->source_count : 1;
+    double terms = tallies->steady_state || band_count(scene) > 1 ? 1 : MAX_TERMS;
+    return (double)case_count(scene) * maps * most_cells(tallies, maps) * terms * sizeof(float);
+}
+
 static void plan_source(void *shared, size_t index) {
     Planning *planning = shared;
     const Problem *problem = planning->problem;
@@ -398,11 +412,7 @@ static void plan_source(void *shared, size_t index) {
     if (planner.rays)
         planner.ray_count = sample_rays(planning->packed, &scene, (uint32_t)index % maps, sources,
                                         planner.rays, rays);
-    /* A volume takes longer to run, and so is worth a finer map. */
-    double cells = fmax(
-        fmin(problem->tallies->importance.kind == IMPORTANCE_VOLUME ? 3 * MAP_CELLS : MAP_CELLS,
-             (double)ALL_MAPS_CELLS / maps),
-        512);
+    double cells = most_cells(problem->tallies, maps);
     if (!planner.rays || (planner.ray_count && !make_map(&planner, &planning->plan->maps[index],
                                                          cells, &planning->levels[index])))
         planning->short_of_memory = true;

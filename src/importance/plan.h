@@ -8,6 +8,8 @@
 /* Without importance sampling the plan is left empty. */
 bool importance_plan(ImportancePlan *plan, const Problem *problem, Log *log);
 void importance_plan_free(ImportancePlan *plan);
+/* About the most that the plan's maps will take. */
+double importance_plan_bytes(const Scene *scene, const Tallies *tallies);
 
 /* Relative to a launched photon's, at a point in grid coordinates and a time in s. */
 double importance_of(const ImportancePlan *plan, const Scene *scene, uint32_t map,

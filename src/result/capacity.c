@@ -2,6 +2,7 @@
 #include "result/capacity.h"
 
 #include "base/system.h"
+#include "importance/plan.h"
 #include "model/bounds.h"
 #include "result/result.h"
 
@@ -30,6 +31,23 @@ static double device_bytes(const Simulation *s, const TallyShape *shape, Load lo
     return fmin(blocks * load.device_bins * DEVICE_CELL_BYTES, 0.375 * (double)physical_memory());
 }
 
+/* A source's pattern and the importance maps are held as they are, as packed for each device, and
+ * on a device in host memory. A map source is packed as a share and a place for each lit cell. */
+static double table_bytes(const Simulation *s, Load load) {
+    const Scene *scene = &s->scene;
+    const uint32_t *size = scene->pattern_size;
+    size_t values = scene->pattern ? (size_t)size[0] * size[1] * size[2] * scene->pattern_count : 0;
+    double pattern = (double)values * sizeof(float), packed = pattern;
+    if (values && scene->source_count && scene->sources->type == SOURCE_MAP) {
+        size_t lit = 0;
+        for (size_t i = 0; i < values; i++)
+            lit += scene->pattern[i] > 0;
+        packed = (double)lit * (sizeof(uint64_t) + sizeof(uint32_t));
+    }
+    double maps = importance_plan_bytes(scene, &s->tallies);
+    return pattern + maps + (packed + maps) * (double)(load.devices + load.host_devices);
+}
+
 static double bytes_needed(const Simulation *s, const TallyShape *shape, Load load) {
     enum {
         PROGRAM_BYTES = 32 << 20,
@@ -55,7 +73,7 @@ static double bytes_needed(const Simulation *s, const TallyShape *shape, Load lo
     /* Each has its balance as sums and as arrays with errors, and a device has every batch. */
     double emitter_bytes = 2.0 * sizeof(Balance) +
                            (double)load.host_devices * shape->batches * ACCOUNTS * sizeof(Cell);
-    return PROGRAM_BYTES + shape->emitters * emitter_bytes + reading_bytes +
+    return PROGRAM_BYTES + shape->emitters * emitter_bytes + reading_bytes + table_bytes(s, load) +
            load.voxels * voxel_bytes + results * sizeof(float) +
            tally_count(s, load.devices) * cells * sizeof(Cell) +
            (double)load.devices * fmin(cells, FETCHED_CELLS) * FETCHED_CELL_BYTES +
@@ -75,7 +93,9 @@ static bool memory_fits(const Simulation *s, Load load, Log *log) {
                     bytes / 1e9, shape.cases, (double)physical_memory() / 1e9,
                     s->tallies.save_volume ? "turn Session.DoSaveVolume off, or make the volume "
                                              "smaller with Session.Region and Session.Binning"
-                                           : "ask for fewer cases, gates or bins");
+                    : s->tallies.importance.kind != IMPORTANCE_NONE
+                        ? "ask for fewer cases, gates or bins, or for Session.Importance none"
+                        : "ask for fewer cases, gates or bins");
     return fail(log, TURBID_NO_MEMORY,
                 "the run needs %.4g GB of memory (%.0f voxels, %u gates, %u sources or patterns "
                 "kept apart, %u detectors%s%s%s), and this job may use %.3g GB; "
