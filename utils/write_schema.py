@@ -99,8 +99,9 @@ PATTERN = dict.fromkeys(("Nx", "Ny", "Nz"), INTEGER) | {
 FRACTION = NOT_NEGATIVE | {"maximum": 1}
 COSINE = NUMBER | {"minimum": -1, "maximum": 1}
 FOUR_NUMBERS = list_of(NUMBER, 4, 4) | {"prefixItems": [NOT_NEGATIVE, NOT_NEGATIVE, COSINE, INDEX]}
+WAVELENGTH = NUMBER | {"minimum": 100}
 SPECTRUM = any_of(
-    record({"a": NUMBER, "b": NUMBER, "Reference": POSITIVE | {"default": 500}}, "a", "b"),
+    record({"a": NUMBER, "b": NUMBER, "Reference": WAVELENGTH | {"default": 500}}, "a", "b"),
     list_of(list_of(NUMBER, 2, 2), 1),
 ) | {"description": "a (wavelength / Reference)^-b, or a list of [nm, value]."}
 PROPERTIES = {
@@ -122,7 +123,7 @@ FLUOROPHORE = {
     "mua": PROPERTIES["mua"],
     "Yield": FRACTION,
     "Lifetime": NOT_NEGATIVE | {"description": "In s."},
-    "Wavelength": POSITIVE | {"description": "Of the emission, in nm."},
+    "Wavelength": WAVELENGTH | {"description": "Of the emission, in nm."},
 }
 MAKE_UP = ("Blood", "Saturation", "Water", "Fat", "Melanin")
 MEDIUM = record(

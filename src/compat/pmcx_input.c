@@ -132,15 +132,18 @@ static bool is_listed(const char *name, const char *const *list) {
     return *list != NULL;
 }
 
-/* By pmcx's name, by its path or, where pmcx has no name for it, by the last part of its path. */
+/* By pmcx's name, by its path or, where pmcx has no name for it, by the last part of its path.
+ * Python reserves the word lambda, so that key goes by its own name too. */
 static const Key *key_called(const char *name) {
     for (const Key *key = KEYS; key->path; key++)
         if (key->pmcx && strcmp(name, key->pmcx) == 0)
             return key;
-    for (const Key *key = KEYS; key->path; key++)
+    for (const Key *key = KEYS; key->path; key++) {
+        bool by_own_name = key->pmcx ? strcmp(key->pmcx, "lambda") == 0 : key->type != KEY_SECTION;
         if (strcasecmp(name, key->path) == 0 ||
-            (!key->pmcx && key->type != KEY_SECTION && strcasecmp(name, key_name(key)) == 0))
+            (by_own_name && strcasecmp(name, key_name(key)) == 0))
             return key;
+    }
     return NULL;
 }
 

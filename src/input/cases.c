@@ -98,8 +98,9 @@ static bool list_bands(Tabling *job) {
 
 /* The key is read only if it matters, as MCX's inputs often hold a placeholder. */
 static void read_wavelength(const Tabling *job) {
-    if (!job->excitations_nm && child(job->reader->source, "WaveLength").json)
-        job->scene->wavelength_nm = key_value(job->reader->document, "Optode.Source.WaveLength");
+    if (!job->excitations_nm)
+        job->scene->wavelength_nm =
+            number_or(child(job->reader->source, "WaveLength"), WAVELENGTH_NM, 0);
 }
 
 static bool make_tables(const Tabling *job) {
@@ -167,9 +168,8 @@ static void fill_label(const Tabling *job, const MediumRow *row, uint32_t label)
         bool is_swept = job->swept.data;
         for (size_t band = 1; band < band_count(scene); band++)
             case_media(scene, number, band)[label] =
-                label
-                    ? emission_medium(row, is_swept ? &medium : NULL, job->band_nm[band])
-                    : medium;
+                label ? emission_medium(row, is_swept ? &medium : NULL, job->band_nm[band])
+                      : medium;
         if (fluorophore.band) {
             fluorophore.mua = spectrum_at(&row->fluorophore_mua, case_wavelength(scene, number, 0));
             medium.mua += fluorophore.mua;
@@ -188,7 +188,8 @@ static bool check_outside(const Scene *scene, Log *log) {
             other->n != first->n)
             return complain(log,
                             "Domain.Cases must have the same row 0, the outside, in all cases, "
-                            "but it differs in case %zu", i);
+                            "but it differs in case %zu",
+                            i);
     }
     return true;
 }

@@ -109,7 +109,7 @@ const Key KEYS[] = {
      FLAG(output, "-O", "--outputtype", "TYPE"), .pmcx = "outputtype",
      .help = "x fluence rate, f fluence, e absorbed energy, l path length; replay: j p m t b r s; "
              "adjoint: a d u v w q. The key may list several of f or x, e and l, or else j and p"},
-    {"Session.Wavelengths", REALS(1 / MAX_MAGNITUDE, MAX_MAGNITUDE), PHYSICS,
+    {"Session.Wavelengths", REALS(100, 1e6), PHYSICS,
      .help = "In nm. All the photons run at each, and the results gain an axis for them"},
     {"Session.Region", COMPOUND, PHYSICS,
      .help = "Tally only the box between two corners, [[x0, y0, z0], [x1, y1, z1]]"},

@@ -219,6 +219,19 @@ static void check_object(Field object, const char *const *known, const Field *do
 
 void check_keys(Field object, const char *const *known) { check_object(object, known, NULL); }
 
+void require_known_keys(Field object, const char *const *known) {
+    char list[160] = "";
+    for (const char *const *key = known; *key; key++)
+        (void)snprintf(list + strlen(list), sizeof list - strlen(list), " %s", *key);
+    const cJSON *item = cJSON_IsObject(object.json) ? object.json->child : NULL;
+    for (; item; item = item->next)
+        if (!is_remark_key(item->string) && !is_known(item->string, known))
+            (void)complain(object.log,
+                           "the key %s is unknown; those here are:%s (a remark starts with _)",
+                           child(object, item->string).path, list);
+    check_keys(object, known);
+}
+
 static void check_section(Field section, Field document) {
     enum { MOST_KEYS = 256 };
     const char *known[MOST_KEYS + 1] = {0};

@@ -90,6 +90,8 @@ bool is_remark_key(const char *key);
  * Warns of other unknown keys. Null is refused in place of a real number, and otherwise warned of.
  */
 void check_keys(Field object, const char *const *known);
+/* Refuses every unknown key too, where passing over one would leave out an absorber or an axis. */
+void require_known_keys(Field object, const char *const *known);
 
 /* The table as JSON, for other programs. Release with free(). */
 char *describe_keys(void);

@@ -1,5 +1,7 @@
 #include "input/medium.h"
 
+#include <strings.h>
+
 const char *const ROW_KEYS[] = {"mua",     "mus",         "g",          "n",     "musp",
                                 "Phase",   "Blood",       "Saturation", "Water", "Fat",
                                 "Melanin", "Fluorophore", "Emission",   NULL};
@@ -33,11 +35,11 @@ static Spectral read_spectrum(Field field, Property property, bool required) {
     Spectral spectrum = {.field = field, .range = property_range(property)};
     const cJSON *first = cJSON_GetArrayItem(field.json, 0);
     if (cJSON_IsObject(field.json)) {
-        check_keys(field, POWER_LAW_KEYS);
+        require_known_keys(field, POWER_LAW_KEYS);
         spectrum.form = SPECTRUM_POWER_LAW;
         spectrum.value = number(child(field, "a"), spectrum.range);
         spectrum.exponent = number(child(field, "b"), BETWEEN(-100, 100));
-        spectrum.reference_nm = number_or(child(field, "Reference"), POSITIVE, 500);
+        spectrum.reference_nm = number_or(child(field, "Reference"), WAVELENGTH_NM, 500);
     } else if (cJSON_IsArray(first)) {
         spectrum.form = SPECTRUM_TABLE;
         check_spectrum_table(&spectrum);
@@ -159,7 +161,7 @@ double emission_wavelength(Field row) {
     Field fluorophore = child(row, "Fluorophore");
     if (!cJSON_IsObject(fluorophore.json))
         return refuse(fluorophore, "an object with mua, Yield, Lifetime and Wavelength");
-    return number(child(fluorophore, "Wavelength"), POSITIVE);
+    return number(child(fluorophore, "Wavelength"), WAVELENGTH_NM);
 }
 
 static void read_fluorescence(MediumRow *medium) {
@@ -171,10 +173,11 @@ static void read_fluorescence(MediumRow *medium) {
     }
     Field emission = child(medium->row, "Emission");
     if (cJSON_IsObject(emission.json)) {
-        check_keys(emission, EMISSION_KEYS);
+        require_known_keys(emission, EMISSION_KEYS);
         medium->emission = read_properties(emission, medium, false);
-    } else {
-        (void)choice_or(emission, (const char *const[]){"same", NULL}, 0);
+    } else if (!is_empty(emission.json) && !(cJSON_IsString(emission.json) &&
+                                             strcasecmp(emission.json->valuestring, "same") == 0)) {
+        (void)refuse(emission, "\"same\", or an object with any of mua, mus, musp, g and n");
     }
 }
 
@@ -184,7 +187,11 @@ bool read_medium(Field row, const Table *shared, MediumRow *medium) {
         read_four_numbers(row, &medium->own);
         return all_well(row.log);
     }
-    check_keys(row, ROW_KEYS);
+    /* MCX's rows may hold anything beside their four numbers. */
+    if (is_described(row.json))
+        require_known_keys(row, ROW_KEYS);
+    else
+        check_keys(row, ROW_KEYS);
     read_make_up(medium);
     medium->own = read_properties(row, medium, true);
     read_fluorescence(medium);

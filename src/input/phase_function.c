@@ -40,7 +40,7 @@ static Phase read_phase(Field field) {
     if (is_empty(type.json))
         (void)refuse(field, "an object whose Type is table, tthg or gegenbauer");
     Phase phase = {.type = (PhaseType)choice_or(type, TYPE_NAMES, 0)};
-    check_keys(field, PHASE_KEYS[phase.type]);
+    require_known_keys(field, PHASE_KEYS[phase.type]);
     if (phase.type == PHASE_TABLE) {
         read_measured(field, &phase);
     } else if (phase.type == PHASE_TWO_TERM) {

@@ -7,15 +7,16 @@
 #include <stdlib.h>
 #include <strings.h>
 
-const char *const TALLY_NAMES[] = {"reflectance", "transmittance", "camera",  "fiber",
-                                   "absorption",  "fluence",       "moments", "frequency",
-                                   "correlation", NULL};
+const char *const TALLY_NAMES[] = {
+    "reflectance", "transmittance", "camera",    "fiber",       "absorption",
+    "fluence",     "moments",       "frequency", "correlation", NULL};
 const char *const AXIS_KEYS[] = {"Radius", "X",    "Y",     "Depth",
                                  "Angle",  "Time", "Label", "SpatialFrequencies"};
 
 #define PLACED "Type", "Pos", "Dir"
 #define KEYS_OF(...) ((const char *const[]){__VA_ARGS__, NULL})
-#define ESCAPE_KEYS KEYS_OF(PLACED, "XDir", "Radius", "X", "Y", "Angle", "Time", "SpatialFrequencies")
+#define ESCAPE_KEYS                                                                                \
+    KEYS_OF(PLACED, "XDir", "Radius", "X", "Y", "Angle", "Time", "SpatialFrequencies")
 static const char *const *const TYPE_KEYS[TALLY_TYPES] = {
     [TALLY_REFLECTANCE] = ESCAPE_KEYS,
     [TALLY_TRANSMITTANCE] = ESCAPE_KEYS,
@@ -55,7 +56,9 @@ static TallyAxis *add_axis(Field field, BinnedTally *tally, AxisKind kind) {
 static Range range_of(AxisKind kind) {
     if (kind == AXIS_ANGLE)
         return BETWEEN(0, 180);
-    return kind == AXIS_RADIUS || kind == AXIS_TIME ? BETWEEN(0, 1e9) : BETWEEN(-1e9, 1e9);
+    if (kind == AXIS_TIME) /* a time in ns or ps must not pass for one in s */
+        return BETWEEN(0, 0.5);
+    return BETWEEN(kind == AXIS_RADIUS ? 0 : -1e9, 1e9);
 }
 
 /* With true, the angles of a half-space, or the gates of Forward. */
@@ -69,7 +72,8 @@ static void read_usual_bins(Field field, const Tallies *tallies, TallyAxis *axis
         axis->count = tallies->gates;
     } else {
         (void)refuse(field, "[start, end, bins] in %s",
-                     axis->kind == AXIS_TIME ? "s, unless Forward has gates from 0 or later" : "mm");
+                     axis->kind == AXIS_TIME ? "s, unless Forward has gates from 0 or later"
+                                             : "mm");
     }
 }
 
@@ -149,8 +153,8 @@ static void read_fiber(Field entry, BinnedTally *tally) {
 
 /* The arrays have their axes in this order. */
 static void read_axes(Field entry, const Tallies *tallies, BinnedTally *tally) {
-    static const AxisKind order[] = {AXIS_TIME, AXIS_ANGLE, AXIS_DEPTH, AXIS_RADIUS,
-                                     AXIS_Y,    AXIS_X,     AXIS_SPATIAL_FREQUENCY};
+    static const AxisKind order[] = {
+        AXIS_TIME, AXIS_ANGLE, AXIS_DEPTH, AXIS_RADIUS, AXIS_Y, AXIS_X, AXIS_SPATIAL_FREQUENCY};
     for (size_t i = 0; i < sizeof order / sizeof *order; i++)
         if (order[i] != AXIS_RADIUS || tally->kind != TALLY_FIBER)
             read_axis(entry, tallies, order[i], tally);
@@ -159,8 +163,8 @@ static void read_axes(Field entry, const Tallies *tallies, BinnedTally *tally) {
     if (!tally->axis_count && tally->kind == TALLY_FLUENCE)
         (void)complain(entry.log, "%s, a fluence, needs Radius or Depth", entry.path);
     if (!tally->axis_count && tally->kind == TALLY_ABSORPTION)
-        tally->axes[tally->axis_count++] = (TallyAxis){
-            .kind = AXIS_LABEL, .count = 1, .start = 1, .width = 1};
+        tally->axes[tally->axis_count++] =
+            (TallyAxis){.kind = AXIS_LABEL, .count = 1, .start = 1, .width = 1};
 }
 
 /* ---- Entries ---- */
@@ -225,10 +229,11 @@ static void read_of_pairs(Field entry, int type, Tallies *tallies) {
         (void)complain(entry.log, "%s is a second %s; one entry serves all the detectors",
                        entry.path, TALLY_NAMES[type]);
     } else if (!tallies->detect) {
-        (void)complain(entry.log,
-                       "%s, of the type %s, is a reading of the detectors: give an Optode.Detector, "
-                       "and leave Session.DoPartialPath (-d) on",
-                       entry.path, TALLY_NAMES[type]);
+        (void)complain(
+            entry.log,
+            "%s, of the type %s, is a reading of the detectors: give an Optode.Detector, "
+            "and leave Session.DoPartialPath (-d) on",
+            entry.path, TALLY_NAMES[type]);
     } else if (type == TYPE_MOMENTS) {
         tallies->moments = true;
     } else if (type == TYPE_FREQUENCY) {
@@ -238,25 +243,6 @@ static void read_of_pairs(Field entry, int type, Tallies *tallies) {
         tallies->delays = read_table(child(entry, "Delays"), BETWEEN(0, 1e6), MAX_LISTED);
         tallies->brownian = read_table(child(entry, "Brownian"), BETWEEN(0, 1e6), MAX_MEDIA);
     }
-}
-
-static bool is_listed(const char *word, const char *const *list) {
-    while (*list && strcasecmp(word, *list) != 0)
-        list++;
-    return *list != NULL;
-}
-
-/* Passing over a key, such as an axis, would tally something else than was asked. */
-static void check_entry_keys(Field entry, int type) {
-    char keys[128] = "";
-    for (const char *const *key = TYPE_KEYS[type]; *key; key++)
-        (void)snprintf(keys + strlen(keys), sizeof keys - strlen(keys), " %s", *key);
-    for (const cJSON *item = entry.json->child; item; item = item->next)
-        if (!is_remark_key(item->string) && !is_listed(item->string, TYPE_KEYS[type]))
-            (void)complain(entry.log, "%s is no key of the type %s, which has:%s",
-                           child(entry, item->string).path, TALLY_NAMES[type], keys);
-    if (all_well(entry.log))
-        check_keys(entry, TYPE_KEYS[type]);
 }
 
 /* An entry is an object, or only its type. */
@@ -269,7 +255,7 @@ static void read_entry(const Reader *reader, Field entry) {
         return;
     }
     if (is_object)
-        check_entry_keys(entry, type);
+        require_known_keys(entry, TYPE_KEYS[type]);
     else
         entry.json = NULL;
     if (type <= TALLY_FLUENCE)
@@ -311,7 +297,8 @@ bool read_tally_list(Reader *reader) {
     size_t count = alone ? 1 : list_length(list, 1, MAX_TALLIES, "tallies");
     tallies->binned = count ? allocate(reader->log, count, sizeof(BinnedTally), list.path) : NULL;
     const cJSON *item = alone ? list.json : list.json->child;
-    for (size_t i = 0; tallies->binned && i < count && all_well(reader->log); i++, item = item->next)
+    for (size_t i = 0; tallies->binned && i < count && all_well(reader->log);
+         i++, item = item->next)
         read_entry(reader, alone ? list : entry(list, item, i));
     return all_well(reader->log) && check_tally_cells(reader->simulation, reader->log);
 }
@@ -334,7 +321,8 @@ void free_tally_list(Tallies *tallies) {
 /* ---- The dump ---- */
 
 static bool add_list(cJSON *entry, const char *key, const double *values, size_t count) {
-    return entry && cJSON_AddItemToObjectCS(entry, key, cJSON_CreateDoubleArray(values, (int)count));
+    return entry &&
+           cJSON_AddItemToObjectCS(entry, key, cJSON_CreateDoubleArray(values, (int)count));
 }
 
 static bool add_unless_zero(cJSON *entry, const char *key, double value) {

@@ -83,6 +83,16 @@ static double usual_field_mm(const Scene *scene, const BinnedTally *tally) {
     return scene->layers ? USUAL_FIELD_MM : fmax(width, height);
 }
 
+static bool faces_the_grid(const Scene *scene, const BinnedTally *camera) {
+    double ahead = 0; /* of the lens, at the farthest corner */
+    for (int axis = 0; axis < 3; axis++) {
+        double way = camera->direction[axis];
+        double corner = way > 0 ? scene->volume.size[axis] : 0;
+        ahead += (corner - camera->position[axis]) * edge_of(scene, axis) * way;
+    }
+    return ahead > 0;
+}
+
 /* Unless it is told otherwise, it looks at the first source's landing, and is focused on the
  * tissue in the middle of its view. */
 static bool place_camera(const Scene *scene, BinnedTally *tally, Log *log) {
@@ -97,15 +107,16 @@ static bool place_camera(const Scene *scene, BinnedTally *tally, Log *log) {
     }
     double distance = distance_to_tissue(scene, tally->position, tally->direction, seen);
     if (distance < ON_SURFACE)
-        return complain(log, "the camera %s has its lens in the tissue; its Pos must lie outside",
+        return complain(log, "the tally %s has its lens in the tissue; its Pos must lie outside",
                         tally->name);
-    if (isinf(distance) && (*focus_mm == 0 || scene->layers))
-        return complain(log, "the camera %s sees no tissue along its Dir: aim it at the body%s",
-                        tally->name, scene->layers ? "" : ", or give its Focus");
+    bool is_blind = scene->layers || !faces_the_grid(scene, tally);
+    if (isinf(distance) && (*focus_mm == 0 || is_blind))
+        return complain(log, "the tally %s sees no tissue along its Dir: aim it at the body%s",
+                        tally->name, is_blind ? "" : ", or give its Focus");
     *focus_mm = *focus_mm != 0 ? *focus_mm : distance * scene->voxel_mm;
     double sine = tally->given.aperture / scene->media[0].n;
     if (sine > 0.9999)
-        return complain(log, "the camera %s has the NA %g; it must be below the outside's n, %g",
+        return complain(log, "the tally %s has the NA %g; it must be below the outside's n, %g",
                         tally->name, tally->given.aperture, scene->media[0].n);
     tally->focus = *focus_mm / scene->voxel_mm;
     tally->radius = tally->focus * sine / sqrt(1 - sine * sine);
@@ -122,7 +133,7 @@ static bool place_fiber(const Scene *scene, BinnedTally *tally, Log *log) {
     if (!label_at_point(scene, tally->position) ||
         nearest_surface(scene, tally->position, ON_SURFACE, &place))
         return complain(log,
-                        "the fiber %s must have its Pos within the tissue; on the surface, use an "
+                        "the tally %s must have its Pos within the tissue; on the surface, use an "
                         "Optode.Detector with an NA",
                         tally->name);
     tally->radius = tally->given.radius_mm / scene->voxel_mm;
@@ -249,9 +260,8 @@ static bool settle_correlation(const Reader *reader) {
     if (!check_obstacles("a correlation in Session.Tallies", obstacles,
                          sizeof obstacles / sizeof *obstacles, log))
         return false;
-    Field wavelength = child(reader->source, "WaveLength");
     if (case_wavelength(scene, 0, 0) == 0)
-        scene->wavelength_nm = number_or(wavelength, key_at(wavelength.path)->range, 0);
+        scene->wavelength_nm = number_or(child(reader->source, "WaveLength"), WAVELENGTH_NM, 0);
     if (case_wavelength(scene, 0, 0) == 0)
         return complain(log, "a correlation in Session.Tallies needs the light's wavelength: give "
                              "Optode.Source.WaveLength, in nm");

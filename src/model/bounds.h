@@ -39,6 +39,8 @@ typedef struct {
 #define NOT_NEGATIVE ((Range){0, MAX_MAGNITUDE, false})
 #define POSITIVE ((Range){1 / MAX_MAGNITUDE, MAX_MAGNITUDE, false})
 #define BETWEEN(least, most) ((Range){least, most, false})
+/* In nm. No wavelength of light in um or m can pass for one. */
+#define WAVELENGTH_NM BETWEEN(100, 1e6)
 #define WHOLE(least, most) ((Range){least, most, true})
 
 static inline Range property_range(Property property) {

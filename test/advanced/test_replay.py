@@ -339,6 +339,12 @@ def test_an_input_that_would_detect_more_than_its_baseline(launch, refusal, form
     assert "lacks photons" in refusal(two_layers(), *flags, "-j", '{"Forward.T1": 4e-10}')
 
 
+def test_tallies_do_not_enter_the_stamp(launch):
+    document = two_layers()
+    launch(document, "base", "-q", 1, "-F", "h5", "-j", '{"Session.Tallies": "reflectance"}')
+    assert TRACED_AGAIN not in launch(document, "same", "-E", "base.h5", "-O", "j").stdout
+
+
 def test_a_baseline_without_a_stamp_is_checked(launch, simulate, refusal):
     baseline = simulate(two_layers(), "-q", 1)
     with h5py.File(baseline.path, "r+") as file:

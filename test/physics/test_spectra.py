@@ -157,6 +157,26 @@ def test_fluorescence_is_two_chained_runs(lab):
     assert_within(both["balance/absorbed_fraction"][1], expected, tolerance)
 
 
+def test_importance_sampling_finds_a_film_of_dye(lab):
+    """The film is far thinner than a cell of the map. Were it missed, its light would count as
+    precious, and split a thousand times."""
+    if lab.half:
+        pytest.skip("fp16 has no layers")
+    host = medium([0.02, 1, 0, 1.4], Emission="same")
+    keys = {"DoSaveVolume": False, "Uncertainty": True, "MaxDetPhoton": 0}
+    keys["detectors"] = [{"Pos": [15, 0, 0], "R": 2}]
+    body = scene([1, 1, 9], [host, host | {"Fluorophore": dye(0.1)}], source([0, 0, 0]), **keys)
+    del body["Shapes"], body["Domain"]["Surfaces"]
+    stack = [(3, 1), (0.02, 2), (30, 1)]
+    body["Domain"]["Layers"] = [{"Thickness": mm, "Tag": tag} for mm, tag in stack]
+    plain = lab.run(body, lab.photons(100_000))
+    steered = lab.run(body, lab.photons(10_000), "--importance", "detectors", "-E", 3)
+    error = np.hypot(plain["readings/weight_error"], steered["readings/weight_error"])
+    assert_within(steered["readings/weight"], plain["readings/weight"], STUDENT_16 * error)
+    excited, emitted = steered["readings/count"].ravel()
+    assert excited / 10 < emitted < 10 * excited
+
+
 def test_fluorescence_decays_with_its_lifetime(lab):
     """The speck is crossed in a ten-thousandth of a gate, and the emission leaves it whole."""
     lifetime, gates, photons = 2e-9, 8, lab.photons(20_000)

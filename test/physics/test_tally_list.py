@@ -474,6 +474,20 @@ def test_splitting_and_roulette_leave_the_tallies_as_they_are(lab, keys):
         assert_within(steered[name], plain[name], STUDENT_16 * error)
 
 
+def test_a_target_error_serves_a_fibre_by_importance(lab):
+    fiber = {"Type": "fiber", "Pos": [10, 10, 12], "Dir": [0, 0, -1], "Radius": 1}
+    keys = {"Tallies": [fiber], "DoSaveVolume": False, "Uncertainty": True}
+    inputs = scene([20] * 3, [[0.05, 1, 0, 1.37]], source([10, 10, 0]), **keys)
+    plain = lab.run(inputs, lab.photons(200_000))
+    steered = lab.run(inputs, 1e6, "--target-error", 0.05, "-E", 3)
+    assert steered.energy["roulette_gain"] > 0
+    (value, error), (expected, plain_error) = (
+        (out["tallies/fiber/value"], out["tallies/fiber/value_error"]) for out in (steered, plain)
+    )
+    assert_within(value, expected, STUDENT_16 * np.hypot(error, plain_error))
+    assert error**2 * steered.attrs["photons"] < plain_error**2 * plain.attrs["photons"] / 4
+
+
 def test_each_source_is_measured_from_its_own_landing(lab):
     """Two beams from the air, whose unscattered light leaves the slab at a known offset."""
     light = source([[3, 4, -2], [12, 9, -4]], [[0.6, 0, 0.8], [0, -0.6, 0.8]], ID=-1)
