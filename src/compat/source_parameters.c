@@ -1,14 +1,11 @@
 #include "compat/source_parameters.h"
 
+#include "base/vectors.h"
+
 /* Pi, with room for its rounding. */
 #define HALF_TURN 3.15
 
 static double length(const double v[3]) { return sqrt(v[0] * v[0] + v[1] * v[1] + v[2] * v[2]); }
-
-static void cross(const double a[3], const double b[3], double product[3]) {
-    for (int i = 0; i < 3; i++)
-        product[i] = a[(i + 1) % 3] * b[(i + 2) % 3] - a[(i + 2) % 3] * b[(i + 1) % 3];
-}
 
 static bool is_count(double value) { return value >= 1 && value <= 1e9 && value == floor(value); }
 

@@ -1,6 +1,7 @@
 #include "geometry/mesh.h"
 
 #include "base/system.h"
+#include "base/vectors.h"
 
 #include <stdlib.h>
 
@@ -117,15 +118,6 @@ static void flip_rows(const Sampling *job, Triangle triangle, size_t z, double s
             if (beyond.first < beyond.end)
                 flips[(z * size[1] + y) * size[0] + beyond.first] ^= 1;
         }
-}
-
-static double dot(const double a[3], const double b[3]) {
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
-}
-
-static void cross(const double a[3], const double b[3], double product[3]) {
-    for (int i = 0; i < 3; i++)
-        product[i] = a[(i + 1) % 3] * b[(i + 2) % 3] - a[(i + 2) % 3] * b[(i + 1) % 3];
 }
 
 typedef struct {

@@ -321,8 +321,6 @@ bool check_cases(Reader *reader) {
     const char *name = cases_name(scene) ? cases_name(scene) : "a Phase in Domain.Media";
     if (case_obstacle(simulation))
         return complain(log, "%s cannot be combined with %s", name, case_obstacle(simulation));
-    if (scene->cases.fluorophores && simulation->tallies.differentiates)
-        return complain(log, "Session.Derivatives cannot be combined with a Fluorophore");
     double count = case_count(scene);
     if (count * (double)simulation->run.photons > MAX_PHOTONS ||
         count * band_count(scene) * scene->source_count > INT32_MAX)

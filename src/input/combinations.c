@@ -44,10 +44,12 @@ bool settle_outputs(Reader *reader) {
     return settle_roulette(reader);
 }
 
-typedef struct {
-    bool used;
-    const char *name;
-} Feature;
+bool check_clashes(const char *wanted, const Feature *features, size_t count, Log *log) {
+    for (size_t i = 0; i < count; i++)
+        if (features[i].used)
+            return complain(log, "%s cannot be combined with %s", wanted, features[i].name);
+    return true;
+}
 
 static bool check_features(const Simulation *s, Log *log) {
     const Volume *volume = &s->scene.volume;

@@ -1,5 +1,6 @@
 #include "input/instruments.h"
 
+#include "base/vectors.h"
 #include "transport/replay.h"
 
 const char *const PART_KEYS[PARTS] = {"Radius", "NA", "Length", "HalfAngle", "Size"};
@@ -116,7 +117,8 @@ static double least_index_at_tip(const Scene *scene, const Source *fiber) {
     enum { RIM_POINTS = 8 };
     const double *d = fiber->direction, level = hypot(d[0], d[1]);
     const double up[3] = {level > 0 ? -d[1] / level : 0, level > 0 ? d[0] / level : 1, 0};
-    const double across[3] = {up[1] * d[2], -up[0] * d[2], up[0] * d[1] - up[1] * d[0]};
+    double across[3];
+    cross(up, d, across);
     double least = INFINITY;
     for (int i = 0; i <= RIM_POINTS; i++) {
         double at[3] = {fiber->position[0], fiber->position[1], fiber->position[2]};
@@ -184,13 +186,14 @@ static bool check_map(const Reader *reader, const Source *map, uint32_t number) 
     const Scene *scene = &reader->simulation->scene;
     for (int axis = 0; !scene->layers && axis < 3; axis++) {
         double low = map->position[axis], high = low + map->edge1[axis];
-        if (low < 0 || high > scene->volume.size[axis] * (1 + 1e-6))
+        double origin = reader->origin, size = scene->volume.size[axis];
+        if (low < 0 || high > size * (1 + 1e-6))
             return complain(reader->log,
                             "the map of source %u reaches from %g to %g along %c, beyond the grid "
                             "(%g to %g); Optode.Source.Pos is its lowest corner, and a map of the "
                             "whole grid needs none",
-                            number, low + reader->origin, high + reader->origin, "xyz"[axis],
-                            reader -> origin, scene -> volume.size[axis] + reader->origin);
+                            number, low + origin, high + origin, "xyz"[axis], origin,
+                            size + origin);
     }
     double share = reader->input->recorded ? 0 : share_outside(scene, map);
     return share < 0.05 ||
@@ -258,12 +261,11 @@ bool check_power(Reader *reader) {
     if (scene->duration > 0 && (scene->power == 0 || scene->frequency > 0))
         return complain(reader->log, "Optode.Source.Duration gives the dose of a steady source, so "
                                      "it needs a Power, and no Frequency");
+    if (scene->power == 0)
+        return true;
     SourceType type = scene->sources->type;
     bool sine = type == SOURCE_FOURIER || type == SOURCE_FOURIERX || type == SOURCE_FOURIERX2D;
-    const struct {
-        bool used;
-        const char *name;
-    } clashes[] = {
+    const Feature clashes[] = {
         {s->output.normalize != 1, "raw sums: leave Session.DoNormalize (-U) at 1"},
         {replay_wanted(s), "a replay, whose Jacobians do not depend on it"},
         {scene->adjoint_sources > 0, "an adjoint run, whose sources and detectors have unit power"},
@@ -277,9 +279,6 @@ bool check_power(Reader *reader) {
         {lacks_wavelengths(scene),
          "fluorescence unless the wavelengths of the excitation and the emission are given, as "
          "they set a photon's energy"}};
-    for (size_t i = 0; scene->power > 0 && i < sizeof clashes / sizeof *clashes; i++)
-        if (clashes[i].used)
-            return complain(reader->log, "Optode.Source.Power cannot be combined with %s",
-                            clashes[i].name);
-    return true;
+    return check_clashes("Optode.Source.Power", clashes, sizeof clashes / sizeof *clashes,
+                         reader->log);
 }

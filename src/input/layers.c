@@ -57,10 +57,7 @@ static bool check_settings(const Reader *reader, const uint32_t size[3]) {
     const Simulation *s = reader->simulation;
     const Input *input = reader->input;
     const Scene *scene = &s->scene;
-    const struct {
-        bool used;
-        const char *name;
-    } clashes[] = {
+    const Feature clashes[] = {
         {input->volume.data || input->paints->child || !is_empty(member(input->document, "Shapes")),
          "Shapes or a volume, as the layers are the whole body"},
         {!is_empty(child(reader->domain, "VolumeFile").json),
@@ -77,11 +74,7 @@ static bool check_settings(const Reader *reader, const uint32_t size[3]) {
         {s->tallies.derivative_count && (size[0] == 1 || size[1] == 1 || size[2] == 1),
          "an adjoint Jacobian unless Domain.Dim has several voxels along every axis; a replay "
          "(OutputType j) gives one by depth"}};
-    for (size_t i = 0; i < sizeof clashes / sizeof *clashes; i++)
-        if (clashes[i].used)
-            return complain(reader->log, "Domain.Layers cannot be combined with %s",
-                            clashes[i].name);
-    return true;
+    return check_clashes("Domain.Layers", clashes, sizeof clashes / sizeof *clashes, reader->log);
 }
 
 /* Without Domain.Dim, the tally is a profile in depth. */

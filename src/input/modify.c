@@ -108,7 +108,8 @@ static void make_way_for_source(Input *input, const cJSON *fragment) {
     const char *old = cJSON_GetStringValue(member(source, "Type"));
     const char *new = cJSON_GetStringValue(member_at(fragment, "Optode.Source.Type"));
     /* Where a beam started is no place for the corner of a map. */
-    if (new &&strcasecmp(new, "map") == 0 && !(old && strcasecmp(old, new) == 0))
+    bool becomes_map = new != NULL &&strcasecmp(new, "map") == 0;
+    if (becomes_map && !(old && strcasecmp(old, "map") == 0))
         set_member(source, "Pos", NULL);
     if (!old || !new || !*old || strcasecmp(old, "pencil") == 0 || strcasecmp(old, new) == 0)
         return;

@@ -1,16 +1,14 @@
 /* Optode.Frame and Optode.Snap: where the optodes end up once the volume is known. */
 #include "input/instruments.h"
 
+#include "base/vectors.h"
+
 #include <nifti2_io.h>
 
 /* How far from the surface a snapped optode lies, in voxels: enough for fp16 to tell the side. */
 #define CLEARANCE (1.0 / 256)
 /* A staircase's normal is averaged over this radius, but over 4 to 16 voxels. */
 #define AVERAGED_MM 5.0
-
-static double dot(const double a[3], const double b[3]) {
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
-}
 
 /* ---- From the scanner's frame to the grid ---- */
 

@@ -139,4 +139,13 @@ bool finish_surface(Simulation *simulation, Log *log);
 /* Keeps the lender's surface, unless the new media or walls call for another. */
 bool share_surface(Reader *reader);
 
+/* Something that an input may use, named as an error message names it. */
+typedef struct {
+    bool used;
+    const char *name;
+} Feature;
+
+/* Refuses `wanted` together with the first of the features that is used. */
+bool check_clashes(const char *wanted, const Feature *features, size_t count, Log *log);
+
 #endif

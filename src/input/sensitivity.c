@@ -258,10 +258,7 @@ static const char *obstacle(const Simulation *simulation) {
         faces |= scene->detecting_faces[face];
     for (uint32_t i = 0; i < scene->detector_count; i++)
         excludes |= scene->detectors[i].radius <= 0;
-    const struct {
-        bool used;
-        const char *name;
-    } features[] = {
+    const Feature features[] = {
         {run->shards > 0, "Session.Shard (--shard); --srcid K gives one source's rows to a job"},
         {run->checkpoint_seconds > 0 || run->resume,
          "Session.Checkpoint or Resume; --srcid K gives one source's rows to a shorter job"},

@@ -2,6 +2,7 @@
 #ifndef TURBID_INPUT_SOLIDS_H
 #define TURBID_INPUT_SOLIDS_H
 
+#include "base/vectors.h"
 #include "geometry/mesh.h"
 #include "input/reader.h"
 
@@ -42,10 +43,6 @@ typedef struct {
 static inline Span span_of(double low, double high, uint32_t size) {
     double first = fmin(fmax(ceil(low - 0.5), 0), size);
     return (Span){(size_t)first, (size_t)fmax(fmin(floor(high - 0.5) + 1, size), first)};
-}
-
-static inline double dot(const double a[3], const double b[3]) {
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
 }
 
 /* A point's offset from a round solid's own, and that solid's axis, in units of the shortest edge.

@@ -1,6 +1,7 @@
 /* Where the tallies lie once the body is known, and what cannot be tallied in it. */
 #include "input/tally_list.h"
 
+#include "base/vectors.h"
 #include "result/capacity.h"
 #include "transport/replay.h"
 
@@ -11,10 +12,6 @@
 #define USUAL_FIELD_MM 20.0
 /* In voxels: a point that is nearer to the surface lies on it. */
 #define ON_SURFACE 1e-3
-
-static double dot(const double a[3], const double b[3]) {
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
-}
 
 static int nearest_axis(const double v[3]) {
     int axis = fabs(v[0]) > fabs(v[2]) ? 0 : 2;
@@ -64,8 +61,7 @@ static bool set_frame(BinnedTally *tally) {
         return false;
     for (int axis = 0; axis < 3; axis++)
         x[axis] /= length;
-    for (int axis = 0; axis < 3; axis++)
-        y[axis] = d[(axis + 1) % 3] * x[(axis + 2) % 3] - d[(axis + 2) % 3] * x[(axis + 1) % 3];
+    cross(d, x, y);
     double sign = copysign(1, y[nearest_axis(y)]);
     for (int axis = 0; axis < 3; axis++)
         y[axis] *= sign;
@@ -202,18 +198,6 @@ static bool place_tally(const Reader *reader, BinnedTally *tally) {
     return ok;
 }
 
-typedef struct {
-    bool used;
-    const char *name;
-} Obstacle;
-
-static bool check_obstacles(const char *wanted, const Obstacle *obstacles, size_t count, Log *log) {
-    for (size_t i = 0; i < count; i++)
-        if (obstacles[i].used)
-            return complain(log, "%s cannot be combined with %s", wanted, obstacles[i].name);
-    return true;
-}
-
 static void note_clear_media(const Scene *scene, Log *log) {
     for (uint32_t number = 0; number < case_count(scene); number++)
         for (uint32_t label = 1; label < scene->media_count; label++)
@@ -235,14 +219,13 @@ static bool check_derivatives(const Simulation *simulation, Log *log) {
         return complain(log, "Session.Derivatives has nothing to differentiate: give an "
                              "Optode.Detector, or a reflectance, transmittance or camera in "
                              "Session.Tallies");
-    const Obstacle obstacles[] = {
+    const Feature obstacles[] = {
         {!scene->volume.labelled, "a Domain.MediaFormat without labels"},
         {scene->volume.property[PROPERTY_MUS] != NULL, "voxels that have their own mus"},
         {scene->isotropic_after != UINT32_MAX, "Session.GScatter"},
         {scene->spheres != NULL, "polarised light (Domain.MieScatter)"},
         {band_count(scene) > 1, "fluorescence"}};
-    if (!check_obstacles("Session.Derivatives", obstacles, sizeof obstacles / sizeof *obstacles,
-                         log))
+    if (!check_clashes("Session.Derivatives", obstacles, sizeof obstacles / sizeof *obstacles, log))
         return false;
     note_clear_media(scene, log);
     return true;
@@ -253,12 +236,12 @@ static bool settle_correlation(const Reader *reader) {
     Simulation *simulation = reader->simulation;
     Scene *scene = &simulation->scene;
     Log *log = reader->log;
-    const Obstacle obstacles[] = {
+    const Feature obstacles[] = {
         {!scene->volume.labelled, "a Domain.MediaFormat without labels"},
         {scene->volume.property[PROPERTY_N] != NULL, "voxels that have their own n"},
         {band_count(scene) > 1, "fluorescence, which is not coherent"}};
-    if (!check_obstacles("a correlation in Session.Tallies", obstacles,
-                         sizeof obstacles / sizeof *obstacles, log))
+    if (!check_clashes("a correlation in Session.Tallies", obstacles,
+                       sizeof obstacles / sizeof *obstacles, log))
         return false;
     if (case_wavelength(scene, 0, 0) == 0)
         scene->wavelength_nm = number_or(child(reader->source, "WaveLength"), WAVELENGTH_NM, 0);

@@ -196,7 +196,8 @@ def test_media_of_a_voxels_own_are_served(lab, media_format):
     inputs = lab.volume_file(inputs, np.tile(record, (10, 24, 20, 1)), media_format)
     split = lab.run(inputs, lab.photons(2e4), *READINGS)
     assert split.energy["roulette_gain"] > 0
-    assert_agree(lab, split, lab.run(inputs, lab.photons(1e5), "-S", 0, "--uncertainty", "-E", 5))
+    photons = max(lab.photons(1e5), 100_000)  # fewer would not pin the reading to 10 %
+    assert_agree(lab, split, lab.run(inputs, photons, "-S", 0, "--uncertainty", "-E", 5))
 
 
 @pytest.mark.fp32
