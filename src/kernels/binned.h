@@ -143,7 +143,7 @@ FUNCTION Wide centres_of(Word index) {
 
 /* The flights' ends, as place_of gives them. */
 FUNCTION Wides places_of(const World *world, const Flights *f) {
-    Wides end = {widen(f->end.x), widen(f->end.y), widen(f->end.z)};
+    Wides end = widened(f->end);
     if (HAS(world, LAYERS)) {
         Vector pitch = world->params->pitch;
         Vector per_edge = world->params->per_edge;
@@ -218,7 +218,7 @@ FUNCTION void score_tracks(const World *world, Flights *f, const Photon *photons
         unless(both(mask, wide_less(wide(0), tracks.length)), wide_equal(f->track_weight, wide(0)));
     if (!any_lane(mask))
         return;
-    Wides direction = {widen(f->direction.x), widen(f->direction.y), widen(f->direction.z)};
+    Wides direction = widened(f->direction);
     Wides end = wides_moved(places_of(world, f), wide(0) - back, direction);
     tracks.direction = direction;
     tracks.weight = f->track_weight;

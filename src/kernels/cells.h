@@ -50,10 +50,8 @@ FUNCTION void drain_faint(const World *world, u32 cell) {
     add_u64(world->faint + cell, (u32)sum);
 }
 
-/* For a multiple of 2^-32 below the ordinary amounts. A faint word holds 2^21 of them. */
-FUNCTION u64 faint_units(float amount) { return (u64)(i64)(amount * 0x1p32f); }
-
-FUNCTION void add_faint(const World *world, u32 cell, float amount) {
-    if (UNLIKELY(add_u64(world->faint + cell, faint_units(amount)) + PLENTY > 2 * PLENTY))
+/* A faint word holds 2^21 amounts that are below the ordinary ones. */
+FUNCTION void add_faint(const World *world, u32 cell, u64 units) {
+    if (UNLIKELY(add_u64(world->faint + cell, units) + PLENTY > 2 * PLENTY))
         drain_faint(world, cell);
 }

@@ -3,8 +3,8 @@
 /* The path for each voxel length along an axis; infinite along one that the photon does not move
  * on. */
 FUNCTION Reals slopes_of(Reals v) {
-    Reals slopes = {real_rcp(real_abs(v.x)), real_rcp(real_abs(v.y)), real_rcp(real_abs(v.z))};
-    return slopes;
+    return reals_of(real_rcp(real_abs(x_of(v))), real_rcp(real_abs(y_of(v))),
+                    real_rcp(real_abs(v.z)));
 }
 
 /* The path from one of the voxel's far planes to the flight's end; negative short of the plane. */
@@ -20,11 +20,12 @@ FUNCTION Real within_voxel(Real x) {
 FUNCTION void stop_at_face(const World *world, Flights *f, Mask mask) {
     Reals point =
         reals_moved(f->end, real_neg(narrow(f->visit)), reals_per_edges(world, f->direction));
-    Reals inside = {within_voxel(point.x), within_voxel(point.y), within_voxel(point.z)};
+    Reals inside =
+        reals_of(within_voxel(x_of(point)), within_voxel(y_of(point)), within_voxel(point.z));
     f->end = reals_pick(mask, inside, f->end);
     f->flown = wide_pick(mask, wide_max(wide_min(f->flown - f->visit, f->leg), wide(0)), f->flown);
     f->visit = wide_pick(mask, wide(0), f->visit);
-    f->turn = real_pick(mask, real(0), f->turn);
+    f->turn = wide_pick(mask, wide(0), f->turn);
 }
 
 typedef struct {
@@ -49,8 +50,8 @@ FUNCTION void read_voxel(const World *world, Flights *f, int lane, u32 voxel, u3
  * A large tally pushes the labels out of the caches, and all lanes would wait for each. */
 FUNCTION void prefetch_labels(const World *world, const Flights *f, Mask clear, Word voxel) {
     const Grid *grid = &world->params->grid;
-    Word along_y = voxel + word_pick(real_less(f->direction.y, real(0)), word(0 - grid->stride_y),
-                                     word(grid->stride_y));
+    Word along_y = voxel + word_pick(real_less(y_of(f->direction), real(0)),
+                                     word(0 - grid->stride_y), word(grid->stride_y));
     Word along_z = voxel + word_pick(real_less(f->direction.z, real(0)), word(0 - grid->stride_z),
                                      word(grid->stride_z));
     FOR_LANES (lane, unless(clear, word_less(word(wall_label(world)), f->seen))) {
@@ -83,7 +84,7 @@ FUNCTION Mask look_around(const World *world, Flights *f, Mask mask, Word voxel,
         return mask;
     }
 #endif
-    Word place = places_of_optics(world, voxel);
+    Word place = HAS(world, EMBEDDED_LABELS) && HAS(world, BRICKS) ? f->brick_cell : voxel;
     FOR_LANES (lane, mask)
         read_voxel(world, f, lane, GET(voxel, lane), GET(place, lane), own);
     return mask;
@@ -96,7 +97,7 @@ FUNCTION void adopt_voxel_optics(const World *world, Flights *f, Mask mask, Voxe
     if (!any_lane(changed))
         return;
     Wide rest = f->visit * wide_rcp(f->free_path) * own.free_path;
-    Real turn = f->turn;
+    Wide turn = f->turn;
     stop_at_face(world, f, changed);
     f->free_path = wide_pick(changed, own.free_path, f->free_path);
     start_flight(world, f, changed, rest, turn);
@@ -107,8 +108,9 @@ FUNCTION bool cross_face(const World *world, Flights *f, Photon *photons, Deposi
                          Reals slopes) {
     /* The photon meets first the plane that it ends farthest past. One that runs along a face has
      * 0 x infinity there: real_max passes over a NaN in its first argument. */
-    Real past_x = past_plane(f->end.x, slopes.x);
-    Real past_y = past_plane(f->end.y, slopes.y);
+    SETTLE_REALS(f->end);
+    Real past_x = past_plane(x_of(f->end), x_of(slopes));
+    Real past_y = past_plane(y_of(f->end), y_of(slopes));
     Real past_z = past_plane(f->end.z, slopes.z);
     Real past = real_max(past_x, real_max(past_y, real_max(past_z, real(0))));
     Mask mask = both(flying(world, f), real_less(real(0), past));
@@ -118,31 +120,37 @@ FUNCTION bool cross_face(const World *world, Flights *f, Photon *photons, Deposi
     Mask across_x = both(mask, real_equal(past_x, past));
     Mask across_y = both(unless(mask, across_x), real_equal(past_y, past));
     Mask across_z = unless(unless(mask, across_x), across_y);
-    Real outside = real_pick(across_x, f->end.x, real_pick(across_y, f->end.y, f->end.z));
+    Real outside = real_pick(across_x, x_of(f->end), real_pick(across_y, y_of(f->end), f->end.z));
     Word stride = word_pick(across_x, word(1),
                             word_pick(across_y, word(world->params->grid.stride_y),
                                       word(world->params->grid.stride_z)));
-    Word voxel_step = word_pick(real_less(outside, real(0)), word(0) - stride, stride);
-    Word next = word_pick(mask, f->voxel + voxel_step, f->voxel);
+    Mask backward = real_less(outside, real(0));
+    Word voxel_step = word_pick(backward, word(0) - stride, stride);
+    Word voxel = f->voxel;
+    Word cell = HAS(world, BRICKS) ? f->brick_cell : voxel;
+    f->voxel = word_now(word_pick(mask, voxel + voxel_step, voxel));
+    if (HAS(world, BRICKS))
+        f->brick_cell = word_pick(
+            mask, stepped_in_bricks(cell, across_x, across_y, backward, voxel_step), cell);
     Real forward = real_copysign(real(1), outside);
-    f->end.x = real_pick(across_x, real_sub(f->end.x, forward), f->end.x);
-    f->end.y = real_pick(across_y, real_sub(f->end.y, forward), f->end.y);
+    f->end.xy = pair_of(real_pick(across_x, real_sub(x_of(f->end), forward), x_of(f->end)),
+                        real_pick(across_y, real_sub(y_of(f->end), forward), y_of(f->end)));
     f->end.z = real_pick(across_z, real_sub(f->end.z, forward), f->end.z);
     f->last_step = word_pick(mask, voxel_step, f->last_step);
     VoxelOptics own = {f->mua, f->free_path};
     if (HAS(world, LAYERS)) {
-        Word step = word_pick(real_less(outside, real(0)), word(~0U), word(1));
+        Word step = word_pick(backward, word(~0U), word(1));
         f->index_x = word_pick(across_x, f->index_x + step, f->index_x);
         f->index_y = word_pick(across_y, f->index_y + step, f->index_y);
         f->index_z = word_pick(across_z, f->index_z + step, f->index_z);
-        next = bin_cells(world, f->index_x, f->index_y, f->index_z);
+        f->voxel = bin_cells(world, f->index_x, f->index_y, f->index_z);
     }
-    Mask looked = HAS(world, LAYERS) ? mask : look_around(world, f, mask, next, &own);
+    Mask looked = HAS(world, LAYERS) ? mask : look_around(world, f, mask, f->voxel, &own);
 
     Wide visit = f->visit;
-    f->visit = wide_pick(mask, wide_min(widen(past), visit), visit);
-    close_visits(world, f, photons, deposits, mask, f->flown - visit, visit - f->visit);
-    f->voxel = next;
+    f->visit = wide_now(wide_pick(mask, wide_min(widen(past), visit), visit));
+    close_visits(world, f, photons, deposits, mask, voxel, cell, f->flown - visit,
+                 visit - f->visit);
     if (HAS(world, VOXEL_MEDIA) && HAS(world, TRACK_TALLIES))
         score_tracks(world, f, photons, mask, f->visit);
     if (HAS(world, VOXEL_MEDIA))

@@ -73,6 +73,15 @@ FUNCTION Word in_bricks(const World *world, Word voxel) {
            (z & 1U) * grid->odd_z;
 }
 
+/* The same after a step along an axis, without the divisions. `bit` is the axis's place in a brick:
+ * the next brick is 8 / bit times as far as the next voxel. */
+FUNCTION Word stepped_in_bricks(Word cell, Mask across_x, Mask across_y, Mask backward, Word step) {
+    Word bit = word_pick(across_x, word(1), word_pick(across_y, word(2), word(4)));
+    Word jump = step * word_pick(across_x, word(8), word_pick(across_y, word(4), word(2)));
+    Mask stays = word_equal((cell ^ word_pick(backward, bit, word(0))) & bit, word(0));
+    return word_pick(stays, cell ^ bit, (cell ^ bit) + jump);
+}
+
 /* The bins of one axis, and in `within` whether they are in the region. */
 FUNCTION Word axis_bins(const Bins *bins, int axis, Word index, Mask *within) {
     index = index - bins->first[axis];

@@ -1,15 +1,16 @@
 /* The photon kernel, written once for every target.
  *
- * The frequent steps (scatter.h, crossing.h) work on lanes: one photon on a GPU in fp32, two in
- * fp16, and 4 to 16 on a CPU. A target supplies four lane types and their operations:
+ * The frequent steps (scatter.h, crossing.h) work on lanes: one photon on a GPU, and 4 to 16 on a
+ * CPU. A target supplies five lane types and their operations:
  *
  *   Wide  fp32, with + - *     wide_fma, wide_min, wide_less, wide_pick, wide_log2, ...
  *   Word  uint32, with + - * ^ word_equal, word_pick, to_wide, to_word, ...
  *   Real  fp32 or fp16         real_add, real_mul, real_fma, ..., narrow, widen
+ *   Pair  two Reals            pair_of, first_of, second_of, pair_add, pair_mul, pair_fma, ...
  *   Mask  one truth a lane     both, either, unless, any_lane, FOR_LANES
  *
  * The rare events (life.h and what it calls) are scalar fp32 code for one Photon. A *warp* is the
- * work-items that run in step: a warp, or one CPU thread.
+ * work-items that run in step, or one CPU thread.
  *
  * A photon's history must depend on the seed and its number alone. So the compiler may not
  * contract or reassociate, fused operations are written out, and no output option touches a value

@@ -2,12 +2,6 @@
 
 FUNCTION float without_label(u32 bits) { return bits_float(bits & ~(u32)EMBEDDED_MASK); }
 
-/* Where the voxels' own mua and mus are: if they are all that a crossing reads, in the tally's
- * order. */
-FUNCTION Word places_of_optics(const World *world, Word voxel) {
-    return HAS(world, EMBEDDED_LABELS) ? in_bricks(world, voxel) : voxel;
-}
-
 FUNCTION Optics optics_of_label(const World *world, const Photon *p, u32 label) {
     return TABLE(world, Optics, media)[media_row(world, p, label)];
 }
@@ -21,7 +15,8 @@ FUNCTION Optics optics_at(const World *world, const Photon *p, u32 voxel, u32 la
     if (HAS(world, VOXEL_G_N) && world->voxel_data[(u64)voxel * 4 + 3])
         optics.n = bits_float(world->voxel_data[(u64)voxel * 4 + 3]);
     if (HAS(world, VOXEL_MEDIA) && label) {
-        u64 place = GET(places_of_optics(world, word(voxel)), 0);
+        /* If they are all that a crossing reads, they are in the tally's order. */
+        u64 place = HAS(world, EMBEDDED_LABELS) ? GET(in_bricks(world, word(voxel)), 0) : voxel;
         optics.mua = without_label(world->voxel_data[place * 2]);
         optics.free_path = without_label(world->voxel_data[place * 2 + 1]);
     }

@@ -18,8 +18,10 @@
 #define TURNING 2.0f /* the value that the phase function's formula wants */
 #define FAR_AWAY 1e30f
 
+/* In fp16 a GPU holds x and y in one register, and works on both at once. */
 typedef struct {
-    Real x, y, z;
+    Pair xy;
+    Real z;
 } Reals;
 
 typedef struct {
@@ -36,9 +38,9 @@ typedef struct {
 typedef struct {
     Streams streams;
     Reals end, direction;
-    Real turn, spread;
-    Wide visit, flown, leg, weight, absorbed, mua, free_path;
+    Wide turn, spread, visit, flown, leg, weight, absorbed, mua, free_path;
     Word voxel, label, seen, last_step;
+    Word brick_cell; /* with bricks, the voxel's place in their order */
     Word offset, scatters;
     Wide gate_end, momentum, marks;
     Word index_x, index_y, index_z;
@@ -166,25 +168,43 @@ FUNCTION u32 media_row(const World *world, const Photon *p, u32 label) {
     return spectrum_number(world, p) * world->params->media_rows + label;
 }
 
-FUNCTION Vector lane_vector(Reals v, int lane) {
-    return vector_of(real_get(v.x, lane), real_get(v.y, lane), real_get(v.z, lane));
-}
+FUNCTION Real x_of(Reals v) { return first_of(v.xy); }
+FUNCTION Real y_of(Reals v) { return second_of(v.xy); }
+FUNCTION Pair twice(Real a) { return pair_of(a, a); }
 
-FUNCTION Reals with_lane_vector(Reals v, int lane, Vector value) {
-    Reals result = {real_set(v.x, lane, value.x), real_set(v.y, lane, value.y),
-                    real_set(v.z, lane, value.z)};
+FUNCTION Reals reals_of(Real x, Real y, Real z) {
+    Reals result = {pair_of(x, y), z};
     return result;
 }
 
+FUNCTION Wides widened(Reals v) {
+    Wides result = {widen(x_of(v)), widen(y_of(v)), widen(v.z)};
+    return result;
+}
+
+FUNCTION Vector lane_vector(Reals v, int lane) {
+    return vector_of(real_get(x_of(v), lane), real_get(y_of(v), lane), real_get(v.z, lane));
+}
+
+FUNCTION Reals with_lane_vector(Reals v, int lane, Vector value) {
+    return reals_of(real_set(x_of(v), lane, value.x), real_set(y_of(v), lane, value.y),
+                    real_set(v.z, lane, value.z));
+}
+
 FUNCTION Reals reals_pick(Mask mask, Reals a, Reals b) {
-    Reals result = {real_pick(mask, a.x, b.x), real_pick(mask, a.y, b.y),
-                    real_pick(mask, a.z, b.z)};
+    Reals result = {pair_pick(mask, a.xy, b.xy), real_pick(mask, a.z, b.z)};
     return result;
 }
 
 /* p + s v */
 FUNCTION Reals reals_moved(Reals p, Real s, Reals v) {
-    Reals result = {real_fma(s, v.x, p.x), real_fma(s, v.y, p.y), real_fma(s, v.z, p.z)};
+    Reals result = {pair_fma(twice(s), v.xy, p.xy), real_fma(s, v.z, p.z)};
+    return result;
+}
+
+FUNCTION Reals reals_times(Reals v, Vector factors) {
+    Reals result = {pair_mul(v.xy, narrow_pair(wide(factors.x), wide(factors.y))),
+                    real_mul(v.z, real(factors.z))};
     return result;
 }
 
@@ -194,12 +214,8 @@ FUNCTION Vector per_edges(const World *world, Vector v) {
 }
 
 FUNCTION Reals reals_per_edges(const World *world, Reals v) {
-    if (!HAS(world, STRETCHED))
-        return v;
-    Vector per_edge = world->params->per_edge;
-    Reals result = {real_mul(v.x, real(per_edge.x)), real_mul(v.y, real(per_edge.y)),
-                    real_mul(v.z, real(per_edge.z))};
-    return result;
+    (void)world;
+    return HAS(world, STRETCHED) ? reals_times(v, world->params->per_edge) : v;
 }
 
 FUNCTION u32 wall_label(const World *world) {
@@ -220,8 +236,8 @@ FUNCTION void take_lane(const World *world, const Flights *f, int lane, Photon *
     p->stream.carry = GET(f->streams.carry, lane);
     p->end = lane_vector(f->end, lane);
     p->direction = lane_vector(f->direction, lane);
-    p->turn = real_get(f->turn, lane);
-    p->optics.spread = real_get(f->spread, lane);
+    p->turn = GET(f->turn, lane);
+    p->optics.spread = GET(f->spread, lane);
     p->optics.mua = GET(f->mua, lane);
     p->optics.free_path = GET(f->free_path, lane);
     p->visit = GET(f->visit, lane);
@@ -289,9 +305,9 @@ FUNCTION void forget_unused(const World *world, Photon *p) {
     if (!HAS(world, SPECTRA))
         p->spectrum = 0;
     if (!HAS(world, FLUORESCENCE)) {
-        Glow none = {0};
-        p->glow = none;
-        p->to_mark = p->worth = 0;
+        p->glow.clock = p->glow.label = 0;
+        p->glow.place = vector_of(0, 0, 0);
+        p->glow.total = p->glow.worth = p->to_mark = p->worth = 0;
     }
     if (!HAS(world, TRACK_TALLIES))
         p->tracked = p->track_weight = 0;
@@ -323,8 +339,8 @@ FUNCTION void put_lane(const World *world, Flights *f, int lane, const Photon *p
     SET(f->streams.carry, lane, p->stream.carry);
     f->end = with_lane_vector(f->end, lane, p->end);
     f->direction = with_lane_vector(f->direction, lane, p->direction);
-    f->turn = real_set(f->turn, lane, p->turn);
-    f->spread = real_set(f->spread, lane, p->optics.spread);
+    SET(f->turn, lane, p->turn);
+    SET(f->spread, lane, p->optics.spread);
     SET(f->mua, lane, p->optics.mua);
     SET(f->free_path, lane, p->optics.free_path);
     SET(f->visit, lane, p->visit);
@@ -370,7 +386,8 @@ FUNCTION Mask flying(const World *world, const Flights *f) {
 
 /* The lanes whose flights end beyond their voxels. */
 FUNCTION Mask leaving(const Flights *f) {
-    Real farthest = real_max(real_abs(f->end.x), real_max(real_abs(f->end.y), real_abs(f->end.z)));
+    Real farthest =
+        real_max(real_abs(x_of(f->end)), real_max(real_abs(y_of(f->end)), real_abs(f->end.z)));
     return real_less(real(0.5f), farthest);
 }
 
@@ -383,7 +400,7 @@ FUNCTION Wide fly_within_layers(Flights *f, Mask mask, Wide flight) {
     Mask arrives = unless(both(mask, wide_less(to_face, flight)), wide_equal(down, wide(0)));
     flight = wide_pick(arrives, to_face, flight);
     f->depth_in_layer = wide_pick(arrives, face, wide_fma(flight, down, f->depth_in_layer));
-    f->turn = real_pick(arrives, real(0), f->turn);
+    f->turn = wide_pick(arrives, wide(0), f->turn);
     /* Rounding may have put a collision just beyond the interface. */
     f->depth_in_layer = wide_min(wide_max(f->depth_in_layer, wide(0)), f->thickness);
     f->leg = wide_pick(arrives, f->flown + flight, f->leg);
@@ -391,10 +408,10 @@ FUNCTION Wide fly_within_layers(Flights *f, Mask mask, Wide flight) {
 }
 
 /* Flies `path` and then turns by `turn`, unless the flight has to be cut before. */
-FUNCTION void start_flight(const World *world, Flights *f, Mask mask, Wide path, Real turn) {
+FUNCTION void start_flight(const World *world, Flights *f, Mask mask, Wide path, Wide turn) {
     Wide limit = wide_min(f->leg - f->flown, wide(LONGEST_FLIGHT));
     Wide flight = wide_pick(mask, wide_min(path, limit), wide(0));
-    f->turn = real_pick(mask, real_pick(wide_less(path, limit), turn, real(0)), f->turn);
+    f->turn = wide_pick(mask, wide_pick(wide_less(path, limit), turn, wide(0)), f->turn);
     if (HAS(world, LAYERS))
         flight = fly_within_layers(f, mask, flight);
     f->end = reals_moved(f->end, narrow(flight), reals_per_edges(world, f->direction));

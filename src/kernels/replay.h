@@ -38,10 +38,10 @@ FUNCTION void put_replay(const World *world, Flights *f, int lane, const Photon 
     }
 }
 
-FUNCTION Word marked_voxels(const World *world, const Flights *f) {
+FUNCTION Word marked_voxels(const World *world, const Flights *f, Word voxel) {
     (void)world;
-    return HAS(world, SURFACES) ? word_pick(word_equal(f->voxel, f->cut_voxel), f->donor, f->voxel)
-                                : f->voxel;
+    return HAS(world, SURFACES) ? word_pick(word_equal(voxel, f->cut_voxel), f->donor, voxel)
+                                : voxel;
 }
 
 /* The parts are several real scores, or those of a complex one. */

@@ -115,9 +115,9 @@ RARE void score_visit(const World *world, Photon *p, Visit rest) {
 }
 
 FUNCTION void score_one_by_one(const World *world, Flights *f, Photon *photons, Mask mask,
-                               Wide start, Wide path) {
+                               Word voxel, Wide start, Wide path) {
     FOR_LANES (lane, mask) {
-        Visit visit = {GET(f->voxel, lane),  GET(start, lane),  GET(path, lane),
+        Visit visit = {GET(voxel, lane),     GET(start, lane),  GET(path, lane),
                        GET(f->weight, lane), GET(f->mua, lane), GET(f->streams.x, lane)};
         score_visit(world, &photons[lane], visit);
         put_gate(world, f, lane, &photons[lane]);
@@ -174,25 +174,24 @@ FUNCTION void score_lanes(const World *world, Flights *f, Photon *photons, Depos
 RARE void mark_visit(const World *world, const Photon *p, u32 voxel, float path, float marks,
                      u32 noise) {
     Flights f = {0};
-    f.voxel = word(voxel);
     f.marks = wide(marks);
     f.free_path = wide(p->optics.free_path);
     put_replay(world, &f, 0, p);
     for (u32 part = 0; part < world->params->parts; part++)
-        score_part(world, p, p->gate, part, GET(marked_voxels(world, &f), 0),
+        score_part(world, p, p->gate, part, GET(marked_voxels(world, &f, word(voxel)), 0),
                    GET(sensitivity(world, &f, part, wide(path)), 0), noise);
 }
 
 FUNCTION void mark_visits(const World *world, Flights *f, Photon *photons, Deposits *deposits,
-                          Mask mask, Wide path) {
+                          Mask mask, Word voxel, Wide path) {
     if (HAS(world, SCALAR_SCORES)) {
         FOR_LANES (lane, mask) {
             photons[lane].optics.free_path = GET(f->free_path, lane);
-            mark_visit(world, &photons[lane], GET(f->voxel, lane), GET(path, lane),
+            mark_visit(world, &photons[lane], GET(voxel, lane), GET(path, lane),
                        GET(f->marks, lane), GET(f->streams.x, lane));
         }
     } else {
-        Word cell = cells_of(world, marked_voxels(world, f));
+        Word cell = cells_of(world, marked_voxels(world, f, voxel));
         ROLLED
         for (u32 part = 0; part < world->params->parts; part++) {
             Wide amount = sensitivity(world, f, part, path);
@@ -211,35 +210,35 @@ FUNCTION void absorb(Flights *f, Attenuated after) {
     f->weight = after.weight;
 }
 
-/* Ends the visits of the mask, which began at `start` and ran for `path`. */
+/* Ends the visits of the mask, which began at `start` and ran for `path`. `cell` is the voxel's if
+ * each has one. */
 FUNCTION void close_visits(const World *world, Flights *f, Photon *photons, Deposits *deposits,
-                           Mask mask, Wide start, Wide path) {
+                           Mask mask, Word voxel, Word cell, Wide start, Wide path) {
     if (HAS(world, JACOBIAN))
-        mark_visits(world, f, photons, deposits, mask, path);
+        mark_visits(world, f, photons, deposits, mask, voxel, path);
     else if (HAS(world, VOLUME) && HAS(world, SCALAR_SCORES))
-        score_one_by_one(world, f, photons, mask, start, path);
+        score_one_by_one(world, f, photons, mask, voxel, start, path);
     if (!HAS(world, VOLUME) || HAS(world, SCALAR_SCORES) || HAS(world, JACOBIAN)) {
         absorb(f, attenuate(mask, f->weight, f->mua, path));
         return;
     }
-    Word cell = cells_of(world, f->voxel);
+    if (HAS(world, MESH))
+        cell = cells_of(world, voxel);
     Attenuated after = attenuate_thin(f->weight, f->mua, path);
     Wide amount = scored_amount(world, 0, after.fluence, f->mua, f->weight, path);
     if (HAS(world, SPECTRA))
         amount = amount * f->score_scale;
-    /* One branch for everything rare. With two photons to a work-item, a warp takes it too often.
-     */
+    /* One branch for everything rare. */
     Mask rare = either(is_thick(f->mua, path), outlasts_gate(world, f, start, path));
-    if (LANES == 2 || HAS(world, SCORES) ||
-        UNLIKELY(any_lane(unless(mask, unless(is_ordinary(amount), rare))))) {
+    if (HAS(world, SCORES) || UNLIKELY(any_lane(unless(mask, unless(is_usual(amount), rare))))) {
         after = attenuate(mask, f->weight, f->mua, path);
         score_lanes(world, f, photons, deposits, mask, cell, start, path, after);
         absorb(f, after);
         return;
     }
     absorb(f, after);
-    add_lane_units(world, deposits, in_tally(world, f, mask, cell), in_gate(world, f, cell),
-                   to_word(amount));
+    deposit_usual(world, deposits, in_tally(world, f, mask, cell), in_gate(world, f, cell), amount,
+                  f->streams.x);
 }
 
 /* Ends the visit of a photon that has arrived at its flight's end. */

@@ -1,56 +1,49 @@
 /* Deposits into the cells of cells.h, and the accounts and records beside them. */
 
-/* Rounds what lies below the faint word's last place up or down at random, without bias. */
-FUNCTION float on_last_place(float amount, u32 noise) {
-    if (!(fabsf(amount) < 0x1p-9f))
-        return amount;
-    float places = floorf(fabsf(amount) * 0x1p32f);
-    float below = fabsf(amount) * 0x1p32f - places;
-    if (below > 0 && below > side_uniform(noise, float_bits(amount)))
-        places += 1;
-    return copysignf(places * 0x1p-32f, amount);
-}
-
-/* Deposits the whole units of an amount, unless it is faint, and returns the faint rest. */
-FUNCTION float deposit_whole(const World *world, u32 cell, float amount, u32 noise) {
-    if (fabsf(amount) < SMALLEST_ORDINARY)
-        return on_last_place(amount, noise);
-    add_units(world, cell, (i64)floorf(amount));
-    return amount - floorf(amount);
+/* A faint amount that is not negative, in the faint word's units. What lies below the last place is
+ * rounded up or down at random, without bias. */
+FUNCTION u64 faint_units(float amount, u32 noise) {
+    float places = floorf(amount * 0x1p32f);
+    bool up = fused(amount, 0x1p32f, -places) > uniform_of(noise + float_bits(amount) * GOLDEN_32);
+    return (u64)(i64)(up ? places + 1 : places);
 }
 
 /* Deposits any amount, of either sign and with every bit that it has. */
 RARE void deposit_exactly(const World *world, u32 cell, float amount, u32 noise) {
-    float rest = deposit_whole(world, cell, amount, noise);
-    if (rest != 0)
-        add_faint(world, cell, rest);
-}
-
-FUNCTION float rounded_if_ordinary(float amount) {
-    bool ordinary = fabsf(amount) >= SMALLEST_ORDINARY && fabsf(amount) < LARGEST_ORDINARY;
-    return ordinary ? copysignf((float)nearest_u32(fabsf(amount)), amount) : amount;
+    if (fabsf(amount) >= SMALLEST_ORDINARY) {
+        add_units(world, cell, (i64)floorf(amount));
+        amount -= floorf(amount);
+    }
+    u64 units = faint_units(fabsf(amount), noise);
+    if (units)
+        add_faint(world, cell, amount < 0 ? 0 - units : units);
 }
 
 FUNCTION void deposit(const World *world, u32 cell, float amount, u32 noise) {
-    deposit_exactly(world, cell, rounded_if_ordinary(amount), noise);
+    bool ordinary = fabsf(amount) >= SMALLEST_ORDINARY && fabsf(amount) < LARGEST_ORDINARY;
+    float rounded = ordinary ? copysignf((float)nearest_u32(fabsf(amount)), amount) : amount;
+    deposit_exactly(world, cell, rounded, noise);
 }
 
-FUNCTION Mask is_ordinary(Wide amount) {
-    u32 least = float_bits(SMALLEST_ORDINARY);
-    return word_less(wide_bits(amount) - least, word(float_bits(LARGEST_ORDINARY) - least));
+/* Ordinary or faint, and not negative. */
+FUNCTION Mask is_usual(Wide amount) {
+    return word_less(wide_bits(amount), word(float_bits(LARGEST_ORDINARY)));
 }
 
-/* Where all amounts are ordinary, add_lane_units alone does the same. */
+FUNCTION void deposit_usual(const World *world, Deposits *deposits, Mask mask, Word cell,
+                            Wide amount, Word noise) {
+    Mask faint = both(mask, wide_less(amount, wide(SMALLEST_ORDINARY)));
+    FOR_LANES (lane, faint)
+        add_faint_quickly(world, deposits, GET(cell, lane),
+                          faint_units(GET(amount, lane), GET(noise, lane)), GET(noise, lane));
+    add_lane_units(world, deposits, unless(mask, faint), cell, to_word(amount), noise);
+}
+
 FUNCTION void deposit_lanes(const World *world, Deposits *deposits, Mask mask, Word cell,
                             Wide amount, Word noise) {
-    FOR_LANES (lane, unless(mask, is_ordinary(amount))) {
-        float own =
-            HAS(world, JACOBIAN) ? rounded_if_ordinary(GET(amount, lane)) : GET(amount, lane);
-        float rest = deposit_whole(world, GET(cell, lane), own, GET(noise, lane));
-        if (rest != 0)
-            add_faint_quickly(world, deposits, GET(cell, lane), rest);
-    }
-    add_lane_units(world, deposits, both(mask, is_ordinary(amount)), cell, to_word(amount));
+    FOR_LANES (lane, unless(mask, is_usual(amount)))
+        deposit(world, GET(cell, lane), GET(amount, lane), GET(noise, lane));
+    deposit_usual(world, deposits, both(mask, is_usual(amount)), cell, amount, noise);
 }
 
 /* Where a block's cells start on the device. */
@@ -95,7 +88,7 @@ FUNCTION u32 readings_of(const World *world, const Photon *p, u32 pattern) {
 }
 
 FUNCTION float in_reading_units(const World *world, float weight) {
-    return weight * (world->params->per_full_weight * UNIT_WEIGHT);
+    return weight * world->params->per_full_weight * UNIT_WEIGHT;
 }
 
 /* Adds to a cell of that row. */
@@ -118,7 +111,7 @@ FUNCTION void book_energy(const World *world, const Photon *p, int account, floa
     for (u32 pattern = 0; pattern < pattern_count(world); pattern++) {
         float share = weight * world->params->per_full_weight * pattern_share(world, p, pattern);
         bool fine = fabsf(share) < 0x1p-16f;
-        i64 units = (i64)fused(share, fine ? 0x1p51f : 0x1p32f, copysignf(0.5f, share));
+        i64 units = (i64)fused(fine ? share * 0x1p19f : share, 0x1p32f, copysignf(0.5f, share));
         add_u64(account_words(world, p, pattern, account) + fine, (u64)units);
     }
 }

@@ -66,6 +66,8 @@ FUNCTION void refill(World *world, int lane, Photon *p, Tickets *tickets, bool *
 
 FUNCTION void resume_lane(const World *world, Flights *f, int lane, const Photon *p) {
     put_lane(world, f, lane, p);
+    if (HAS(world, BRICKS))
+        SET(f->brick_cell, lane, GET(in_bricks(world, word(p->voxel)), 0));
     if (HAS(world, JACOBIAN))
         put_replay(world, f, lane, p);
 }

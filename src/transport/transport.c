@@ -262,7 +262,7 @@ static u64 choose_layout(Transport *transport, PackedScene *packed) {
         *study = (Study){params->features, params->grid.voxels, packed->mean_mus};
     }
     packed->mean_mus = study->mean_mus;
-    return params->features | layout_features(&transport->device, transport->problem.run, packed);
+    return params->features | layout_features(&transport->device, packed);
 }
 
 static HeldVolume describe_volume(const Scene *scene, const PackedScene *packed, u64 features) {
@@ -341,7 +341,7 @@ static bool load(Transport *transport, const Problem *problem, Log *log) {
         return false;
     bool ok = reuse_volume(transport, &packed) || upload_volume(transport, &packed, log);
     transport->params = packed.params;
-    transport->long_cells = wants_long_cells(&transport->device, problem->run, &packed);
+    transport->long_cells = wants_long_cells(&transport->device, &packed);
     ok = ok && upload(transport, BUFFER_TABLES, packed.tables, log) && plan_cells(transport, log) &&
          tune_and_build(transport, &packed, log) && reserve_cells(transport, log) &&
          reserve_lanes(transport, log);

@@ -7,7 +7,7 @@
 #include "transport/problem.h"
 
 /* Raised whenever the same seed and input would give other bits. */
-enum { KERNEL_VERSION = 2 };
+enum { KERNEL_VERSION = 3 };
 
 typedef struct Transport Transport;
 

@@ -26,29 +26,27 @@ static void override(const char *key, uint32_t *value, uint32_t least, uint32_t 
 static bool is_large(const PackedScene *packed) { return packed->params.grid.voxels > 1 << 20; }
 
 /* Queueing pays where atomic adds are the limit: a large tally, and little scattering. */
-static bool queues_deposits(const Device *device, const RunOptions *options,
-                            const PackedScene *packed) {
+static bool queues_deposits(const Device *device, const PackedScene *packed) {
     u64 features = packed->params.features;
     uint32_t wanted = is_large(packed) && packed->mean_mus < 2;
     override("queued=", &wanted, 0, 1);
     return wanted && device->vendor == VENDOR_NVIDIA && device->group_memory >= 96 << 10 &&
-           options->precision == PRECISION_FP32 && features & FEATURE(VOLUME) &&
+           features & FEATURE(VOLUME) &&
            !(features & (FEATURE(SCALAR_SCORES) | FEATURE(SCALAR_FACES) | FEATURE(SCORES) |
                          FEATURE(JACOBIAN)));
 }
 
 /* Long cells spare a photon the wait for its deposit, but only half as many fit in L2. */
-bool wants_long_cells(const Device *device, const RunOptions *options, const PackedScene *packed) {
+bool wants_long_cells(const Device *device, const PackedScene *packed) {
     uint32_t wanted =
         device->vendor == VENDOR_NVIDIA && (!is_large(packed) || packed->mean_mus >= 5);
     override("long=", &wanted, 0, 1);
-    return wanted && device->runtime != &cpu_runtime && !queues_deposits(device, options, packed);
+    return wanted && device->runtime != &cpu_runtime && !queues_deposits(device, packed);
 }
 
 /* A deeper queue merges more, but takes its room from L1, which per-voxel media need. */
-static uint32_t queue_rows(const Device *device, const RunOptions *options,
-                           const PackedScene *packed) {
-    if (!queues_deposits(device, options, packed))
+static uint32_t queue_rows(const Device *device, const PackedScene *packed) {
+    if (!queues_deposits(device, packed))
         return 0;
     return packed->params.features & FEATURE(VOXEL_MEDIA) || device->group_memory < 192 << 10 ? 8
                                                                                               : 16;
@@ -89,9 +87,8 @@ static uint32_t choose_group(Tuning *tuning, const Device *device, const RunOpti
     /* The 64 K registers of an NVIDIA unit are shared among one group. */
     uint32_t on_nvidia =
         features & features_with(HEAVY) ? 512
-        : options->precision == PRECISION_FP16 ||
-                features & (FEATURE(IMPORTANCE) | FEATURE(LAYERS) | FEATURE(FLUORESCENCE) |
-                            FEATURE(JACOBIAN) | FEATURE(TRACK_TALLIES))
+        : features & (FEATURE(IMPORTANCE) | FEATURE(LAYERS) | FEATURE(FLUORESCENCE) |
+                      FEATURE(JACOBIAN) | FEATURE(TRACK_TALLIES))
             ? 768
             : 1024;
     uint32_t warp = !device->is_gpu ? 1 : device->vendor == VENDOR_NVIDIA ? 32 : 64;
@@ -120,9 +117,8 @@ static void size_cache(Tuning *tuning, uint64_t cells, uint32_t bytes, bool larg
 Tuning tuning_for(const Device *device, const Problem *problem, const PackedScene *packed,
                   uint64_t cells, size_t lane_bytes) {
     const RunOptions *options = problem->run;
-    Tuning tuning = {.group_size = 1,
-                     .groups = device->units,
-                     .queue_rows = queue_rows(device, options, packed)};
+    Tuning tuning = {
+        .group_size = 1, .groups = device->units, .queue_rows = queue_rows(device, packed)};
     choose_schedule(&tuning, device, packed);
     if (device->runtime == &cpu_runtime) {
         tuning.lanes_per_item = cpu_lanes(device);
@@ -130,20 +126,20 @@ Tuning tuning_for(const Device *device, const Problem *problem, const PackedScen
             tuning.groups = (uint32_t)problem->threads;
         return tuning;
     }
-    tuning.lanes_per_item = options->precision == PRECISION_FP16 ? 2 : 1;
+    tuning.lanes_per_item = 1;
     uint32_t groups_a_unit = choose_group(&tuning, device, options, packed->params.features);
     size_cache(&tuning, cells, device->group_memory / groups_a_unit, is_large(packed));
     double groups = options->work_items ? ceil((double)options->work_items / tuning.group_size)
                                         : (double)device->units * groups_a_unit;
     /* Thousands of media make each lane's partial paths large. */
-    double bytes_a_group = (double)lane_bytes * tuning.group_size * tuning.lanes_per_item;
+    double bytes_a_group = (double)lane_bytes * tuning.group_size;
     double affordable =
         fmin((double)device->memory / 8, (double)device->max_buffer) / bytes_a_group;
     tuning.groups = clamped(fmin(groups, affordable), 1, (1U << 22) / tuning.group_size);
     return tuning;
 }
 
-u64 layout_features(const Device *device, const RunOptions *options, const PackedScene *packed) {
+u64 layout_features(const Device *device, const PackedScene *packed) {
     if (packed->params.features & FEATURE(LAYERS))
         return 0;
     const Params *params = &packed->params;
@@ -155,7 +151,7 @@ u64 layout_features(const Device *device, const RunOptions *options, const Packe
     override("bricks=", &bricks, 0, 1);
     override("inlay=", &embed, 0, 1);
     bool on_cpu = device->runtime == &cpu_runtime;
-    bricks &= (on_cpu ? is_large(packed) : queues_deposits(device, options, packed)) &&
+    bricks &= (on_cpu ? is_large(packed) : queues_deposits(device, packed)) &&
               divides_into_bricks(&params->grid) && !(params->features & FEATURE(MESH));
     embed &= params->features & FEATURE(VOXEL_MEDIA) && params->grid.label_bits == 4;
     return (reads_in_lanes && clearance ? FEATURE(CLEARANCE) : 0) | (bricks ? FEATURE(BRICKS) : 0) |

@@ -20,10 +20,10 @@ Tuning tuning_for(const Device *device, const Problem *problem, const PackedScen
                   uint64_t cells, size_t lane_bytes);
 
 /* Whether 64-bit words in the tally's main word pay. */
-bool wants_long_cells(const Device *device, const RunOptions *options, const PackedScene *packed);
+bool wants_long_cells(const Device *device, const PackedScene *packed);
 
 /* Those of FEATURE(CLEARANCE), FEATURE(BRICKS) and FEATURE(INLAID_LABELS) that pay. */
-u64 layout_features(const Device *device, const RunOptions *options, const PackedScene *packed);
+u64 layout_features(const Device *device, const PackedScene *packed);
 
 static inline uint32_t group_bytes(const Tuning *tuning) {
     return CACHE_MARGIN + tuning->group_size / 32 * tuning->queue_rows * QUEUE_ROW_BYTES +

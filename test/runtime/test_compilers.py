@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -9,12 +10,8 @@ import pytest
 from runtime import vendors
 
 PRECISIONS = ["fp32", "fp16"]
-# Of a SIMD's 256: room for four wavefronts in fp32, and two in fp16.
-MOST_VEGA_REGISTERS = {"fp32": 64, "fp16": 128}
-OTHER_AMD = [
-    pytest.param(name, marks=pytest.mark.slow)
-    for name in ("gfx906:sramecc+:xnack-", "gfx90a", "gfx1030")
-]
+# Of a SIMD's 256: room for four wavefronts.
+MOST_VEGA_REGISTERS = 64
 
 
 @pytest.fixture
@@ -58,6 +55,13 @@ def is_flight(loop):
     return "v_log_f32" in text and "atomic_add" in text
 
 
+def scattering_of(loop):
+    """Its vector instructions: those of the one block that draws a free path."""
+    blocks = re.split(r"s_cbranch_execz|s_or_b64", " ".join(loop))
+    [block] = [block for block in blocks if "v_log_f32" in block]
+    return [name for name in block.split() if name.startswith("v_")]
+
+
 def resources_of_walk(path):
     notes = vendors.output_of("llvm-readelf-15", "--notes", path)
     [kernel] = [part for part in notes.split("\n  - ") if re.search(r"\.name: +walk$", part, re.M)]
@@ -77,19 +81,33 @@ def check_amd_code(path, precision, label):
         (loop for loop in loops_of(instructions) if is_flight(loop)),
         key=len,
     )
-    packed = sum(name.startswith("v_pk_") and "f16" in name for name in hot)
-    print(f"the flight loop has {len(hot)} instructions, {packed} of them packed")
-    assert packed >= 10 if precision == "fp16" else packed == 0
-    return resources
+    scattering = scattering_of(hot)
+    packed = sum(name.startswith("v_pk_") and "f16" in name for name in scattering)
+    assert (packed > 0) == (precision == "fp16")
+    return resources | {"scattering": len(scattering)}
 
 
+def test_fp16_needs_fewer_instructions_on_vega(compile_for, tmp_path, capsys):
+    found = {}
+    for precision in PRECISIONS:
+        (tmp_path / "code.elf").write_bytes(compile_for("gfx900", precision).code)
+        found[precision] = check_amd_code(tmp_path / "code.elf", precision, "gfx900")
+        shutil.rmtree(tmp_path / "cache")
+        with capsys.disabled():
+            print(
+                f"\ngfx900 {precision}: {found[precision]['vgpr_count']} VGPRs,",
+                f"{found[precision]['scattering']} vector instructions for a scattering",
+            )
+        assert found[precision]["vgpr_count"] <= MOST_VEGA_REGISTERS
+    assert found["fp16"]["scattering"] < found["fp32"]["scattering"]
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("precision", PRECISIONS)
-@pytest.mark.parametrize("architecture", ["gfx900", *OTHER_AMD])
+@pytest.mark.parametrize("architecture", ["gfx906:sramecc+:xnack-", "gfx90a", "gfx1030"])
 def test_hiprtc(architecture, precision, compile_for, tmp_path):
     (tmp_path / "code.elf").write_bytes(compile_for(architecture, precision).code)
-    resources = check_amd_code(tmp_path / "code.elf", precision, architecture)
-    if architecture == "gfx900":
-        assert resources["vgpr_count"] <= MOST_VEGA_REGISTERS[precision]
+    check_amd_code(tmp_path / "code.elf", precision, architecture)
 
 
 @pytest.mark.optional

@@ -65,7 +65,8 @@ def pretend_card(architecture, folder, rocm6=None, cuda=None):
         options = [f"-DPRETEND_HIP={60300000 if rocm6 else 50200000}", "-Wl,--no-as-needed"]
         options += [compiler, f"-Wl,-rpath,{compiler.parent}"]
         build_library("pretend_card.c", folder / "libamdhip64.so.6", *options)
-        (folder / "lib").symlink_to(".")
+        if not (folder / "lib").exists():
+            (folder / "lib").symlink_to(".")
         variables["ROCM_PATH"] = str(folder)  # or an installed ROCm 7 would win
     return os.environ | {
         **variables,

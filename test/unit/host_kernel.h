@@ -29,15 +29,19 @@ static inline World *empty_world(void) {
 
 /* Photons 0 to LANES - 1, at a collision and heading the same way. */
 static inline Flights colliding_flights(u64 seed, double g, Vector direction) {
-    Flights f = {.direction = {real(direction.x), real(direction.y), real(direction.z)},
-                 .turn = real(TURNING),
-                 .spread = real((float)(1 - g))};
+    Flights f = {.direction = reals_of(real(direction.x), real(direction.y), real(direction.z)),
+                 .turn = wide(TURNING),
+                 .spread = wide((float)(1 - g))};
     for (int lane = 0; lane < LANES; lane++) {
         Stream stream = stream_of(scramble(seed), (u64)lane);
         f.streams.x[lane] = stream.x;
         f.streams.carry[lane] = stream.carry;
     }
     return f;
+}
+
+static inline Wide deflect_next(const World *world, Flights *f, Mask mask) {
+    return deflect(world, f, mask, next_words(&f->streams, mask));
 }
 
 static inline double exact_inner(Vector a, Vector b) {

@@ -82,8 +82,8 @@ static void assert_exact(Planes *planes) {
 }
 
 /* What the tally promises to keep of an amount whose last bit is not below the faint plane. */
-static Exact kept(float amount, bool in_lanes) {
-    float size = in_lanes ? amount : fabsf(amount); /* lanes keep all bits of a negative amount */
+static Exact kept(float amount) {
+    float size = fabsf(amount);
     return (Exact)((size >= 0x1p10f && size < 0x1p31f ? rintf(amount) : amount) * 0x1p32);
 }
 
@@ -100,7 +100,7 @@ static void deposit_many(Planes *planes, int least, int most, bool both_signs) {
             bool in_lanes = chosen >> lane & 1;
             amounts[lane] = sign * (float)exp2(any_between(seed, least, most));
             cells[lane] = used_cell(used);
-            planes->expected[used] += kept(amounts[lane], in_lanes);
+            planes->expected[used] += kept(amounts[lane]);
             if (!in_lanes)
                 deposit(planes->world, cells[lane], amounts[lane], any_bits(seed));
         }
@@ -140,7 +140,7 @@ static void the_edges_of_the_ranges_are_exact(void **state) {
             deposit(planes->world, used_cell(used), amounts[i], 0);
             deposit_lanes(planes->world, &planes->queue, lane_mask(1), word(used_cell(used)),
                           wide(amounts[i]), word(0));
-            planes->expected[used] += kept(amounts[i], false) + kept(amounts[i], true);
+            planes->expected[used] += 2 * kept(amounts[i]);
         }
     }
     assert_exact(planes);
@@ -168,7 +168,7 @@ static void faint_words_are_drained(void **state) {
         deposit(planes->world, used_cell(1), amount, 0);
         deposit(planes->world, used_cell(2), -amount, 0);
     }
-    planes->expected[1] = kept(amount, false) * DEPOSITS;
+    planes->expected[1] = kept(amount) * DEPOSITS;
     planes->expected[2] = -planes->expected[1];
     assert_exact(planes);
 }
@@ -180,7 +180,7 @@ static void one_hot_cell_outgrows_its_slot(void **state) {
     for (int i = 0; i < 1 << 16; i++)
         deposit_lanes(planes->world, &planes->queue, all_lanes(true), word(used_cell(5)),
                       wide(amount), word(0));
-    planes->expected[5] = kept(amount, true) * LANES * (1 << 16);
+    planes->expected[5] = kept(amount) * LANES * (1 << 16);
     assert_exact(planes);
 }
 

@@ -82,17 +82,30 @@ static void arithmetic_rounds_once(void **state) {
     assert_true(double_roundings > 0); /* the hard cases were among them */
 }
 
-/* Two coefficients and two partial sums lie between 1 and 2, and each may be off by ULP / 2. */
-static void circle_points_are_good_to_their_roundings(void **state) {
+/* One draw gives the turn, its azimuth and the next flight, and no pair of them may be related. */
+static void a_scattering_has_three_independent_numbers(void **state) {
     (void)state;
-    for (u64 bits = 0; bits <= ~0U; bits += 65521) {
-        Real cosine, sine;
-        circle_point(word((u32)bits), &cosine, &sine);
-        /* The angle itself is rounded to fp16 first, in quarter turns. */
-        double angle = M_PI / 2 * (2 - real((float)((double)bits * 0x1p-30 - 2))[0]) - 2 * M_PI;
-        assert_near(cosine[0], cos(angle), 2 * ULP);
-        assert_near(sine[0], sin(angle), 2 * ULP);
+    World *world = empty_world();
+    Sample products[4] = {{0}};
+    Flights f = colliding_flights(1, 0, vector_of(0, 0, 1));
+    Flights start = f;
+    start.leg = wide(1000);
+    start.free_path = wide(0.01f);
+    test_params()->grid.label_bits = 4;
+    for (int turn = 0; turn < 100000; turn++) {
+        start.streams = f.streams;
+        f = start;
+        assert_true(scatter(world, &f, NULL));
+        for (int lane = 0; lane < LANES; lane++) {
+            Vector v = lane_vector(f.direction, lane);
+            double excess = f.flown[lane] / (0.01 * M_LOG2E) - 1;
+            const double values[] = {excess, excess * v.x, excess * v.z, excess * v.y * v.z};
+            for (size_t i = 0; i < COUNT(values); i++)
+                sample_add(&products[i], values[i]);
+        }
     }
+    for (size_t i = 0; i < COUNT(products); i++)
+        assert_mean(products[i], 0, 0);
 }
 
 static void turning_keeps_unit_length_and_the_mean_cosine(void **state) {
@@ -102,17 +115,22 @@ static void turning_keeps_unit_length_and_the_mean_cosine(void **state) {
     for (size_t i = 0; i < COUNT(anisotropies); i++) {
         double g = anisotropies[i];
         Flights f = colliding_flights(i, g, vector_of(0.48f, 0.6f, -0.64f));
-        Sample versines = {0};
+        Sample versines = {0}, lengths = {0};
+        /* A turn rounds the length by about half a place of its largest term, and forgets the mean
+         * sin^2 = 2 (1 - g^2) / 3 of the error so far. */
+        double drift = ULP / 2 * fmax(1, 1 - g) / sqrt(2 * (1 - g * g) / 3);
         for (int turn = 0; turn < 100000; turn++) {
             Reals before = f.direction;
-            deflect(world, &f, all_lanes(true));
+            deflect_next(world, &f, all_lanes(true));
             for (int lane = 0; lane < LANES; lane++) {
                 Vector after = lane_vector(f.direction, lane);
                 Vector chord = moved(after, -1, lane_vector(before, lane));
-                assert_near(sqrt(exact_inner(after, after)), 1, ULP);
+                assert_near(sqrt(exact_inner(after, after)), 1, SIGMAS * drift);
+                sample_add(&lengths, sqrt(exact_inner(after, after)));
                 sample_add(&versines, exact_inner(chord, chord) / 2);
             }
         }
+        assert_mean(lengths, 1, ULP / 4);
         assert_mean(versines, 1 - g, ULP * (1 - g));
     }
 }
@@ -121,7 +139,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(narrowing_rounds_to_nearest_even),
         cmocka_unit_test(arithmetic_rounds_once),
-        cmocka_unit_test(circle_points_are_good_to_their_roundings),
+        cmocka_unit_test(a_scattering_has_three_independent_numbers),
         cmocka_unit_test(turning_keeps_unit_length_and_the_mean_cosine)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -68,7 +68,7 @@ static void deflection_fills_both_angles_evenly(void **state) {
         u32 counts[64 * 64] = {0};
         for (int turn = 0; turn < 1 << 16; turn++) {
             f.direction = before;
-            deflect(world, &f, all_lanes(true));
+            deflect_next(world, &f, all_lanes(true));
             for (int lane = 0; lane < LANES; lane++) {
                 Vector v = lane_vector(f.direction, lane);
                 Vector chord = moved(v, -1, axis);
@@ -92,7 +92,7 @@ static void the_widest_turns_have_every_azimuth(void **state) {
     for (u32 bits = 0; bits < DRAWS; bits += LANES) {
         f.streams = (Streams){bits + (Word){0, 1, 2, 3}, word(0)};
         f.direction = before;
-        Real versines = deflect(world, &f, all_lanes(true));
+        Real versines = deflect_next(world, &f, all_lanes(true));
         for (int lane = 0; lane < LANES; lane++) {
             Vector v = lane_vector(f.direction, lane);
             assert_true(versines[lane] > 1.99f);
@@ -115,7 +115,7 @@ static void turning_keeps_unit_length_and_the_mean_cosine(void **state) {
         double worst = 0;
         for (int turn = 0; turn < 1000000; turn++) {
             Vector before = lane_vector(f.direction, 0);
-            deflect(world, &f, all_lanes(true));
+            deflect_next(world, &f, all_lanes(true));
             Vector after = lane_vector(f.direction, 0);
             double error = fabs(exact_inner(after, after) - 1) / 2;
             worst = error <= worst ? worst : error;
@@ -138,7 +138,7 @@ static void a_flat_domain_keeps_photons_in_its_plane(void **state) {
     Sample sines = {0};
     for (int turn = 0; turn < 200000; turn++) {
         Vector before = lane_vector(f.direction, 0);
-        deflect(world, &f, all_lanes(true));
+        deflect_next(world, &f, all_lanes(true));
         Vector after = lane_vector(f.direction, 0);
         assert_true(after.z == 0);
         assert_near(exact_inner(after, after), 1, 4 * ULP);
@@ -155,7 +155,7 @@ static void cut_flights_and_masked_lanes_go_straight_on(void **state) {
     Flights f = colliding_flights(2, 0.5, AXES[4]);
     f.turn = real_set(f.turn, 0, 0);
     for (int turn = 0; turn < 1000; turn++)
-        deflect(world, &f, unless(all_lanes(true), lane_mask(1)));
+        deflect_next(world, &f, unless(all_lanes(true), lane_mask(1)));
     for (int lane = 0; lane < LANES; lane++) {
         Vector v = lane_vector(f.direction, lane);
         assert_int_equal(v.x == AXES[4].x && v.y == AXES[4].y && v.z == AXES[4].z, lane < 2);
@@ -175,7 +175,7 @@ static void free_paths_are_exponential(void **state) {
         u32 counts[1024] = {0};
         Sample depths = {0};
         while (depths.count < 500000) {
-            draw_flight(world, &f, all_lanes(true));
+            draw_flight(world, &f, all_lanes(true), next_words(&f.streams, all_lanes(true)));
             for (int lane = 0; lane < LANES; lane++) {
                 if (f.turn[lane] == 0)
                     continue;
@@ -205,11 +205,10 @@ static void angles_match_sine_and_cosine(void **state) {
 static void circle_points_are_good_to_a_millionth(void **state) {
     (void)state;
     for (u64 bits = 0; bits <= ~0U; bits += 16383) {
-        Real cosine, sine;
-        circle_point(word((u32)bits), &cosine, &sine);
+        Pair point = circle_point(word((u32)bits), wide(1));
         double angle = -2 * M_PI * (double)bits * 0x1p-32;
-        assert_near(cosine[0], cos(angle), 1e-6);
-        assert_near(sine[0], sin(angle), 1e-6);
+        assert_near(point.x[0], cos(angle), 1e-6);
+        assert_near(point.y[0], sin(angle), 1e-6);
     }
 }
 

@@ -41,6 +41,9 @@
 #define ROLLED
 
 #define REPEAT(count, step) for (u32 left = (count); left && (step); left--)
+#define wide_now(x) (x)
+#define word_now(x) (x)
+#define SETTLE_REALS(v)
 #define UNLIKELY(condition) __builtin_expect(condition, 0)
 
 typedef float Wide __attribute__((vector_size(4 * LANES)));

@@ -22,7 +22,7 @@ typedef struct {
     Evictions evicted;
     u32 tried, hits; /* deposits of the trial */
     u32 faint_next, faint_cell[FAINT_QUEUE];
-    float faint_amount[FAINT_QUEUE];
+    u64 faint_units[FAINT_QUEUE];
 } Deposits;
 
 FUNCTION bool copies_whole(const World *world) {
@@ -134,17 +134,20 @@ RARE void empty_queue(const World *world, Deposits *queue) {
 }
 
 /* Takes the place of the oldest in the queue, which is added now. */
-FUNCTION void add_faint_quickly(const World *world, Deposits *queue, u32 cell, float amount) {
+FUNCTION void add_faint_quickly(const World *world, Deposits *queue, u32 cell, u64 units,
+                                u32 noise) {
+    (void)noise;
     u32 i = queue->faint_next++ % FAINT_QUEUE;
-    if (queue->faint_amount[i] != 0)
-        add_faint(world, queue->faint_cell[i], queue->faint_amount[i]);
+    if (queue->faint_units[i] != 0)
+        add_faint(world, queue->faint_cell[i], queue->faint_units[i]);
     queue->faint_cell[i] = cell;
-    queue->faint_amount[i] = amount;
+    queue->faint_units[i] = units;
     __builtin_prefetch(world->faint + cell, 1);
 }
 
-FUNCTION void add_lane_units(const World *world, Deposits *queue, Mask mask, Word cell,
-                             Word units) {
+FUNCTION void add_lane_units(const World *world, Deposits *queue, Mask mask, Word cell, Word units,
+                             Word noise) {
+    (void)noise;
     u32 count = queue->count;
     store_lanes(queue->cell + count, mask, cell);
     store_lanes(queue->units + count, mask, units);
@@ -162,13 +165,13 @@ FUNCTION void end_round(const World *world, Deposits *queue) { (void)world, (voi
 FUNCTION void open_deposits(const World *world, Deposits *queue, const u32 *bids) {
     (void)bids;
     queue->count = queue->evicted.count = queue->tried = queue->hits = queue->faint_next = 0;
-    memset(queue->faint_amount, 0, sizeof queue->faint_amount);
+    memset(queue->faint_units, 0, sizeof queue->faint_units);
     queue->limit = copies_whole(world) ? LONG_QUEUE : SHORT_QUEUE;
 }
 
 FUNCTION void close_deposits(const World *world, Deposits *queue) {
     for (u32 i = 0; i < FAINT_QUEUE; i++)
-        add_faint_quickly(world, queue, 0, 0);
+        add_faint_quickly(world, queue, 0, 0, 0);
     empty_queue(world, queue);
     add_evictions(world, &queue->evicted);
     u32 count = copies_whole(world) ? world->params->cache_span : CPU_CACHE_SLOTS;

@@ -38,6 +38,14 @@ FUNCTION u32 add_local_u32(u32 *word, u32 value) {
                                   __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
 }
 
+/* An operand's sign is dropped for free, but the compiler would rather share the result between two
+ * steps, in registers of its own. */
+#if HALF
+#define SETTLE_REALS(v) asm volatile("" : "+v"((v).xy), "+v"((v).z))
+#else
+#define SETTLE_REALS(v) asm volatile("" : "+v"((v).xy.x), "+v"((v).xy.y), "+v"((v).z))
+#endif
+
 /* The parameters' address with its origin hidden. Otherwise all of them are loaded before the main
  * loop, and overflows the scalar registers. */
 #define SCARCE_REGISTERS
@@ -64,31 +72,25 @@ FUNCTION u32 nearest_u32(float x) { return __float2uint_rn(x); }
 #include "kernels/targets/nvidia.h"
 #endif
 
-#if HALF
-/* Two 32-bit lanes with the operators that OpenCL's vectors have. */
-template <class T> struct Pair { T x, y; };
-#define PAIR_OPERATOR(op)                                                                          \
-    template <class T> FUNCTION Pair<T> operator op(Pair<T> a, Pair<T> b) {                        \
-        return {a.x op b.x, a.y op b.y};                                                           \
-    }                                                                                              \
-    template <class T> FUNCTION Pair<T> operator op(Pair<T> a, T b) { return {a.x op b, a.y op b}; }
-PAIR_OPERATOR(+)
-PAIR_OPERATOR(-)
-PAIR_OPERATOR(*)
-PAIR_OPERATOR(^)
-PAIR_OPERATOR(&)
-typedef Pair<float> Wide;
-typedef Pair<u32> Word;
+#if HALF && defined(__HIPCC_RTC__)
+typedef _Float16 Real;
+typedef _Float16 Pair __attribute__((ext_vector_type(2)));
+#define HAS_HALF_TYPES
+extern "C" __device__ Real __ocml_fma_f16(Real, Real, Real);
+extern "C" __device__ Pair __ocml_fma_2f16(Pair, Pair, Pair);
+#define real_fma __ocml_fma_f16
+#define pair_fma __ocml_fma_2f16
+#define real_max __builtin_fmaxf16
+#define real_abs __builtin_fabsf16
+#define real_copysign __builtin_copysignf16
+FUNCTION u16 real_bits(Real a) { return __builtin_bit_cast(u16, a); }
+FUNCTION Real bits_real(u16 a) { return __builtin_bit_cast(Real, a); }
 
-#ifdef __HIPCC_RTC__
-typedef _Float16 Real __attribute__((ext_vector_type(2)));
-#define HALF_SCALAR _Float16
-extern "C" __device__ Real __ocml_fma_2f16(Real, Real, Real);
-extern "C" __device__ Real __ocml_fmax_2f16(Real, Real);
-#define half_fma __ocml_fma_2f16
-#define half_max __ocml_fmax_2f16
-FUNCTION u32 real_bits(Real a) { return __builtin_bit_cast(u32, a); }
-FUNCTION Real bits_real(u32 a) { return __builtin_bit_cast(Real, a); }
+#ifndef STRICT_MATHS
+#define HAS_HALF_MATHS
+#define real_rcp __builtin_amdgcn_rcph
+#define turns_cosine __builtin_amdgcn_cosh
+#define turns_sine __builtin_amdgcn_sinh
 #endif
 #endif
 

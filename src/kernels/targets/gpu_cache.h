@@ -52,7 +52,7 @@ FUNCTION u32 add_to_slot(const World *world, u32 cell, u32 units) {
 /* Returns what the slot or the word held before. */
 FUNCTION u32 start_add(const World *world, u32 cell, u32 units) {
     return is_cached(world, cell) ? add_to_slot(world, cell, units)
-                                  : add_u32(world->main + cell, units);
+                                  : add_lasting_u32(world->main + cell, units);
 }
 #endif
 

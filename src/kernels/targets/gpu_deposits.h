@@ -17,21 +17,17 @@ typedef struct {
 } Add;
 
 typedef struct {
-    u32 dice;
     QueueEnd queue;
     u32 drawn; /* the cell whose faint word is to be drained, or 0, which is in the wall */
-    Add last[LANES];
+    Add last;
 } Deposits;
-
-FUNCTION u32 roll_dice(Deposits *deposits, u32 increment) {
-    return deposits->dice = deposits->dice * 2891336453U + increment;
-}
 
 /* The drain waits for the round's end, which keeps it out of the loop, and a later draw takes its
  * place. That is seldom, except with gates: then a round may make any number of adds. */
-FUNCTION void add_faint_quickly(const World *world, Deposits *deposits, u32 cell, float amount) {
-    add_u64(world->faint + cell, faint_units(amount));
-    bool drawn = roll_dice(deposits, 1) < 1U << 22;
+FUNCTION void add_faint_quickly(const World *world, Deposits *deposits, u32 cell, u64 units,
+                                u32 noise) {
+    add_u64(world->faint + cell, units);
+    bool drawn = noise + cell * GOLDEN_32 < 1U << 22;
     if (!HAS(world, GATES))
         deposits->drawn = drawn ? cell : deposits->drawn;
     else if (UNLIKELY(drawn))
@@ -42,7 +38,10 @@ FUNCTION void finish_add(const World *world, Add add) {
     add_to_high(world, add.cell, carries(add.before, add.units));
 }
 
-FUNCTION void add_quickly(const World *world, Deposits *deposits, int lane, u32 cell, u32 units) {
+FUNCTION void add_lane_units(const World *world, Deposits *deposits, Mask mask, u32 cell, u32 units,
+                             u32 noise) {
+    if (!mask)
+        return;
 #if LONG_CELLS
     if (is_cached(world, cell)) {
         Add add = {cell, units, add_to_slot(world, cell, units)};
@@ -50,21 +49,15 @@ FUNCTION void add_quickly(const World *world, Deposits *deposits, int lane, u32 
         return;
     }
     add_u64(world->main + cell, units);
-    if (UNLIKELY(roll_dice(deposits, units) < units))
+    if (UNLIKELY(noise < units))
         drain_main(world, cell);
 #elif QUEUE_ROWS
     enqueue(world, &deposits->queue, cell, units);
 #else
-    finish_add(world, deposits->last[lane]);
+    finish_add(world, deposits->last);
     Add add = {cell, units, start_add(world, cell, units)};
-    deposits->last[lane] = add;
+    deposits->last = add;
 #endif
-}
-
-FUNCTION void add_lane_units(const World *world, Deposits *deposits, Mask mask, Word cell,
-                             Word units) {
-    FOR_LANES (lane, mask)
-        add_quickly(world, deposits, lane, GET(cell, lane), GET(units, lane));
 }
 
 /* The whole warp calls this before each pass. */
@@ -80,20 +73,17 @@ FUNCTION void prepare_pass(const World *world, Deposits *deposits) {
 
 /* What is pending does not outlast a round, so that the events have its registers. */
 FUNCTION void begin_round(Deposits *deposits) {
-    Deposits fresh = {deposits->dice, deposits->queue};
+    Deposits fresh = {deposits->queue};
     *deposits = fresh;
 }
 
 FUNCTION void end_round(const World *world, Deposits *deposits) {
-    FOR_LANES (lane, all_lanes(true))
-        finish_add(world, deposits->last[lane]);
+    finish_add(world, deposits->last);
     if (UNLIKELY(deposits->drawn))
         drain_faint(world, deposits->drawn);
 }
 
 FUNCTION void open_deposits(World *world, Deposits *deposits, GLOBAL const u32 *bids) {
-    deposits->dice =
-        (u32)scramble(world->params->first_photon * world->params->lanes + world->item);
     deposits->queue = 0;
 #if QUEUE_ROWS
     deposits->queue = open_queue();

@@ -3,13 +3,16 @@
  * A large tally is bound by the number of 32-byte sectors that atomic adds touch: 68e9 a second on
  * an H100, however many words of each. A photon's successive voxels often share a sector, but adds
  * merge only across the lanes of one instruction. So each work-item lists its deposits, and the
- * warp then turns the lists sideways: STAGE_ROWS lanes serve one photon. */
+ * warp then turns the lists sideways: QUEUE_ROWS lanes serve one photon. */
 
 typedef u32 QueueEnd; /* the address of a work-item's next place */
 
 #if QUEUE_ROWS
 
-enum { AT_ONCE = 8 }; /* adds in flight before the first carry is looked at */
+/* Adds in flight before the first carry is looked at. More would spill the photon's registers. */
+#ifndef AT_ONCE
+#define AT_ONCE 4
+#endif
 
 /* Row k of a warp's queue holds each work-item's kth deposit. An empty place has no units. */
 FUNCTION u32 queue_address(u32 lane, u32 row) {
@@ -37,7 +40,7 @@ FUNCTION void enqueue(const World *world, QueueEnd *queue, u32 cell, u32 units) 
     *queue += QUEUE_ROW_BYTES;
 }
 
-/* Adds the deposits at AT_ONCE places. Reading them twice spares registers. */
+/* Adds the deposits at AT_ONCE places. Reading them again spares registers. */
 FUNCTION void add_queued(const World *world, u32 first, u32 apart) {
     u32 before[AT_ONCE];
     u32 cell, units;
@@ -46,12 +49,22 @@ FUNCTION void add_queued(const World *world, u32 first, u32 apart) {
         load_local_pair(first + apart * i, &cell, &units);
         before[i] = units ? start_add(world, cell, units) : 0;
     }
+    bool carry = false;
     UNROLLED
     for (u32 i = 0; i < AT_ONCE; i++) {
         load_local_pair(first + apart * i, &cell, &units);
-        store_local_pair(first + apart * i, 0, 0);
-        add_to_high(world, cell, carries(before[i], units));
+        carry |= carries(before[i], units);
     }
+    if (UNLIKELY(carry)) {
+        UNROLLED
+        for (u32 i = 0; i < AT_ONCE; i++) {
+            load_local_pair(first + apart * i, &cell, &units);
+            add_to_high(world, cell, carries(before[i], units));
+        }
+    }
+    UNROLLED
+    for (u32 i = 0; i < AT_ONCE; i++)
+        store_local_pair(first + apart * i, 0, 0);
 }
 
 /* The whole warp calls this. */

@@ -47,6 +47,20 @@ FUNCTION u32 add_at_local(u32 address, u32 value) {
     return before;
 }
 
+/* Asks L2 to give up other lines before this one. Otherwise the few faint deposits, which fall all
+ * over an array of their own, push out a tally that would just fit. */
+#if __CUDA_ARCH__ >= 800 && QUEUE_ROWS && !defined(NOKEEP)
+#define HAS_LASTING_ADD
+FUNCTION u32 add_lasting_u32(u32 *word, u32 value) {
+    u32 before;
+    asm volatile("{.reg .b64 policy; createpolicy.fractional.L2::evict_last.b64 policy, 1.0;"
+                 "atom.global.add.L2::cache_hint.u32 %0, [%1], %2, policy;}"
+                 : "=r"(before)
+                 : "l"(word), "r"(value));
+    return before;
+}
+#endif
+
 FUNCTION void store_local_pair(u32 address, u32 a, u32 b) {
     asm volatile("st.shared.v2.u32 [%0], {%1, %2};" : : "r"(address), "r"(a), "r"(b));
 }
@@ -59,6 +73,18 @@ FUNCTION void load_local_pair(u32 address, u32 *a, u32 *b) {
 #define HAS_ABSOLUTE
 FUNCTION float absolute(float x) {
     asm volatile("abs.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
+/* Left to itself, the compiler repeats a calculation in each branch that follows it. */
+#define HAS_NOW
+FUNCTION float wide_now(float x) {
+    asm volatile("" : "+f"(x));
+    return x;
+}
+
+FUNCTION u32 word_now(u32 x) {
+    asm volatile("" : "+r"(x));
     return x;
 }
 

@@ -73,14 +73,16 @@ FUNCTION bool warp_any(bool mine) { return mine; }
 
 #if HALF
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
-typedef float2 Wide;
-typedef uint2 Word;
-typedef half2 Real;
-#define HALF_SCALAR half
-#define half_fma fma
-#define half_max fmax
-FUNCTION u32 real_bits(Real a) { return as_uint(a); }
-FUNCTION Real bits_real(u32 a) { return as_half2(a); }
+typedef half Real;
+typedef half2 Pair;
+#define HAS_HALF_TYPES
+#define real_fma fma
+#define pair_fma fma
+#define real_max fmax
+#define real_abs fabs
+#define real_copysign copysign
+FUNCTION u16 real_bits(Real a) { return as_ushort(a); }
+FUNCTION Real bits_real(u16 a) { return as_half(a); }
 #endif
 
 #endif

@@ -36,7 +36,6 @@ FUNCTION Real real_add(Real a, Real b) { return narrow(a + b); }
 FUNCTION Real real_sub(Real a, Real b) { return narrow(a - b); }
 FUNCTION Real real_mul(Real a, Real b) { return narrow(a * b); }
 FUNCTION Real real_rcp(Real a) { return narrow(wide_rcp(a)); }
-FUNCTION Real real_sqrt(Real a) { return narrow(wide_sqrt(a)); }
 FUNCTION Real real_neg(Real a) { return -a; }
 FUNCTION Real real_abs(Real a) { return wide_abs(a); }
 FUNCTION Real real_max(Real a, Real b) { return wide_max(a, b); }
@@ -47,6 +46,26 @@ FUNCTION Real real_times_sign(Real a, Real b) {
 FUNCTION Mask real_less(Real a, Real b) { return wide_less(a, b); }
 FUNCTION Mask real_equal(Real a, Real b) { return wide_equal(a, b); }
 FUNCTION Real real_pick(Mask mask, Real a, Real b) { return wide_pick(mask, a, b); }
+
+typedef struct {
+    Real x, y;
+} Pair;
+
+FUNCTION Pair pair_of(Real x, Real y) {
+    Pair pair = {x, y};
+    return pair;
+}
+FUNCTION Pair narrow_pair(Wide x, Wide y) { return pair_of(narrow(x), narrow(y)); }
+FUNCTION Real first_of(Pair a) { return a.x; }
+FUNCTION Real second_of(Pair a) { return a.y; }
+FUNCTION Pair pair_add(Pair a, Pair b) { return pair_of(real_add(a.x, b.x), real_add(a.y, b.y)); }
+FUNCTION Pair pair_mul(Pair a, Pair b) { return pair_of(real_mul(a.x, b.x), real_mul(a.y, b.y)); }
+FUNCTION Pair pair_fma(Pair a, Pair b, Pair c) {
+    return pair_of(real_fma(a.x, b.x, c.x), real_fma(a.y, b.y, c.y));
+}
+FUNCTION Pair pair_pick(Mask mask, Pair a, Pair b) {
+    return pair_of(real_pick(mask, a.x, b.x), real_pick(mask, a.y, b.y));
+}
 
 FUNCTION float real_get(Real a, int lane) { return GET(a, lane); }
 FUNCTION Real real_set(Real a, int lane, float value) {
