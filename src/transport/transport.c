@@ -5,7 +5,6 @@
 #include <lzma.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 Transport *transport_open(const Device *device, Log *log) {
     Transport *transport = allocate(log, 1, sizeof *transport, "a transport");
@@ -354,12 +353,11 @@ static bool load(Transport *transport, const Problem *problem, Log *log) {
 }
 
 bool transport_load(Transport *transport, const Problem *problem, Log *log) {
-    /* NVIDIA's OpenCL reports 48 KB of group memory, but on Hopper it compiles for all that there
-     * is. Nothing promises that, so a failure gets a second try. */
+    /* If the driver refuses what it did not promise, there is a second try. */
     Device *device = &transport->device;
     uint32_t reported = device->group_memory;
-    if (device->runtime == &opencl_runtime && strcmp(device->architecture, "sm_90") == 0) {
-        device->group_memory = 200 << 10;
+    if (device->unpromised_group_memory) {
+        device->group_memory = device->unpromised_group_memory;
         bool loaded = load(transport, problem, log);
         device->group_memory = reported;
         if (loaded)

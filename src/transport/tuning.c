@@ -7,7 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_CACHE_BITS = 15 };
+/* The rules below were measured on an H100 and an H200, which have 50 and 60 MB of L2, and 256 KB
+ * of L1 and group memory in each unit. Other devices get them in proportion to what they report. */
+enum {
+    MOST_CACHE_BITS = 15,
+    WANTED_L1 = 60 << 10,    /* what the groups leave to the labels of a unit's photons */
+    QUEUE_MEMORY = 96 << 10, /* 8 rows for each of 32 warps, and a small cache */
+};
 
 static uint32_t clamped(double value, uint32_t least, uint32_t most) {
     return (uint32_t)fmin(fmax(value, least), most);
@@ -22,24 +28,49 @@ static void override(const char *key, uint32_t *value, uint32_t least, uint32_t 
         *value = clamped((double)strtol(place + strlen(key), NULL, 10), least, most);
 }
 
-/* The on-chip cache then holds a small share of the deposits, and L1 few of the labels. */
-static bool is_large(const PackedScene *packed) { return packed->params.grid.voxels > 1 << 20; }
+/* The on-chip cache then holds a small share of the deposits, and L1 few of the labels. A GPU that
+ * does not tell is taken to have half of an H100's memory on chip. */
+static bool is_large(const Device *device, const PackedScene *packed) {
+    uint32_t otherwise = device->is_gpu ? 128 << 10 : 256 << 10;
+    uint32_t on_chip = device->l1_and_group_memory ? device->l1_and_group_memory : otherwise;
+    return packed->params.grid.voxels > 4 * on_chip;
+}
+
+/* The group memory that a unit can give and still have WANTED_L1. NVIDIA's units give it in steps
+ * of 32 KB, with 4 KB more from 100 KB on, and the driver keeps 1 KB. */
+static uint32_t memory_beside_l1(const Device *device) {
+    if (!device->l1_and_group_memory)
+        return device->group_memory;
+    uint32_t bytes = device->l1_and_group_memory - WANTED_L1;
+    if (bytes < 100 << 10)
+        bytes -= bytes % (32 << 10);
+    return clamped(bytes - 1024, 0, device->group_memory);
+}
 
 /* Queueing pays where atomic adds are the limit: a large tally, and little scattering. */
 static bool queues_deposits(const Device *device, const PackedScene *packed) {
     u64 features = packed->params.features;
-    uint32_t wanted = is_large(packed) && packed->mean_mus < 2;
+    uint32_t wanted = is_large(device, packed) && packed->mean_mus < 2;
     override("queued=", &wanted, 0, 1);
-    return wanted && device->vendor == VENDOR_NVIDIA && device->group_memory >= 96 << 10 &&
+    return wanted && device->vendor == VENDOR_NVIDIA && device->group_memory >= QUEUE_MEMORY &&
            features & FEATURE(VOLUME) &&
            !(features & (FEATURE(SCALAR_SCORES) | FEATURE(SCALAR_FACES) | FEATURE(SCORES) |
                          FEATURE(JACOBIAN)));
 }
 
-/* Long cells spare a photon the wait for its deposit, but only half as many fit in L2. */
+/* With gates or several scores, deposits go to several blocks at once. */
+static bool long_cells_fit_l2(const Device *device, const Params *params) {
+    uint64_t blocks = params->features & (FEATURE(GATES) | FEATURE(SCORES)) ? 5 : 1;
+    uint64_t optics = params->features & FEATURE(VOXEL_MEDIA) ? 2 * sizeof(float) : 0;
+    uint64_t bytes_a_voxel = blocks * sizeof(u64) + optics + params->grid.label_bytes;
+    return params->grid.voxels * bytes_a_voxel <= device->l2_cache;
+}
+
+/* Long cells spare a photon the wait for its deposit, but halve the speed once they outgrow L2,
+ * unless photons scatter much more often than they deposit. */
 bool wants_long_cells(const Device *device, const PackedScene *packed) {
-    uint32_t wanted =
-        device->vendor == VENDOR_NVIDIA && (!is_large(packed) || packed->mean_mus >= 5);
+    uint32_t wanted = device->vendor == VENDOR_NVIDIA &&
+                      (long_cells_fit_l2(device, &packed->params) || packed->mean_mus >= 5);
     override("long=", &wanted, 0, 1);
     return wanted && device->runtime != &cpu_runtime && !queues_deposits(device, packed);
 }
@@ -48,8 +79,10 @@ bool wants_long_cells(const Device *device, const PackedScene *packed) {
 static uint32_t queue_rows(const Device *device, const PackedScene *packed) {
     if (!queues_deposits(device, packed))
         return 0;
-    return packed->params.features & FEATURE(VOXEL_MEDIA) || device->group_memory < 192 << 10 ? 8
-                                                                                              : 16;
+    return packed->params.features & FEATURE(VOXEL_MEDIA) ||
+                   memory_beside_l1(device) < 2 * QUEUE_MEMORY
+               ? 8
+               : 16;
 }
 
 /* A pass leans toward the step that photons need more often; isotropic light crosses 1.5 faces in
@@ -103,7 +136,7 @@ static uint32_t choose_group(Tuning *tuning, const Device *device, const RunOpti
 }
 
 static void size_cache(Tuning *tuning, uint64_t cells, uint32_t bytes, bool large) {
-    /* The cache takes its room from L1. */
+    /* In a large volume, L1 makes better use of the room. */
     uint32_t most = large ? MOST_CACHE_BITS - 2 : MOST_CACHE_BITS;
     override("cache_bits=", &most, 3, MOST_CACHE_BITS);
     for (tuning->cache_bits = most;; tuning->cache_bits--) {
@@ -128,7 +161,11 @@ Tuning tuning_for(const Device *device, const Problem *problem, const PackedScen
     }
     tuning.lanes_per_item = 1;
     uint32_t groups_a_unit = choose_group(&tuning, device, options, packed->params.features);
-    size_cache(&tuning, cells, device->group_memory / groups_a_unit, is_large(packed));
+    /* Where atomic adds are the limit, the queue comes before L1. */
+    uint32_t memory = memory_beside_l1(device);
+    if (tuning.queue_rows && memory < QUEUE_MEMORY)
+        memory = QUEUE_MEMORY;
+    size_cache(&tuning, cells, memory / groups_a_unit, is_large(device, packed));
     double groups = options->work_items ? ceil((double)options->work_items / tuning.group_size)
                                         : (double)device->units * groups_a_unit;
     /* Thousands of media make each lane's partial paths large. */
@@ -144,14 +181,14 @@ u64 layout_features(const Device *device, const PackedScene *packed) {
         return 0;
     const Params *params = &packed->params;
     bool reads_in_lanes = !(params->features & FEATURE(SCALAR_FACES));
-    uint32_t clearance = is_large(packed);
+    uint32_t clearance = is_large(device, packed);
     uint32_t bricks = 1;
     uint32_t embed = 1;
     override("clearance=", &clearance, 0, 1);
     override("bricks=", &bricks, 0, 1);
     override("inlay=", &embed, 0, 1);
     bool on_cpu = device->runtime == &cpu_runtime;
-    bricks &= (on_cpu ? is_large(packed) : queues_deposits(device, packed)) &&
+    bricks &= (on_cpu ? is_large(device, packed) : queues_deposits(device, packed)) &&
               divides_into_bricks(&params->grid) && !(params->features & FEATURE(MESH));
     embed &= params->features & FEATURE(VOXEL_MEDIA) && params->grid.label_bits == 4;
     return (reads_in_lanes && clearance ? FEATURE(CLEARANCE) : 0) | (bricks ? FEATURE(BRICKS) : 0) |

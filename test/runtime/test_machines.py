@@ -246,6 +246,37 @@ def test_opencl_gives_a_cards_figures_or_cautious_ones(mcxcl, need_runtime, mach
     ]
 
 
+@pytest.mark.parametrize(
+    ("architecture", "reported", "benchmark", "chosen"),
+    [
+        pytest.param(
+            "sm_61", "10,1536,96,48", "cube60", "LONG_CELLS=0 CACHE_BITS=13", id="GTX 1060"
+        ),
+        pytest.param(
+            *("sm_86", "28,3072,100,99", "skinvessel", "QUEUE_ROWS=8 CACHE_BITS=12"),
+            id="RTX 3060",
+            marks=pytest.mark.slow,
+        ),
+        pytest.param(
+            *("sm_75", "30,3072,64,64", "cube60", "LONG_CELLS=1 CACHE_BITS=12"),
+            id="RTX 2060",
+            marks=pytest.mark.slow,
+        ),
+    ],
+)
+def test_the_kernel_is_compiled_for_the_cards_figures(
+    mcxcl, tmp_path, architecture, reported, benchmark, chosen
+):
+    """unit/test_tuning.c has the choices for more cards."""
+    card = vendors.pretend_card(architecture, tmp_path, cuda=vendors.oldest_nvrtc())
+    card["PRETEND_FIGURES"] = reported
+    done = mcxcl("--bench", benchmark, "--runtime", "cuda", env=card, check=False)
+    assert "this card is pretence" in done.stderr
+    [entry] = vendors.cache_entries(tmp_path / "cache")
+    assert {f"-D{choice}" for choice in chosen.split()} <= set(entry.options.split())
+    assert entry.code.startswith(b"\x7fELF")
+
+
 # ---- Signals ----
 
 
