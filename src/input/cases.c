@@ -293,16 +293,24 @@ static bool check_surfaces(const Simulation *simulation, Log *log) {
     return true;
 }
 
-static bool check_lifetimes(const Scene *scene, Log *log) {
-    /* The longest delay that is drawn must fit a photon's clock, of 2^36 voxel lengths of light. */
-    double longest = 0x1p36 * scene->voxel_mm / LIGHT_SPEED / 23;
-    for (uint32_t label = 0; scene->cases.fluorophores && label < scene->media_count; label++)
-        if (scene->cases.fluorophores[label].lifetime > longest)
+/* A delay is at most 23 lifetimes. It must fit a photon's clock, of 2^36 voxel lengths of light,
+ * and for the moments its square in ns must fit the 63 bits of a deposit, with the weight's 27. */
+static bool check_lifetimes(const Simulation *simulation, Log *log) {
+    const Scene *scene = &simulation->scene;
+    const double for_clock = 0x1p36 * scene->voxel_mm / LIGHT_SPEED / 23, for_moments = 1e-5;
+    for (uint32_t label = 0; scene->cases.fluorophores && label < scene->media_count; label++) {
+        double lifetime = scene->cases.fluorophores[label].lifetime;
+        if (lifetime > for_clock)
             return complain(log,
                             "Domain.Media[%u].Fluorophore.Lifetime is %g; it is in s, and with "
                             "voxels of %g mm it must be at most %.3g",
-                            label, scene->cases.fluorophores[label].lifetime, scene->voxel_mm,
-                            longest);
+                            label, lifetime, scene->voxel_mm, for_clock);
+        if (simulation->tallies.moments && lifetime > for_moments)
+            return complain(log,
+                            "Domain.Media[%u].Fluorophore.Lifetime is %g; with the moments in "
+                            "Session.Tallies it must be at most %g s, so take them from the gates",
+                            label, lifetime, for_moments);
+    }
     return true;
 }
 
@@ -328,5 +336,5 @@ bool check_cases(Reader *reader) {
                         "%s has %.0f cases; all together may have %g photons, and 2^31 sources "
                         "and bands",
                         name, count, MAX_PHOTONS);
-    return check_surfaces(simulation, log) && check_lifetimes(scene, log);
+    return check_surfaces(simulation, log) && check_lifetimes(simulation, log);
 }

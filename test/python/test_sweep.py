@@ -229,6 +229,7 @@ TWO = {"wavelengths": [600, 700]}
         (PLAIN | {"Fluorophore": DYE}, {}, r"Media\[1\] does not say .* fluorescence at 830 nm"),
         (DYED | {"Fluorophore": DYE | {"Yield": 2}}, {}, "Yield is 2"),
         (DYED | {"Fluorophore": DYE | {"Lifetime": 2}}, {}, "Lifetime is 2; it is in s"),
+        (DYED | {"Fluorophore": DYE | {"Lifetime": 1e-3}}, {"tallies": "moments"}, "1e-05 s"),
         (DYED, {"derivatives": True}, "Derivatives cannot be combined"),
     ],
 )
