@@ -130,7 +130,10 @@ lint: test-build
 	"$(PYTHON)" -m ruff format --check
 	"$(PYTHON)" -m ruff check
 	"$(PYTHON)" -m mypy
-	run-clang-tidy -quiet -p $(BUILD) -j $(JOBS) '/(src|test)/.*\.c$$' >$(BUILD)/tidy.log 2>&1 || \
+	@# clang refuses the options that tune gcc's AVX2 code.
+	@mkdir -p $(BUILD)/tidy
+	@sed 's/ -mtune-ctrl.* -fsched-pressure//' $(BUILD)/compile_commands.json >$(BUILD)/tidy/compile_commands.json
+	run-clang-tidy -quiet -p $(BUILD)/tidy -j $(JOBS) '/(src|test)/.*\.c$$' >$(BUILD)/tidy.log 2>&1 || \
 		{ grep -v -e '^clang-tidy' -e 'generated\.$$' $(BUILD)/tidy.log; false; }
 
 format: $(VENV)

@@ -47,7 +47,9 @@ static const InstructionSet *find_set(const char *name) {
     return NULL;
 }
 
-uint32_t cpu_lanes(const Device *device) { return find_set(device->architecture)->lanes; }
+uint32_t cpu_lanes(const Device *device) {
+    return find_set(device->architecture)->lanes * CPU_VECTORS;
+}
 
 struct Queue {
     const InstructionSet *set;

@@ -94,7 +94,7 @@ FUNCTION GLOBAL Branches *branches_at(const World *world, u32 entry) {
 }
 
 FUNCTION GLOBAL Branches *on_stack(const World *world, int lane, u32 height) {
-    u32 own = world->item * LANES + (u32)lane;
+    u32 own = world->item * ITEM_LANES + (u32)lane;
     return branches_at(world, world->params->bank.size + height * world->params->lanes + own);
 }
 

@@ -57,7 +57,7 @@ FUNCTION Optics optics_on_side(const World *world, const Photon *p, u32 side, u3
 enum { HISTORY_PATH, HISTORY_SCATTERS, HISTORY_MOMENTUM };
 
 FUNCTION GLOBAL u32 *history_word(const World *world, int lane, u32 kind, u32 medium) {
-    u32 own = world->item * LANES + (u32)lane;
+    u32 own = world->item * ITEM_LANES + (u32)lane;
     return world->history + (u64)(kind * world->params->media + medium) * world->params->lanes +
            own;
 }

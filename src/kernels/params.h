@@ -372,6 +372,9 @@ enum { MAX_DRAWS = 1 << 20 }; /* rays of one photon before its source counts as 
 enum { CACHE_MARGIN = 2048 }; /* bytes of group memory beside the cache */
 /* A deposit of each lane of a warp, and a spare place that spreads a column over the banks. */
 enum { QUEUE_ROW_BYTES = 33 * 8 };
+/* A step is one long chain of operations, each waiting for the last. So a CPU thread takes turns
+ * between this many vectors of lanes, and the core works on one while it waits for another. */
+enum { CPU_VECTORS = 2 };
 enum { CPU_CACHE_SLOTS = 1 << 16, CPU_PRIVATE_CELLS = 1 << 20 };
 
 #endif

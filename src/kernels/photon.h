@@ -17,6 +17,7 @@
 #endif
 #define TURNING 2.0f /* the value that the phase function's formula wants */
 #define FAR_AWAY 1e30f
+#define ITEM_LANES (VECTORS * LANES)
 
 /* In fp16 a GPU holds x and y in one register, and works on both at once. */
 typedef struct {

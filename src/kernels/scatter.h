@@ -137,16 +137,20 @@ FUNCTION void count_scatters(World *world, Flights *f, Photon *photons, Mask mas
         record_scatters(world, f, photons, turned);
 }
 
-FUNCTION void draw_flight(const World *world, Flights *f, Mask mask, Word bits) {
+/* A free path, in binary orders of attenuation. A clear medium stays clear only if this is never 0.
+ * In fp16 the number is kept below 1 by 2^-20 instead, which spares an addition and lengthens a
+ * free path by a millionth. */
+FUNCTION Wide orders_of(Word bits) {
+    if (HALF)
+        return -wide_log2(wide_fma(to_wide(bits), wide(0x1.ffffep-33f), wide(UNIFORM_FLOOR)));
+    return wide_abs(wide_log2(uniforms_of(bits))) + 0x1p-25f;
+}
+
+FUNCTION void fly_freely(const World *world, Flights *f, Mask mask, Wide orders) {
     Wide free_path = f->free_path;
     if (HAS(world, SIMILARITY))
         free_path = wide_pick(similar(world, f),
                               free_path * wide_rcp(wide_max(f->spread, wide(1e-7f))), free_path);
-    /* A clear medium stays clear only if this is never 0. In fp16 the number is kept below 1 by
-     * 2^-20 instead, which spares an addition and lengthens a free path by a millionth. */
-    Wide orders =
-        HALF ? -wide_log2(wide_fma(to_wide(bits), wide(0x1.ffffep-33f), wide(UNIFORM_FLOOR)))
-             : wide_abs(wide_log2(uniforms_of(bits))) + 0x1p-25f;
     start_flight(world, f, mask, orders * free_path, wide(TURNING));
     if (HAS(world, SCALAR_COLLISIONS))
         f->leg = wide_pick(mask, f->flown, f->leg);
@@ -156,7 +160,7 @@ FUNCTION void draw_flight(const World *world, Flights *f, Mask mask, Word bits) 
 FUNCTION void draw_last_flight(const World *world, Photon *p) {
     Flights f = {0};
     put_lane(world, &f, 0, p);
-    draw_flight(world, &f, all_lanes(true), next_words(&f.streams, all_lanes(true)));
+    fly_freely(world, &f, all_lanes(true), orders_of(next_words(&f.streams, all_lanes(true))));
     take_lane(world, &f, 0, p);
     p->leg = p->flown;
 }
@@ -168,11 +172,13 @@ FUNCTION bool scatter(World *world, Flights *f, Photon *photons) {
         return false;
     if (HAS(world, TRACK_TALLIES))
         score_tracks(world, f, photons, mask, wide(0));
+    /* The logarithm comes first, so that a CPU can work on it during the turn. */
     Word bits = next_words(&f->streams, mask);
-    if (!HAS(world, SCALAR_COLLISIONS)) {
+    Wide orders = orders_of(HAS(world, SCALAR_COLLISIONS) ? bits
+                            : HALF                        ? bits * GOLDEN_32
+                                                          : next_words(&f->streams, mask));
+    if (!HAS(world, SCALAR_COLLISIONS))
         count_scatters(world, f, photons, mask, deflect(world, f, mask, bits));
-        bits = HALF ? bits * GOLDEN_32 : next_words(&f->streams, mask);
-    }
-    draw_flight(world, f, mask, bits);
+    fly_freely(world, f, mask, orders);
     return true;
 }

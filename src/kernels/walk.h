@@ -11,10 +11,10 @@ typedef struct {
 } Tickets;
 
 typedef struct {
-    Photon photons[LANES];
+    Photon photons[ITEM_LANES];
     Tickets tickets;
 } Parked;
-typedef char ParkedFits[sizeof(Parked) <= sizeof(char[LANES][PARKED_BYTES]) ? 1 : -1];
+typedef char ParkedFits[sizeof(Parked) <= sizeof(char[ITEM_LANES][PARKED_BYTES]) ? 1 : -1];
 
 FUNCTION bool take_number(World *world, Tickets *tickets, bool *sold_out, u64 *number) {
     if (TICKETS_AT_ONCE == 1 || !tickets->left) {
@@ -72,8 +72,9 @@ FUNCTION void resume_lane(const World *world, Flights *f, int lane, const Photon
         put_replay(world, f, lane, p);
 }
 
-/* Returns whether any lane still holds a photon. */
-FUNCTION bool attend_lanes(World *world, Flights *f, Photon *photons, Tickets *tickets,
+/* Returns whether any lane of a vector still holds a photon. The scalar code counts the lanes
+ * through all of the work-item's vectors, and this one's begin at `first`. */
+FUNCTION bool attend_lanes(World *world, Flights *f, Photon *photons, int first, Tickets *tickets,
                            bool *sold_out) {
     Mask leg_flown = unless(unless(all_lanes(true), wide_less(f->flown, f->leg)), leaving(f));
     Mask busy = unless(flying(world, f), leg_flown);
@@ -91,12 +92,12 @@ FUNCTION bool attend_lanes(World *world, Flights *f, Photon *photons, Tickets *t
         ROLLED
         for (u32 steps = world->params->surface_steps;; steps--) {
             if (p->alive)
-                attend(world, lane, p, flown);
+                attend(world, first + lane, p, flown);
             /* A lane may fill only one row of detected photons in a round. */
             steps = p->alive ? steps : 1;
             if (!p->alive)
-                refill(world, lane, p, tickets, sold_out);
-            flown = HAS(world, SURFACES) && p->alive && keep_to_side(world, lane, p);
+                refill(world, first + lane, p, tickets, sold_out);
+            flown = HAS(world, SURFACES) && p->alive && keep_to_side(world, first + lane, p);
             if (!flown || steps <= 1)
                 break;
         }
@@ -104,6 +105,21 @@ FUNCTION bool attend_lanes(World *world, Flights *f, Photon *photons, Tickets *t
         occupied = occupied || p->alive || p->draws;
     }
     return occupied;
+}
+
+FUNCTION bool scatter_all(World *world, Flights *f, Photon *photons) {
+    bool any = false;
+    for (int v = 0; v < VECTORS; v++)
+        any |= scatter(world, f + v, photons + v * LANES);
+    return any;
+}
+
+FUNCTION bool cross_all(World *world, Flights *f, Photon *photons, Deposits *deposits,
+                        const Reals *slopes) {
+    bool any = false;
+    for (int v = 0; v < VECTORS; v++)
+        any |= cross_face(world, f + v, photons + v * LANES, deposits, slopes[v]);
+    return any;
 }
 
 /* Events are left to gather for some passes, so that more lanes share the cost of their code. */
@@ -116,9 +132,11 @@ FUNCTION void fly(World *world, Flights *f, Photon *photons, Deposits *deposits)
     ROLLED
     for (u32 pass = world->params->passes; pass; pass--) {
         prepare_pass(world, deposits);
-        REPEAT(SCATTERS_OF(world), scatter(world, f, photons));
-        Reals slopes = slopes_of(reals_per_edges(world, f->direction));
-        REPEAT(CROSSINGS_OF(world), cross_face(world, f, photons, deposits, slopes));
+        REPEAT(SCATTERS_OF(world), scatter_all(world, f, photons));
+        Reals slopes[VECTORS];
+        for (int v = 0; v < VECTORS; v++)
+            slopes[v] = slopes_of(reals_per_edges(world, f[v].direction));
+        REPEAT(CROSSINGS_OF(world), cross_all(world, f, photons, deposits, slopes));
     }
     end_round(world, deposits);
 }
@@ -160,15 +178,15 @@ KERNEL void WALK_BOUNDS walk(ITEM Params params, GLOBAL const u8 *labels,
 #ifdef SCARCE_REGISTERS
     Photon *photons = parked->photons; /* what only events need stays in memory */
 #else
-    Photon photons[LANES];
+    Photon photons[ITEM_LANES];
 #endif
 
-    Flights flights = {0};
+    Flights flights[VECTORS] = {0};
     Tickets tickets = parked->tickets;
-    FOR_LANES (lane, all_lanes(true)) {
-        photons[lane] = parked->photons[lane];
-        forget_unused(world, &photons[lane]);
-        resume_lane(world, &flights, lane, &photons[lane]);
+    for (int i = 0; i < ITEM_LANES; i++) {
+        photons[i] = parked->photons[i];
+        forget_unused(world, &photons[i]);
+        resume_lane(world, &flights[i / LANES], i % LANES, &photons[i]);
     }
 
     bool sold_out = INDEX_IN_GROUP >= params.takers;
@@ -176,21 +194,24 @@ KERNEL void WALK_BOUNDS walk(ITEM Params params, GLOBAL const u8 *labels,
     u32 rounds = 0;
     for (;;) {
         world->params = PARAMS_ADDRESS(params);
-        occupied = attend_lanes(world, &flights, photons, &tickets, &sold_out);
+        occupied = false;
+        for (int v = 0; v < VECTORS; v++)
+            occupied |= attend_lanes(world, flights + v, photons + v * LANES, v * LANES, &tickets,
+                                     &sold_out);
         bool pause = world->halt || (sold_out && !params.drain) || rounds == params.rounds;
         if (warp_any(pause) || !warp_any(occupied))
             break;
         world->params = PARAMS_ADDRESS(params);
-        fly(world, &flights, photons, &deposits);
+        fly(world, flights, photons, &deposits);
         rounds++;
     }
 
-    FOR_LANES (lane, all_lanes(true)) {
-        take_lane(world, &flights, lane, &photons[lane]);
-        forget_unused(world, &photons[lane]);
+    for (int i = 0; i < ITEM_LANES; i++) {
+        take_lane(world, &flights[i / LANES], i % LANES, &photons[i]);
+        forget_unused(world, &photons[i]);
         if (HAS(world, IMPORTANCE) && params.bank.shares)
-            share_branches(world, lane, &photons[lane]);
-        parked->photons[lane] = photons[lane];
+            share_branches(world, i, &photons[i]);
+        parked->photons[i] = photons[i];
     }
     if (TICKETS_AT_ONCE > 1)
         parked->tickets = tickets;

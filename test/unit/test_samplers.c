@@ -175,7 +175,8 @@ static void free_paths_are_exponential(void **state) {
         u32 counts[1024] = {0};
         Sample depths = {0};
         while (depths.count < 500000) {
-            draw_flight(world, &f, all_lanes(true), next_words(&f.streams, all_lanes(true)));
+            fly_freely(world, &f, all_lanes(true),
+                       orders_of(next_words(&f.streams, all_lanes(true))));
             for (int lane = 0; lane < LANES; lane++) {
                 if (f.turn[lane] == 0)
                     continue;

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #define ON_CPU
+#define VECTORS CPU_VECTORS
 #define LONG_CELLS 0
 #define FUNCTION static inline __attribute__((always_inline, unused))
 #define RARE static __attribute__((noinline, unused))

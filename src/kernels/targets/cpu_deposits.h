@@ -97,7 +97,7 @@ FUNCTION void add_units(const World *world, u32 cell, i64 units) {
 /* The cache can halve a thread's speed, so it must spare enough fights. Those grow with the threads
  * and the share of hits, apart from the 4 % that come of a photon crossing its own path. */
 FUNCTION bool cache_pays(const World *world, const Deposits *queue) {
-    float needed = 0.04f + 2.0f * LANES / (float)world->params->lanes;
+    float needed = 0.04f + 2.0f * ITEM_LANES / (float)world->params->lanes;
     return queue->tried < TRIAL_DEPOSITS || (float)queue->hits > needed * (float)queue->tried;
 }
 

@@ -55,6 +55,7 @@ FUNCTION void warp_join(void) {}
 #define UNLIKELY(condition) __builtin_expect(condition, 0)
 
 #define LANES 1
+#define VECTORS 1
 typedef float Wide;
 typedef u32 Word;
 typedef bool Mask;

@@ -15,18 +15,17 @@ FUNCTION Mask unless(Mask a, Mask b) { return a & ~b; }
 /* Not AVX's estimate, which differs between makers. */
 FUNCTION Wide wide_rcp(Wide a) { return 1.0f / a; }
 
-/* Two exact halves and one rounding, as an unsigned conversion would give. */
-FUNCTION Wide to_wide(Word a) {
-    return __builtin_convertvector((Signed)(a >> 16), Wide) * 65536.0f +
-           __builtin_convertvector((Signed)(a & 0xffffU), Wide);
-}
-
 #if LANES == 8
 #include <immintrin.h>
 
 FUNCTION u32 mask_bits(Mask mask) { return (u32)_mm256_movemask_ps((Wide)mask); }
 FUNCTION Mask lane_mask(int lane) { return (Signed){0, 1, 2, 3, 4, 5, 6, 7} == lane; }
-FUNCTION Wide wide_pick(Mask mask, Wide a, Wide b) { return _mm256_blendv_ps(b, a, (Wide)mask); }
+/* From the intrinsic, gcc 12 makes a comparison as well. */
+FUNCTION Wide wide_pick(Mask mask, Wide a, Wide b) {
+    Wide picked;
+    __asm__("vblendvps %3, %2, %1, %0" : "=x"(picked) : "x"(b), "xm"(a), "x"(mask));
+    return picked;
+}
 FUNCTION float fused(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 FUNCTION Wide wide_fma(Wide a, Wide b, Wide c) { return _mm256_fmadd_ps(a, b, c); }
 FUNCTION Wide wide_min(Wide a, Wide b) { return _mm256_min_ps(a, b); }
@@ -38,6 +37,25 @@ FUNCTION Long even_products(Word a, Word b) {
 }
 FUNCTION Word load_words(const void *base, Word offset) {
     return (Word)_mm256_i32gather_epi32(base, (__m256i)offset, 1);
+}
+
+/* The numbers of a mask's lanes, three bits each: those of its upper lanes follow the lowest's. */
+#define WITH_LANE(mask, lane, upper)                                                               \
+    ((mask) >> (lane)&1 ? 8U : 1U) * (upper) + ((mask) >> (lane)&1) * (lane)
+#define UPPER_LANES(m) (WITH_LANE(m, 4, WITH_LANE(m, 5, WITH_LANE(m, 6, WITH_LANE(m, 7, 0)))))
+#define LANE_LIST(m)                                                                               \
+    WITH_LANE(m, 0, WITH_LANE(m, 1, WITH_LANE(m, 2, WITH_LANE(m, 3, UPPER_LANES(m)))))
+#define FOUR_LISTS(m) LANE_LIST(m), LANE_LIST((m) + 1), LANE_LIST((m) + 2), LANE_LIST((m) + 3)
+#define SIXTEEN_LISTS(m)                                                                           \
+    FOUR_LISTS(m), FOUR_LISTS((m) + 4), FOUR_LISTS((m) + 8), FOUR_LISTS((m) + 12)
+#define MANY_LISTS(m)                                                                              \
+    SIXTEEN_LISTS(m), SIXTEEN_LISTS((m) + 16), SIXTEEN_LISTS((m) + 32), SIXTEEN_LISTS((m) + 48)
+
+/* Stores the chosen lanes side by side, and overwrites a whole vector. */
+FUNCTION void store_lanes(u32 *place, Mask mask, Word a) {
+    static const u32 lists[256] = {MANY_LISTS(0), MANY_LISTS(64), MANY_LISTS(128), MANY_LISTS(192)};
+    Word order = word(lists[mask_bits(mask)]) >> (Word){0, 3, 6, 9, 12, 15, 18, 21};
+    _mm256_storeu_si256((__m256i *)place, _mm256_permutevar8x32_epi32((__m256i)a, (__m256i)order));
 }
 #else
 #ifdef __aarch64__
@@ -85,15 +103,21 @@ FUNCTION Word load_words(const void *base, Word offset) {
         memcpy(&words[lane], (const u8 *)base + offset[lane], sizeof(u32));
     return (Word){words[0], words[1], words[2], words[3]};
 }
-#endif
 
 FUNCTION void store_lanes(u32 *place, Mask mask, Word a) {
     u32 bits = mask_bits(mask);
-#pragma GCC unroll 8
+#pragma GCC unroll 4
     for (int lane = 0; lane < LANES; lane++) {
         *place = a[lane];
         place += bits >> lane & 1;
     }
+}
+#endif
+
+/* Two exact halves and one rounding, as an unsigned conversion would give. */
+FUNCTION Wide to_wide(Word a) {
+    return wide_fma(__builtin_convertvector((Signed)(a >> 16), Wide), wide(65536),
+                    __builtin_convertvector((Signed)(a & 0xffffU), Wide));
 }
 
 #endif
