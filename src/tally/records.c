@@ -47,21 +47,27 @@ static uint32_t *row_at(const Records *records, size_t row) {
     return records->words + row * records->width;
 }
 
-bool records_append(Records *records, const uint32_t *rows, size_t count, Log *log) {
-    if (!count)
-        return true;
+uint32_t *records_extend(Records *records, size_t count, Log *log) {
     size_t needed = records->count + count;
     if (needed > records->capacity) {
         size_t capacity = needed + needed / 2;
         uint32_t *words = realloc(records->words, capacity * row_bytes(records));
-        if (!words)
-            return fail(log, TURBID_NO_MEMORY, "out of memory for %zu photon records", needed);
+        if (!words) {
+            log_error(log, TURBID_NO_MEMORY, "out of memory for %zu photon records", needed);
+            return NULL;
+        }
         records->words = words;
         records->capacity = capacity;
     }
-    memcpy(row_at(records, records->count), rows, count * row_bytes(records));
     records->count = needed;
-    return true;
+    return row_at(records, needed - count);
+}
+
+bool records_append(Records *records, const uint32_t *rows, size_t count, Log *log) {
+    uint32_t *place = count ? records_extend(records, count, log) : NULL;
+    if (place)
+        memcpy(place, rows, count * row_bytes(records));
+    return place || !count;
 }
 
 /* The branches of one photon have the same key, and are ordered by their contents. */
@@ -172,6 +178,12 @@ static bool merge_fresh_rows(Records *records, Log *log) {
     }
     copy_sorted(records, old, fresh, keys, rows);
     free(keys);
+    if (!old) {
+        free(records->words);
+        records->words = rows;
+        records->capacity = fresh;
+        return true;
+    }
 
     /* Merging from the back leaves the old rows in place when the new ones all come later. */
     while (fresh) {

@@ -21,6 +21,8 @@ Records records_for_points(const Tallies *tallies);
 
 /* Rows may come in any order. */
 bool records_append(Records *records, const uint32_t *rows, size_t count, Log *log);
+/* The same for at least one row, which the caller then writes there. */
+uint32_t *records_extend(Records *records, size_t count, Log *log);
 /* Sorts the rows and drops those past the limit. */
 bool records_settle(Records *records, Log *log);
 /* No row of a photon above this number can be kept any more. */

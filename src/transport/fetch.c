@@ -11,25 +11,14 @@ bool need_tally(Transport *transport, Log *log) {
     return transport->tally != NULL;
 }
 
-/* Part of a buffer, in memory that the caller frees. */
-static void *download(Transport *transport, BufferName name, size_t offset, size_t bytes,
-                      Log *log) {
-    void *data = allocate(log, bytes, 1, "reading from the device");
-    if (!data || !bytes ||
-        transport->device.runtime->read(transport->queue, transport->buffers[name], offset, bytes,
-                                        data, log))
-        return data;
-    free(data);
-    return NULL;
-}
-
 static bool fetch_record_buffer(Transport *transport, BufferName name, RecordBuffer *record_buffer,
                                 u32 *count, Records *records, Log *log) {
-    uint32_t *rows =
-        download(transport, name, 0, (size_t)*count * record_buffer->width * sizeof(u32), log);
-    bool ok = rows && records_append(records, rows, *count, log) &&
-              (records->count < records->limit || records_settle(records, log));
-    free(rows);
+    uint32_t *rows = *count ? records_extend(records, *count, log) : NULL;
+    bool ok = !*count || (rows &&
+                          transport->device.runtime->read(
+                              transport->queue, transport->buffers[name], 0,
+                              (size_t)*count * records->width * sizeof(u32), rows, log) &&
+                          (records->count < records->limit || records_settle(records, log)));
     *count = 0;
     record_buffer->last_wanted = records_last_wanted(records);
     return ok;
@@ -44,9 +33,13 @@ bool fetch_records(Transport *transport, Log *log) {
 
 bool fetch_accounts(Transport *transport, Log *log) {
     size_t bytes = account_bytes(&transport->params);
-    i64 *words = download(transport, BUFFER_CONTROL, sizeof(Control), bytes, log);
-    if (!words)
+    i64 *words = allocate(log, bytes, 1, "reading from the device");
+    if (!words ||
+        !transport->device.runtime->read(transport->queue, transport->buffers[BUFFER_CONTROL],
+                                         sizeof(Control), bytes, words, log)) {
+        free(words);
         return false;
+    }
     Cell *accounts = tally_accounts(transport->tally, 0, 0);
     size_t count = transport->shape.first_reading - transport->shape.first_account;
     for (size_t i = 0; i < count * transport->params.account_copies; i++) {
