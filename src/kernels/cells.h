@@ -49,9 +49,3 @@ FUNCTION void drain_faint(const World *world, u32 cell) {
     add_to_cell(world, cell, (i64)sum >> 32);
     add_u64(world->faint + cell, (u32)sum);
 }
-
-/* A faint word holds 2^21 amounts that are below the ordinary ones. */
-FUNCTION void add_faint(const World *world, u32 cell, u64 units) {
-    if (UNLIKELY(add_u64(world->faint + cell, units) + PLENTY > 2 * PLENTY))
-        drain_faint(world, cell);
-}

@@ -11,12 +11,13 @@ FUNCTION u64 faint_units(float amount, u32 noise) {
 /* Deposits any amount, of either sign and with every bit that it has. */
 RARE void deposit_exactly(const World *world, u32 cell, float amount, u32 noise) {
     if (fabsf(amount) >= SMALLEST_ORDINARY) {
-        add_units(world, cell, (i64)floorf(amount));
+        add_units(world, cell, (i64)floorf(amount), noise);
         amount -= floorf(amount);
     }
+    if (amount == 0)
+        return;
     u64 units = faint_units(fabsf(amount), noise);
-    if (units)
-        add_faint(world, cell, amount < 0 ? 0 - units : units);
+    add_faint_units(world, cell, amount < 0 ? 0 - units : units, noise);
 }
 
 FUNCTION void deposit(const World *world, u32 cell, float amount, u32 noise) {

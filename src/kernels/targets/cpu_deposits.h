@@ -25,6 +25,12 @@ typedef struct {
     u64 faint_units[FAINT_QUEUE];
 } Deposits;
 
+/* A faint word holds 2^21 amounts that are below the ordinary ones. */
+FUNCTION void add_faint(const World *world, u32 cell, u64 units) {
+    if (UNLIKELY(add_u64(world->faint + cell, units) + PLENTY > 2 * PLENTY))
+        drain_faint(world, cell);
+}
+
 FUNCTION bool copies_whole(const World *world) {
     return world->params->cache_span <= CPU_PRIVATE_CELLS;
 }
@@ -81,7 +87,13 @@ RARE void add_one_to_slots(const World *world, u32 cell, u32 units) {
     add_evictions(world, &evicted);
 }
 
-FUNCTION void add_units(const World *world, u32 cell, i64 units) {
+FUNCTION void add_faint_units(const World *world, u32 cell, u64 units, u32 noise) {
+    (void)noise;
+    add_faint(world, cell, units);
+}
+
+FUNCTION void add_units(const World *world, u32 cell, i64 units, u32 noise) {
+    (void)noise;
     u32 low = (u32)units;
     u32 place = cell - world->params->cache_base;
     if (copies_whole(world) && place < world->params->cache_span) {

@@ -56,13 +56,6 @@ FUNCTION u32 start_add(const World *world, u32 cell, u32 units) {
 }
 #endif
 
-FUNCTION void add_units(const World *world, u32 cell, i64 units) {
-    u32 low = (u32)units;
-    u32 carry = is_cached(world, cell) ? carries(add_to_slot(world, cell, low), low)
-                                       : add_to_main(world, cell, low);
-    add_to_high(world, cell, (units >> 32) + carry);
-}
-
 FUNCTION void open_cache(World *world, GLOBAL const u32 *bids) {
 #ifdef HAS_LOCAL_ADDRESS
     world->cache = cache_within(world->cache);

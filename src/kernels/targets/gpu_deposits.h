@@ -1,9 +1,9 @@
 /* The frequent deposits of a GPU, none of which may keep its photon waiting for the memory.
  *
  * Here an add to a long word asks for no answer. The word is drained at random instead: a faint one
- * once in 2^10 adds, a main one once in 2^32 units. The chance that it fills up between two draws
- * is below e^-700. A drain follows its draw within a round, in which a photon enters a voxel a few
- * times at most.
+ * once in 2^10 adds, a main one at least once in 2^32 units. The chance that it fills up between
+ * two draws is below e^-700. A drain follows its draw within a round, in which a photon enters a
+ * voxel a few times at most.
  *
  * An add to a main word of 32 bits needs the answer, for the carry. It is queued, or else the
  * answer is looked at only before the lane's next add. */
@@ -22,16 +22,43 @@ typedef struct {
     Add last;
 } Deposits;
 
+/* True once in 2^10. `noise` is a photon's random state, which its successive deposits may share.
+ */
+FUNCTION bool draws_drain(u32 cell, u32 noise) { return noise + cell * GOLDEN_32 < 1U << 22; }
+
+FUNCTION void add_faint_units(const World *world, u32 cell, u64 units, u32 noise) {
+    add_u64(world->faint + cell, units);
+    if (UNLIKELY(draws_drain(cell, noise)))
+        drain_faint(world, cell);
+}
+
+FUNCTION void add_units(const World *world, u32 cell, i64 units, u32 noise) {
+    u32 low = (u32)units;
+    u32 carry = 0;
+    if (is_cached(world, cell)) {
+        carry = carries(add_to_slot(world, cell, low), low);
+    } else {
+#if LONG_CELLS
+        add_u64(world->main + cell, low);
+        if (UNLIKELY(draws_drain(cell, noise)))
+            drain_main(world, cell);
+#else
+        carry = add_to_main(world, cell, low);
+#endif
+    }
+    add_to_high(world, cell, (units >> 32) + carry);
+}
+
 /* The drain waits for the round's end, which keeps it out of the loop, and a later draw takes its
  * place. That is seldom, except with gates: then a round may make any number of adds. */
 FUNCTION void add_faint_quickly(const World *world, Deposits *deposits, u32 cell, u64 units,
                                 u32 noise) {
+    if (HAS(world, GATES)) {
+        add_faint_units(world, cell, units, noise);
+        return;
+    }
     add_u64(world->faint + cell, units);
-    bool drawn = noise + cell * GOLDEN_32 < 1U << 22;
-    if (!HAS(world, GATES))
-        deposits->drawn = drawn ? cell : deposits->drawn;
-    else if (UNLIKELY(drawn))
-        drain_faint(world, cell);
+    deposits->drawn = draws_drain(cell, noise) ? cell : deposits->drawn;
 }
 
 FUNCTION void finish_add(const World *world, Add add) {

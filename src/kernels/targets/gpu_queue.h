@@ -10,9 +10,7 @@ typedef u32 QueueEnd; /* the address of a work-item's next place */
 #if QUEUE_ROWS
 
 /* Adds in flight before the first carry is looked at. More would spill the photon's registers. */
-#ifndef AT_ONCE
-#define AT_ONCE 4
-#endif
+enum { AT_ONCE = 4 };
 
 /* Row k of a warp's queue holds each work-item's kth deposit. An empty place has no units. */
 FUNCTION u32 queue_address(u32 lane, u32 row) {
@@ -33,7 +31,7 @@ FUNCTION bool queue_takes(QueueEnd queue, u32 count) {
 /* Only visits that span several gates can find the queue full. */
 FUNCTION void enqueue(const World *world, QueueEnd *queue, u32 cell, u32 units) {
     if (HAS(world, GATES) && UNLIKELY(!queue_takes(*queue, 1))) {
-        add_units(world, cell, units);
+        add_to_high(world, cell, carries(start_add(world, cell, units), units));
         return;
     }
     store_local_pair(*queue, cell, units);
