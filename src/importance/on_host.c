@@ -62,7 +62,7 @@ size_t sample_rays(const PackedScene *packed, const Scene *scene, uint32_t first
     size_t found = 0;
     for (size_t i = 0; i < count; i++) {
         Stream stream = stream_of(0, i);
-        SourceRow source = TABLE(&world, Emitter, sources) + first + i % sources;
+        SourceRow source = TABLE(&world, PackedSource, sources) + first + i % sources;
         Ray ray = draw_ray(&world, source, &stream);
         ray.position = place_of_ray(&world, source->position, ray.position);
         samples[found].weight = fabsf(ray.weight) * packed->params.per_full_weight;

@@ -26,7 +26,7 @@ FUNCTION u32 along_bin(BinnedRow tally, int kind, float value, Mask *within) {
 
 FUNCTION Vector origin_of(const World *world, BinnedRow tally, const Photon *p) {
     return HAS(world, SOURCES) && tally->follows_source
-               ? TABLE(world, Emitter, sources)[p->source].landing
+               ? TABLE(world, PackedSource, sources)[p->source].landing
                : tally->position;
 }
 

@@ -226,15 +226,14 @@ FUNCTION void number_photon(const World *world, Photon *p, u64 number) {
 
 FUNCTION u32 first_block_of(const World *world, const Photon *p) {
     const Params *params = world->params;
-    u32 channel =
-        HAS(world, REPLAY) ? replayed_row(world, p)->channel : emitter_of_photon(world, p);
+    u32 channel = HAS(world, REPLAY) ? replayed_row(world, p)->channel : emitter_of(world, p);
     return ((p->batch & (params->volume_batches - 1)) * params->channels + channel) *
            params->gates * params->parts;
 }
 
 /* Draws one ray. False if it is dark or misses: then the photon draws again. */
 FUNCTION bool try_to_launch(World *world, Photon *p) {
-    SourceRow source = TABLE(world, Emitter, sources) + p->source;
+    SourceRow source = TABLE(world, PackedSource, sources) + p->source;
     bool emitted = glows(world, p);
     Ray ray = emitted ? emitted_ray(world, p) : draw_ray(world, source, &p->stream);
     if (!emitted && !(fabsf(ray.weight) > 0))

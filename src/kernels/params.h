@@ -120,7 +120,7 @@ typedef struct {
     float aperture, length;
     float cosine_power; /* of an LED: 1 / (m + 1) */
     Vector landing;
-} Emitter;
+} PackedSource;
 
 /* A *spectrum* is one band of one case: number case x bands + band. Each has its own rows of media
  * and of fluorophores. */

@@ -6,7 +6,7 @@ typedef struct {
     u32 pixel;
 } Ray;
 
-typedef GLOBAL const Emitter *SourceRow;
+typedef GLOBAL const PackedSource *SourceRow;
 
 #define BIT(type) (1U << SOURCE_##type)
 enum {

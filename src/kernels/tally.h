@@ -66,7 +66,7 @@ FUNCTION float pattern_share(const World *world, const Photon *p, u32 pattern) {
     return TABLE(world, float, pattern)[p->pixel * world->params->patterns + pattern];
 }
 
-FUNCTION u32 emitter_of_photon(const World *world, const Photon *p) {
+FUNCTION u32 emitter_of(const World *world, const Photon *p) {
     return spectrum_number(world, p) * world->params->spectrum_emitters +
            (HAS(world, SOURCES) && world->params->separate_sources ? p->source : 0);
 }
@@ -78,7 +78,7 @@ FUNCTION u32 emitter_row(const World *world, const Photon *p, u32 copies) {
     if (HAS(world, BATCHES))
         row = row * world->params->batches + p->batch;
     if (HAS(world, SOURCES) || HAS(world, SHARED_PATTERNS) || HAS(world, SPECTRA))
-        row = row * world->params->emitters + emitter_of_photon(world, p);
+        row = row * world->params->emitters + emitter_of(world, p);
     return row;
 }
 

@@ -39,7 +39,8 @@ u64 feature_of_tally(const BinnedTally *tally);
 /* From grid coordinates to voxel lengths. */
 Vector true_place(const Scene *scene, const double point[3]);
 bool pack_detectors(PackedScene *packed, const Problem *problem, Log *log);
-Emitter emitter_of(const Scene *scene, const Source *source, double weight, bool angle_table);
+PackedSource packed_source(const Scene *scene, const Source *source, double weight,
+                           bool angle_table);
 Optics optics_of(Medium medium, double voxel_mm);
 /* Appends a zeroed table and notes where it starts. The pointer is good until the next call. */
 void *add_table(PackedScene *packed, u32 *start, size_t count, size_t size, Log *log);

@@ -38,12 +38,13 @@ static bool pack_layers(PackedScene *packed, const Scene *scene, Log *log) {
 
 static bool pack_sources(PackedScene *packed, const Problem *problem, Log *log) {
     Params *params = &packed->params;
-    Emitter *rows =
+    PackedSource *rows =
         add_table(packed, &params->tables.sources, problem->scene->source_count, sizeof *rows, log);
     for (uint32_t i = 0; rows && i < problem->scene->source_count; i++) {
         double weight = problem->scene->pattern_count > 1 ? 1 : problem->scene->sources[i].weight;
-        rows[i] = emitter_of(problem->scene, &problem->scene->sources[i],
-                             weight / params->physical_weight, problem->scene->angle_table.count);
+        rows[i] =
+            packed_source(problem->scene, &problem->scene->sources[i],
+                          weight / params->physical_weight, problem->scene->angle_table.count);
         params->source_types |= 1U << problem->scene->sources[i].type;
     }
     return rows != NULL;

@@ -45,7 +45,7 @@ static void frame_of(Point d, Point *across, Point *up) {
     *across = hypot(d.x, d.y) > 1e-12 ? cross(*up, d) : (Point){1, 0, 0};
 }
 
-static void set_frame(Emitter *emitter, const Source *source, Point edge) {
+static void set_frame(PackedSource *packed, const Source *source, Point edge) {
     Point d = point_of(source->direction);
     Point across;
     Point up;
@@ -57,23 +57,24 @@ static void set_frame(Emitter *emitter, const Source *source, Point edge) {
         across = source->type == SOURCE_SLIT ? normal : cross(normal, line);
         up = source->type == SOURCE_SLIT ? line : normal;
     }
-    emitter->across = rounded(across);
-    emitter->up = rounded(up);
+    packed->across = rounded(across);
+    packed->up = rounded(up);
     if (source->type != SOURCE_LED)
         return;
-    emitter->edge1 = rounded(along((Point){0, 0, 0}, source->size[0], across));
-    emitter->edge2 = rounded(along((Point){0, 0, 0}, source->size[1], up));
-    emitter->radius = source->size[0] > 0 ? 0 : emitter->radius;
-    emitter->cosine_power = (float)(1 / (1 - 1 / log2(cos(source->half_angle))));
+    packed->edge1 = rounded(along((Point){0, 0, 0}, source->size[0], across));
+    packed->edge2 = rounded(along((Point){0, 0, 0}, source->size[1], up));
+    packed->radius = source->size[0] > 0 ? 0 : packed->radius;
+    packed->cosine_power = (float)(1 / (1 - 1 / log2(cos(source->half_angle))));
 }
 
-Emitter emitter_of(const Scene *scene, const Source *source, double weight, bool angle_table) {
+PackedSource packed_source(const Scene *scene, const Source *source, double weight,
+                           bool angle_table) {
     const double *p = source->position;
     Point edge1 = true_length(scene, source->edge1), edge2 = true_length(scene, source->edge2);
     double focal_length =
         angle_table || source_has(source->type, CAN_FOCUS) ? source->focal_length : 0;
     Point centre = along(along(point_of(p), 0.5, edge1), 0.5, edge2);
-    Emitter emitter = {
+    PackedSource packed = {
         .type = (int)source->type,
         .weight = (float)weight,
         .focal_length =
@@ -99,8 +100,8 @@ Emitter emitter_of(const Scene *scene, const Source *source, double weight, bool
         .length = (float)source->length,
         .landing = true_place(scene, source->landing),
     };
-    if (isfinite(emitter.focal_length))
-        emitter.focus = rounded(along(centre, emitter.focal_length, point_of(source->direction)));
-    set_frame(&emitter, source, edge1);
-    return emitter;
+    if (isfinite(packed.focal_length))
+        packed.focus = rounded(along(centre, packed.focal_length, point_of(source->direction)));
+    set_frame(&packed, source, edge1);
+    return packed;
 }
