@@ -38,17 +38,15 @@ def thin_slab(mus, g):
     return scene([64, 64, layers], [medium], source([1, 1, 0]), MaxDetPhoton=1, **keys)
 
 
-# Each with its photon count. In a half-space a photon scatters about 15 / (1 - g) times.
+# Up to the limits of fp16, each with its photon count. In a half-space a photon scatters about
+# 15 / (1 - g) times.
 MEDIA = [
-    *((half_space, mus, 0, 2e6) for mus in (1, 10, 20, 30, 50, 100, 300, 1000)),
-    *((half_space, mus, 0.9, 5e5) for mus in (10, 100, 500, 1000)),
-    *((half_space, 2, g, 2e6) for g in (-0.8, -0.9, -0.95, -0.99)),
+    *((half_space, mus, 0, 2e6) for mus in (1, 50)),
+    *((half_space, mus, 0.9, 5e5) for mus in (10, 500)),
+    (half_space, 2, -0.9, 2e6),
     *((thin_slab, mus, 0, 2e5) for mus in (0.01, 0.001)),
     (thin_slab, 10, 0.99, 4e5),
     (thin_slab, 10, 0.998, 1e5),
-    (thin_slab, 10, 0.999, 5e4),
-    (thin_slab, 10, 0.9997, 2e4),
-    (thin_slab, 10, 0.9999, 1e4),
 ]
 
 

@@ -163,7 +163,7 @@ def busy(**keys):
     return inputs
 
 
-@pytest.mark.emulated("quick")
+@pytest.mark.emulated("slow")
 @pytest.mark.parametrize("goal", ["detectors", "volume"])
 def test_the_way_of_running_changes_no_bit(lab, mcxcl, goal):
     inputs = busy(Importance=goal, TargetPeakShare=1e-5)

@@ -157,11 +157,10 @@ def test_fluorescence_is_two_chained_runs(lab):
     assert_within(both["balance/absorbed_fraction"][1], expected, tolerance)
 
 
+@pytest.mark.fp32
 def test_importance_sampling_finds_a_film_of_dye(lab):
     """The film is far thinner than a cell of the map. Were it missed, its light would count as
     precious, and split a thousand times."""
-    if lab.half:
-        pytest.skip("fp16 has no layers")
     host = medium([0.02, 1, 0, 1.4], Emission="same")
     keys = {"DoSaveVolume": False, "Uncertainty": True, "MaxDetPhoton": 0}
     keys["detectors"] = [{"Pos": [15, 0, 0], "R": 2}]

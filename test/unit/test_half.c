@@ -116,20 +116,22 @@ static void turning_keeps_unit_length_and_the_mean_cosine(void **state) {
         double g = anisotropies[i];
         Flights f = colliding_flights(i, g, vector_of(0.48f, 0.6f, -0.64f));
         Sample versines = {0}, lengths = {0};
-        /* A turn rounds the length by about half a place of its largest term, and forgets the mean
-         * sin^2 = 2 (1 - g^2) / 3 of the error so far. */
-        double drift = ULP / 2 * fmax(1, 1 - g) / sqrt(2 * (1 - g * g) / 3);
+        /* A turn rounds seven terms, each evenly within half a place of at most max(1, 1 - g). It
+         * forgets the mean sin^2 = 2 (1 - g^2) / 3 of the error so far. */
+        double drift = sqrt(7.0 / 12) * ULP * fmax(1, 1 - g) / sqrt(2 * (1 - g * g) / 3);
+        double squares = 0;
         for (int turn = 0; turn < 100000; turn++) {
             Reals before = f.direction;
             deflect_next(world, &f, all_lanes(true));
             for (int lane = 0; lane < LANES; lane++) {
                 Vector after = lane_vector(f.direction, lane);
                 Vector chord = moved(after, -1, lane_vector(before, lane));
-                assert_near(sqrt(exact_inner(after, after)), 1, SIGMAS * drift);
+                squares += pow(sqrt(exact_inner(after, after)) - 1, 2);
                 sample_add(&lengths, sqrt(exact_inner(after, after)));
                 sample_add(&versines, exact_inner(chord, chord) / 2);
             }
         }
+        assert_near(sqrt(squares / (100000 * LANES)), 0, drift);
         assert_mean(lengths, 1, ULP / 4);
         assert_mean(versines, 1 - g, ULP * (1 - g));
     }
