@@ -1,8 +1,8 @@
 """Measures how far fp16 follows fp32: PYTHONPATH=test python3 -m physics.reach [--runtime cuda].
 
-Both precisions run the same seeds, so much of the noise cancels. Each row gives fp16's relative
-error in per cent, with its standard error over the seeds: in the absorbed fraction, in the count
-at a ring detector around the beam, and in the worst of the depth layers that hold over 0.1 %.
+Each row gives fp16's relative error in per cent, with its standard error over the seeds: in the
+absorbed fraction, in the count at a ring detector around the beam, and in the worst of the depth
+layers that hold over 0.1 %.
 """
 
 import argparse

@@ -49,7 +49,7 @@ FUNCTION u32 add_at_local(u32 address, u32 value) {
 
 /* Asks L2 to give up other lines before this one. Otherwise the few faint deposits, which fall all
  * over an array of their own, push out a tally that would just fit. */
-#if __CUDA_ARCH__ >= 800 && QUEUE_ROWS && !defined(NOKEEP)
+#if __CUDA_ARCH__ >= 800 && QUEUE_ROWS
 #define HAS_LASTING_ADD
 FUNCTION u32 add_lasting_u32(u32 *word, u32 value) {
     u32 before;
