@@ -44,27 +44,39 @@ static uint32_t unpacked(const Scene *scene, uint32_t word, Treatment treatment)
     }
 }
 
-static void copy_column(void *shared, size_t index) {
-    const Columns *table = shared;
-    const Column *column = &table->columns[index];
+/* A task's rows stay in a core's cache while each column is taken from them. */
+enum { ROWS_A_TASK = 1 << 13 };
+
+static void copy_column(const Columns *table, size_t index, size_t first, size_t end) {
+    const Column column = table->columns[index];
+    const Scene *scene = &table->simulation->scene;
+    const uint32_t width = table->records->width, words = column.words;
+    const uint32_t *row = table->records->words + first * width + column.offset;
     uint32_t *out = table->data[index];
+    out += first * (column.treatment == SEED ? SEED_BYTES / sizeof *out : words);
     uint64_t seed = table->simulation->run.seed;
-    for (size_t i = 0; i < table->records->count; i++) {
-        const uint32_t *row = table->records->words + i * table->records->width;
-        if (column->treatment == SEED) {
+    for (size_t i = first; i < end; i++, row += width) {
+        if (column.treatment == SEED) {
             *out++ = (uint32_t)seed;
             *out++ = (uint32_t)(seed >> 32);
         }
-        for (uint32_t w = 0; w < column->words; w++, out++) {
-            *out = unpacked(&table->simulation->scene, row[column->offset + w], column->treatment);
-            if (column->treatment == VOXELS_TO_MM) {
+        for (uint32_t w = 0; w < words; w++, out++) {
+            *out = unpacked(scene, row[w], column.treatment);
+            if (column.treatment == VOXELS_TO_MM) {
                 float length;
                 memcpy(&length, out, sizeof length);
-                length = (float)(length * table->simulation->scene.voxel_mm);
+                length = (float)(length * scene->voxel_mm);
                 memcpy(out, &length, sizeof length);
             }
         }
     }
+}
+
+static void copy_rows(void *shared, size_t task) {
+    const Columns *table = shared;
+    size_t first = task * ROWS_A_TASK, count = table->records->count;
+    for (size_t i = 0; i < table->count; i++)
+        copy_column(table, i, first, first + ROWS_A_TASK < count ? first + ROWS_A_TASK : count);
 }
 
 static bool add_columns(Result *result, Columns *table, const char *row_axis, Log *log) {
@@ -80,8 +92,10 @@ static bool add_columns(Result *result, Columns *table, const char *row_axis, Lo
                        .units = column->units};
         if (!(table->data[i] = result_add(result, array, log)))
             return false;
+        prefer_huge_pages(table->data[i], array_elements(&array) * type_bytes(array.type));
     }
-    parallel_for(table->count, result->simulation->run.cpu_threads, copy_column, table);
+    parallel_for((table->records->count + ROWS_A_TASK - 1) / ROWS_A_TASK,
+                 result->simulation->run.cpu_threads, copy_rows, table);
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "model/bounds.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -85,13 +86,12 @@ typedef struct {
 } Key;
 
 /* Shell's sort of the keys that are equal. */
-static void break_ties(const Records *records, size_t first, Key *keys, size_t count) {
+static void break_ties(const Records *records, Key *keys, size_t count) {
     for (size_t gap = count / 2; gap; gap = gap == 2 ? 1 : gap * 5 / 11)
         for (size_t i = gap; i < count; i++) {
             size_t row = keys[i].row, place = i;
-            for (; place >= gap &&
-                   compare_rows(records, row_at(records, first + keys[place - gap].row),
-                                row_at(records, first + row)) > 0;
+            for (; place >= gap && compare_rows(records, row_at(records, keys[place - gap].row),
+                                                row_at(records, row)) > 0;
                  place -= gap)
                 keys[place].row = keys[place - gap].row;
             keys[place].row = row;
@@ -111,45 +111,13 @@ static void sort_by_digit(const Key *from, Key *to, size_t count, int word, unsi
         to[starts[(from[i].words[word] >> shift) % DIGITS]++] = from[i];
 }
 
-typedef struct {
-    const Records *records;
-    size_t first, count;
-    Key *keys;
-    uint32_t *rows;
-} Ordering;
-
-enum { ROWS_A_TASK = 1 << 14 };
-
-/* The first place from `start` on whose key differs from the one before it. */
-static size_t next_key(const Ordering *ordering, size_t start) {
-    const Key *keys = ordering->keys;
-    while (start && start < ordering->count &&
-           memcmp(keys[start - 1].words, keys[start].words, sizeof keys->words) == 0)
-        start++;
-    return start < ordering->count ? start : ordering->count;
-}
-
-static void copy_in_order(void *shared, size_t task) {
-    const Ordering *ordering = shared;
-    const Records *records = ordering->records;
-    size_t last = next_key(ordering, (task + 1) * ROWS_A_TASK);
-    for (size_t start = next_key(ordering, task * ROWS_A_TASK), end; start < last; start = end) {
-        end = next_key(ordering, start + 1);
-        break_ties(records, ordering->first, ordering->keys + start, end - start);
-        for (size_t i = start; i < end; i++)
-            memcpy(ordering->rows + i * records->width,
-                   row_at(records, ordering->first + ordering->keys[i].row), row_bytes(records));
-    }
-}
-
-/* Copies `count` rows in order. `keys` has room for twice as many. qsort would take as long as a
- * GPU needs for the photons. */
-static void copy_sorted(const Records *records, size_t first, size_t count, Key *keys,
-                        uint32_t *rows) {
+/* `keys` has room for twice as many as there are rows. */
+static void copy_sorted(const Records *from, uint32_t *to, Key *keys) {
+    size_t count = from->count;
     Key *spare = keys + count;
     uint32_t varying[RECORD_KEY_WORDS] = {0};
     for (size_t i = 0; i < count; i++) {
-        memcpy(keys[i].words, row_at(records, first + i), sizeof keys->words);
+        memcpy(keys[i].words, row_at(from, i), sizeof keys->words);
         keys[i].row = i;
         for (int word = 0; word < RECORD_KEY_WORDS; word++)
             varying[word] |= keys[i].words[word] ^ keys[0].words[word];
@@ -163,27 +131,112 @@ static void copy_sorted(const Records *records, size_t first, size_t count, Key 
             spare = keys;
             keys = sorted;
         }
-    Ordering ordering = {records, first, count, keys, rows};
-    parallel_for((count + ROWS_A_TASK - 1) / ROWS_A_TASK, 0, copy_in_order, &ordering);
+    for (size_t start = 0, end = 0; start < count; start = end) {
+        while (end < count && memcmp(keys[start].words, keys[end].words, sizeof keys->words) == 0)
+            end++;
+        break_ties(from, keys + start, end - start);
+    }
+    for (size_t i = 0; i < count; i++)
+        memcpy(to + i * from->width, row_at(from, keys[i].row), row_bytes(from));
+}
+
+/* One thread would take longer to sort the rows than a GPU takes to make them. So they are dealt
+ * into buckets by their photons' numbers, a slice at a time, and each bucket is sorted by itself.
+ */
+enum { MOST_BUCKETS = 1024, ROWS_A_BUCKET = 1 << 12, MOST_SLICES = 16 };
+
+typedef struct {
+    Records rows, dealt;
+    size_t slices, buckets;
+    uint64_t least_number;
+    unsigned shift;
+    size_t (*places)[MOST_BUCKETS]; /* of each slice's next row for each bucket */
+    atomic_bool short_of_memory;
+} Sorting;
+
+/* A sample of the numbers is enough, since the outer buckets take all that lies beyond it. */
+static void choose_buckets(Sorting *sorting) {
+    const Records *rows = &sorting->rows;
+    uint64_t least = UINT64_MAX, most = 0;
+    for (size_t i = 0; i < rows->count; i += ROWS_A_BUCKET / 16) {
+        uint64_t number = record_number(row_at(rows, i));
+        least = number < least ? number : least;
+        most = number > most ? number : most;
+    }
+    size_t wanted = rows->count / ROWS_A_BUCKET + 1;
+    sorting->buckets = wanted < MOST_BUCKETS ? wanted : MOST_BUCKETS;
+    sorting->slices = wanted < MOST_SLICES ? wanted : MOST_SLICES;
+    sorting->least_number = least;
+    while (sorting->shift < 63 && (most - least) >> sorting->shift >= sorting->buckets)
+        sorting->shift++;
+}
+
+/* Only counts the rows, until there is room to deal them into. */
+static void deal_slice(void *shared, size_t slice) {
+    const Sorting *sorting = shared;
+    const Records *rows = &sorting->rows;
+    size_t end = rows->count * (slice + 1) / sorting->slices;
+    for (size_t i = rows->count * slice / sorting->slices; i < end; i++) {
+        uint64_t number = record_number(row_at(rows, i)), least = sorting->least_number;
+        uint64_t bucket = number > least ? (number - least) >> sorting->shift : 0;
+        size_t place =
+            sorting->places[slice][bucket < sorting->buckets ? bucket : sorting->buckets - 1]++;
+        if (sorting->dealt.words)
+            memcpy(row_at(&sorting->dealt, place), row_at(rows, i), row_bytes(rows));
+    }
+}
+
+static void sort_bucket(void *shared, size_t bucket) {
+    Sorting *sorting = shared;
+    const size_t *ends = sorting->places[sorting->slices - 1];
+    size_t first = bucket ? ends[bucket - 1] : 0;
+    Records rows = {.width = sorting->rows.width,
+                    .count = ends[bucket] - first,
+                    .words = row_at(&sorting->dealt, first)};
+    Key *keys = rows.count ? malloc(2 * rows.count * sizeof *keys) : NULL;
+    if (keys)
+        copy_sorted(&rows, row_at(&sorting->rows, first), keys);
+    else if (rows.count)
+        sorting->short_of_memory = true;
+    free(keys);
+}
+
+/* `spare` has room for as many rows. */
+static bool sort_rows(Records rows, uint32_t *spare, Log *log) {
+    Sorting sorting = {.rows = rows, .dealt = {.width = rows.width}};
+    choose_buckets(&sorting);
+    sorting.places = calloc(sorting.slices, sizeof *sorting.places);
+    if (sorting.places) {
+        parallel_for(sorting.slices, 0, deal_slice, &sorting);
+        for (size_t bucket = 0, start = 0; bucket < sorting.buckets; bucket++)
+            for (size_t slice = 0; slice < sorting.slices; slice++) {
+                size_t count = sorting.places[slice][bucket];
+                sorting.places[slice][bucket] = start;
+                start += count;
+            }
+        sorting.dealt.words = spare;
+        parallel_for(sorting.slices, 0, deal_slice, &sorting);
+        parallel_for(sorting.buckets, 0, sort_bucket, &sorting);
+    }
+    bool sorted = sorting.places && !sorting.short_of_memory;
+    free(sorting.places);
+    return sorted || fail(log, TURBID_NO_MEMORY, "out of memory for sorting the photon records");
 }
 
 static bool merge_fresh_rows(Records *records, Log *log) {
     size_t old = records->sorted;
     size_t fresh = records->count - old;
+    Records tail = {.width = records->width, .count = fresh, .words = row_at(records, old)};
     uint32_t *rows = allocate(log, fresh, row_bytes(records), "sorting the photon records");
-    Key *keys = rows ? allocate(log, 2 * fresh, sizeof *keys, "sorting the photon records") : NULL;
-    if (!keys) {
-        free(rows);
+    if (!rows)
         return false;
+    prefer_huge_pages(rows, fresh * row_bytes(records));
+    bool sorted = sort_rows(tail, rows, log);
+    if (!sorted || !old) {
+        free(rows);
+        return sorted;
     }
-    copy_sorted(records, old, fresh, keys, rows);
-    free(keys);
-    if (!old) {
-        free(records->words);
-        records->words = rows;
-        records->capacity = fresh;
-        return true;
-    }
+    memcpy(rows, tail.words, fresh * row_bytes(records));
 
     /* Merging from the back leaves the old rows in place when the new ones all come later. */
     while (fresh) {

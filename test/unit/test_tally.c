@@ -18,8 +18,8 @@ static void make_row(uint32_t rank, uint32_t *row) {
     row[RECORD_KEY_WORDS] = rank;
 }
 
-static void make_shuffled_rows(uint32_t *rows, uint64_t *seed) {
-    for (uint32_t rank = 0; rank < ROWS; rank++) {
+static void make_shuffled_rows(uint32_t *rows, uint32_t count, uint64_t *seed) {
+    for (uint32_t rank = 0; rank < count; rank++) {
         uint32_t place = any_below(seed, rank + 1);
         memmove(rows + rank * WIDTH, rows + place * WIDTH, WIDTH * sizeof *rows);
         make_row(rank, rows + place * WIDTH);
@@ -44,7 +44,7 @@ static void the_lowest_keys_stay_in_any_order_of_arrival(void **state) {
     for (size_t trial = 0; trial < 20 * COUNT(limits); trial++) {
         Records records = {.width = WIDTH, .limit = limits[trial % COUNT(limits)]};
         uint32_t rows[ROWS * WIDTH] = {0};
-        make_shuffled_rows(rows, &seed);
+        make_shuffled_rows(rows, ROWS, &seed);
         for (size_t i = 0; i < ROWS; i++) {
             if (record_number(rows + i * WIDTH) <= records_last_wanted(&records))
                 assert_true(records_append(&records, rows + i * WIDTH, 1, &log));
@@ -59,6 +59,25 @@ static void the_lowest_keys_stay_in_any_order_of_arrival(void **state) {
         assert_int_equal(records_last_wanted(&records), last);
         records_free(&records);
     }
+}
+
+/* Enough for many buckets, in two lots, of which the second is merged into the first. */
+static void many_rows_come_into_order(void **state) {
+    (void)state;
+    enum { MANY = 150000, FIRST_LOT = 100000 };
+    static uint32_t rows[MANY * WIDTH];
+    uint64_t seed = 1;
+    Log log = {0};
+    Records records = {.width = WIDTH, .limit = UINT64_MAX};
+    make_shuffled_rows(rows, MANY, &seed);
+    assert_true(records_append(&records, rows, FIRST_LOT, &log) && records_settle(&records, &log));
+    assert_true(records_append(&records, rows + FIRST_LOT * WIDTH, MANY - FIRST_LOT, &log) &&
+                records_settle(&records, &log));
+    for (uint32_t rank = 0; rank < MANY; rank++)
+        make_row(rank, rows + rank * WIDTH);
+    assert_int_equal(records.count, MANY);
+    assert_true(memcmp(records.words, rows, sizeof rows) == 0);
+    records_free(&records);
 }
 
 /* More cells than one task of the sum takes. */
@@ -86,7 +105,7 @@ static void tallies_add_cells_photons_and_records(void **state) {
     assert_non_null(simulation);
     uint32_t rows[ROWS * WIDTH] = {0};
     uint64_t seeds[PARTS] = {1, 2, 3};
-    make_shuffled_rows(rows, &(uint64_t){4});
+    make_shuffled_rows(rows, ROWS, &(uint64_t){4});
     Tally *parts[PARTS];
     for (size_t part = 0; part < PARTS; part++) {
         Tally *tally = parts[part] = tally_new(&simulation->scene, &simulation->tallies, &log);
@@ -119,6 +138,7 @@ static void tallies_add_cells_photons_and_records(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_lowest_keys_stay_in_any_order_of_arrival),
+        cmocka_unit_test(many_rows_come_into_order),
         cmocka_unit_test(tallies_add_cells_photons_and_records)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
