@@ -56,6 +56,8 @@ struct Matrix {
     Row *rows, *gate_rows; /* [channel] and [channel][gate] */
     double *figures[FIGURES];
     uint64_t *photons;
+    size_t channels_done;
+    double bytes, least_bytes; /* of all those channels, and of the smallest */
 };
 
 static bool is_wanted(const Simulation *whole, Measure measure) {
@@ -407,6 +409,36 @@ static void harvest_row(void *shared, size_t task) {
         finish_weighted(harvest, channel, harvest->part->by_mus);
 }
 
+static double channel_bytes(const Matrix *matrix, size_t channel) {
+    double coefficients = 1 + matrix->whole->sensitivity.scattering, measures = 0, gated = 0;
+    for (Measure measure = 0; measure < MEASURES; measure++)
+        measures += is_wanted(matrix->whole, measure);
+    for (uint32_t gate = 0; gate < matrix->gates; gate++)
+        gated += (double)matrix->gate_rows[channel * matrix->gates + gate].count;
+    double count = (double)matrix->rows[channel].count;
+    return (count + gated) * sizeof(uint32_t) +
+           (count * measures + gated) * coefficients * sizeof(float);
+}
+
+/* Only the light tells a row's size. Those to come are taken to be as small as the smallest so far,
+ * which refuses a hopeless job after its first part. The runs need the other half of the memory. */
+static bool matrix_fits(Matrix *matrix, const SensitivityPart *part, Log *log) {
+    for (uint32_t i = 0; i < part->row_count; i++, matrix->channels_done++) {
+        double bytes = channel_bytes(matrix, part->rows[i]);
+        matrix->bytes += bytes;
+        matrix->least_bytes = matrix->channels_done ? fmin(matrix->least_bytes, bytes) : bytes;
+    }
+    size_t channels = matrix->whole->sensitivity.channel_count;
+    double bytes = matrix->bytes + matrix->least_bytes * (double)(channels - matrix->channels_done);
+    double room = (double)physical_memory() / 2;
+    return bytes <= room ||
+           fail(log, TURBID_NO_MEMORY,
+                "by %zu of its %zu channels the sensitivity matrix needs %.3g GB or more, and it "
+                "may have %.3g GB, half of this job's memory; Session.Binning makes it smaller, "
+                "and --srcid K gives one source's rows",
+                matrix->channels_done, channels, bytes / 1e9, room / 1e9);
+}
+
 bool matrix_take(Matrix *matrix, const SensitivityPart *part, const Simulation *run,
                  const Tally *tally, Log *log) {
     const Volume *volume = &run->scene.volume;
@@ -432,9 +464,10 @@ bool matrix_take(Matrix *matrix, const SensitivityPart *part, const Simulation *
     }
     parallel_for((size_t)part->row_count * tasks_per_detector(&harvest), 0, harvest_row, &harvest);
     free(harvest.handovers);
-    return !harvest.short_of_memory ||
-           fail(log, TURBID_NO_MEMORY,
-                "out of memory for the sensitivity matrix; Session.Binning makes it smaller");
+    if (harvest.short_of_memory)
+        return fail(log, TURBID_NO_MEMORY,
+                    "out of memory for the sensitivity matrix; Session.Binning makes it smaller");
+    return part->weighting != WEIGHT_PLAINLY || matrix_fits(matrix, part, log);
 }
 
 /* ---- What a box leaves out ---- */

@@ -400,6 +400,20 @@ def test_a_run_stays_within_the_memory_that_it_is_said_to_need(mcxcl, binary, ma
     assert 0.5 * limit < 1024 * usage.ru_maxrss <= limit
 
 
+def test_a_matrix_too_large_for_the_memory_ends_after_its_first_part(mcxcl, machine):
+    probe = {"Sources": [[10, 10, 0]] * 3000, "Detectors": [14, 10, 0], "R": 3}
+    job = {
+        "Session": {"Photons": 50000, "Importance": "none", "Sensitivity": True},
+        "Domain": {"Media": [[0, 0, 1, 1], [0.01, 1, 0, 1.4]]},
+        "Shapes": [{"Grid": {"Tag": 1, "Size": [30, 30, 20]}}],
+        "Optode": {"Probe": probe},
+    }
+    machine.limit_memory(128 * MIB)
+    done = mcxcl("-f", json.dumps(job), env=machine.env, check=False)
+    assert done.returncode == NO_MEMORY
+    assert "by 1 of its 3000 channels the sensitivity matrix needs" in done.stderr
+
+
 @pytest.mark.parametrize("output", ["h5", "jnii"])
 def test_one_thread_means_one(mcxcl, machine, tmp_path, output):
     np.ones((128, 128, 128), np.uint8).tofile(tmp_path / "cube.bin")
