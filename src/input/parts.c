@@ -85,7 +85,7 @@ Simulation *simulation_of_part(const Simulation *whole, const cJSON *optodes,
     return simulation;
 }
 
-/* No key asks for these volumes. */
+/* A part's box and scores have no keys in the input, so they are set here. */
 bool choose_part_volumes(Reader *reader) {
     const SensitivityPart *part = reader->input->part;
     if (!part)
@@ -100,7 +100,7 @@ bool choose_part_volumes(Reader *reader) {
     return true;
 }
 
-/* Nor can any ask a replay for these readings. */
+/* The input refuses these readings with a replay. The phase needs the mean time to be unwrapped. */
 bool choose_part_readings(Reader *reader) {
     const SensitivityPart *part = reader->input->part;
     if (!part || part->weighting != WEIGHT_PLAINLY)

@@ -1,8 +1,8 @@
 /* First-order perturbation of the diffusion equation: changing mua and D = 1 / (3 mus') in a voxel
  * of volume V changes the fluence at a detector by
  *     -V (source x detector) dmua - V (grad source . grad detector) dD.
- * See Arridge, "Photon-measurement density functions. Part I: Analytical forms", Applied Optics 34,
- * 7395 (1995). By reciprocity, the detector's field is the fluence of a source in its place. */
+ * These are Arridge's photon-measurement density functions. By reciprocity, the detector's field is
+ * the fluence of a source in its place. */
 #include "result/adjoint.h"
 
 #include "base/system.h"
