@@ -198,15 +198,17 @@ static void add_row(Listing *listing, Field row, bool has_wavelengths) {
     const Simulation *simulation = listing->simulation;
     const uint32_t most[] = {simulation->provenance->source_count,
                              simulation->scene.detector_count};
-    size_t count = list_length(row, 2, has_wavelengths ? 3 : JSON_MAX_VALUES,
-                               "numbers, a source and a detector first");
+    /* Further columns would let a transposed list, or a mask of the pairs, pass for one channel. */
+    size_t count = list_length(row, 2, 2 + has_wavelengths,
+                               has_wavelengths ? "numbers: a source, a detector and a wavelength"
+                                               : "numbers: a source and a detector");
     uint32_t pair[2] = {0};
     for (size_t k = 0; count && k < 2; k++)
         pair[k] = (uint32_t)number(entry(row, cJSON_GetArrayItem(row.json, (int)k), k),
                                    WHOLE(1, most[k]));
     if (!all_well(row.log))
         return;
-    if (count == 2 || !has_wavelengths) {
+    if (count == 2) {
         add_pair(listing, pair[0] - 1, pair[1] - 1);
         return;
     }
@@ -292,8 +294,9 @@ bool read_channels(Reader *reader) {
     if (obstacle(simulation))
         return complain(log, "Session.Sensitivity cannot be combined with %s",
                         obstacle(simulation));
-    if (list->gates && simulation->tallies.steady_state)
-        return complain(log, "Session.Sensitivity.Gates needs gates: give Forward.T1 and Dt");
+    if (list->gates && simulation->tallies.gates < 2)
+        return complain(log, "Session.Sensitivity.Gates needs gates: give Forward.T1, and a Dt "
+                             "that divides it into several");
     Field farthest = child(keys_of(reader), "MaxSeparation");
     size_t all = (size_t)simulation->provenance->source_count * simulation->scene.detector_count *
                  list->wavelengths.count;

@@ -232,6 +232,19 @@ def test_the_command_and_the_stored_input_give_the_same_matrix(written, mcxcl, r
     jsonschema.validate(stored.input, schema)
 
 
+def test_an_image_and_a_pair_of_arrays_serve_as_the_files_do(written):
+    keys = {"media": MEDIA, "channels": EXPECTED, "unit": "cm", **QUICK}
+    image = nibabel.MGHImage(np.asarray(nibabel.load("head.nii.gz").dataobj), AFFINE)
+    result = turbid.sensitivity(image, probe=(SOURCES / 10, DETECTORS / 10), **keys)
+    assert same(result, matrix(written, wavelengths=list(MEDIA)))
+    one = result.channels.sel(source=1, detector=1, wavelength=850)
+    assert one["reading"] == result["channels/reading"].values[4]
+    with pytest.raises(turbid.InputError, match="a pair"):
+        turbid.sensitivity(image, probe=SOURCES, **keys)
+    with pytest.raises(turbid.InputError, match="one number"):
+        result.volume("S1")
+
+
 def test_one_source_alone_has_the_rows_that_it_has_in_the_whole():
     whole, part = listed(max_separation=5.5), listed(max_separation=5.5, srcid=2)
     assert rows(part) == [(2, 1, 850), (2, 1, 760), (2, 3, 850), (2, 3, 760)]
@@ -272,6 +285,21 @@ def test_an_image_overlays_the_head_and_never_replaces_it():
         result.volume(1, 3)
     with pytest.raises(turbid.InputError, match="has no d_mus; it has d_mua"):
         result.matrix("d_mus")
+
+
+def test_an_image_of_bins_keeps_both_frames_of_the_head():
+    head, qform = nibabel.load("head.nii.gz"), AFFINE + np.eye(4, k=3) * 7
+    head.set_qform(qform, "scanner")
+    head.set_sform(AFFINE, "mni")
+    nibabel.save(nibabel.Nifti1Image(np.asarray(head.dataobj).copy(), None, head.header), "head.nii.gz")
+    image = listed(sdmap=[1, 1], binning=2).to_nifti()
+    of_bins = nibabel.affines.from_matvec(2 * np.eye(3), [0.5] * 3)
+    for found, code, expected in (
+        (*image.get_sform(True), (AFFINE, 4)),
+        (*image.get_qform(True), (qform, 1)),
+    ):
+        assert np.allclose(found, expected[0] @ of_bins)
+        assert code == expected[1]
 
 
 def test_pictures_of_a_channel_and_of_the_total(capsys):
@@ -316,7 +344,9 @@ def test_progress_rises_and_can_stop_the_run():
             "at 850 nm: Domain.Media",
         ),
         ({"media": list(MEDIA.values()), "wavelengths": [1, 2, 3]}, "one for each wavelength"),
+        ({"sdmap": np.ones((2, 3))}, "a source and a detector"),
         ({"gates": True}, "needs gates"),
+        ({"gates": 10, "tend": 1e-9}, "needs gates"),
         ({"srcpos": [1, 1, 1]}, "leave out Optode.Source.Pos"),
         ({"Shard": "0/2"}, "Shard"),
         ({"checkpoint": 10}, "Checkpoint"),

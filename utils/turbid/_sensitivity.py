@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._context import Progress
 from ._errors import InputError
-from ._request import Config, make_request
+from ._request import Config, Request, make_request
 from ._results import FilePath, Result
 from ._simulation import execute
 
@@ -22,17 +23,28 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 DOCUMENT_ENDINGS = (".json", ".inp")
+CHANNEL_LABELS = ("source", "detector", "wavelength")
 SIGNATURE, HEADER_BYTES = "Turbid: ", 348  # of the images that to_nifti writes
 
 
 class Sensitivity(Result):
     """What sensitivity() returns, and load() for its file.
 
-    `channels` has the source, detector, wavelength and reading of each row of the matrix. The
+    `channels` has the readings of each row of the matrix, by source, detector and wavelength. The
     methods take `of`, the name of a derivative: d_mua and d_mus are those of ln(reading), and
     mean_time_, amplitude_, phase_ or gates_ may come before either. Sources, detectors and gates
     count from 1, and wavelengths are in nm.
     """
+
+    @functools.cached_property
+    def channels(self) -> xr.Dataset:
+        """In the order of the matrix's rows; .sel(source=1, detector=2) picks from them."""
+        plain = super()._group("channels")
+        assert plain is not None
+        return plain.set_index(channel=[name for name in CHANNEL_LABELS if name in plain])
+
+    def _group(self, group: str) -> xr.Dataset | None:
+        return self.channels if group == "channels" else super()._group(group)
 
     @property
     def derivatives(self) -> list[str]:
@@ -58,13 +70,15 @@ class Sensitivity(Result):
         wavelength: float | None = None,
     ) -> NDArray[np.intp]:
         """The numbers, from 0, of the channels that have all that is given."""
-        wanted = {"source": source, "detector": detector, "wavelength": wavelength}
-        given = {name: value for name, value in wanted.items() if value is not None}
+        wanted = given(source=source, detector=detector, wavelength=wavelength)
         chosen = np.ones(self.channels.sizes["channel"], bool)
-        for name, value in given.items():
-            chosen &= name in self.channels and abs(self.channels[name].values - float(value)) < 0.5
+        for name, value in wanted.items():
+            if np.ndim(value) or np.asarray(value).dtype.kind not in "iuf":
+                raise InputError(f"{name} is {value!r}; it must be one number")
+            column = self._variables.get(f"channels/{name}")
+            chosen &= column is not None and abs(column.values - float(value)) < 0.5
         if not chosen.any():
-            words = " and ".join(f"{name} {value:g}" for name, value in given.items())
+            words = " and ".join(f"{name} {float(value):g}" for name, value in wanted.items())
             raise InputError(f"this matrix has no channel with {words}")
         return np.flatnonzero(chosen)
 
@@ -128,6 +142,11 @@ class Sensitivity(Result):
         image = nibabel.Nifti1Image(volume.values.T, affine)
         forms = self._settings["Domain"].get("NIfTI", {})
         image.set_sform(affine, forms.get("SFormCode") or forms.get("QFormCode") or "scanner")
+        if forms.get("QFormCode", 1):
+            # Some viewers prefer the qform. It moves with the region and bins as the sform has.
+            own = square(self._settings["Domain"].get("Affine", affine))
+            qform = square(forms.get("QForm", own)) @ np.linalg.solve(own, affine)
+            image.set_qform(qform, forms.get("QFormCode", 1))
         image.header.set_xyzt_units("mm")
         image.header["descrip"] = f"{SIGNATURE}{volume.attrs['quantity']}, {volume.attrs['units']}"
         if path is not None:
@@ -158,6 +177,10 @@ class Sensitivity(Result):
         return f"<turbid.Sensitivity of {count} channels: {', '.join(self.derivatives)}>"
 
 
+def square(affine: ArrayLike) -> NDArray[np.float64]:
+    return np.vstack([np.asarray(affine, float)[:3], [0, 0, 0, 1]])
+
+
 def refuse_to_replace_another_image(path: FilePath) -> None:
     """The MRI is the likeliest one to lie in the same folder."""
     import nibabel
@@ -178,15 +201,34 @@ def refuse_to_replace_another_image(path: FilePath) -> None:
         )
 
 
-def is_volume(head: object) -> bool:
-    if not isinstance(head, str | os.PathLike):
-        return not isinstance(head, Mapping)
-    name = os.fsdecode(head)
-    return not (name.lower().endswith(DOCUMENT_ENDINGS) or name.lstrip().startswith("{"))
+def request_of_head(head: Any) -> Request:
+    if hasattr(head, "dataobj"):  # an image of nibabel's
+        # Headers hold single precision, whose rounding must not make cubes unequal.
+        edges = np.linalg.norm(head.affine[:3, :3], axis=0).round(5)
+        keys = {"vol": np.asarray(head.dataobj), "Domain.Affine": head.affine[:3]}
+        return make_request(None, keys | {"Domain.LengthUnit": edges})
+    name = os.fsdecode(head) if isinstance(head, str | os.PathLike) else ""
+    is_json = name.lower().endswith(DOCUMENT_ENDINGS) or name.lstrip().startswith("{")
+    if is_json or isinstance(head, Mapping):
+        return make_request(head, {})
+    return make_request(None, {"vol": head})
+
+
+def keys_of_probe(probe: Any) -> dict[str, Any]:
+    if isinstance(probe, Mapping):
+        return dict(probe)
+    if probe is None or isinstance(probe, str | os.PathLike):
+        return given(File=probe)
+    if isinstance(probe, tuple | list) and [np.ndim(part) for part in probe] == [2, 2]:
+        return {"Sources": probe[0], "Detectors": probe[1]}
+    raise InputError(
+        "probe must be a SNIRF file, a pair (sources, detectors) of arrays [optode, xyz], or a "
+        "dict of the keys of Optode.Probe"
+    )
 
 
 def has_several_tables(media: Any) -> bool:
-    """A table's rows are dicts or numbers."""
+    """Whether it is a dict of tables, or a list of them: media[0][0] is then a whole row."""
     if isinstance(media, Mapping):
         return True
     listed = (Sequence, np.ndarray)
@@ -197,17 +239,19 @@ def has_several_tables(media: Any) -> bool:
     return isinstance(media, (*listed, Mapping)) and not isinstance(media, str)
 
 
-def given(**keys: object) -> dict[str, object]:
+def given(**keys: Any) -> dict[str, Any]:
     return {key: value for key, value in keys.items() if value is not None}
 
 
 def sensitivity(
-    head: Config | ArrayLike,
+    head: Config | ArrayLike | nibabel.spatialimages.SpatialImage,
     *,
-    probe: FilePath | Mapping[str, Any] | None = None,
+    probe: FilePath | Sequence[ArrayLike] | Mapping[str, Any] | None = None,
     media: Any = None,
     wavelengths: ArrayLike | None = None,
+    channels: ArrayLike | None = None,
     max_separation: float | None = None,
+    unit: str | None = None,
     transform: ArrayLike | None = None,
     radius: float | None = None,
     error: float | None = None,
@@ -221,21 +265,23 @@ def sensitivity(
 ) -> Sensitivity:
     """Each channel's reading, and its derivatives by the media in each voxel.
 
-    head is a volume of labels (a file, or an array [x, y, z]), or a document as for simulate().
-    probe is a SNIRF file, or a dict such as {"Sources": [...], "Detectors": [...], "Unit": "cm"}.
-    transform is the 4 x 4 matrix from the probe's frame to the volume's, in mm. radius is that of
-    the detectors in mm.
+    head is a volume of labels (a file, an image of nibabel's, or an array [x, y, z]), or a document
+    as for simulate().
+    probe is a SNIRF file, a pair of arrays (sources, detectors), or the keys of Optode.Probe. unit
+    is that of its positions, such as "cm". transform is the 4 x 4 matrix from the probe's frame to
+    the volume's, in mm. radius is that of the detectors in mm.
+    channels has rows of a source and a detector, from 1, and perhaps a wavelength in nm.
     media is a table as in Domain.Media, or a dict of them by the wavelength in nm.
     error is the relative standard error that every reading reaches; by default 0.02.
     scattering, gates, mean_time and a frequency in Hz add their derivatives.
 
-    Further keywords are those of simulate(), such as sdmap for the channels.
+    Further keywords are those of simulate().
     """
-    request = make_request(None, {"vol": head}) if is_volume(head) else make_request(head, {})  # type: ignore[arg-type]
+    request = request_of_head(head)
     several = has_several_tables(media)
-    probe_keys = dict(probe) if isinstance(probe, Mapping) else given(File=probe)
-    probe_keys |= given(Transform=transform, R=radius)
+    probe_keys = keys_of_probe(probe) | given(Unit=unit, Transform=transform, R=radius)
     own = given(
+        Channels=channels,
         MaxSeparation=max_separation,
         Media=media if several else None,
         Scattering=scattering,
