@@ -301,22 +301,30 @@ static void add_up(const Harvest *harvest, Selection volume, float *sums) {
         sums[plan[i / 2].to[i % 2]] += given[i / 2] * plan[i / 2].share[i % 2];
 }
 
-/* Renumbers a bin from one mesh to another of the same bins, which must both hold it. */
-static uint32_t bin_in(const Mesh *to, const Mesh *from, const uint32_t edges[3], uint32_t bin) {
-    uint32_t found = 0, stride = 1;
-    for (int axis = 0; axis < 3; axis++) {
-        uint32_t along = bins_along(from, axis);
-        int64_t shift = ((int64_t)from->first[axis] - to->first[axis]) / edges[axis];
-        found += (uint32_t)(bin % along + shift) * stride;
-        bin /= along;
-        stride *= bins_along(to, axis);
-    }
-    return found;
+/* Takes a bin from one mesh to another of the same bins, which must both hold it. */
+typedef struct {
+    uint32_t from[2], to[2]; /* bins along x and y */
+    uint32_t shift;          /* modulo 2^32 */
+} Renumbering;
+
+static Renumbering renumbering(const Mesh *from, const Mesh *to, const uint32_t edges[3]) {
+    Renumbering way = {
+        {bins_along(from, 0), bins_along(from, 1)}, {bins_along(to, 0), bins_along(to, 1)}, 0};
+    for (int axis = 2; axis >= 0; axis--)
+        way.shift = way.shift * bins_along(to, axis) +
+                    (uint32_t)(((int64_t)from->first[axis] - to->first[axis]) / edges[axis]);
+    return way;
+}
+
+static uint32_t renumbered(Renumbering way, uint32_t bin) {
+    uint32_t x = bin % way.from[0], line = bin / way.from[0];
+    return way.shift + x + way.to[0] * (line % way.from[1] + way.to[1] * (line / way.from[1]));
 }
 
 /* Lists the bins that a row's light has crossed, apart from cavities. */
 static bool list_bins(const Harvest *harvest, const float *paths, Row *row) {
-    const Mesh *whole = &harvest->matrix->mesh, *box = &harvest->tally->shape.mesh;
+    const Mesh *whole = &harvest->matrix->mesh;
+    Renumbering to_whole = renumbering(&harvest->tally->shape.mesh, whole, whole->bin);
     const uint8_t *kinds = harvest->matrix->result->grid.volume.surface.kinds;
     size_t bins = harvest->tally->shape.bins, lit = 0;
     for (size_t bin = 0; bin < bins; bin++)
@@ -325,7 +333,7 @@ static bool list_bins(const Harvest *harvest, const float *paths, Row *row) {
     for (uint32_t bin = 0; row->bins && bin < bins; bin++) {
         if (paths[bin] == 0)
             continue;
-        uint32_t found = row->bins[row->count] = bin_in(whole, box, whole->bin, bin);
+        uint32_t found = row->bins[row->count] = renumbered(to_whole, bin);
         row->count += !kinds || kinds[found] != VOXEL_CAVITY;
     }
     return row->bins != NULL;
@@ -364,6 +372,7 @@ static bool fill_row(const Harvest *harvest, Selection volume, uint32_t reading,
     Weighting weighting = harvest->part->weighting;
     double weight = cell_value(sum_reading(harvest->tally, 0, volume.detector, reading).total);
     const Mesh *whole = &harvest->matrix->mesh;
+    Renumbering to_box = renumbering(whole, &shape->mesh, whole->bin);
     bool ok = true;
     for (volume.part = 0; ok && weight != 0 && volume.part < shape->parts; volume.part++) {
         bool plain = weighting == WEIGHT_PLAINLY, phased = weighting == WEIGHT_BY_PHASE;
@@ -377,7 +386,7 @@ static bool fill_row(const Harvest *harvest, Selection volume, uint32_t reading,
         float *values = row->values[measure][by] = malloc((row->count + 1) * sizeof *values);
         ok = ok && values;
         for (size_t i = 0; ok && i < row->count; i++) {
-            double sum = sums[bin_in(&shape->mesh, whole, whole->bin, row->bins[i])];
+            double sum = sums[renumbered(to_box, row->bins[i])];
             values[i] = by == MUS && is_clear(harvest, row->bins[i]) ? NAN : (float)(sum * scale);
         }
     }
