@@ -95,7 +95,8 @@ static cJSON *placed_points(Field list, const Affine *affine, size_t columns, si
     return points;
 }
 
-/* On a flat body, a probe in m that is read as mm would still lie on the surface. */
+/* On a flat body, a probe in m that is read as mm would still lie on the surface. With an R in m,
+ * a target error would wait for days for light. */
 static void check_span(const Probe *probe, const cJSON *sources, const cJSON *detectors,
                        double radius) {
     double span = 0;
@@ -109,6 +110,11 @@ static void check_span(const Probe *probe, const cJSON *sources, const cJSON *de
             probe->keys.log,
             "Optode.Probe spans only %.3g mm, and its detectors' R is %g mm: give its Unit", span,
             radius);
+    if (radius < span / 5000)
+        (void)complain(probe->keys.log,
+                       "Optode.Probe.R is only %g mm, on a probe that spans %.3g mm: R is in mm, "
+                       "whatever the Unit of the positions",
+                       radius, span);
 }
 
 static void put_optodes(const Probe *probe, cJSON *document) {

@@ -241,3 +241,9 @@ def test_a_clear_medium_has_no_gradient_by_mus(lab, by_voxel):
 def test_refusals(lab, changes, mua, cause):
     with pytest.raises(turbid.InputError, match=cause):
         model_of("ball", lab, 100, **changes)._forward(mua, None, None, True, False)
+
+
+def test_a_value_for_the_outside_does_not_shift_the_labels(lab):
+    model = model_of("ball", lab, 100)
+    with pytest.raises(turbid.InputError, match="labels from 1"):
+        model.by_voxel([0, *model.mua])

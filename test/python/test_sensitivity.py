@@ -291,7 +291,9 @@ def test_an_image_of_bins_keeps_both_frames_of_the_head():
     head, qform = nibabel.load("head.nii.gz"), AFFINE + np.eye(4, k=3) * 7
     head.set_qform(qform, "scanner")
     head.set_sform(AFFINE, "mni")
-    nibabel.save(nibabel.Nifti1Image(np.asarray(head.dataobj).copy(), None, head.header), "head.nii.gz")
+    nibabel.save(
+        nibabel.Nifti1Image(np.asarray(head.dataobj).copy(), None, head.header), "head.nii.gz"
+    )
     image = listed(sdmap=[1, 1], binning=2).to_nifti()
     of_bins = nibabel.affines.from_matvec(2 * np.eye(3), [0.5] * 3)
     for found, code, expected in (
@@ -345,6 +347,7 @@ def test_progress_rises_and_can_stop_the_run():
         ),
         ({"media": list(MEDIA.values()), "wavelengths": [1, 2, 3]}, "one for each wavelength"),
         ({"sdmap": np.ones((2, 3))}, "a source and a detector"),
+        ({"radius": 0.0015}, "R is in mm"),
         ({"gates": True}, "needs gates"),
         ({"gates": 10, "tend": 1e-9}, "needs gates"),
         ({"srcpos": [1, 1, 1]}, "leave out Optode.Source.Pos"),

@@ -172,6 +172,11 @@ class Differentiable:
 
     def by_voxel(self, values: ArrayLike) -> Reals:
         """One value for each label from 1, as a volume [x, y, z] that is 0 outside."""
+        if np.shape(values) != self.mua.shape:
+            raise InputError(
+                f"by_voxel takes the shape {self.mua.shape}, for the labels from 1; "
+                f"not {tuple(np.shape(values))}"
+            )
         return np.asarray(np.append(0.0, values)[self.labels])
 
     def _shape_of_media(self, mua: Any, mus: Any) -> tuple[int, ...]:

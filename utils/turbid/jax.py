@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from ._errors import InputError
 from ._gradients import Differentiable, ForwardPass, Readings
 from ._request import Config
 
@@ -96,5 +97,7 @@ class Model(Differentiable):
         mua, mus = (None if part is None else as_reals(part) for part in (mua, mus))
         self._shape_of_media(mua, mus)
         seeds = None if seed is None else jnp.asarray(seed)
+        if seeds is not None and (seeds.ndim or not jnp.issubdtype(seeds.dtype, jnp.integer)):
+            raise InputError("seed must be one whole number, not a key of jax.random")
         readings: Readings = transport(self, (mua, mus, seeds))
         return readings
