@@ -82,4 +82,6 @@ def plot(
     slices(rows[0], scene, centre_of(np.abs(volume)), volume, label, **style)
     if is_solid:
         show_largest(figure, scene, volume, label, **style)
+        # The layout of panels with a fixed aspect settles only at the second drawing.
+        figure.draw_without_rendering()
     return figure
