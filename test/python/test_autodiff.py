@@ -130,6 +130,7 @@ def test_two_layers_are_fitted(root, binary, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     example = runpy.run_path(str(root / "examples/fitting/two_layers.py"))
     assert example["found"] == pytest.approx(example["truth"], rel=0.03)
+    assert example["spread"].max() < 0.005, "another device's bits might miss the 3 %"
     assert (tmp_path / "two_layers.png").exists()
 
 
