@@ -56,15 +56,16 @@ FUNCTION bool is_imaged(BinnedRow camera, Vector *point, Vector direction) {
     return inner(at_lens, at_lens) <= camera->radius * camera->radius;
 }
 
-FUNCTION void add_to_slots_of_bin(const World *world, int lane, const Photon *p, BinnedRow tally,
-                                  u32 cell, float weight) {
-    u32 media = world->params->media;
+FUNCTION void add_to_slots_of_bin(const World *world, int lane, const Photon *p, u32 cell,
+                                  float weight) {
+    add_to_row(world, p, cell, weight, p->stream.x);
+    u32 media = HAS(world, DERIVATIVES) ? world->params->media : 0;
     ROLLED
-    for (u32 slot = 0; slot < (HAS(world, DERIVATIVES) ? tally->slots : 1); slot++) {
-        float factor = slot == 0       ? 1
-                       : slot <= media ? path_in(world, lane, slot - 1)
-                                       : slope_by_mus(world, lane, p, slot - 1 - media);
-        add_to_row(world, p, cell + slot, weight * factor, p->stream.x);
+    for (u32 medium = 0; medium < media; medium++) {
+        float path = path_in(world, lane, medium);
+        float slope = slope_by_mus(world, lane, p, medium);
+        add_to_row(world, p, cell + 1 + medium, weight * path, p->stream.x);
+        add_to_row(world, p, cell + 1 + media + medium, weight * slope, p->stream.x);
     }
 }
 
@@ -98,7 +99,7 @@ FUNCTION void score_escape(const World *world, int lane, Photon *p, BinnedRow ta
                 angle_of_turns(x * bits_float(world->tables[tally->frequencies + part / 2]));
             factor = part % 2 ? -lag.sine : lag.cosine;
         }
-        add_to_slots_of_bin(world, lane, p, tally, cell + part * tally->slots,
+        add_to_slots_of_bin(world, lane, p, cell + part * tally->slots,
                             in_reading_units(world, p->weight) * factor);
     }
 }

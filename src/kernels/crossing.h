@@ -150,7 +150,7 @@ FUNCTION bool cross_face(const World *world, Flights *f, Photon *photons, Deposi
     Wide visit = f->visit;
     f->visit = wide_now(wide_pick(mask, wide_min(widen(past), visit), visit));
     close_visits(world, f, photons, deposits, mask, voxel, cell, f->flown - visit,
-                 visit - f->visit);
+                 wide_now(visit - f->visit));
     if (HAS(world, VOXEL_MEDIA) && HAS(world, TRACK_TALLIES))
         score_tracks(world, f, photons, mask, f->visit);
     if (HAS(world, VOXEL_MEDIA))

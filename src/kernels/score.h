@@ -228,17 +228,22 @@ FUNCTION void close_visits(const World *world, Flights *f, Photon *photons, Depo
     Wide amount = scored_amount(world, 0, after.fluence, f->mua, f->weight, path);
     if (HAS(world, SPECTRA))
         amount = amount * f->score_scale;
-    /* One branch for everything rare. */
+    /* One branch for everything rare. Where light travels far, a faint amount is the commonest. */
     Mask rare = either(is_thick(f->mua, path), outlasts_gate(world, f, start, path));
-    if (HAS(world, SCORES) || UNLIKELY(any_lane(unless(mask, unless(is_usual(amount), rare))))) {
+    Mask tallied = in_tally(world, f, mask, cell);
+    if (!HAS(world, SCORES) &&
+        !UNLIKELY(any_lane(unless(mask, unless(is_ordinary(amount), rare))))) {
+        absorb(f, after);
+        add_lane_units(world, deposits, tallied, in_gate(world, f, cell), to_word(amount),
+                       f->streams.x);
+    } else if (!HAS(world, SCORES) && !any_lane(unless(mask, unless(is_faint(amount), rare)))) {
+        absorb(f, after);
+        deposit_faint(world, deposits, tallied, in_gate(world, f, cell), amount, f->streams.x);
+    } else {
         after = attenuate(mask, f->weight, f->mua, path);
         score_lanes(world, f, photons, deposits, mask, cell, start, path, after);
         absorb(f, after);
-        return;
     }
-    absorb(f, after);
-    deposit_usual(world, deposits, in_tally(world, f, mask, cell), in_gate(world, f, cell), amount,
-                  f->streams.x);
 }
 
 /* Ends the visit of a photon that has arrived at its flight's end. */

@@ -8,43 +8,52 @@ FUNCTION u64 faint_units(float amount, u32 noise) {
     return (u64)(i64)(up ? places + 1 : places);
 }
 
+FUNCTION void deposit_fraction(const World *world, u32 cell, float amount, u32 noise) {
+    u64 units = faint_units(fabsf(amount), noise);
+    if (units)
+        add_faint_units(world, cell, amount < 0 ? 0 - units : units, noise);
+}
+
 /* Deposits any amount, of either sign and with every bit that it has. */
 RARE void deposit_exactly(const World *world, u32 cell, float amount, u32 noise) {
     if (fabsf(amount) >= SMALLEST_ORDINARY) {
         add_units(world, cell, (i64)floorf(amount), noise);
         amount -= floorf(amount);
     }
-    if (amount == 0)
-        return;
-    u64 units = faint_units(fabsf(amount), noise);
-    add_faint_units(world, cell, amount < 0 ? 0 - units : units, noise);
+    deposit_fraction(world, cell, amount, noise);
 }
 
-FUNCTION void deposit(const World *world, u32 cell, float amount, u32 noise) {
-    bool ordinary = fabsf(amount) >= SMALLEST_ORDINARY && fabsf(amount) < LARGEST_ORDINARY;
-    float rounded = ordinary ? copysignf((float)nearest_u32(fabsf(amount)), amount) : amount;
-    deposit_exactly(world, cell, rounded, noise);
+/* The same, but rounded to whole units unless it is faint. */
+RARE void deposit(const World *world, u32 cell, float amount, u32 noise) {
+    if (fabsf(amount) >= SMALLEST_ORDINARY)
+        add_units(world, cell, (i64)rintf(amount), noise);
+    else
+        deposit_fraction(world, cell, amount, noise);
 }
 
-/* Ordinary or faint, and not negative. */
-FUNCTION Mask is_usual(Wide amount) {
-    return word_less(wide_bits(amount), word(float_bits(LARGEST_ORDINARY)));
+FUNCTION Mask is_ordinary(Wide amount) {
+    u32 least = float_bits(SMALLEST_ORDINARY);
+    return word_less(wide_bits(amount) - least, word(float_bits(LARGEST_ORDINARY) - least));
 }
 
-FUNCTION void deposit_usual(const World *world, Deposits *deposits, Mask mask, Word cell,
+/* And not negative. */
+FUNCTION Mask is_faint(Wide amount) {
+    return word_less(wide_bits(amount), word(float_bits(SMALLEST_ORDINARY)));
+}
+
+FUNCTION void deposit_faint(const World *world, Deposits *deposits, Mask mask, Word cell,
                             Wide amount, Word noise) {
-    Mask faint = both(mask, wide_less(amount, wide(SMALLEST_ORDINARY)));
-    FOR_LANES (lane, faint)
+    FOR_LANES (lane, mask)
         add_faint_quickly(world, deposits, GET(cell, lane),
                           faint_units(GET(amount, lane), GET(noise, lane)), GET(noise, lane));
-    add_lane_units(world, deposits, unless(mask, faint), cell, to_word(amount), noise);
 }
 
 FUNCTION void deposit_lanes(const World *world, Deposits *deposits, Mask mask, Word cell,
                             Wide amount, Word noise) {
-    FOR_LANES (lane, unless(mask, is_usual(amount)))
+    FOR_LANES (lane, unless(mask, either(is_ordinary(amount), is_faint(amount))))
         deposit(world, GET(cell, lane), GET(amount, lane), GET(noise, lane));
-    deposit_usual(world, deposits, both(mask, is_usual(amount)), cell, amount, noise);
+    deposit_faint(world, deposits, both(mask, is_faint(amount)), cell, amount, noise);
+    add_lane_units(world, deposits, both(mask, is_ordinary(amount)), cell, to_word(amount), noise);
 }
 
 /* Where a block's cells start on the device. */

@@ -129,6 +129,7 @@ static uint32_t choose_group(Tuning *tuning, const Device *device, const RunOpti
     uint32_t resident = !device->is_gpu ? 0 : device->vendor == VENDOR_NVIDIA ? usual : 1024;
 
     uint32_t wanted = options->group_size ? options->group_size : usual;
+    override("group=", &wanted, 1, 1024);
     tuning->group_size = clamped(wanted, warp, device->max_group_size) / warp * warp;
     if (!tuning->group_size)
         tuning->group_size = device->max_group_size;

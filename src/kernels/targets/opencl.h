@@ -17,6 +17,7 @@
 
 #define fabsf fabs
 #define floorf floor
+#define rintf rint
 #define copysignf copysign
 #define sqrtf sqrt
 #define log2f log2
