@@ -7,15 +7,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The device holds a table of this many photons at a time. */
-enum { PHOTONS_A_LOT = 1 << 22 };
+/* The device holds a table of one lot of photons at a time. A small table's memory is used again,
+ * where a large one faults its pages in afresh; but each lot also fetches the whole volume. */
+enum { SMALLEST_LOT = 1 << 19, LARGEST_LOT = 1 << 22 };
 
 typedef struct {
     Resources resources;
     const Result *result;
     const double *factors;
     double typical_weight; /* with its factor; the kernel takes it as 1 */
-    size_t next_row, replayed;
+    size_t lot, next_row, replayed;
     double *d_mua, *d_mus;
 } Gradient;
 
@@ -58,13 +59,13 @@ static double weight_with_factor(const Gradient *job, size_t row) {
 /* Deposits are quickest within about 2^10 of a full weight's, either way. */
 static bool find_typical_weight(Gradient *job, Log *log) {
     size_t count = job->result->detected.count;
-    double mean = 0, largest = 0;
+    double mean = 0, largest = 0, share = 1 / (double)count;
     for (size_t row = 0; row < count; row++) {
         double size = fabs(weight_with_factor(job, row));
         if (!isfinite(size))
             return fail(log, TURBID_BAD_INPUT, "the factor of detected photon %zu is %g", row,
                         job->factors[row]);
-        mean += size / (double)count;
+        mean += size * share;
         largest = size > largest ? size : largest;
     }
     job->typical_weight = fmax(mean, largest / 256);
@@ -77,7 +78,7 @@ static size_t list_next_lot(Gradient *job, ReplayPhoton *photons) {
     uint32_t lineage = column_offset(&simulation->scene, &simulation->tallies, COLUMN_LINEAGE);
     bool split = is_split(job->result);
     size_t count = 0;
-    for (; count < PHOTONS_A_LOT && job->next_row < job->result->detected.count; job->next_row++) {
+    for (; count < job->lot && job->next_row < job->result->detected.count; job->next_row++) {
         const uint32_t *row = detected_row(job, job->next_row);
         ReplayPhoton *photon = &photons[count];
         photon->number = record_number(row);
@@ -163,8 +164,8 @@ static bool run_lots(Gradient *job, Transport *transport, Problem problem, Log *
     if (problem.importance && !transport_load(transport, &problem, log))
         return false;
     size_t rows = job->result->detected.count;
-    ReplayPhoton *photons = allocate(log, rows < PHOTONS_A_LOT ? rows : PHOTONS_A_LOT,
-                                     sizeof *photons, "the photons to replay");
+    ReplayPhoton *photons =
+        allocate(log, rows < job->lot ? rows : job->lot, sizeof *photons, "the photons to replay");
     Tallies tallies = tallies_for_gradient(problem.tallies, job->d_mus != NULL);
     problem.tallies = &tallies;
     problem.replay = photons;
@@ -203,6 +204,7 @@ bool replay_gradient(Resources resources, const Result *result, const double *fa
                     result->detected.count);
     Gradient job = {resources, result, factors, .d_mua = d_mua, .d_mus = d_mus};
     size_t voxels = volume_voxels(&result->simulation->scene.volume);
+    job.lot = (size_t)fmin(fmax(2 * (double)voxels, SMALLEST_LOT), LARGEST_LOT);
     memset(d_mua, 0, voxels * sizeof *d_mua);
     if (d_mus)
         memset(d_mus, 0, voxels * sizeof *d_mus);

@@ -155,9 +155,17 @@ static Replayed replayed_of(const Problem *problem, ReplayPhoton photon) {
     /* This one is the derivative by mua itself, and so has its sign. */
     if (volume.weighting == WEIGHT_BY_PHASE && volume.score == SCORE_DETECTED_PATH)
         size = -size;
-    Replayed row = {
-        (u32)photon.number,         (u32)(photon.number >> 32), photon.gate, photon.channel,
-        (float)(size * cos(phase)), (float)(size * sin(phase)), {0}};
+    Replayed row = {(u32)photon.number,
+                    (u32)(photon.number >> 32),
+                    photon.gate,
+                    photon.channel,
+                    (float)size,
+                    0,
+                    {0}};
+    if (phase != 0) {
+        row.real = (float)(size * cos(phase));
+        row.imaginary = (float)(size * sin(phase));
+    }
     memcpy(row.lineage, photon.lineage, sizeof row.lineage);
     return row;
 }
