@@ -51,7 +51,8 @@ static bool check_header(const Reader *reader, const VolumeFile *file) {
         return complain(reader->log,
                         "%s has voxels of %s mm, and the grid of %s mm: give the extent of the map "
                         "as Optode.Source.Size",
-                        given->pattern_file, size_text(own).text, size_text(given->voxel_size).text);
+                        given->pattern_file, size_text(own).text,
+                        size_text(given->voxel_size).text);
     return !scene->volume.placement.known || !is_empty(child(reader->source, "Pos").json) ||
            same_place(&file->placement.affine, &scene->volume.placement.affine, scene->voxel_mm) ||
            complain(reader->log,
@@ -113,9 +114,10 @@ bool read_map(Reader *reader) {
     Field pattern = child(reader->source, "Pattern");
     VolumeFile file = {0};
     const Tensor *grid = reader->input->pattern.data ? &reader->input->pattern : &file.grid;
-    bool read = grid->data || (cJSON_IsString(pattern.json)
-                                   ? read_map_file(reader, pattern, &file) && check_header(reader, &file)
-                                   : read_inline(pattern, &file.grid));
+    bool read =
+        grid->data || (cJSON_IsString(pattern.json)
+                           ? read_map_file(reader, pattern, &file) && check_header(reader, &file)
+                           : read_inline(pattern, &file.grid));
     read = read && check_shape(reader, grid) && take_map(scene, grid, reader->log);
     free(file.grid.data);
     cJSON_Delete(file.document);

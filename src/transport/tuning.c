@@ -97,6 +97,9 @@ static void choose_schedule(Tuning *tuning, const Device *device, const PackedSc
     uint32_t steps_a_round = device->is_gpu ? 49 : 24;
     tuning->passes =
         clamped(steps_a_round / (2 * tuning->scatters + 0.9 * (tuning->crossings - 1)), 1, 24);
+    /* A look at the importance map is a long event, which more lanes share after a longer round. */
+    if (device->is_gpu && features & FEATURE(IMPORTANCE))
+        tuning->passes += tuning->passes / 2;
     if (features & (FEATURE(SCALAR_COLLISIONS) | FEATURE(SCALAR_FACES)))
         tuning->passes = 1;
     if (features & FEATURE(SCALAR_COLLISIONS))

@@ -153,6 +153,22 @@ def test_against_the_summed_jacobians(lab, scene):
         assert np.all(abs(found - expected) <= bound)
 
 
+@pytest.mark.native
+@pytest.mark.fp32
+def test_a_replay_in_several_lots_leaves_no_photon_out(lab):
+    thin = [MEDIA[0], [0.02, 0.1, 0, 1], [0.05, 0.1, 0, 1]]
+    model = Differentiable(SCENES["box"], prop=thin, nphoton=800_000, runtime=lab.target.runtime)
+    mua = model.by_voxel(model.mua)
+    run = model._forward(mua, None, None, True, False)
+    rows = len(run.column("weight"))
+    assert rows > 2**19
+    # Each half is one lot. The deposits of both sides are rounded by at most 0.05 %.
+    first = (np.arange(rows) < rows // 2).astype(float)
+    whole, *halves = (run.by_voxel(f, mua.shape)[0] for f in (np.ones(rows), first, 1 - first))
+    assert whole.any()
+    np.testing.assert_allclose(whole, sum(halves), rtol=1e-3)
+
+
 @pytest.mark.fp32
 @pytest.mark.parametrize("scene", ["ball", "split", "layers"])
 def test_by_label_against_the_derivatives_of_the_readings(lab, scene):
