@@ -132,7 +132,7 @@ lint: test-build
 	"$(PYTHON)" -m mypy
 	@# clang refuses the options that tune gcc's AVX2 code.
 	@mkdir -p $(BUILD)/tidy
-	@sed 's/ -mtune-ctrl.* -fsched-pressure//' $(BUILD)/compile_commands.json >$(BUILD)/tidy/compile_commands.json
+	@sed 's/ [^ ]*-mtune-ctrl.* -fsched-pressure//' $(BUILD)/compile_commands.json >$(BUILD)/tidy/compile_commands.json
 	run-clang-tidy -quiet -p $(BUILD)/tidy -j $(JOBS) '/(src|test)/.*\.c$$' >$(BUILD)/tidy.log 2>&1 || \
 		{ grep -v -e '^clang-tidy' -e 'generated\.$$' $(BUILD)/tidy.log; false; }
 

@@ -62,8 +62,11 @@ FUNCTION Reals turned_in_space(Reals v, Real one_minus_cos, Pair aside) {
     Real keep = real_fma(real_neg(lean), real_rcp(real_add(real(1), real_abs(v.z))), along);
     Reals turned = {pair_fma(v.xy, twice(keep), aside),
                     real_fma(v.z, along, real_neg(real_times_sign(lean, v.z)))};
-    Reals sum = {pair_add(v.xy, turned.xy), real_add(v.z, turned.z)};
-    return HALF ? sum : turned;
+    if (HALF) {
+        turned.xy = pair_add(v.xy, turned.xy);
+        turned.z = real_add(v.z, turned.z);
+    }
+    return turned;
 }
 
 /* In a 2-D domain: Rodrigues' rotation about the flat axis. */
