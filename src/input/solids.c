@@ -130,12 +130,19 @@ static void paint_slab(void *shared, size_t index) {
 }
 
 bool misses_every_voxel(const Volume *volume, const Solid *solid) {
+    double nearest[3]; /* the voxel centre nearest to the middle of a round solid */
+    int leaning = 0;
     for (int axis = 0; axis < 3; axis++) {
         Span span = span_of(solid->low[axis], solid->high[axis], volume->size[axis]);
         if (span.first == span.end)
             return true;
+        double middle = floor(solid->point[axis] + solid->vector[axis] / 2);
+        nearest[axis] = fmin(fmax(middle, 0), volume->size[axis] - 1) + 0.5;
+        leaning += solid->vector[axis] != 0;
     }
-    return false;
+    /* An oblique cylinder may hold other centres than that one. */
+    bool decided = solid->kind == SOLID_SPHERE || (solid->kind == SOLID_CYLINDER && leaning == 1);
+    return decided && !holds(solid, nearest);
 }
 
 bool paint_solids(Volume *volume, const Solid *solids, size_t count, bool cutting, Log *log) {

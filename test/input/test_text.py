@@ -216,6 +216,8 @@ def test_a_name_in_latin_1_is_refused(refusal):
 
 SPHERE = {"Sphere": {"Tag": 2, "O": [3, 3, 3], "R": 2}}
 FAR_SPHERE = {"Sphere": {"Tag": 2, "O": [3, 30, 3], "R": 2}}
+SMALL_SPHERE = {"Sphere": {"Tag": 2, "O": [3, 3, 3], "R": 0.8}}
+THIN_ROD = {"Cylinder": {"Tag": 2, "C0": [3, 3, 1], "C1": [3, 3, 4], "R": 0.6}}
 
 
 @pytest.mark.parametrize(
@@ -223,6 +225,8 @@ FAR_SPHERE = {"Sphere": {"Tag": 2, "O": [3, 30, 3], "R": 2}}
     [
         ({"Source_Type": "pencil", "Source_Pattern": {"Data": [1]}}, [], "Pattern is ignored"),
         ({"Shapes": [*PLAIN["Shapes"], SPHERE, FAR_SPHERE]}, [], "Shapes[2] paints nothing"),
+        ({"Shapes": [*PLAIN["Shapes"], SMALL_SPHERE]}, [], "Shapes[1] paints nothing"),
+        ({"Shapes": [*PLAIN["Shapes"], THIN_ROD]}, [], "Shapes[1] paints nothing"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
