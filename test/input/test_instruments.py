@@ -1,5 +1,7 @@
 """How fibres, diffusers, LEDs, maps and Power are read, and what is refused."""
 
+import os
+
 import h5py
 import nibabel
 import numpy as np
@@ -87,6 +89,12 @@ def test_misplaced_sources_get_a_warning(attempt, change, cause):
     assert cause in attempt(document(change)).stderr
 
 
+calls_library = pytest.mark.skipif(
+    "ASAN_OPTIONS" in os.environ, reason="Python cannot load a sanitised library"
+)
+
+
+@calls_library
 @pytest.mark.parametrize(
     "change",
     [
@@ -109,6 +117,7 @@ def run_map(pattern, **keys):
     return turbid.simulate(document(MAP, {"Source_Pattern": pattern}, keys), **CPU)["fluence"]
 
 
+@calls_library
 def test_every_form_of_a_map_is_the_same(tmp_path):
     np.save(tmp_path / "map.npy", VALUES)
     nibabel.save(nibabel.Nifti1Image(VALUES, np.eye(4)), tmp_path / "map.nii.gz")
@@ -133,6 +142,7 @@ def test_a_map_on_other_voxels_is_refused(tmp_path, scale, cause):
         run_map(tmp_path / "map.nii", Domain_Affine=np.eye(4))
 
 
+@calls_library
 def test_millimetres_follow_the_voxels_of_a_file(tmp_path):
     image = nibabel.Nifti1Image(np.ones(SIZE, np.uint8), np.diag([0.25, 0.25, 0.25, 1]))
     nibabel.save(image, tmp_path / "body.nii")
@@ -144,6 +154,7 @@ def test_millimetres_follow_the_voxels_of_a_file(tmp_path):
     assert np.array_equal(scanned["fluence"], turbid.simulate(in_grid, **CPU)["fluence"])
 
 
+@calls_library
 @pytest.mark.parametrize(("keys", "unit"), [({}, "W"), ({"srcduration": 2}, "J")])
 def test_results_name_their_units(keys, unit):
     light = {"srctype": "fiber", "srcradius": 0.1, "srcna": 0.2, "srcpower": 1, **keys, **CPU}
@@ -159,6 +170,7 @@ def test_results_name_their_units(keys, unit):
     assert absorbed == pytest.approx(result.attrs["incident_absorbed"], rel=1e-3)
 
 
+@calls_library
 def test_shards_merge_and_know_their_map(mcxcl, tmp_path, attempt):
     for name, values in (("a.json", VALUES), ("b.json", VALUES[::-1])):
         attempt(document(MAP, WATT, Source_Pattern=values.tolist()), name=name)
@@ -171,6 +183,7 @@ def test_shards_merge_and_know_their_map(mcxcl, tmp_path, attempt):
     assert np.array_equal(turbid.load(tmp_path / "whole.h5")["fluence"], whole)
 
 
+@calls_library
 @pytest.mark.parametrize(
     ("change", "low", "high"),
     [

@@ -437,7 +437,6 @@ VALUES = [
 ]
 
 
-@pytest.mark.emulated("slow")
 def test_tallies_change_no_history(lab, body):
     keys = {"DoSaveVolume": True, "gates": 3}
     plain = lab.run(body(**keys), 2000)
