@@ -12,7 +12,7 @@ CMOCKA_OUTCOMES = {"OK": "passed", "FAILED": "failed", "SKIPPED": "skipped"}
 # What CI lacks on purpose. Any other skip there means that a tool which it installs is not found.
 CI_MAY_SKIP = re.compile(
     r"no (cuda|hip) device|\S*/(nvrtc\.h|libnvrtc\.so|stubs) is missing|this processor has no \w+"
-    r"|fp16 has no layers"
+    r"|fp16 has no layers|Python cannot load a sanitised library"
 )
 
 

@@ -133,6 +133,7 @@ def test_every_form_of_a_map_is_the_same(tmp_path):
     assert beam.run(srctype="map", srcpattern=VALUES)["fluence"].equals(expected)
 
 
+@calls_library
 @pytest.mark.parametrize(
     ("scale", "cause"), [([-1, 1, 1], "another affine"), ([2, 2, 2], "Optode.Source.Size")]
 )
